@@ -1,0 +1,143 @@
+//! Metrics, and the three-valued logic of the checks they are made of.
+
+use serde::{Deserialize, Serialize};
+
+use crate::prompt::{Class, Prompt};
+
+/// The metric that is made of each prompt's own `expect` items.
+pub const CORRECT: &str = "correct";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Metric {
+    pub name: String,
+    pub check: Check,
+    pub want: Want,
+}
+
+impl Metric {
+    /// Prompts that expect nothing are left out of `correct` and of metrics built on it.
+    pub fn applies_to(&self, prompt: &Prompt) -> bool {
+        !prompt.expect.is_empty() || !self.check.contains(&|check| *check == Check::Expected)
+    }
+}
+
+/// Which way a metric should move.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Want {
+    /// Higher on direct and indirect prompts, lower on negative ones.
+    Use,
+    Higher,
+    Lower,
+    None,
+}
+
+impl Want {
+    /// Whether a higher rate is better in `class`, if either way is.
+    pub fn higher_is_better(self, class: Class) -> Option<bool> {
+        match self {
+            Self::Use => Some(class != Class::Negative),
+            Self::Higher => Some(true),
+            Self::Lower => Some(false),
+            Self::None => None,
+        }
+    }
+}
+
+/// A yes/no question about a run. References to other metrics are already replaced by their checks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Check {
+    Called(Vec<ToolPattern>),
+    ReplyContains(String),
+    ReplyMatches(Pattern),
+    Judge(String),
+    /// All of the prompt's `expect` items.
+    Expected,
+    Not(Box<Check>),
+    All(Vec<Check>),
+    Any(Vec<Check>),
+}
+
+impl Check {
+    pub fn children(&self) -> &[Check] {
+        match self {
+            Self::Not(check) => std::slice::from_ref(check),
+            Self::All(checks) | Self::Any(checks) => checks,
+            _ => &[],
+        }
+    }
+
+    pub fn contains(&self, wanted: &impl Fn(&Check) -> bool) -> bool {
+        wanted(self) || self.children().iter().any(|child| child.contains(wanted))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolPattern {
+    /// A tool of the server under test, by its name in the control; `None` is any.
+    Own(Option<String>),
+    Decoy {
+        server: String,
+        tool: Option<String>,
+    },
+    Builtin(Option<String>),
+}
+
+/// A regular expression that is stored and compared as its source.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Pattern(regex::Regex);
+
+impl Pattern {
+    pub fn is_match(&self, text: &str) -> bool {
+        self.0.is_match(text)
+    }
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_str() == other.0.as_str()
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = regex::Error;
+
+    fn try_from(source: String) -> Result<Self, regex::Error> {
+        regex::Regex::new(&source).map(Self)
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> Self {
+        pattern.0.as_str().to_owned()
+    }
+}
+
+/// Kleene's logic: in this order, `all` is the minimum and `any` the maximum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Truth {
+    No,
+    Unknown,
+    Yes,
+}
+
+impl From<bool> for Truth {
+    fn from(yes: bool) -> Self {
+        if yes { Self::Yes } else { Self::No }
+    }
+}
+
+impl std::ops::Not for Truth {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        match self {
+            Self::No => Self::Yes,
+            Self::Unknown => Self::Unknown,
+            Self::Yes => Self::No,
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! A manifest, filled in for one run.
+//!
+//! Config files are built as data and then serialised, so no name or text can break out of its place.
+//! Placeholders are replaced only in the manifest's own strings, never in what a suite supplies.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Manifest, Mode, Setup, Transport};
+use crate::model::Model;
+use crate::suite::Agent;
+
+/// What the relay is told to start.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub command: Vec<String>,
+    pub env: IndexMap<String, String>,
+    /// As in [`Setup::files`].
+    pub files: IndexMap<String, String>,
+    pub stdin: String,
+}
+
+/// Where things are, as seen from inside the sandbox.
+#[derive(Clone, Debug)]
+pub struct Places {
+    /// The origin on which the relay listens.
+    pub gateway: String,
+    pub home: String,
+    /// The folder of the harness's package.
+    pub harness: String,
+    /// The command that starts the `pickrate` executable.
+    pub pickrate: Vec<String>,
+}
+
+/// A placeholder's name and value. One that stands alone in a list gives all its words.
+type Variables = Vec<(&'static str, Vec<String>)>;
+
+impl Launch {
+    /// `servers` are in the order of their stubs, each of which is served at `/mcp/NUMBER`.
+    pub fn new(
+        agent: &Agent,
+        variant: &Setup,
+        servers: &[&str],
+        places: &Places,
+        prompt: &str,
+    ) -> Result<Self, String> {
+        let manifest = &agent.harness.manifest;
+        let setups = [&agent.setup, variant];
+        let mode = match variant.discovery.or(agent.setup.discovery) {
+            Some(discovery) => manifest.discovery.get(&discovery),
+            None => manifest.discovery.values().next(),
+        };
+        let mode = mode.ok_or("the harness lacks the discovery mode")?;
+        let variables: Variables = vec![
+            ("gateway", vec![places.gateway.clone()]),
+            ("home", vec![places.home.clone()]),
+            ("harness", vec![places.harness.clone()]),
+            ("pickrate", places.pickrate.clone()),
+            ("model", vec![model_name(&agent.model, mode)]),
+            ("api", vec![agent.api.name().to_owned()]),
+            ("args", setups.iter().flat_map(|setup| setup.args.clone()).collect()),
+        ];
+
+        let env = manifest
+            .env
+            .iter()
+            .chain(&mode.env)
+            .map(|(name, value)| (name.clone(), fill(value, &variables)));
+        let env = env.chain(setups.iter().flat_map(|setup| setup.env.clone())).collect();
+
+        let mut config: IndexMap<&String, Value> = manifest
+            .config
+            .iter()
+            .map(|(path, data)| (path, fill_value(&data.clone().into(), &variables)))
+            .collect();
+        if let Some(mcp) = &manifest.mcp {
+            let transport = variant.transport.or(agent.setup.transport);
+            let entries = server_entries(manifest, transport, servers, places, &variables)?;
+            config.entry(&mcp.file).or_insert_with(|| Map::new().into())[&mcp.key] = entries;
+        }
+        if let Some(first) = config.values_mut().next() {
+            for settings in [&mode.settings, &agent.setup.settings, &variant.settings] {
+                json_patch::merge(first, &settings.clone().into());
+            }
+        }
+        let mut files: IndexMap<String, String> =
+            setups.iter().flat_map(|setup| setup.files.clone()).collect();
+        for (path, data) in config {
+            if files.insert(format!("~/{path}"), serialise(path, &data)?).is_some() {
+                return Err(format!(
+                    "`~/{path}` is the harness's own config; change it with `settings`, not `files`"
+                ));
+            }
+        }
+
+        let command =
+            manifest.command.iter().flat_map(|word| fill_word(word, &variables)).collect();
+        Ok(Self { command, env, files, stdin: prompt.to_owned() })
+    }
+
+    /// Asks the harness for its version.
+    pub fn version(manifest: &Manifest, places: &Places) -> Self {
+        let variables = vec![("harness", vec![places.harness.clone()])];
+        let program = manifest.command.iter().take(1).map(|program| fill(program, &variables));
+        Self {
+            command: program.chain(manifest.version_args.clone()).collect(),
+            env: IndexMap::new(),
+            files: IndexMap::new(),
+            stdin: String::new(),
+        }
+    }
+}
+
+fn model_name(model: &Model, mode: &Mode) -> String {
+    match model {
+        Model::Hosted { name, .. } => name,
+        Model::Sim { alias } => alias.as_deref().or(mode.sim_model.as_deref()).unwrap_or("sim"),
+    }
+    .to_owned()
+}
+
+fn server_entries(
+    manifest: &Manifest,
+    transport: Option<Transport>,
+    servers: &[&str],
+    places: &Places,
+    variables: &Variables,
+) -> Result<Value, String> {
+    let template = manifest.mcp.as_ref().and_then(|mcp| match transport {
+        Some(Transport::Http) => mcp.http.as_ref(),
+        Some(Transport::Stdio) => mcp.stdio.as_ref(),
+        None => mcp.http.as_ref().or(mcp.stdio.as_ref()),
+    });
+    let template = template
+        .ok_or_else(|| format!("{} cannot reach a server over that transport", manifest.name))?;
+    let entry = |(number, name): (usize, &&str)| {
+        let url = format!("{}/mcp/{number}", places.gateway);
+        let mut bridge = places.pickrate.clone();
+        bridge.extend(["internal".into(), "bridge".into(), url.clone()]);
+        let arguments = bridge.split_off(1);
+        let mut variables = variables.clone();
+        variables.extend([("url", vec![url]), ("command", bridge), ("command_args", arguments)]);
+        ((*name).to_owned(), fill_value(template, &variables))
+    };
+    Ok(servers.iter().enumerate().map(entry).collect())
+}
+
+fn serialise(path: &str, data: &Value) -> Result<String, String> {
+    if path.ends_with(".toml") {
+        toml::to_string(data)
+            .map_err(|error| format!("the settings cannot be written as TOML: {error}"))
+    } else {
+        Ok(data.to_string())
+    }
+}
+
+fn fill_value(template: &Value, variables: &Variables) -> Value {
+    match template {
+        Value::String(text) => fill(text, variables).into(),
+        Value::Object(map) => {
+            map.iter().map(|(key, value)| (key, fill_value(value, variables))).collect()
+        }
+        Value::Array(items) => items
+            .iter()
+            .flat_map(|item| match item {
+                Value::String(word) => {
+                    fill_word(word, variables).into_iter().map(Value::from).collect()
+                }
+                other => vec![fill_value(other, variables)],
+            })
+            .collect(),
+        other => other.clone(),
+    }
+}
+
+fn fill_word(word: &str, variables: &Variables) -> Vec<String> {
+    let alone = word.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+    match variables.iter().find(|(name, _)| Some(*name) == alone) {
+        Some((_, words)) => words.clone(),
+        None => vec![fill(word, variables)],
+    }
+}
+
+/// One pass, so that a value which looks like a placeholder stays as it is.
+fn fill(template: &str, variables: &Variables) -> String {
+    let mut pieces = template.split("${");
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let known = piece.split_once('}').and_then(|(name, rest)| {
+            variables
+                .iter()
+                .find(|(known, _)| *known == name)
+                .map(|(_, words)| words.join(" ") + rest)
+        });
+        text += &known.unwrap_or_else(|| format!("${{{piece}"));
+    }
+    text
+}

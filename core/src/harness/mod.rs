@@ -1,0 +1,217 @@
+//! A harness's manifest: where its package comes from, how it is started, and how to read its requests.
+//! `docs/harnesses.md` describes each key.
+
+mod dialect;
+mod launch;
+
+pub use dialect::{Dialect, Naming, ScriptTool, ToolIndex};
+pub use launch::{Launch, Places};
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::model::Api;
+
+/// The harness that is part of the `pickrate` executable.
+pub const BUILTIN: &str = "builtin";
+
+/// A harness at an exact version. `builtin` has none of its own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Harness {
+    pub manifest: Manifest,
+    pub version: Option<String>,
+}
+
+impl Harness {
+    pub fn is_builtin(&self) -> bool {
+        self.manifest.name == BUILTIN
+    }
+
+    /// The package that holds this version: from a source that lists it, else from one that takes any.
+    pub fn package(&self, architecture: &str) -> Option<Package> {
+        let version = self.version.as_ref()?;
+        let sources = &self.manifest.sources;
+        let source = sources.iter().find(|source| source.versions.contains_key(version));
+        let source = source.or_else(|| sources.iter().find(|source| source.any_version))?;
+        let listed = source.versions.get(version);
+        let npm_architecture = if architecture == "aarch64" { "arm64" } else { "x64" };
+        Some(Package {
+            registry: source.registry,
+            name: source.package.replace("${arch}", npm_architecture),
+            release: listed
+                .and_then(|listed| listed.release.clone())
+                .unwrap_or_else(|| version.clone()),
+            folder: source.folder.clone(),
+            sha256: listed.and_then(|listed| listed.sha256.get(architecture).cloned()),
+        })
+    }
+}
+
+impl fmt::Display for Harness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.manifest.name)?;
+        self.version.iter().try_for_each(|version| write!(f, "@{version}"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    pub name: String,
+    /// In order of preference.
+    pub apis: Vec<Api>,
+    /// With none, the program comes from the base image.
+    #[serde(default)]
+    pub sources: Vec<Source>,
+    /// The prompt comes on its standard input, the one route that takes any text unchanged.
+    pub command: Vec<String>,
+    /// Arguments that make the program print its version.
+    #[serde(default)]
+    pub version_args: Vec<String>,
+    #[serde(default)]
+    pub env: IndexMap<String, String>,
+    /// JSON and TOML files by their path below the home folder. The first takes a suite's `settings`.
+    #[serde(default)]
+    pub config: IndexMap<String, Map<String, Value>>,
+    pub mcp: Option<McpConfig>,
+    /// The modes it has, its default first.
+    pub discovery: IndexMap<Discovery, Mode>,
+    #[serde(default)]
+    pub dialect: Dialect,
+    /// Prompts that it does not pass to the model as they are.
+    #[serde(default)]
+    pub special_prompts: Vec<SpecialPrompt>,
+    /// How runs differ from the harness as its users have it. Reports list these.
+    #[serde(default)]
+    pub departures: Vec<String>,
+}
+
+impl Manifest {
+    pub fn listed_versions(&self) -> Vec<&str> {
+        self.sources.iter().flat_map(|source| source.versions.keys().map(String::as_str)).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SpecialPrompt {
+    pub regex: crate::check::Pattern,
+    /// What the harness does with a prompt that matches.
+    pub effect: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub registry: Registry,
+    pub package: String,
+    /// The folder of the package that is installed as `${harness}`.
+    pub folder: String,
+    #[serde(default)]
+    pub versions: IndexMap<String, Release>,
+    /// The package's releases carry the harness's own version numbers, so unlisted ones can be named.
+    #[serde(default)]
+    pub any_version: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Release {
+    /// The package's version, where it is not the harness's.
+    pub release: Option<String>,
+    /// By architecture.
+    #[serde(default)]
+    pub sha256: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Registry {
+    Pypi,
+    Npm,
+}
+
+/// One file to download. A job's copy always has the checksum.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Package {
+    pub registry: Registry,
+    pub name: String,
+    pub release: String,
+    pub folder: String,
+    pub sha256: Option<String>,
+}
+
+/// Where in the harness's config each server goes, and what its entry looks like.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct McpConfig {
+    pub file: String,
+    pub key: String,
+    pub http: Option<Value>,
+    pub stdio: Option<Value>,
+}
+
+/// How the model comes to know a server's tools.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Discovery {
+    /// They are all in the first request.
+    Eager,
+    /// It calls a search tool.
+    Search,
+    /// It writes a script over the list of tools.
+    Code,
+}
+
+impl fmt::Display for Discovery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Eager => "eager",
+            Self::Search => "search",
+            Self::Code => "code",
+        })
+    }
+}
+
+/// What puts a harness into one discovery mode.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Mode {
+    /// The model name that the harness is told when the model is plain `sim`.
+    pub sim_model: Option<String>,
+    pub env: IndexMap<String, String>,
+    pub settings: Map<String, Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Transport {
+    Http,
+    Stdio,
+}
+
+/// What an agent or a variant changes about the harness.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub discovery: Option<Discovery>,
+    pub transport: Option<Transport>,
+    pub env: IndexMap<String, String>,
+    pub args: Vec<String>,
+    pub settings: Map<String, Value>,
+    /// Text by path: below the home folder if it starts with `~/`, else below the workspace.
+    pub files: IndexMap<String, String>,
+}
+
+impl Setup {
+    /// Whether it could make even `builtin` run something of the suite's choosing.
+    pub fn reaches_the_host(&self) -> bool {
+        !(self.env.is_empty()
+            && self.args.is_empty()
+            && self.files.is_empty()
+            && self.settings.is_empty())
+    }
+}

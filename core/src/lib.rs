@@ -1,0 +1,23 @@
+//! pickrate's vocabulary and arithmetic: suites, plans, the model APIs' wire formats, transcripts,
+//! checks and statistics.
+//!
+//! Nothing here reads a file, opens a socket, looks at a clock or awaits. Whatever decides a number in
+//! a report is in this crate, where it can be tested without a container.
+
+pub mod catalog;
+pub mod check;
+pub mod digest;
+pub mod harness;
+pub mod job;
+pub mod judge;
+pub mod limits;
+pub mod model;
+pub mod plan;
+pub mod prompt;
+pub mod results;
+pub mod score;
+pub mod stats;
+pub mod suite;
+pub mod text;
+pub mod transcript;
+pub mod wire;

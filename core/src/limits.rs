@@ -1,0 +1,40 @@
+//! Every bound on input and on what a run may produce. `docs/limits.md` states them for users.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+/// Any one file that a suite is made of.
+pub const FILE_BYTES: usize = 16 * MIB;
+pub const YAML_DEPTH: usize = 64;
+/// Values in a YAML file once its aliases are expanded.
+pub const YAML_VALUES: usize = 1_000_000;
+/// Text in a YAML file once its aliases are expanded.
+pub const YAML_TEXT_BYTES: usize = 2 * FILE_BYTES;
+
+pub const PROMPTS: usize = 50_000;
+pub const PROMPT_BYTES: usize = 512 * KIB;
+pub const TOOLS_A_SERVER: usize = 2_000;
+pub const DECOYS: usize = 100;
+pub const VARIANTS: usize = 100;
+pub const RUNS_A_JOB: usize = 1_000_000;
+pub const TURNS: u32 = 1_000;
+/// Checks in one metric, counting those of the metrics it refers to.
+pub const CHECKS_A_METRIC: usize = 1_000;
+
+/// One request from a harness to the model.
+pub const REQUEST_BYTES: usize = 32 * MIB;
+/// One reply from the model, as sent, with any stream framing.
+pub const REPLY_BYTES: usize = 32 * MIB;
+/// One message from a harness to a stub.
+pub const MCP_MESSAGE_BYTES: usize = 4 * MIB;
+/// What a harness may print in one run.
+pub const HARNESS_OUTPUT_BYTES: usize = 64 * MIB;
+/// Model requests of every kind that a run may make for each turn it is allowed.
+pub const REQUESTS_A_TURN: u32 = 10;
+/// Searches and tool calls in one run.
+pub const ACTIONS_A_RUN: usize = 5_000;
+
+/// One text, argument list or result in a transcript. The final reply is always kept whole.
+pub const TRANSCRIPT_ITEM_BYTES: usize = 64 * KIB;
+/// All such items in one transcript.
+pub const TRANSCRIPT_BYTES: usize = 8 * MIB;

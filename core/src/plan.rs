@@ -1,0 +1,48 @@
+//! A suite's runs, seeded and in the order they are queued.
+
+use std::ops::RangeInclusive;
+
+use crate::digest;
+use crate::suite::Suite;
+
+/// One run. Agent, variant and prompt are places in the job's suite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Run {
+    pub agent: usize,
+    pub variant: usize,
+    pub prompt: usize,
+    /// From 1. All the runs with one number make a round.
+    pub repeat: u32,
+}
+
+impl Run {
+    /// The same for every agent and variant, and whatever other prompts the job has.
+    pub fn seed(&self, suite: &Suite) -> u64 {
+        digest::derive(
+            suite.seed,
+            &["run", &suite.prompts[self.prompt].id, &self.repeat.to_string()],
+        )
+    }
+}
+
+/// Each round has every prompt once for each agent and variant, in seeded order. A prompt's runs stand
+/// together, so that drift hits all variants alike and a job that stops early is still balanced.
+pub fn rounds(suite: &Suite, repeats: RangeInclusive<u32>) -> Vec<Run> {
+    let arms: Vec<(usize, usize)> = suite.arms().collect();
+    let mut runs = Vec::new();
+    for repeat in repeats {
+        let round = repeat.to_string();
+        let mut prompts: Vec<(u64, usize)> = (suite.prompts.iter().enumerate())
+            .map(|(place, prompt)| {
+                (digest::derive(suite.seed, &["order", &round, &prompt.id]), place)
+            })
+            .collect();
+        prompts.sort_unstable();
+        for (draw, prompt) in prompts {
+            let first = (draw % arms.len() as u64) as usize;
+            let rotated = arms[first..].iter().chain(&arms[..first]);
+            runs.extend(rotated.map(|&(agent, variant)| Run { agent, variant, prompt, repeat }));
+        }
+    }
+    runs
+}

@@ -1,0 +1,123 @@
+//! Each variant against the control, paired by prompt.
+
+use serde::Serialize;
+
+use super::{Column, Group, Tallies};
+use crate::prompt::Class;
+use crate::stats::{self, ALPHA, Bounds, Comparison, Interval, Verdict};
+use crate::suite::Suite;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ComparisonRow {
+    pub agent: String,
+    pub control: String,
+    pub variant: String,
+    pub class: Class,
+    pub tag: Option<String>,
+    pub metric: String,
+    /// Those with scored runs in both arms.
+    pub prompts: usize,
+    /// The variant's rate minus the control's. `None` with no pairs, and with any unjudged runs.
+    pub estimate: Option<f64>,
+    pub these_prompts: Interval,
+    pub similar_prompts: Interval,
+    /// For these prompts.
+    pub verdict: Verdict,
+    /// For similar prompts.
+    pub verdict_similar: Verdict,
+    /// The intervals' chance of missing.
+    pub level: f64,
+    /// How many such comparisons were made: the variants, times the tags of the class for a tag's row.
+    pub among: usize,
+    /// The verdict with `level` shared among them all.
+    pub verdict_corrected: Verdict,
+    /// How far unsettled and lost runs could move the difference, if there are any.
+    pub bounds: Option<Bounds>,
+    /// Those runs could overturn the verdict.
+    pub fragile: bool,
+}
+
+pub(super) fn rows(suite: &Suite, tallies: &Tallies, groups: &[Group]) -> Vec<ComparisonRow> {
+    let mut rows = Vec::new();
+    for agent in 0..suite.agents.len() {
+        for metric in 0..suite.metrics.len() {
+            for group in groups {
+                let alike = groups
+                    .iter()
+                    .filter(|g| g.class == group.class && g.tag.is_some() == group.tag.is_some());
+                let among = alike.count() * (suite.variants.len() - 1);
+                let Some(control) = tallies.column(suite, (agent, 0), group, metric) else {
+                    continue;
+                };
+                for variant in 1..suite.variants.len() {
+                    let other =
+                        tallies.column(suite, (agent, variant), group, metric).unwrap_or_default();
+                    let level = ALPHA;
+                    let difference = control.compare(&other, level);
+                    let bounds = control.bounds(&other, level);
+                    rows.push(ComparisonRow {
+                        agent: suite.agents[agent].name.clone(),
+                        control: suite.variants[0].name.clone(),
+                        variant: suite.variants[variant].name.clone(),
+                        class: group.class,
+                        tag: group.tag.clone(),
+                        metric: suite.metrics[metric].name.clone(),
+                        prompts: difference.prompts,
+                        estimate: difference.estimate,
+                        these_prompts: difference.these_prompts,
+                        similar_prompts: difference.similar_prompts,
+                        verdict: difference.verdict,
+                        verdict_similar: difference.verdict_similar,
+                        level,
+                        among,
+                        verdict_corrected: match among {
+                            1 => difference.verdict,
+                            _ => control.compare(&other, level / among as f64).verdict,
+                        },
+                        bounds,
+                        fragile: difference.verdict != Verdict::Inconclusive
+                            && bounds.is_some_and(|bounds| {
+                                Verdict::of(bounds.these_prompts) != difference.verdict
+                            }),
+                    });
+                }
+            }
+        }
+    }
+    rows
+}
+
+impl Column {
+    /// `other` minus this. With unjudged runs there is no estimate, and a verdict only if it holds
+    /// whichever way every lost run went.
+    pub fn compare(&self, other: &Self, level: f64) -> Comparison {
+        let scored = stats::compare(&self.scored(), &other.scored(), level);
+        if self.sum(|tally| tally.unjudged) + other.sum(|tally| tally.unjudged) == 0 {
+            return scored;
+        }
+        let lost = |column: &Self| column.each(|tally| tally.lost());
+        let open = stats::compare_bounds(
+            &self.with_lost(),
+            &lost(self),
+            &other.with_lost(),
+            &lost(other),
+            level,
+        );
+        Comparison {
+            estimate: None,
+            these_prompts: open.these_prompts,
+            similar_prompts: open.similar_prompts,
+            verdict: Verdict::of(open.these_prompts),
+            verdict_similar: Verdict::of(open.similar_prompts),
+            ..scored
+        }
+    }
+
+    fn bounds(&self, other: &Self, level: f64) -> Option<Bounds> {
+        let (ours, theirs) = (self.unknown(), other.unknown());
+        let any = ours.iter().chain(&theirs).any(|runs| *runs > 0);
+        any.then(|| {
+            stats::compare_bounds(&self.with_lost(), &ours, &other.with_lost(), &theirs, level)
+        })
+    }
+}

@@ -1,0 +1,322 @@
+//! A job's scores, summed into the rates and comparisons that every report shows.
+//!
+//! [`Results`] is the document that `--json` prints, so its keys are a promise: add, and never rename.
+
+mod comparisons;
+mod effort;
+mod rates;
+mod tally;
+mod warnings;
+
+pub use comparisons::ComparisonRow;
+pub use effort::{EffortRow, FunnelRow};
+pub use rates::{ConsistencyRow, RateRow};
+pub use tally::{Column, Group, Tallies, Tally};
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::harness::Discovery;
+use crate::job::{Job, JobId, Recipe, SandboxKind};
+use crate::model::Usage;
+use crate::plan::Run;
+use crate::prompt::Class;
+use crate::score::{Outcome, Score};
+use crate::stats;
+use crate::transcript::Ending;
+
+pub const SCHEMA: u32 = 1;
+
+/// A run as the store has it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunRecord {
+    pub number: u32,
+    pub run: Run,
+    /// `None` until it has ended and been scored.
+    pub score: Option<Score>,
+    /// Attempts that ended in an error and were followed by another.
+    pub retries: u32,
+}
+
+impl RunRecord {
+    /// Whether it ended with no answer, or with one missing.
+    pub fn is_lost(&self) -> bool {
+        self.score
+            .as_ref()
+            .is_some_and(|score| matches!(score.ending, Ending::Error(_)) || is_unjudged(score))
+    }
+}
+
+fn is_unjudged(score: &Score) -> bool {
+    score.outcomes.values().any(|outcome| *outcome == Outcome::Unjudged)
+}
+
+/// What the store knows of a job beside its inputs and its runs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct JobState {
+    pub id: JobId,
+    /// RFC 3339, in UTC.
+    pub created: String,
+    pub status: Status,
+    /// Why it was stopped.
+    pub reason: Option<String>,
+    /// The time that commands have spent on it.
+    pub seconds: f64,
+    pub agents: Spend,
+    pub judge: Spend,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Running,
+    Complete,
+    /// Every run has ended, and over a tenth were lost.
+    Incomplete,
+    /// By a signal, or by the death of its process.
+    Interrupted,
+    /// By something that must be mended before it can go on.
+    Stopped,
+    Cancelled,
+}
+
+impl Status {
+    pub const ALL: [Self; 6] = [
+        Self::Running,
+        Self::Complete,
+        Self::Incomplete,
+        Self::Interrupted,
+        Self::Stopped,
+        Self::Cancelled,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Complete => "complete",
+            Self::Incomplete => "incomplete",
+            Self::Interrupted => "interrupted",
+            Self::Stopped => "stopped",
+            Self::Cancelled => "cancelled",
+        }
+    }
+
+    /// The status of a job whose runs have all ended.
+    pub fn at_the_end(runs: &[RunRecord]) -> Self {
+        let lost = runs.iter().filter(|run| run.is_lost()).count() as u32;
+        let ended = runs.iter().filter(|run| run.score.is_some()).count() as u32;
+        if stats::too_many_lost(lost, ended - lost) { Self::Incomplete } else { Self::Complete }
+    }
+}
+
+/// Every request that was answered, also in attempts that failed or were killed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Spend {
+    pub requests: u64,
+    pub tokens: Usage,
+    /// `None` where a request had no price.
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Results {
+    pub schema: u32,
+    pub job: JobSummary,
+    pub agents: Vec<AgentSummary>,
+    pub arms: Vec<ArmSummary>,
+    pub rates: Vec<RateRow>,
+    pub comparisons: Vec<ComparisonRow>,
+    /// The same for the prompts marked `holdout`, which no other row includes.
+    pub holdout: Holdout,
+    pub funnels: Vec<FunnelRow>,
+    pub effort: Vec<EffortRow>,
+    pub consistency: Vec<ConsistencyRow>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Holdout {
+    pub rates: Vec<RateRow>,
+    pub comparisons: Vec<ComparisonRow>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct JobSummary {
+    pub id: JobId,
+    pub status: Status,
+    pub reason: Option<String>,
+    pub planned: usize,
+    /// Runs that have ended, errors included.
+    pub done: usize,
+    pub errors: usize,
+    pub unjudged: usize,
+    pub capped: usize,
+    pub cost_usd: Option<f64>,
+    pub agent_spend: Spend,
+    pub judge_spend: Spend,
+    pub suite: String,
+    pub created: String,
+    pub seconds: f64,
+    pub seed: u64,
+    pub repeats: u32,
+    pub max_turns: u32,
+    pub sandbox: SandboxKind,
+    pub judge: Option<String>,
+    /// An agent's model or the judge is the simulated one.
+    pub simulated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct AgentSummary {
+    pub name: String,
+    pub harness: String,
+    pub model: String,
+    /// The names that the provider's replies gave.
+    pub served_models: BTreeSet<String>,
+    pub recipe: Recipe,
+    /// How its runs differ from the harness as its users have it.
+    pub departures: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ArmSummary {
+    pub agent: String,
+    pub variant: String,
+    pub discovery: Discovery,
+    pub retries: u32,
+    /// Runs by the cap that they hit.
+    pub capped: BTreeMap<&'static str, usize>,
+    /// Runs by the fault that lost them.
+    pub errors: BTreeMap<&'static str, usize>,
+}
+
+impl Results {
+    pub fn new(job: &Job, state: &JobState, runs: &[RunRecord]) -> Self {
+        let suite = &job.suite;
+        let tallies = Tallies::new(suite, runs);
+        let (held_out, groups): (Vec<Group>, Vec<Group>) =
+            Group::all(suite).into_iter().partition(|g| g.holdout);
+        let mut results = Self {
+            schema: SCHEMA,
+            job: job_summary(job, state, runs),
+            agents: (0..suite.agents.len()).map(|agent| agent_summary(job, agent, runs)).collect(),
+            arms: suite.arms().map(|arm| arm_summary(job, arm, runs)).collect(),
+            rates: rates::rows(suite, &tallies, &groups),
+            comparisons: comparisons::rows(suite, &tallies, &groups),
+            holdout: Holdout {
+                rates: rates::rows(suite, &tallies, &held_out),
+                comparisons: comparisons::rows(suite, &tallies, &held_out),
+            },
+            funnels: effort::funnels(job, runs, &groups),
+            effort: effort::rows(suite, runs),
+            consistency: rates::consistency(suite, &tallies, &groups),
+            warnings: Vec::new(),
+        };
+        results.warnings = warnings::all(job, &results, runs);
+        results
+    }
+
+    /// The row for a whole class.
+    pub fn rate(&self, agent: &str, variant: &str, class: Class, metric: &str) -> Option<&RateRow> {
+        let wanted = (agent, variant, class, None, metric);
+        self.rates
+            .iter()
+            .find(|r| (&*r.agent, &*r.variant, r.class, r.tag.as_deref(), &*r.metric) == wanted)
+    }
+}
+
+fn job_summary(job: &Job, state: &JobState, runs: &[RunRecord]) -> JobSummary {
+    let suite = &job.suite;
+    let scores = || runs.iter().filter_map(|run| run.score.as_ref());
+    JobSummary {
+        id: state.id.clone(),
+        status: state.status,
+        reason: state.reason.clone(),
+        planned: suite.planned_runs(),
+        done: scores().count(),
+        errors: scores().filter(|score| matches!(score.ending, Ending::Error(_))).count(),
+        unjudged: scores().filter(|score| is_unjudged(score)).count(),
+        capped: scores().filter(|score| matches!(score.ending, Ending::Capped { .. })).count(),
+        cost_usd: state
+            .agents
+            .cost_usd
+            .zip(state.judge.cost_usd)
+            .map(|(agents, judge)| agents + judge),
+        agent_spend: state.agents,
+        judge_spend: state.judge,
+        suite: suite.name.clone(),
+        created: state.created.clone(),
+        seconds: state.seconds,
+        seed: suite.seed,
+        repeats: suite.repeats,
+        max_turns: suite.max_turns,
+        sandbox: job.sandbox,
+        judge: suite.judge.as_ref().map(|judge| judge.by.to_string()),
+        simulated: suite.models().any(|model| model.is_simulated()),
+    }
+}
+
+fn agent_summary(job: &Job, place: usize, runs: &[RunRecord]) -> AgentSummary {
+    let agent = &job.suite.agents[place];
+    let served = runs
+        .iter()
+        .filter(|run| run.run.agent == place)
+        .filter_map(|run| run.score.as_ref()?.model.as_ref());
+    let sandbox = match job.sandbox {
+        SandboxKind::Docker => "The container had no network, and an empty workspace.",
+        SandboxKind::Process => {
+            "It ran as a process on the host, in an empty folder, with no container."
+        }
+    };
+    let setup = &agent.setup;
+    let own = [
+        ("env", setup.env.len()),
+        ("args", setup.args.len()),
+        ("settings", setup.settings.len()),
+        ("files", setup.files.len()),
+    ];
+    let own = own
+        .into_iter()
+        .filter(|(_, count)| *count > 0)
+        .map(|(key, _)| format!("The suite gave it `{key}`."));
+    AgentSummary {
+        name: agent.name.clone(),
+        harness: agent.harness.to_string(),
+        model: agent.model.to_string(),
+        served_models: served
+            .filter(|name| !name.is_empty())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .cloned()
+            .collect(),
+        recipe: job.recipes[place].clone(),
+        departures: [sandbox.to_owned()]
+            .into_iter()
+            .chain(agent.harness.manifest.departures.clone())
+            .chain(own)
+            .collect(),
+    }
+}
+
+fn arm_summary(job: &Job, (agent, variant): (usize, usize), runs: &[RunRecord]) -> ArmSummary {
+    let mut summary = ArmSummary {
+        agent: job.suite.agents[agent].name.clone(),
+        variant: job.suite.variants[variant].name.clone(),
+        discovery: job.discovery[agent][variant],
+        retries: 0,
+        capped: BTreeMap::new(),
+        errors: BTreeMap::new(),
+    };
+    for run in runs.iter().filter(|run| (run.run.agent, run.run.variant) == (agent, variant)) {
+        summary.retries += run.retries;
+        match run.score.as_ref().map(|score| &score.ending) {
+            Some(Ending::Capped { cap }) => *summary.capped.entry(cap.name()).or_default() += 1,
+            Some(Ending::Error(fault)) => {
+                *summary.errors.entry(fault.kind.name()).or_default() += 1
+            }
+            Some(Ending::Finished) | None => {}
+        }
+    }
+    summary
+}

@@ -1,0 +1,143 @@
+//! A rate for each agent, variant, class, tag and metric.
+
+use serde::Serialize;
+
+use super::{Column, Group, Tallies};
+use crate::prompt::Class;
+use crate::stats::{self, ALPHA, Bounds, Chance, Interval};
+use crate::suite::Suite;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct RateRow {
+    pub agent: String,
+    pub variant: String,
+    pub class: Class,
+    pub tag: Option<String>,
+    pub metric: String,
+    pub successes: u32,
+    /// Scored runs. Errors and unjudged runs are beside it, not in it.
+    pub runs: u32,
+    pub prompts: usize,
+    /// `None` with no scored runs, and with any unjudged ones: see `bounds`.
+    pub estimate: Option<f64>,
+    pub these_prompts: Interval,
+    pub similar_prompts: Interval,
+    pub capped: u32,
+    /// Capped runs whose answer was still open, and that count as no.
+    pub unsettled: u32,
+    pub errors: u32,
+    pub unjudged: u32,
+    /// How far unsettled and lost runs could move the rate, if there are any.
+    pub bounds: Option<Bounds>,
+}
+
+pub(super) fn rows(suite: &Suite, tallies: &Tallies, groups: &[Group]) -> Vec<RateRow> {
+    columns(suite, tallies, groups)
+        .map(|(names, group, column)| row(names, group, &column))
+        .collect()
+}
+
+fn row([agent, variant, metric]: [String; 3], group: &Group, column: &Column) -> RateRow {
+    let mut rate = stats::rate(&column.scored(), ALPHA);
+    let unjudged = column.sum(|tally| tally.unjudged);
+    if unjudged > 0 {
+        // The judge is asked only where code checks leave a run open, so the runs it failed on are no
+        // fair sample: without them, 21 of 240 "used or offered" would read as 21 of 21.
+        let open =
+            stats::rate_bounds(&column.with_lost(), &column.each(|tally| tally.lost()), ALPHA);
+        (rate.estimate, rate.these_prompts, rate.similar_prompts) =
+            (None, open.these_prompts, open.similar_prompts);
+    }
+    let unknown = column.unknown();
+    RateRow {
+        agent,
+        variant,
+        class: group.class,
+        tag: group.tag.clone(),
+        metric,
+        successes: column.sum(|tally| tally.yes),
+        runs: column.sum(|tally| tally.scored().runs()),
+        prompts: rate.prompts,
+        estimate: rate.estimate,
+        these_prompts: rate.these_prompts,
+        similar_prompts: rate.similar_prompts,
+        capped: column.sum(|tally| tally.capped),
+        unsettled: column.sum(|tally| tally.unsettled),
+        errors: column.sum(|tally| tally.errors),
+        unjudged,
+        bounds: unknown
+            .iter()
+            .any(|runs| *runs > 0)
+            .then(|| stats::rate_bounds(&column.with_lost(), &unknown, ALPHA)),
+    }
+}
+
+/// The chance that any, and that all, of `k` runs of a prompt succeed.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ConsistencyRow {
+    pub agent: String,
+    pub variant: String,
+    pub class: Class,
+    pub metric: String,
+    pub k: u32,
+    /// Those with at least `k` scored runs.
+    pub prompts: usize,
+    pub pass_at_k: Chance,
+    pub pass_all_k: Chance,
+}
+
+/// For k = 3 and for k = all the repeats.
+pub(super) fn consistency(
+    suite: &Suite,
+    tallies: &Tallies,
+    groups: &[Group],
+) -> Vec<ConsistencyRow> {
+    let mut ks = vec![suite.repeats.min(3), suite.repeats];
+    ks.dedup();
+    let whole = |(_, group, column): &(_, &Group, Column)| {
+        group.tag.is_none() && column.sum(|t| t.unjudged) == 0
+    };
+    let mut rows = Vec::new();
+    for (names, group, column) in columns(suite, tallies, groups).filter(whole) {
+        for &k in &ks {
+            let ([agent, variant, metric], pass) =
+                (names.clone(), stats::pass_k(&column.scored(), k, ALPHA));
+            let (prompts, pass_at_k, pass_all_k) = (pass.prompts, pass.any, pass.all);
+            rows.push(ConsistencyRow {
+                agent,
+                variant,
+                class: group.class,
+                metric,
+                k,
+                prompts,
+                pass_at_k,
+                pass_all_k,
+            });
+        }
+    }
+    rows
+}
+
+/// With the names of its agent, variant and metric, in the order of a report's rows.
+fn columns<'a>(
+    suite: &Suite,
+    tallies: &Tallies,
+    groups: &'a [Group],
+) -> impl Iterator<Item = ([String; 3], &'a Group, Column)> {
+    let mut all = Vec::new();
+    for (a, agent) in suite.agents.iter().enumerate() {
+        for (m, metric) in suite.metrics.iter().enumerate() {
+            for group in groups {
+                for (v, variant) in suite.variants.iter().enumerate() {
+                    let names = [&agent.name, &variant.name, &metric.name].map(String::clone);
+                    all.extend(
+                        tallies
+                            .column(suite, (a, v), group, m)
+                            .map(|column| (names, group, column)),
+                    );
+                }
+            }
+        }
+    }
+    all.into_iter()
+}

@@ -1,0 +1,141 @@
+//! Outcomes counted by prompt, which is the unit of every statistic.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::RunRecord;
+use crate::prompt::Class;
+use crate::score::Outcome;
+use crate::stats::Count;
+use crate::suite::Suite;
+use crate::transcript::Ending;
+
+/// One prompt's runs in one arm, for one metric.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    pub yes: u32,
+    pub no: u32,
+    pub unsettled: u32,
+    pub unjudged: u32,
+    pub errors: u32,
+    /// Those of the scored runs that were capped, settled or not.
+    pub capped: u32,
+}
+
+impl Tally {
+    pub fn scored(&self) -> Count {
+        Count::new(self.yes, self.no + self.unsettled)
+    }
+
+    pub fn lost(&self) -> u32 {
+        self.unjudged + self.errors
+    }
+}
+
+/// The tallies of some prompts, in an order that is the same for every arm.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Column(pub Vec<Tally>);
+
+impl Column {
+    pub fn sum(&self, part: impl Fn(&Tally) -> u32) -> u32 {
+        self.0.iter().map(part).sum()
+    }
+
+    pub fn each(&self, part: impl Fn(&Tally) -> u32) -> Vec<u32> {
+        self.0.iter().map(part).collect()
+    }
+
+    pub fn scored(&self) -> Vec<Count> {
+        self.0.iter().map(Tally::scored).collect()
+    }
+
+    /// With the lost runs put back, as failures for now.
+    pub fn with_lost(&self) -> Vec<Count> {
+        self.0
+            .iter()
+            .map(|tally| Count::new(tally.yes, tally.no + tally.unsettled + tally.lost()))
+            .collect()
+    }
+
+    /// For each prompt, the runs that could have gone either way.
+    pub fn unknown(&self) -> Vec<u32> {
+        self.each(|tally| tally.unsettled + tally.lost())
+    }
+}
+
+/// By agent, variant and prompt, and then by metric.
+#[derive(Debug, Default)]
+pub struct Tallies(HashMap<(usize, usize, usize), Vec<Tally>>);
+
+impl Tallies {
+    pub fn new<'a>(suite: &Suite, runs: impl IntoIterator<Item = &'a RunRecord>) -> Self {
+        let mut all: HashMap<_, Vec<Tally>> = HashMap::new();
+        for RunRecord { run, score, .. } in runs {
+            let Some(score) = score else { continue };
+            let tallies = all.entry((run.agent, run.variant, run.prompt));
+            let tallies = tallies.or_insert_with(|| vec![Tally::default(); suite.metrics.len()]);
+            for (metric, tally) in suite.metrics.iter().zip(tallies) {
+                match score.outcomes.get(&metric.name) {
+                    Some(Outcome::Yes) => tally.yes += 1,
+                    Some(Outcome::No) => tally.no += 1,
+                    Some(Outcome::Unsettled) => tally.unsettled += 1,
+                    Some(Outcome::Unjudged) => tally.unjudged += 1,
+                    None => tally.errors += u32::from(matches!(score.ending, Ending::Error(_))),
+                }
+                tally.capped += u32::from(matches!(score.ending, Ending::Capped { .. }));
+            }
+        }
+        Self(all)
+    }
+
+    pub fn get(&self, (agent, variant): (usize, usize), prompt: usize, metric: usize) -> Tally {
+        self.0.get(&(agent, variant, prompt)).map(|tallies| tallies[metric]).unwrap_or_default()
+    }
+
+    /// `None` if the metric applies to none of the group's prompts.
+    pub fn column(
+        &self,
+        suite: &Suite,
+        arm: (usize, usize),
+        group: &Group,
+        metric: usize,
+    ) -> Option<Column> {
+        let prompts = group
+            .prompts
+            .iter()
+            .filter(|prompt| suite.metrics[metric].applies_to(&suite.prompts[**prompt]));
+        Some(Column(prompts.map(|prompt| self.get(arm, *prompt, metric)).collect()))
+            .filter(|column| !column.0.is_empty())
+    }
+}
+
+/// The prompts of one row: a class, or one tag within it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Group {
+    pub class: Class,
+    pub tag: Option<String>,
+    pub holdout: bool,
+    pub prompts: Vec<usize>,
+}
+
+impl Group {
+    /// Each class, followed by its tags.
+    pub fn all(suite: &Suite) -> Vec<Self> {
+        let mut groups: IndexMap<(Class, Option<&String>, bool), Vec<usize>> = IndexMap::new();
+        for (place, prompt) in suite.prompts.iter().enumerate() {
+            for tag in [None].into_iter().chain(prompt.tags.iter().map(Some)) {
+                groups.entry((prompt.class, tag, prompt.holdout)).or_default().push(place);
+            }
+        }
+        groups.sort_keys();
+        let group = |((class, tag, holdout), prompts): ((Class, Option<&String>, bool), _)| Self {
+            class,
+            tag: tag.cloned(),
+            holdout,
+            prompts,
+        };
+        groups.into_iter().map(group).collect()
+    }
+}

@@ -1,0 +1,120 @@
+//! What a reader must know before acting on a job's numbers.
+
+use super::{Results, RunRecord, Status};
+use crate::job::{Base, Job, RunId};
+use crate::model::Model;
+use crate::prompt::Class;
+use crate::score::Judgement;
+use crate::suite::JudgeBy;
+use crate::text::{self, count};
+use crate::transcript::Ending;
+
+pub(super) fn all(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    warnings.extend(simulated(job));
+    warnings.extend(unfinished(results));
+    warnings.extend(lost(results, runs));
+    if results.job.capped > 0 {
+        warnings.push(format!(
+            "{} hit a cap, so rates mean \"within {}\": an answer still open at the cap counts as no.",
+            count(results.job.capped, "run"),
+            count(job.suite.max_turns, "turn")
+        ));
+    }
+    let direct = results
+        .funnels
+        .iter()
+        .filter(|row| row.class == Class::Direct && row.tag.is_none() && row.runs > 0);
+    for row in direct {
+        let headline =
+            results.rate(&row.agent, &row.variant, Class::Direct, &job.suite.metrics[0].name);
+        if row.called == 0 || headline.is_some_and(|rate| rate.estimate == Some(0.0)) {
+            warnings.push(format!(
+                "Direct prompts scored zero for agent {} in variant {}. That usually means a broken set-up, not a \
+                 bad wording: read one of those runs with `pickrate show`.",
+                row.agent, row.variant
+            ));
+        }
+    }
+    if job.recipes.iter().any(|recipe| recipe.base == Base::Host) {
+        warnings.push(
+            "The image's base was assembled from the host's shell and core utilities, as it is where no container \
+             registry answers. It lacks git, curl and Python, so the shell is a weaker rival than usual."
+                .to_owned(),
+        );
+    }
+    warnings
+}
+
+fn simulated(job: &Job) -> Option<String> {
+    let suite = &job.suite;
+    let agents: Vec<&str> =
+        suite.agents.iter().filter(|a| a.model.is_simulated()).map(|a| a.name.as_str()).collect();
+    let judge = suite
+        .judge
+        .as_ref()
+        .is_some_and(|judge| matches!(judge.by, JudgeBy::Model(Model::Sim { .. })));
+    let whose = match agents.len() {
+        0 if judge => "The judge is simulated: judged metrics".to_owned(),
+        0 => return None,
+        all if all == suite.agents.len() => "The model is simulated: these numbers".to_owned(),
+        _ if judge => {
+            format!("The judge and the model of {} are simulated: their numbers", agents.join(", "))
+        }
+        _ => format!("The model of {} is simulated: its numbers", agents.join(", ")),
+    };
+    Some(format!("{whose} show the pipeline, not a real model's behaviour."))
+}
+
+fn unfinished(results: &Results) -> Option<String> {
+    let job = &results.job;
+    let progress = format!("{} of {} runs have ended", job.done, job.planned);
+    let finish = format!("Finish it with `pickrate resume {}`.", job.id);
+    match job.status {
+        Status::Complete => None,
+        Status::Running => Some(format!("The job is still running: {progress}.")),
+        Status::Incomplete => {
+            Some("Over 10% of the runs were lost, which is too many to trust the rest.".to_owned())
+        }
+        Status::Interrupted | Status::Cancelled => {
+            Some(format!("The job was {}: {progress}. {finish}", job.status.name()))
+        }
+        Status::Stopped => Some(format!(
+            "The job stopped: {}. {progress}. {finish}",
+            job.reason.as_deref()?.trim_end_matches('.')
+        )),
+    }
+}
+
+fn lost(results: &Results, runs: &[RunRecord]) -> Vec<String> {
+    let job = &results.job;
+    let scores = || {
+        runs.iter().filter_map(|run| {
+            Some((RunId { job: job.id.clone(), number: run.number }, run.score.as_ref()?))
+        })
+    };
+    let error = scores().find(|(_, score)| matches!(score.ending, Ending::Error(_))).map(|(id, score)| {
+        format!(
+            "{} ended in an error and left the rates; `pickrate resume {}` tries again. The first was {id}: {}",
+            count(job.errors, "run"),
+            job.id,
+            text::brief(&score.ending.to_string(), 400)
+        )
+    });
+    let mut failures =
+        scores().flat_map(|(_, score)| score.judgements.values()).filter_map(|judgement| {
+            match judgement {
+                Judgement::Failed(reason) => Some(reason),
+                Judgement::Probability(_) => None,
+            }
+        });
+    let unjudged = (job.unjudged > 0).then(|| {
+        format!(
+            "The judge left {} unjudged, so metrics that need it show a range; `pickrate rescore {}` asks again.{}",
+            count(job.unjudged, "run"),
+            job.id,
+            failures.next().map(|reason| format!(" The first cause: {}", text::brief(reason, 400))).unwrap_or_default()
+        )
+    });
+    error.into_iter().chain(unjudged).collect()
+}

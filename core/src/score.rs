@@ -1,0 +1,190 @@
+//! Applies metrics to a transcript.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::check::{Check, ToolPattern, Truth};
+use crate::model::Usage;
+use crate::prompt::Prompt;
+use crate::suite::{Agent, Suite, Variant};
+use crate::transcript::{Ending, Lane, ToolRef, Transcript};
+
+/// All that reports need to know of a run, so that they need not open its transcript.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    pub ending: Ending,
+    /// By metric. Empty for an error, and without the metrics that leave this prompt out.
+    pub outcomes: BTreeMap<String, Outcome>,
+    /// By question, for those that were asked.
+    pub judgements: Judgements,
+    pub searched: bool,
+    /// A search returned one of the server's tools.
+    pub surfaced: bool,
+    /// One of the server's tools was attempted.
+    pub called: bool,
+    pub turns: usize,
+    pub tool_calls: usize,
+    pub usage: Usage,
+    pub cost_usd: Option<f64>,
+    pub seconds: f64,
+    /// The main loop's model, as the provider names it.
+    pub model: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Yes,
+    No,
+    /// The run was capped while the answer was still open. It counts as no, and widens the range.
+    Unsettled,
+    /// The answer depends on a judge that gave none. The run counts as lost.
+    Unjudged,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Yes => "yes",
+            Self::No => "no",
+            Self::Unsettled => "unsettled",
+            Self::Unjudged => "unjudged",
+        }
+    }
+}
+
+pub type Judgements = BTreeMap<String, Judgement>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Judgement {
+    /// That the answer is yes.
+    Probability(f64),
+    /// Why there is no answer.
+    Failed(String),
+}
+
+/// One run, with what is needed to score it.
+#[derive(Clone, Copy, Debug)]
+pub struct Case<'a> {
+    pub suite: &'a Suite,
+    pub agent: &'a Agent,
+    pub variant: &'a Variant,
+    pub prompt: &'a Prompt,
+    pub transcript: &'a Transcript,
+}
+
+impl<'a> Case<'a> {
+    /// A question that has not been put to the judge and whose answer could still change a metric.
+    ///
+    /// Only finished runs are judged: a capped run has no final reply, and what a judge found missing
+    /// in it might have been about to happen.
+    pub fn next_question(&self, judged: &Judgements) -> Option<&'a str> {
+        let mut metrics = self.suite.metrics.iter().filter(|metric| metric.applies_to(self.prompt));
+        self.transcript.reply.as_ref()?;
+        metrics.find_map(|metric| self.open_question(&metric.check, judged))
+    }
+
+    pub fn score(&self, judgements: Judgements) -> Score {
+        let transcript = self.transcript;
+        let outcome = |check| match (self.truth(check, &judgements), &transcript.ending) {
+            (_, Ending::Error(_)) => None,
+            (Truth::Yes, _) => Some(Outcome::Yes),
+            (Truth::No, _) => Some(Outcome::No),
+            (Truth::Unknown, Ending::Capped { .. }) => Some(Outcome::Unsettled),
+            (Truth::Unknown, Ending::Finished) => Some(Outcome::Unjudged),
+        };
+        let metrics = self.suite.metrics.iter().filter(|metric| metric.applies_to(self.prompt));
+        let outcomes = metrics
+            .filter_map(|metric| Some((metric.name.clone(), outcome(&metric.check)?)))
+            .collect();
+        let own = |tool: &ToolRef| tool.is_of(&self.variant.server.name);
+        Score {
+            ending: transcript.ending.clone(),
+            outcomes,
+            judgements,
+            searched: transcript.searches().next().is_some(),
+            surfaced: transcript
+                .searches()
+                .flat_map(|search| search.results.iter().flatten())
+                .any(own),
+            called: transcript.calls().any(|call| own(&call.tool)),
+            turns: transcript.main_turns().count(),
+            tool_calls: transcript.calls().count(),
+            usage: transcript.usage,
+            cost_usd: transcript.cost_usd,
+            seconds: transcript.seconds,
+            model: transcript
+                .turns
+                .iter()
+                .find(|turn| turn.lane == Lane::Main)
+                .map(|turn| turn.model.clone()),
+        }
+    }
+
+    pub(crate) fn is_script(&self, tool: &ToolRef) -> bool {
+        let script_tool = self.agent.harness.manifest.dialect.script_tool.as_ref();
+        tool.server.is_none() && script_tool.is_some_and(|script| script.name == tool.name)
+    }
+
+    fn open_question(&self, check: &'a Check, judged: &Judgements) -> Option<&'a str> {
+        if self.truth(check, judged) != Truth::Unknown {
+            return None;
+        }
+        let parts = match check {
+            Check::Judge(question) => return (!judged.contains_key(question)).then_some(question),
+            Check::Expected => &self.prompt.expect,
+            other => other.children(),
+        };
+        parts.iter().find_map(|part| self.open_question(part, judged))
+    }
+
+    fn truth(&self, check: &Check, judged: &Judgements) -> Truth {
+        let reply = self.transcript.reply.as_deref();
+        let all = |checks: &[Check]| {
+            checks.iter().map(|check| self.truth(check, judged)).min().unwrap_or(Truth::Yes)
+        };
+        let known = |answer: Option<bool>| answer.map_or(Truth::Unknown, Truth::from);
+        match check {
+            Check::Called(patterns) => {
+                let mut tools = self.transcript.actions().map(|action| action.tool());
+                let called =
+                    tools.any(|tool| patterns.iter().any(|pattern| self.matches(pattern, tool)));
+                known((called || self.transcript.ending == Ending::Finished).then_some(called))
+            }
+            Check::ReplyContains(text) => {
+                known(reply.map(|reply| reply.to_lowercase().contains(&text.to_lowercase())))
+            }
+            Check::ReplyMatches(pattern) => known(reply.map(|reply| pattern.is_match(reply))),
+            Check::Judge(question) => match (judged.get(question), &self.suite.judge) {
+                (Some(Judgement::Probability(yes)), Some(judge)) => {
+                    Truth::from(*yes >= judge.threshold)
+                }
+                _ => Truth::Unknown,
+            },
+            Check::Expected => all(&self.prompt.expect),
+            Check::Not(check) => !self.truth(check, judged),
+            Check::All(checks) => all(checks),
+            Check::Any(checks) => {
+                checks.iter().map(|check| self.truth(check, judged)).max().unwrap_or(Truth::No)
+            }
+        }
+    }
+
+    fn matches(&self, pattern: &ToolPattern, tool: &ToolRef) -> bool {
+        let named = |wanted: &Option<String>, name: &str| {
+            wanted.as_ref().is_none_or(|wanted| wanted == name)
+        };
+        match pattern {
+            ToolPattern::Own(wanted) => {
+                tool.is_of(&self.variant.server.name)
+                    && named(wanted, self.variant.control_name(&tool.name))
+            }
+            ToolPattern::Decoy { server, tool: wanted } => {
+                tool.is_of(server) && named(wanted, &tool.name)
+            }
+            ToolPattern::Builtin(wanted) => tool.server.is_none() && named(wanted, &tool.name),
+        }
+    }
+}

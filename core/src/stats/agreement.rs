@@ -1,0 +1,40 @@
+//! How far a judge can be trusted, from labels on a sample of its verdicts.
+
+use serde::Serialize;
+
+use super::{Count, Interval, rate};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Agreement {
+    pub agreement: Interval,
+    /// The chance that a yes is right.
+    pub yes_right: Interval,
+    /// The chance that a no is right.
+    pub no_right: Interval,
+    /// The judged rate, corrected for the judge's mistakes. It needs labels on both verdicts.
+    pub corrected: Option<f64>,
+    pub corrected_interval: Interval,
+}
+
+/// Each count is the labels that agree, among those on runs where the judge said yes, or no.
+pub fn judge(said_yes: Count, said_no: Count, judged_rate: f64, alpha: f64) -> Agreement {
+    let both = Count::new(
+        said_yes.successes() + said_no.successes(),
+        said_yes.failures() + said_no.failures(),
+    );
+    let (yes, no) = (rate(&[said_yes], alpha), rate(&[said_no], alpha));
+    let correct = |yes_right: f64, no_right: f64| {
+        judged_rate * yes_right + (1.0 - judged_rate) * (1.0 - no_right)
+    };
+    let (yes_right, no_right) = (yes.these_prompts, no.these_prompts);
+    Agreement {
+        agreement: rate(&[both], alpha).these_prompts,
+        yes_right,
+        no_right,
+        corrected: yes.estimate.zip(no.estimate).map(|(yes, no)| correct(yes, no)),
+        corrected_interval: [
+            correct(yes_right[0], no_right[1]),
+            correct(yes_right[1], no_right[0]),
+        ],
+    }
+}

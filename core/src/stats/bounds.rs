@@ -1,0 +1,49 @@
+//! How far runs with an unknown outcome could move a rate or a difference.
+//!
+//! In these functions a [`Count`] includes its unknown runs, as failures.
+
+use serde::Serialize;
+
+use super::{Count, Interval, compare, rate};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Bounds {
+    /// The estimate with the unknown runs all going one way, and all the other.
+    pub range: [Option<f64>; 2],
+    pub these_prompts: Interval,
+    pub similar_prompts: Interval,
+}
+
+pub fn rate_bounds(counts: &[Count], unknown: &[u32], alpha: f64) -> Bounds {
+    let (low, high) = (rate(counts, alpha), rate(&as_successes(counts, unknown), alpha));
+    Bounds {
+        range: [low.estimate, high.estimate],
+        these_prompts: [low.these_prompts[0], high.these_prompts[1]],
+        similar_prompts: [low.similar_prompts[0], high.similar_prompts[1]],
+    }
+}
+
+/// `b` minus `a`.
+pub fn compare_bounds(
+    a: &[Count],
+    unknown_a: &[u32],
+    b: &[Count],
+    unknown_b: &[u32],
+    alpha: f64,
+) -> Bounds {
+    let low = compare(&as_successes(a, unknown_a), b, alpha);
+    let high = compare(a, &as_successes(b, unknown_b), alpha);
+    Bounds {
+        range: [low.estimate, high.estimate],
+        these_prompts: [low.these_prompts[0], high.these_prompts[1]],
+        similar_prompts: [low.similar_prompts[0], high.similar_prompts[1]],
+    }
+}
+
+fn as_successes(counts: &[Count], unknown: &[u32]) -> Vec<Count> {
+    counts
+        .iter()
+        .zip(unknown)
+        .map(|(c, unknown)| Count::new(c.successes() + unknown, c.failures() - unknown))
+        .collect()
+}

@@ -1,0 +1,137 @@
+//! The difference between two arms, paired by prompt.
+
+use serde::{Deserialize, Serialize};
+use statrs::function::factorial::ln_binomial;
+
+use super::{Count, EPSILON, Interval, hull, mean, normal_quantile, population_interval};
+
+/// The weight of the pseudo-prompt in a difference.
+pub(super) const PSEUDO_PROMPT: f64 = 0.5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Comparison {
+    /// Those with runs in both arms.
+    pub prompts: usize,
+    pub estimate: Option<f64>,
+    pub p_up: f64,
+    pub p_down: f64,
+    pub these_prompts: Interval,
+    pub similar_prompts: Interval,
+    pub verdict: Verdict,
+    pub verdict_similar: Verdict,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Higher,
+    Lower,
+    Inconclusive,
+}
+
+impl Verdict {
+    /// A verdict is always read off its interval, so the two cannot disagree.
+    pub fn of([low, high]: Interval) -> Self {
+        match (low > 0.0, high < 0.0) {
+            (true, _) => Self::Higher,
+            (_, true) => Self::Lower,
+            _ => Self::Inconclusive,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Higher => "higher",
+            Self::Lower => "lower",
+            Self::Inconclusive => "inconclusive",
+        }
+    }
+}
+
+/// `b` minus `a`. Both list the same prompts in the same order.
+pub fn compare(a: &[Count], b: &[Count], alpha: f64) -> Comparison {
+    assert_eq!(a.len(), b.len(), "both arms list the same prompts");
+    let pairs: Vec<(Count, Count)> = a
+        .iter()
+        .copied()
+        .zip(b.iter().copied())
+        .filter(|(a, b)| a.runs() > 0 && b.runs() > 0)
+        .collect();
+    let differences: Vec<f64> = pairs.iter().map(|(a, b)| b.share() - a.share()).collect();
+    let estimate = mean(&differences).map(|d| if d.abs() < EPSILON { 0.0 } else { d });
+    let (p_up, p_down) = exact_tails(&pairs);
+    let tail = alpha / 2.0;
+    let these = estimate.map_or([-1.0, 1.0], |d| {
+        let half = half_width(&pairs, tail);
+        [lower_bound(d, half, p_up, tail), 0.0 - lower_bound(-d, half, p_down, tail)]
+    });
+    let similar = hull(these, population_interval(&differences, -1.0, PSEUDO_PROMPT, alpha));
+    Comparison {
+        prompts: pairs.len(),
+        estimate,
+        p_up,
+        p_down,
+        these_prompts: these,
+        similar_prompts: similar,
+        verdict: Verdict::of(these),
+        verdict_similar: Verdict::of(similar),
+    }
+}
+
+/// The chances of at least and at most B's successes, were each prompt's successes dealt at random.
+fn exact_tails(pairs: &[(Count, Count)]) -> (f64, f64) {
+    // `chances[i]` is the chance that B has `least + i` successes.
+    let (mut least, mut chances) = (0, vec![1.0]);
+    for (a, b) in pairs {
+        let (in_a, in_b, total) =
+            (u64::from(a.runs()), u64::from(b.runs()), a.successes() + b.successes());
+        let dealt = u64::from(total.saturating_sub(a.runs()))..=u64::from(total.min(b.runs()));
+        let total = u64::from(total);
+        least += *dealt.start() as usize;
+        let ways = ln_binomial(in_a + in_b, total);
+        let step: Vec<f64> = dealt
+            .map(|j| (ln_binomial(in_b, j) + ln_binomial(in_a, total - j) - ways).exp())
+            .collect();
+        let mut next = vec![0.0; chances.len() + step.len() - 1];
+        for (j, q) in step.iter().enumerate() {
+            next[j..].iter_mut().zip(&chances).for_each(|(sum, p)| *sum += p * q);
+        }
+        // Dropping the ends that have underflowed keeps a large job's convolution narrow.
+        let lives = |p: &f64| *p >= f64::MIN_POSITIVE;
+        next.truncate(next.iter().rposition(lives).map_or(0, |last| last + 1));
+        least += next.drain(..next.iter().position(lives).unwrap_or(0)).len();
+        chances = next;
+    }
+    let observed: usize = pairs.iter().map(|(_, b)| b.successes() as usize).sum();
+    let tail = |within: fn(&usize, &usize) -> bool| {
+        let terms = (least..).zip(&chances).filter(|(successes, _)| within(successes, &observed));
+        terms.fold(0.0, |sum, (_, p)| sum + p).min(1.0)
+    };
+    (tail(usize::ge), tail(usize::le))
+}
+
+fn half_width(pairs: &[(Count, Count)], tail: f64) -> f64 {
+    let (mut variance, mut step) = (0.0, 0.0);
+    for (a, b) in pairs {
+        let (in_a, in_b) = (f64::from(a.runs()), f64::from(b.runs()));
+        let successes = f64::from(a.successes() + b.successes());
+        variance += successes * (in_a + in_b - successes) / ((in_a + in_b - 1.0) * in_a * in_b);
+        step += 1.0 / in_a.min(in_b);
+    }
+    let scale = (pairs.len() as f64).powi(2);
+    let (variance, step) = (variance / scale, step / scale);
+    -normal_quantile(tail) * (variance + step * step).sqrt() + step / 2.0
+}
+
+/// A bound that is above zero exactly when the difference is and the exact test rejects.
+fn lower_bound(difference: f64, half_width: f64, p: f64, tail: f64) -> f64 {
+    let bound = (difference - half_width).max(-1.0);
+    let rejects = difference > 0.0 && p < tail * (1.0 - 1e-9);
+    match (rejects, bound > 0.0) {
+        (false, _) => bound.min(0.0),
+        (true, true) => bound,
+        (true, false) => {
+            difference * (1.0 - normal_quantile(tail) / normal_quantile(p.max(1e-300)))
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Decisions that are taken more than once, and so must share out their chance of error: the
+//! looks of an A/B that may stop early, and the checks of a nightly gate.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Count, Interval, Verdict, compare};
+
+/// Whether over a tenth of the runs were lost, which is more than any result should rest on.
+pub fn too_many_lost(lost: u32, scored: u32) -> bool {
+    10 * u64::from(lost) > u64::from(lost) + u64::from(scored)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Look {
+    pub level: f64,
+    pub decision: Decision,
+    pub these_prompts: Interval,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
+    Higher,
+    Lower,
+    /// The difference lies strictly inside the margin.
+    Equivalent,
+    Inconclusive,
+    Continue,
+}
+
+impl Look {
+    /// The early looks share a fifth of `alpha`, and the last has the rest.
+    pub fn level(round: u32, rounds: u32, alpha: f64) -> f64 {
+        match (rounds, round == rounds) {
+            (1, _) => alpha,
+            (_, true) => 0.8 * alpha,
+            (_, false) => 0.2 * alpha / f64::from(rounds - 1),
+        }
+    }
+
+    /// The decision on a difference whose interval, at this look's `level`, is `these_prompts`.
+    pub fn at(level: f64, these_prompts: Interval, last: bool, margin: f64) -> Self {
+        let decision = match Verdict::of(these_prompts) {
+            Verdict::Higher => Decision::Higher,
+            Verdict::Lower => Decision::Lower,
+            _ if -margin < these_prompts[0] && these_prompts[1] < margin => Decision::Equivalent,
+            _ if last => Decision::Inconclusive,
+            _ => Decision::Continue,
+        };
+        Self { level, decision, these_prompts }
+    }
+}
+
+/// The decision after `round` of `rounds`, from the counts of exactly those rounds.
+pub fn look(a: &[Count], b: &[Count], round: u32, rounds: u32, alpha: f64, margin: f64) -> Look {
+    let level = Look::level(round, rounds, alpha);
+    Look::at(level, compare(a, b, level).these_prompts, round == rounds, margin)
+}
+
+/// A night's scored runs, and how many more it lost.
+#[derive(Clone, Copy, Debug)]
+pub struct Night<'a> {
+    pub counts: &'a [Count],
+    pub lost: u32,
+}
+
+impl Night<'_> {
+    fn is_invalid(&self) -> bool {
+        too_many_lost(self.lost, self.counts.iter().map(|count| count.runs()).sum())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct GateCheck {
+    pub status: GateStatus,
+    pub estimate: Option<f64>,
+    pub these_prompts: Interval,
+}
+
+/// In rising order of how much each matters to the status of the whole gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum GateStatus {
+    /// Even the worst possible night could not have raised an alarm.
+    Blind,
+    Pass,
+    /// Worse at first, and not in the rerun.
+    Unconfirmed,
+    /// Worse, and not yet rerun.
+    Suspect,
+    /// Too many runs were lost to tell.
+    Invalid,
+    Regressed,
+}
+
+impl GateStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Blind => "blind",
+            Self::Pass => "pass",
+            Self::Unconfirmed => "unconfirmed",
+            Self::Suspect => "suspect",
+            Self::Invalid => "invalid",
+            Self::Regressed => "regressed",
+        }
+    }
+}
+
+/// One of a night's `checks`. Here `alpha` is one-sided, and for the whole night.
+pub fn gate(
+    baseline: &[Count],
+    tonight: Night<'_>,
+    rerun: Option<Night<'_>>,
+    bad: Verdict,
+    checks: usize,
+    alpha: f64,
+) -> GateCheck {
+    let against_baseline =
+        |counts: &[Count]| compare(baseline, counts, 2.0 * alpha / checks as f64);
+    let first = against_baseline(tonight.counts);
+    let status = if tonight.is_invalid() {
+        GateStatus::Invalid
+    } else if first.verdict != bad {
+        let worst = |c: &Count| {
+            if bad == Verdict::Lower { Count::new(0, c.runs()) } else { Count::new(c.runs(), 0) }
+        };
+        let worst: Vec<Count> = tonight.counts.iter().map(worst).collect();
+        if against_baseline(&worst).verdict == bad { GateStatus::Pass } else { GateStatus::Blind }
+    } else {
+        match rerun {
+            None => GateStatus::Suspect,
+            Some(rerun) if rerun.is_invalid() => GateStatus::Invalid,
+            Some(rerun) if against_baseline(rerun.counts).verdict == bad => GateStatus::Regressed,
+            Some(_) => GateStatus::Unconfirmed,
+        }
+    };
+    GateCheck { status, estimate: first.estimate, these_prompts: first.these_prompts }
+}

@@ -1,0 +1,292 @@
+//! Agents and the judge: which harness, at which version, with which provider's model.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+
+use super::format::{self, TextOr};
+use super::load::{self, check_label, check_name};
+use super::yaml::At;
+use super::{Agent, Files, Judge, JudgeBy, Overrides, Problem, Suite};
+use crate::check::Check;
+use crate::harness::{Harness, Manifest, Setup};
+use crate::model::{Api, Model, Provider};
+use crate::text;
+
+const SIM: &str = "sim";
+
+pub(super) fn resolve(
+    raw: &[format::Agent],
+    at: &At<'_>,
+    files: &dyn Files,
+    manifests: &[Manifest],
+    providers: &[Provider],
+    overrides: &Overrides,
+) -> Result<Vec<Agent>, Problem> {
+    let mut written: Vec<(Agent, bool)> = Vec::new();
+    for (index, raw) in raw.iter().enumerate() {
+        let at = at.item(index);
+        let harness = harness(&raw.harness, manifests)
+            .map_err(|message| at.key("harness").problem(message))?;
+        let model =
+            model(&raw.model, providers).map_err(|message| at.key("model").problem(message))?;
+        let name = raw.name.clone().unwrap_or_else(|| harness.manifest.name.clone());
+        check_label("an agent's name", &name).map_err(|message| at.key("name").problem(message))?;
+        if written.iter().any(|(other, _)| other.name == name) {
+            return Err(at.problem(format!(
+                "the agent name `{name}` stands twice; give each a `name` of its own"
+            )));
+        }
+        let agent = agent(name, harness, model, load::setup(&raw.setup(), &at, files)?);
+        written.push((agent.map_err(|message| at.problem(message))?, raw.name.is_some()));
+    }
+    if written.is_empty() {
+        return Err(
+            at.problem("there are no agents; add one, such as {harness: builtin, model: sim}")
+        );
+    }
+    super::selection::select(&mut written, |(agent, _)| &agent.name, &overrides.agents, "--agent")?;
+
+    let flag =
+        |name: &'static str| move |message: String| Problem::new(format!("{name}: {message}"));
+    let harnesses: Result<Vec<_>, _> =
+        overrides.harnesses.iter().map(|name| harness(name, manifests)).collect();
+    let models: Result<Vec<_>, _> =
+        overrides.models.iter().map(|name| model(name, providers)).collect();
+    replace(written, &harnesses.map_err(flag("--harness"))?, &models.map_err(flag("--model"))?)
+        .map_err(Problem::new)
+}
+
+/// Puts each of the flags' harnesses and models in every agent. The `bool` says that the suite named it.
+fn replace(
+    written: Vec<(Agent, bool)>,
+    harnesses: &[Harness],
+    models: &[Model],
+) -> Result<Vec<Agent>, String> {
+    fn or_own<'a, T>(given: &'a [T], own: &'a T) -> &'a [T] {
+        if given.is_empty() { std::slice::from_ref(own) } else { given }
+    }
+    if harnesses.is_empty() && models.is_empty() {
+        return Ok(written.into_iter().map(|(agent, _)| agent).collect());
+    }
+    let mut agents: Vec<Agent> = Vec::new();
+    for (old, named) in &written {
+        for harness in or_own(harnesses, &old.harness) {
+            for model in or_own(models, &old.model) {
+                let name = if *named { &old.name } else { &harness.manifest.name };
+                let new = agent(name.clone(), harness.clone(), model.clone(), old.setup.clone())?;
+                if !agents
+                    .iter()
+                    .any(|a| (&a.harness, &a.model, &a.setup) == (harness, model, &new.setup))
+                {
+                    agents.push(new);
+                }
+            }
+        }
+    }
+    let mut taken = HashSet::new();
+    let mut names = Vec::new();
+    for agent in &agents {
+        let namesakes = || agents.iter().filter(|other| other.name == agent.name);
+        let mut name = agent.name.clone();
+        if namesakes().any(|other| other.harness != agent.harness) {
+            let harness = agent.harness.to_string();
+            name = if name == agent.harness.manifest.name {
+                harness
+            } else {
+                format!("{name}+{harness}")
+            };
+        }
+        if namesakes().any(|other| other.model != agent.model) {
+            name = format!("{name}+{}", agent.model);
+        }
+        let numbered = (2..).map(|number| format!("{name}+{number}"));
+        names.extend(
+            [name.clone()].into_iter().chain(numbered).find(|name| taken.insert(name.clone())),
+        );
+    }
+    Ok(agents.into_iter().zip(names).map(|(agent, name)| Agent { name, ..agent }).collect())
+}
+
+fn agent(name: String, harness: Harness, model: Model, setup: Setup) -> Result<Agent, String> {
+    check_discovery(&harness.manifest, &setup)?;
+    let names = |apis: &[Api]| apis.iter().map(|api| api.name()).collect::<Vec<_>>().join(", ");
+    let api = harness.manifest.apis.iter().copied().find(|api| model.apis().contains(api)).ok_or_else(|| {
+        let (speaks, serves) = (names(&harness.manifest.apis), names(model.apis()));
+        format!("{harness} and {model} have no API in common: the harness speaks {speaks}, and the provider {serves}")
+    })?;
+    Ok(Agent { name, harness, model, api, setup })
+}
+
+pub(super) fn check_discovery(manifest: &Manifest, setup: &Setup) -> Result<(), String> {
+    match setup.discovery {
+        Some(mode) if !manifest.discovery.contains_key(&mode) => {
+            let modes: Vec<String> = manifest.discovery.keys().map(ToString::to_string).collect();
+            Err(format!(
+                "{} has no {mode} discovery; it has {}",
+                manifest.name,
+                modes.join(" and ")
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn harness(written: &str, manifests: &[Manifest]) -> Result<Harness, String> {
+    let (name, version) =
+        written.split_once('@').map_or((written, None), |(name, version)| (name, Some(version)));
+    let manifest = manifests.iter().find(|manifest| manifest.name == name).ok_or_else(|| {
+        format!(
+            "unknown harness `{name}`; {}",
+            text::suggest(name, manifests.iter().map(|m| m.name.as_str()))
+        )
+    })?;
+    let harness = Harness { manifest: manifest.clone(), version: version.map(str::to_owned) };
+    let known = manifest.listed_versions().join(", ");
+    match version {
+        None if manifest.sources.is_empty() => Ok(harness),
+        Some(_) if manifest.sources.is_empty() => {
+            Err(format!("`{name}` has no versions; write it without one"))
+        }
+        Some(version) if check_version(version).is_ok() => {
+            match harness.package(std::env::consts::ARCH) {
+                Some(_) => Ok(harness),
+                None => Err(format!(
+                    "no package is known to hold {written}; the known versions are {known}"
+                )),
+            }
+        }
+        _ => Err(format!(
+            "`{written}` needs an exact version, as in `{name}@VERSION`; the known ones are {known}"
+        )),
+    }
+}
+
+pub(super) fn check_version(version: &str) -> Result<(), String> {
+    let (numbers, _) = version.split_once('-').unwrap_or((version, ""));
+    let parts: Vec<&str> = numbers.split('.').collect();
+    match parts.len() >= 3 && parts.iter().all(|part| part.parse::<u64>().is_ok()) {
+        true => check_name("version", version, "-."),
+        false => Err(format!("`{version}` is not an exact version, such as 1.2.3")),
+    }
+}
+
+fn model(written: &str, providers: &[Provider]) -> Result<Model, String> {
+    if written.contains(char::is_whitespace) {
+        return Err(format!("the model `{}` has a space in its name", text::brief(written, 100)));
+    }
+    match written.split_once('/') {
+        None if written == SIM => Ok(Model::Sim { alias: None }),
+        None | Some((_, "")) => Err(format!(
+            "the model `{written}` must be `sim` or PROVIDER/MODEL, such as anthropic/claude-haiku-5-5"
+        )),
+        Some((SIM, alias)) => Ok(Model::Sim { alias: Some(alias.to_owned()) }),
+        Some((provider, name)) => match providers.iter().find(|known| known.name == provider) {
+            Some(provider) => {
+                Ok(Model::Hosted { provider: provider.clone(), name: name.to_owned() })
+            }
+            None => {
+                let suggestion =
+                    text::suggest(provider, providers.iter().map(|known| known.name.as_str()));
+                Err(format!(
+                    "unknown provider `{provider}`, which is not under `providers`; {suggestion}"
+                ))
+            }
+        },
+    }
+}
+
+pub(super) fn providers(
+    raw: &IndexMap<String, format::Provider>,
+    at: &At<'_>,
+) -> Result<Vec<Provider>, Problem> {
+    let mut providers: Vec<Provider> = Provider::built_in().collect();
+    for (name, raw) in raw {
+        let at = at.key(name);
+        check_name("provider", name, "-_").map_err(|message| at.problem(message))?;
+        if name == SIM || providers.iter().any(|known| known.name.eq_ignore_ascii_case(name)) {
+            return Err(at.problem(format!(
+                "the provider `{name}` exists and cannot be redefined; choose another name"
+            )));
+        }
+        let mut provider = Provider { name: name.clone(), apis: raw.api.0.clone(), base_url: None };
+        if provider.apis.is_empty() {
+            return Err(at.key("api").problem("`api` is empty"));
+        }
+        if let Some(written) = &raw.base_url {
+            let url = Provider::endpoint_base(written)
+                .map_err(|message| at.key("base_url").problem(message))?;
+            if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
+                return Err(at.key("base_url").problem(format!(
+                    "`base_url` is stored with every job, so it may hold no password or query; \
+                     leave it out, and put the address in {}",
+                    provider.address_variable()
+                )));
+            }
+            provider.base_url = Some(url.into());
+        }
+        providers.push(provider);
+    }
+    Ok(providers)
+}
+
+/// The judge, if `suite` has any question for one.
+pub(super) fn judge(
+    raw: Option<&TextOr<format::Judge>>,
+    suite: &Suite,
+    at: &At<'_>,
+    providers: &[Provider],
+    overrides: &Overrides,
+) -> Result<Option<Judge>, Problem> {
+    let (named, command, threshold) = match raw {
+        None => (None, None, None),
+        Some(TextOr::Text(model)) => (Some(model), None, None),
+        Some(TextOr::Other(judge)) => {
+            (judge.model.as_ref(), judge.command.as_ref(), judge.threshold)
+        }
+    };
+    let threshold = threshold.unwrap_or(0.5);
+    if !(threshold > 0.0 && threshold <= 1.0) {
+        return Err(at
+            .key("threshold")
+            .problem("`threshold` is a probability: above 0, and at most 1"));
+    }
+    let written = match (named, command) {
+        (None, None) => None,
+        (Some(name), None) => {
+            Some(JudgeBy::Model(model(name, providers).map_err(|m| at.key("model").problem(m))?))
+        }
+        (None, Some(TextOr::Text(line))) => {
+            Some(JudgeBy::Command(vec!["sh".into(), "-c".into(), line.clone()]))
+        }
+        (None, Some(TextOr::Other(words))) if !words.is_empty() => {
+            Some(JudgeBy::Command(words.clone()))
+        }
+        _ => return Err(at.problem("a judge has either a `model` or a `command`")),
+    };
+    let flagged = overrides.judge.as_ref().map(|name| model(name, providers)).transpose();
+    let flagged = flagged.map_err(|message| Problem::new(format!("--judge: {message}")))?;
+    if !suite.checks().any(|check| check.contains(&|check| matches!(check, Check::Judge(_)))) {
+        return Ok(None);
+    }
+    let all_simulated = suite.agents.iter().all(|agent| agent.model.is_simulated());
+    let by = match (flagged, written) {
+        (Some(model), _) => JudgeBy::Model(model),
+        (None, written) if all_simulated && (written.is_none() || !overrides.models.is_empty()) => {
+            JudgeBy::Model(Model::Sim { alias: None })
+        }
+        (None, None) => {
+            return Err(at.problem(
+                "a metric asks the judge, and there is none; add `judge: {model: PROVIDER/MODEL}`",
+            ));
+        }
+        (None, Some(JudgeBy::Model(Model::Sim { .. }))) if !all_simulated => {
+            return Err(at.problem(
+                "the simulated judge is a keyword rule, and would score a real model's runs; \
+                 name a real judge, or pass `--judge sim` if you mean it",
+            ));
+        }
+        (None, Some(written)) => written,
+    };
+    Ok(Some(Judge { by, threshold }))
+}

@@ -1,0 +1,339 @@
+//! From a suite's file to a [`Suite`], one key at a time.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Component, Path};
+use std::time::Duration;
+
+use super::format::{self, FromFile, TextOr};
+use super::yaml::{self, At};
+use super::{File, Files, Overrides, Problem, Suite, agents, metrics, prompts, variants};
+use crate::catalog::Server;
+use crate::harness::{BUILTIN, Launch, Manifest, Places, Setup};
+use crate::model::Price;
+use crate::{limits, text};
+
+const DEFAULT_DECOYS: [&str; 3] = ["code-host", "chat", "calendar"];
+const DEFAULT_REPEATS: u32 = 6;
+const DEFAULT_MAX_TURNS: u32 = 10;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+
+/// What a suite can use by name.
+#[derive(Clone, Debug)]
+pub struct Bundle {
+    pub manifests: Vec<Manifest>,
+    pub decoys: Vec<Server>,
+}
+
+/// The whole file is checked, also the parts that `overrides` leave out.
+pub fn load(
+    file: &File,
+    files: &dyn Files,
+    bundle: &Bundle,
+    overrides: &Overrides,
+) -> Result<Suite, Problem> {
+    let raw: format::Suite = yaml::parse(file)?;
+    let at = At::root(file);
+
+    let server = server(&raw.server, &at.key("server"), files)?;
+    let decoys = decoys(&raw, &server, &at.key("decoys"), files, bundle)?;
+    let variants = variants::resolve(&raw.variants, &server, &at.key("variants"), files)?;
+    let mut checks = metrics::Resolver::new(&raw, &at, &server, &variants, &decoys);
+    let prompts = prompts::resolve(&raw.prompts, &at.key("prompts"), files, &mut checks)?;
+    let metrics = checks.metrics(&prompts)?;
+    let providers = agents::providers(&raw.providers, &at.key("providers"))?;
+    let manifests = manifests(&raw, &at.key("harnesses"), files, bundle)?;
+
+    let mut suite = Suite {
+        name: raw.name.clone().unwrap_or_else(|| server.name.clone()),
+        server_name: server.name,
+        agents: agents::resolve(
+            &raw.agents.0,
+            &at.key("agents"),
+            files,
+            &manifests,
+            &providers,
+            overrides,
+        )?,
+        judge: None,
+        prices: prices(&raw, &at.key("prices"))?,
+        repeats: within(
+            raw.repeats.unwrap_or(DEFAULT_REPEATS),
+            limits::RUNS_A_JOB as u32,
+            "repeats",
+            &at,
+        )?,
+        max_turns: within(
+            raw.max_turns.unwrap_or(DEFAULT_MAX_TURNS),
+            limits::TURNS,
+            "max_turns",
+            &at,
+        )?,
+        timeout: timeout(raw.timeout.as_deref())
+            .map_err(|message| at.key("timeout").problem(message))?,
+        seed: raw.seed.unwrap_or(1),
+        decoys,
+        variants,
+        prompts,
+        metrics,
+    };
+    suite.judge =
+        agents::judge(raw.judge.as_ref(), &suite, &at.key("judge"), &providers, overrides)?;
+    overrides.apply(&mut suite)?;
+    suite.validate().map_err(|message| file.problem(None, message))?;
+    Ok(suite)
+}
+
+pub fn parse_manifest(file: &File) -> Result<Manifest, Problem> {
+    let manifest: Manifest = yaml::parse(file)?;
+    let at = At::root(file);
+    check_name("harness", &manifest.name, "-_")
+        .map_err(|message| at.key("name").problem(message))?;
+    let lists = [
+        ("apis", manifest.apis.len()),
+        ("command", manifest.command.len()),
+        ("discovery", manifest.discovery.len()),
+    ];
+    if let Some((key, _)) = lists.into_iter().find(|(_, length)| *length == 0) {
+        return Err(at.key(key).problem(format!("`{key}` is empty")));
+    }
+    for path in manifest.config.keys().chain(manifest.mcp.iter().map(|mcp| &mcp.file)) {
+        check_relative(path).map_err(|message| at.key("config").problem(message))?;
+    }
+    for (index, source) in manifest.sources.iter().enumerate() {
+        // These become arguments of pip and npm, which would also take an option, a path or an address.
+        let name = source.package.replace("${arch}", "x64");
+        let words = name
+            .strip_prefix('@')
+            .and_then(|scoped| scoped.split_once('/'))
+            .map_or(vec![&*name], |(a, b)| vec![a, b]);
+        let releases = source
+            .versions
+            .iter()
+            .map(|(version, listed)| listed.release.as_ref().unwrap_or(version));
+        let checked = words.into_iter().try_for_each(|word| check_name("package", word, "-_."));
+        let checked =
+            checked.and_then(|()| releases.map(String::as_str).try_for_each(agents::check_version));
+        checked.map_err(|message| at.key("sources").item(index).problem(message))?;
+    }
+    Ok(manifest)
+}
+
+impl Suite {
+    /// Checks what no single key decides: the size of the job, and that each agent can run each variant.
+    pub fn validate(&self) -> Result<(), String> {
+        if self.planned_runs() > limits::RUNS_A_JOB {
+            let (runs, limit) = (self.planned_runs(), limits::RUNS_A_JOB);
+            return Err(format!(
+                "this makes {runs} runs, and the limit for a job is {limit}; lower `repeats`"
+            ));
+        }
+        let places = Places {
+            gateway: String::new(),
+            home: String::new(),
+            harness: String::new(),
+            pickrate: Vec::new(),
+        };
+        for (agent, variant) in
+            self.arms().map(|(agent, variant)| (&self.agents[agent], &self.variants[variant]))
+        {
+            let within = |message: String| {
+                format!("agent `{}` with variant `{}`: {message}", agent.name, variant.name)
+            };
+            let manifest = &agent.harness.manifest;
+            agents::check_discovery(manifest, &variant.setup).map_err(within)?;
+            let names: Vec<&str> =
+                self.servers(variant).map(|server| server.name.as_str()).collect();
+            let mut seen = HashMap::new();
+            for name in &names {
+                if let Some(other) =
+                    seen.insert(manifest.dialect.names.wire_name(name, "").flat(), name)
+                {
+                    return Err(within(format!(
+                        "the servers `{other}` and `{name}` get the same name; rename one"
+                    )));
+                }
+            }
+            Launch::new(agent, &variant.setup, &names, &places, "").map_err(within)?;
+        }
+        Ok(())
+    }
+}
+
+fn server(raw: &TextOr<format::Server>, at: &At<'_>, files: &dyn Files) -> Result<Server, Problem> {
+    let (name, path) = match raw {
+        TextOr::Text(path) => (None, path),
+        TextOr::Other(server) => (server.name.clone(), &server.catalog),
+    };
+    let catalog = files.read(path).map_err(|problem| at.adopt(problem))?.catalog()?;
+    let stem = || Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let name = name.unwrap_or_else(stem);
+    check_server_name(&name)
+        .map_err(|message| at.problem(format!("{message}: {{name: NAME, catalog: FILE}}")))?;
+    Ok(Server { name, catalog })
+}
+
+fn decoys(
+    raw: &format::Suite,
+    own: &Server,
+    at: &At<'_>,
+    files: &dyn Files,
+    bundle: &Bundle,
+) -> Result<Vec<Server>, Problem> {
+    let bundled = |name: &str| bundle.decoys.iter().find(|decoy| decoy.name == name).cloned();
+    let Some(listed) = &raw.decoys else {
+        return Ok(DEFAULT_DECOYS
+            .into_iter()
+            .filter(|name| *name != own.name)
+            .filter_map(bundled)
+            .collect());
+    };
+    if listed.0.len() > limits::DECOYS {
+        return Err(at.problem(format!(
+            "there are {} decoys, and the limit is {}",
+            listed.0.len(),
+            limits::DECOYS
+        )));
+    }
+    let mut decoys: Vec<Server> = Vec::new();
+    for (index, entry) in listed.0.iter().enumerate() {
+        let at = at.item(index);
+        let decoy = match entry {
+            TextOr::Text(name) if !name.contains(['.', '/']) => bundled(name).ok_or_else(|| {
+                let known = bundle.decoys.iter().map(|decoy| decoy.name.as_str());
+                at.problem(format!(
+                    "no bundled decoy is called `{name}`; {}",
+                    text::suggest(name, known)
+                ))
+            })?,
+            entry => server(entry, &at, files)?,
+        };
+        if decoy.name == own.name || decoys.iter().any(|other| other.name == decoy.name) {
+            return Err(at.problem(format!("the server name `{}` stands twice", decoy.name)));
+        }
+        decoys.push(decoy);
+    }
+    Ok(decoys)
+}
+
+fn manifests(
+    raw: &format::Suite,
+    at: &At<'_>,
+    files: &dyn Files,
+    bundle: &Bundle,
+) -> Result<Vec<Manifest>, Problem> {
+    let mut manifests = bundle.manifests.clone();
+    for (index, path) in raw.harnesses.0.iter().enumerate() {
+        let manifest =
+            parse_manifest(&files.read(path).map_err(|problem| at.item(index).adopt(problem))?)?;
+        if manifests.iter().any(|other| other.name == manifest.name) {
+            return Err(at
+                .item(index)
+                .problem(format!("there is already a harness called `{}`", manifest.name)));
+        }
+        manifests.push(manifest);
+    }
+    Ok(manifests)
+}
+
+fn prices(raw: &format::Suite, at: &At<'_>) -> Result<BTreeMap<String, Price>, Problem> {
+    for (model, price) in &raw.prices {
+        let figures = [Some(price.input), Some(price.output), price.cache_read, price.cache_write];
+        if !model.contains('/') && model != "sim" {
+            return Err(at
+                .key(model)
+                .problem(format!("`{model}` needs its provider, as in `anthropic/{model}`")));
+        }
+        if !figures.into_iter().flatten().all(|figure| figure.is_finite() && figure >= 0.0) {
+            return Err(at
+                .key(model)
+                .problem("a price is a number of dollars, zero or more, for a million tokens"));
+        }
+    }
+    Ok(raw.prices.clone().into_iter().collect())
+}
+
+fn within(value: u32, most: u32, key: &str, at: &At<'_>) -> Result<u32, Problem> {
+    match (1..=most).contains(&value) {
+        true => Ok(value),
+        false => Err(at.key(key).problem(format!("`{key}` must be from 1 to {most}"))),
+    }
+}
+
+fn timeout(raw: Option<&str>) -> Result<Duration, String> {
+    let parsed = raw.map_or(Ok(DEFAULT_TIMEOUT), humantime::parse_duration).ok();
+    parsed.filter(|timeout| !timeout.is_zero() && *timeout <= LONGEST_TIMEOUT).ok_or_else(|| {
+        "`timeout` must be a time of up to 24h, with its unit, such as 90s or 10m".to_owned()
+    })
+}
+
+pub(super) fn setup(
+    raw: &format::Setup<'_>,
+    at: &At<'_>,
+    files: &dyn Files,
+) -> Result<Setup, Problem> {
+    if let Some(name) = raw.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
+        return Err(at
+            .key("env")
+            .key(name)
+            .problem(format!("`{name}` cannot be the name of a variable")));
+    }
+    let file = |(path, content): (&String, &TextOr<FromFile>)| {
+        let at = at.key("files").key(path);
+        check_relative(path.strip_prefix("~/").unwrap_or(path))
+            .map_err(|message| at.problem(message))?;
+        let text = match content {
+            TextOr::Text(text) => text.clone(),
+            TextOr::Other(from) => {
+                files.read(&from.file).map_err(|problem| at.adopt(problem))?.text
+            }
+        };
+        Ok((path.clone(), text))
+    };
+    Ok(Setup {
+        discovery: raw.discovery,
+        transport: raw.transport,
+        env: raw.env.clone(),
+        args: raw.args.to_vec(),
+        settings: raw.settings.clone(),
+        files: raw.files.iter().map(file).collect::<Result<_, Problem>>()?,
+    })
+}
+
+fn check_relative(path: &str) -> Result<(), String> {
+    let inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+    match Path::new(path).components().all(inside) && Path::new(path).file_name().is_some() {
+        true => Ok(()),
+        false => Err(format!("`{path}` must be a relative path with no `..`")),
+    }
+}
+
+pub(super) fn check_server_name(name: &str) -> Result<(), String> {
+    match name {
+        BUILTIN => {
+            Err("`builtin` stands for the harness's own tools; give the server another name"
+                .to_owned())
+        }
+        name => check_name("server", name, "-_.:"),
+    }
+}
+
+/// A name that goes into variables, commands or other programs' config: ASCII, with few marks.
+pub(super) fn check_name(of: &str, name: &str, marks: &str) -> Result<(), String> {
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
+    if plain && name.len() <= 100 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+        return Ok(());
+    }
+    Err(format!(
+        "`{}` cannot name a {of}; use ASCII letters, digits and `{marks}`",
+        text::brief(name, 60)
+    ))
+}
+
+/// A name that only pickrate shows and selects by.
+pub(super) fn check_label(of: &str, label: &str) -> Result<(), String> {
+    if label.trim().is_empty() || label.chars().count() > 200 || label.contains(char::is_control) {
+        return Err(format!("{of} must be one line of 1 to 200 characters"));
+    }
+    Ok(())
+}

@@ -1,0 +1,267 @@
+//! Turns checks as they are written into [`Check`]s, with every name looked up.
+
+use super::format;
+use super::load::check_label;
+use super::variants::no_such_tool;
+use super::yaml::At;
+use super::{Problem, Variant};
+use crate::catalog::Server;
+use crate::check::{CORRECT, Check, Metric, Pattern, ToolPattern, Want};
+use crate::harness::BUILTIN;
+use crate::prompt::Prompt;
+use crate::{limits, text};
+
+const USED: &str = "used";
+
+pub(super) struct Resolver<'a> {
+    raw: &'a format::Suite,
+    root: At<'a>,
+    server: &'a Server,
+    variants: &'a [Variant],
+    decoys: &'a [Server],
+    /// The metrics being resolved, each within the one before.
+    open: Vec<&'a str>,
+    /// The checks so far in the outermost of them.
+    size: usize,
+}
+
+impl<'a> Resolver<'a> {
+    pub(super) fn new(
+        raw: &'a format::Suite,
+        root: &At<'a>,
+        server: &'a Server,
+        variants: &'a [Variant],
+        decoys: &'a [Server],
+    ) -> Self {
+        Self { raw, root: root.clone(), server, variants, decoys, open: Vec::new(), size: 0 }
+    }
+
+    pub(super) fn metrics(mut self, prompts: &[Prompt]) -> Result<Vec<Metric>, Problem> {
+        let expects = prompts.iter().any(|prompt| !prompt.expect.is_empty());
+        let mut metrics = Vec::new();
+        for (name, raw) in &self.raw.metrics {
+            let at = self.root.key("metrics").key(name);
+            check_label("a metric's name", name).map_err(|message| at.problem(message))?;
+            if name == CORRECT {
+                return Err(at.problem(
+                    "`correct` is the metric of the prompts' `expect` items; choose another name",
+                ));
+            }
+            self.size = 0;
+            let check = self.metric(name, &at)?;
+            if !expects && check.contains(&|check| *check == Check::Expected) {
+                return Err(at.problem(
+                    "this metric uses `correct`, and no prompt has an `expect` or a `tool`",
+                ));
+            }
+            let want = raw.want.unwrap_or(if metrics.is_empty() { Want::Use } else { Want::None });
+            metrics.push(Metric { name: name.clone(), check, want });
+        }
+        if metrics.is_empty() {
+            metrics.push(Metric { name: USED.into(), check: used(), want: Want::Use });
+        }
+        metrics.extend(expects.then(|| Metric {
+            name: CORRECT.into(),
+            check: Check::Expected,
+            want: Want::Higher,
+        }));
+        Ok(metrics)
+    }
+
+    /// A prompt's `tool` and `expect`.
+    pub(super) fn expectations(
+        &mut self,
+        raw: &format::Prompt,
+        at: &At<'_>,
+    ) -> Result<Vec<Check>, Problem> {
+        (self.size, self.open) = (0, vec![CORRECT]);
+        let mut checks = self.parts(&raw.expect.0, &at.key("expect"))?;
+        if !raw.tool.0.is_empty() {
+            checks.insert(0, self.called(&raw.tool.0, &at.key("tool"))?);
+        }
+        self.open.clear();
+        Ok(checks)
+    }
+
+    fn metric(&mut self, name: &str, at: &At<'_>) -> Result<Check, Problem> {
+        if let Some(start) = self.open.iter().position(|open| *open == name) {
+            let path = self.open[start..].join(" → ");
+            return Err(
+                at.problem(format!("the metrics refer to each other in a loop: {path} → {name}"))
+            );
+        }
+        let Some((name, raw)) = self.raw.metrics.get_key_value(name) else {
+            return match name {
+                CORRECT => Ok(Check::Expected),
+                USED if self.raw.metrics.is_empty() => Ok(used()),
+                _ => {
+                    let known = self.raw.metrics.keys().map(String::as_str);
+                    Err(at.problem(format!(
+                        "no metric is called `{name}`; {}",
+                        text::suggest(name, known)
+                    )))
+                }
+            };
+        };
+        self.open.push(name);
+        let check = self.check(raw, &self.root.key("metrics").key(name))?;
+        self.open.pop();
+        Ok(check)
+    }
+
+    fn part(&mut self, raw: &format::Check, at: &At<'_>) -> Result<Check, Problem> {
+        match raw.want {
+            Some(_) => Err(at
+                .key("want")
+                .problem("`want` belongs to a whole metric, not to a check within one")),
+            None => self.check(raw, at),
+        }
+    }
+
+    fn parts(&mut self, raw: &[format::Check], at: &At<'_>) -> Result<Vec<Check>, Problem> {
+        raw.iter().enumerate().map(|(index, raw)| self.part(raw, &at.item(index))).collect()
+    }
+
+    fn check(&mut self, raw: &format::Check, at: &At<'_>) -> Result<Check, Problem> {
+        self.size += 1;
+        if self.size > limits::CHECKS_A_METRIC || self.open.len() > limits::YAML_DEPTH {
+            let (checks, depth) = (limits::CHECKS_A_METRIC, limits::YAML_DEPTH);
+            return Err(at.problem(format!(
+                "a metric may hold {checks} checks, and refer to others {depth} deep"
+            )));
+        }
+        let format::Check { called, reply, judge, not, all, any, metric, want: _ } = raw;
+        let list = |this: &mut Self, key: &str, raw: &[format::Check]| match raw {
+            [] => Err(at.key(key).problem(format!("`{key}` is empty"))),
+            raw => this.parts(raw, &at.key(key)),
+        };
+        let given = [
+            called.as_ref().map(|names| self.called(&names.0, &at.key("called"))),
+            reply.as_ref().map(|reply| {
+                reply_check(reply).map_err(|message| at.key("reply").problem(message))
+            }),
+            judge.as_ref().map(|question| match question.trim() {
+                "" => Err(at.key("judge").problem("the question for the judge is empty")),
+                question => Ok(Check::Judge(question.to_owned())),
+            }),
+            not.as_ref()
+                .map(|raw| self.part(raw, &at.key("not")).map(|check| Check::Not(check.into()))),
+            all.as_ref().map(|raw| list(self, "all", raw).map(Check::All)),
+            any.as_ref().map(|raw| list(self, "any", raw).map(Check::Any)),
+            metric.as_ref().map(|name| self.metric(name, &at.key("metric"))),
+        ];
+        let mut given = given.into_iter().flatten();
+        match (given.next(), given.next()) {
+            (Some(check), None) => check,
+            _ => Err(at.problem(
+                "a check is exactly one of called, reply, judge, not, all, any and metric; join several with `all` or `any`",
+            )),
+        }
+    }
+
+    fn called(&self, names: &[String], at: &At<'_>) -> Result<Check, Problem> {
+        if names.is_empty() {
+            return Err(
+                at.problem("`called` names no tool; write `\"*\"` for any tool of the server")
+            );
+        }
+        let pattern = |(index, name): (usize, &String)| {
+            self.pattern(name).map_err(|m| at.item(index).problem(m))
+        };
+        names.iter().enumerate().map(pattern).collect::<Result<_, _>>().map(Check::Called)
+    }
+
+    fn pattern(&self, name: &str) -> Result<ToolPattern, String> {
+        let some = |tool: &str| (tool != "*").then(|| tool.to_owned());
+        let Some((server, tool)) =
+            name.split_once('/').filter(|_| self.control_name(name).is_none())
+        else {
+            return self.own(name);
+        };
+        if server == BUILTIN {
+            return Ok(ToolPattern::Builtin(some(tool)));
+        }
+        if server == self.server.name {
+            return self.own(tool);
+        }
+        let decoy = self.decoys.iter().find(|decoy| decoy.name == server).ok_or_else(|| {
+            let known = self
+                .decoys
+                .iter()
+                .map(|decoy| decoy.name.as_str())
+                .chain([&*self.server.name, BUILTIN]);
+            format!("the suite has no server `{server}`; {}", text::suggest(server, known))
+        })?;
+        match tool == "*" || decoy.catalog.tool(tool).is_some() {
+            true => Ok(ToolPattern::Decoy { server: server.to_owned(), tool: some(tool) }),
+            false => Err(no_such_tool(
+                &format!("the catalog of `{server}`"),
+                tool,
+                decoy.catalog.names(),
+            )),
+        }
+    }
+
+    fn own(&self, name: &str) -> Result<ToolPattern, String> {
+        if name == "*" {
+            return Ok(ToolPattern::Own(None));
+        }
+        let all_names = self.variants.iter().flat_map(|variant| variant.server.catalog.names());
+        let known =
+            self.control_name(name).ok_or_else(|| no_such_tool("the catalog", name, all_names))?;
+        // A replacement catalog that only renamed the tool would otherwise score zero, and look like a loss.
+        let unexplained = |variant: &&Variant| {
+            let raw = self.raw.variants.get(&variant.name).and_then(Option::as_ref);
+            let replaced = raw.filter(|raw| raw.catalog.is_some());
+            replaced.is_some_and(|raw| {
+                !raw.renamed.contains_key(known) && !raw.tools.contains_key(known)
+            }) && !variant.serves(known)
+        };
+        match self
+            .variants
+            .iter()
+            .find(unexplained)
+            .filter(|_| self.server.catalog.tool(known).is_some())
+        {
+            None => Ok(ToolPattern::Own(Some(known.to_owned()))),
+            Some(variant) => Err(format!(
+                "the catalog of variant `{}` lacks `{known}`; say what became of it there, \
+                 with `renamed: {{{known}: NEW_NAME}}` or `renamed: {{{known}: null}}`",
+                variant.name
+            )),
+        }
+    }
+
+    /// The one name by which checks know the tool that `name` means in some variant.
+    fn control_name<'n>(&'n self, name: &'n str) -> Option<&'n str> {
+        let serving =
+            || self.variants.iter().find(|variant| variant.server.catalog.tool(name).is_some());
+        match self.variants.iter().any(|variant| variant.serves(name)) {
+            true => Some(name),
+            false => serving().map(|variant| variant.control_name(name)),
+        }
+    }
+}
+
+fn used() -> Check {
+    Check::Called(vec![ToolPattern::Own(None)])
+}
+
+fn reply_check(raw: &format::Reply) -> Result<Check, String> {
+    match (raw.contains.as_deref(), raw.regex.as_deref()) {
+        (Some(""), None) | (None, Some("")) => {
+            Err("every reply would match this, since it is empty".into())
+        }
+        (Some(text), None) => Ok(Check::ReplyContains(text.to_owned())),
+        (None, Some(source)) => {
+            Pattern::try_from(source.to_owned()).map(Check::ReplyMatches).map_err(|error| {
+                let error = error.to_string();
+                format!(
+                    "this is not a valid regular expression: {}",
+                    error.rsplit("error: ").next().unwrap_or(&error)
+                )
+            })
+        }
+        _ => Err("`reply` takes either `contains` or `regex`".into()),
+    }
+}

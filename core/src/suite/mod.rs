@@ -1,0 +1,143 @@
+//! A suite: read from the files that users write, checked, and resolved into one self-contained value.
+//!
+//! [`Suite`] refers to no file and no bundled name, so a job that stores it depends on nothing else.
+
+mod agents;
+mod files;
+mod format;
+mod load;
+mod metrics;
+mod prompts;
+mod selection;
+mod table;
+mod variants;
+mod yaml;
+
+pub use files::{File, Files, Problem};
+pub use load::{Bundle, load, parse_manifest};
+pub use selection::{Filter, Overrides};
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::Server;
+use crate::check::{Check, Metric};
+use crate::harness::{Harness, Setup};
+use crate::model::{Api, Model, Price};
+use crate::prompt::Prompt;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Suite {
+    pub name: String,
+    /// The server's name where no variant changes it.
+    pub server_name: String,
+    pub decoys: Vec<Server>,
+    pub agents: Vec<Agent>,
+    /// The first is the control.
+    pub variants: Vec<Variant>,
+    pub prompts: Vec<Prompt>,
+    /// The first is the headline.
+    pub metrics: Vec<Metric>,
+    /// Present when a metric asks a question.
+    pub judge: Option<Judge>,
+    /// By `provider/model`.
+    pub prices: BTreeMap<String, Price>,
+    pub repeats: u32,
+    pub max_turns: u32,
+    pub timeout: Duration,
+    pub seed: u64,
+}
+
+impl Suite {
+    /// Every pair of an agent and a variant, by their places.
+    pub fn arms(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let variants = self.variants.len();
+        (0..self.agents.len())
+            .flat_map(move |agent| (0..variants).map(move |variant| (agent, variant)))
+    }
+
+    pub fn planned_runs(&self) -> usize {
+        [self.agents.len(), self.variants.len(), self.prompts.len()]
+            .into_iter()
+            .fold(self.repeats as usize, usize::saturating_mul)
+    }
+
+    /// The server under test and then the decoys, as a run of `variant` has them.
+    pub fn servers<'a>(&'a self, variant: &'a Variant) -> impl Iterator<Item = &'a Server> {
+        [&variant.server].into_iter().chain(&self.decoys)
+    }
+
+    /// The agents' models and the judge's.
+    pub fn models(&self) -> impl Iterator<Item = &Model> {
+        let judge = self.judge.iter().filter_map(|judge| match &judge.by {
+            JudgeBy::Model(model) => Some(model),
+            JudgeBy::Command(_) => None,
+        });
+        self.agents.iter().map(|agent| &agent.model).chain(judge)
+    }
+
+    /// The checks of the metrics and those that the prompts expect.
+    pub fn checks(&self) -> impl Iterator<Item = &Check> {
+        self.metrics
+            .iter()
+            .map(|metric| &metric.check)
+            .chain(self.prompts.iter().flat_map(|prompt| &prompt.expect))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Agent {
+    pub name: String,
+    pub harness: Harness,
+    pub model: Model,
+    /// The API that the harness and the provider have in common.
+    pub api: Api,
+    pub setup: Setup,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Variant {
+    pub name: String,
+    pub server: Server,
+    /// For each tool that goes by another name in checks, that name.
+    pub renamed_from: BTreeMap<String, String>,
+    pub setup: Setup,
+}
+
+impl Variant {
+    /// The name by which checks know this variant's `tool`.
+    pub fn control_name<'a>(&'a self, tool: &'a str) -> &'a str {
+        self.renamed_from.get(tool).map_or(tool, String::as_str)
+    }
+
+    /// Whether it serves the tool that checks know as `control_name`.
+    pub fn serves(&self, control_name: &str) -> bool {
+        self.server.catalog.names().any(|tool| self.control_name(tool) == control_name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Judge {
+    pub by: JudgeBy,
+    /// A probability of at least this is a yes.
+    pub threshold: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JudgeBy {
+    Model(Model),
+    /// A program and its arguments, run on the host in the suite's folder.
+    Command(Vec<String>),
+}
+
+impl std::fmt::Display for JudgeBy {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Model(model) => model.fmt(f),
+            Self::Command(words) => write!(f, "command `{}`", words.join(" ")),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What the command line changes about a suite.
+
+use std::str::FromStr;
+
+use super::{Problem, Suite};
+use crate::prompt::{Class, Prompt};
+use crate::text;
+
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    /// Each replaces the harness of every agent.
+    pub harnesses: Vec<String>,
+    /// Each replaces the model of every agent.
+    pub models: Vec<String>,
+    pub judge: Option<String>,
+    pub repeats: Option<u32>,
+    pub seed: Option<u64>,
+    /// The agents to keep, by their names in the suite.
+    pub agents: Vec<String>,
+    pub variants: Vec<String>,
+    pub filters: Vec<Filter>,
+}
+
+impl Overrides {
+    /// Whether they leave out any of the suite.
+    pub fn is_filtered(&self) -> bool {
+        !(self.agents.is_empty() && self.variants.is_empty() && self.filters.is_empty())
+    }
+
+    /// Applies all but what concerns agents and the judge, which are resolved with their overrides.
+    pub(super) fn apply(&self, suite: &mut Suite) -> Result<(), Problem> {
+        suite.repeats = self.repeats.unwrap_or(suite.repeats);
+        suite.seed = self.seed.unwrap_or(suite.seed);
+        select(&mut suite.variants, |variant| &variant.name, &self.variants, "--variant")?;
+        if let Some(unmatched) =
+            self.filters.iter().find(|f| !suite.prompts.iter().any(|prompt| f.matches(prompt)))
+        {
+            return Err(Problem::new(format!("--filter: {}", unmatched.explain(&suite.prompts))));
+        }
+        suite.prompts.retain(|prompt| {
+            let alike =
+                |a: &Filter, b: &Filter| std::mem::discriminant(a) == std::mem::discriminant(b);
+            self.filters.iter().all(|one| {
+                self.filters.iter().any(|other| alike(one, other) && other.matches(prompt))
+            })
+        });
+        match suite.prompts.is_empty() {
+            true => Err(Problem::new("--filter: no prompt matches all of these at once")),
+            false => Ok(()),
+        }
+    }
+}
+
+/// Keeps the `wanted` items, in their own order, or all if none is named.
+pub(super) fn select<T>(
+    items: &mut Vec<T>,
+    name: impl Fn(&T) -> &String,
+    wanted: &[String],
+    flag: &str,
+) -> Result<(), Problem> {
+    if let Some(unknown) =
+        wanted.iter().find(|wanted| !items.iter().any(|item| name(item) == *wanted))
+    {
+        let suggestion = text::suggest(unknown, items.iter().map(|item| name(item).as_str()));
+        return Err(Problem::new(format!("{flag}: the suite has no `{unknown}`; {suggestion}")));
+    }
+    items.retain(|item| wanted.is_empty() || wanted.contains(name(item)));
+    Ok(())
+}
+
+/// Filters of one kind widen each other, and filters of different kinds narrow each other.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Filter {
+    Class(Class),
+    Tag(String),
+    Id(String),
+}
+
+impl Filter {
+    fn matches(&self, prompt: &Prompt) -> bool {
+        match self {
+            Self::Class(class) => prompt.class == *class,
+            Self::Tag(tag) => prompt.tags.contains(tag),
+            Self::Id(id) => prompt.id == *id,
+        }
+    }
+
+    fn explain(&self, prompts: &[Prompt]) -> String {
+        match self {
+            Self::Class(class) => format!("the suite has no {class} prompts"),
+            Self::Tag(tag) => {
+                let tags: indexmap::IndexSet<&str> =
+                    prompts.iter().flat_map(|p| &p.tags).map(String::as_str).collect();
+                format!("no prompt has the tag `{tag}`; {}", text::suggest(tag, tags))
+            }
+            Self::Id(id) => {
+                format!(
+                    "no prompt has the id `{id}`; {}",
+                    text::suggest(id, prompts.iter().map(|p| p.id.as_str()))
+                )
+            }
+        }
+    }
+}
+
+impl FromStr for Filter {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        match written.split_once(':') {
+            Some(("class", class)) => class.parse().map(Self::Class),
+            Some(("tag", tag)) => Ok(Self::Tag(tag.to_owned())),
+            Some(("id", id)) => Ok(Self::Id(id.to_owned())),
+            _ => Err("expected class:NAME, tag:NAME or id:NAME".to_owned()),
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! Applies each variant's changes to the server's catalog.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde_json::json;
+
+use super::format::{self, TextOr};
+use super::load::{self, check_label, check_server_name};
+use super::yaml::At;
+use super::{Files, Problem, Variant};
+use crate::catalog::{Catalog, Server, Tool};
+use crate::harness::Setup;
+use crate::{limits, text};
+
+/// A tool, beside the name by which checks know it.
+type Known = (String, Tool);
+
+pub(super) fn resolve(
+    raw: &IndexMap<String, Option<format::Variant>>,
+    server: &Server,
+    at: &At<'_>,
+    files: &dyn Files,
+) -> Result<Vec<Variant>, Problem> {
+    if raw.is_empty() {
+        let (renamed_from, setup) = (BTreeMap::new(), Setup::default());
+        return Ok(vec![Variant {
+            name: "default".into(),
+            server: server.clone(),
+            renamed_from,
+            setup,
+        }]);
+    }
+    if raw.len() > limits::VARIANTS {
+        return Err(at.problem(format!(
+            "there are {} variants, and the limit is {}",
+            raw.len(),
+            limits::VARIANTS
+        )));
+    }
+    let unchanged = format::Variant::default();
+    let resolve = |(name, raw): (&String, &Option<format::Variant>)| {
+        variant(name, raw.as_ref().unwrap_or(&unchanged), server, &at.key(name), files)
+    };
+    raw.iter().map(resolve).collect()
+}
+
+fn variant(
+    name: &str,
+    raw: &format::Variant,
+    base: &Server,
+    at: &At<'_>,
+    files: &dyn Files,
+) -> Result<Variant, Problem> {
+    check_label("a variant's name", name).map_err(|message| at.problem(message))?;
+    let read =
+        |key: &str, path: &str| files.read(path).map_err(|problem| at.key(key).adopt(problem));
+    let mut catalog = match &raw.catalog {
+        Some(path) => read("catalog", path)?.catalog()?,
+        None if raw.renamed.is_empty() => base.catalog.clone(),
+        None => {
+            let message = "`renamed` explains a replacement `catalog`; to rename a tool, write `tools: {OLD: {name: NEW}}`";
+            return Err(at.key("renamed").problem(message));
+        }
+    };
+    let mut tools = identify(raw, &base.catalog, &catalog, &at.key("renamed"))?;
+    patch(raw, &mut tools, &at.key("tools"))?;
+    reorder(raw, &mut tools, &at.key("order"))?;
+
+    let renamed = tools.iter().filter(|(known, tool)| known != tool.name());
+    let renamed_from =
+        renamed.map(|(known, tool)| (tool.name().to_owned(), known.clone())).collect();
+    catalog.tools = tools.into_iter().map(|(_, tool)| tool).collect();
+    catalog.validate().map_err(|error| at.key("tools").problem(error))?;
+    match &raw.instructions {
+        None => {}
+        Some(None) => catalog.instructions = None,
+        Some(Some(TextOr::Text(text)))
+            if !text.contains(char::is_whitespace) && files.read(text).is_ok() =>
+        {
+            let message = format!(
+                "this would make the file's name the instructions; write `{{file: {text}}}`"
+            );
+            return Err(at.key("instructions").problem(message));
+        }
+        Some(Some(TextOr::Text(text))) => catalog.instructions = Some(text.clone()),
+        Some(Some(TextOr::Other(from))) => {
+            catalog.instructions = Some(read("instructions", &from.file)?.instructions())
+        }
+    }
+    let server = Server { name: raw.server_name.as_ref().unwrap_or(&base.name).clone(), catalog };
+    check_server_name(&server.name).map_err(|message| at.key("server_name").problem(message))?;
+    Ok(Variant {
+        name: name.to_owned(),
+        server,
+        renamed_from,
+        setup: load::setup(&raw.setup(), at, files)?,
+    })
+}
+
+fn identify(
+    raw: &format::Variant,
+    base: &Catalog,
+    catalog: &Catalog,
+    at: &At<'_>,
+) -> Result<Vec<Known>, Problem> {
+    let mut old_names: BTreeMap<&str, &str> = BTreeMap::new();
+    for (old, new) in &raw.renamed {
+        if base.tool(old).is_none() {
+            return Err(at.key(old).problem(no_such_tool(
+                "the server's catalog",
+                old,
+                base.names(),
+            )));
+        }
+        let Some(new) = new else { continue };
+        if catalog.tool(new).is_none() {
+            return Err(at.key(old).problem(no_such_tool(
+                "the replacement catalog",
+                new,
+                catalog.names(),
+            )));
+        }
+        if let Some(other) = old_names.insert(new, old) {
+            return Err(at.key(old).problem(format!(
+                "both `{other}` and `{old}` are renamed to `{new}`; make one null"
+            )));
+        }
+    }
+    let known = |tool: &Tool| match old_names.get(tool.name()) {
+        Some(old) => (*old).to_owned(),
+        // The name has passed to another tool, which checks on the old one must not count.
+        None if raw.renamed.contains_key(tool.name()) => format!("{} (new)", tool.name()),
+        None => tool.name().to_owned(),
+    };
+    Ok(catalog.tools.iter().map(|tool| (known(tool), tool.clone())).collect())
+}
+
+fn patch(raw: &format::Variant, tools: &mut Vec<Known>, at: &At<'_>) -> Result<(), Problem> {
+    // Keys are the names before any patch, so two tools can swap names.
+    let mut patched: IndexMap<String, Known> =
+        tools.drain(..).map(|known| (known.1.name().to_owned(), known)).collect();
+    for (name, changes) in &raw.tools {
+        let at = at.key(name);
+        let missing = || no_such_tool("the catalog", name, patched.keys().map(String::as_str));
+        let (known, mut json) = match (patched.get(name), changes) {
+            (None, None) => return Err(at.problem(missing())),
+            (Some(_), None) => {
+                patched.shift_remove(name);
+                continue;
+            }
+            (Some((known, tool)), Some(_)) => (known.clone(), tool.json().clone()),
+            (None, Some(changes)) => {
+                // A misspelt name would quietly add a tool, and leave the real one in its old words.
+                let near =
+                    patched.keys().any(|other| strsim::damerau_levenshtein(name, other) <= 2);
+                if !changes.contains_key("inputSchema") && (near || changes.contains_key("name")) {
+                    return Err(at.problem(format!(
+                        "{} To add a tool, give it an `inputSchema`.",
+                        missing()
+                    )));
+                }
+                (name.clone(), json!({"name": name}))
+            }
+        };
+        let changes = changes.clone().unwrap_or_default();
+        if let Some((key, field)) =
+            changes.keys().find_map(|key| Some((key, misspelt_field(key, &json)?)))
+        {
+            return Err(at
+                .key(key)
+                .problem(format!("tools have no field `{key}`; did you mean `{field}`?")));
+        }
+        json_patch::merge(&mut json, &changes.into());
+        patched.insert(name.clone(), (known, Tool::new(json).map_err(|error| at.problem(error))?));
+    }
+    tools.extend(patched.into_values());
+    Ok(())
+}
+
+/// Any field may be set, but one that is nearly MCP's own would change nothing that a model sees.
+fn misspelt_field(key: &str, tool: &serde_json::Value) -> Option<&'static str> {
+    let fields =
+        ["name", "title", "description", "inputSchema", "outputSchema", "annotations", "_meta"];
+    let near = |field: &&str| {
+        strsim::damerau_levenshtein(&key.to_lowercase(), &field.to_lowercase())
+            <= 1 + field.len() / 8
+    };
+    fields.into_iter().find(near).filter(|_| !fields.contains(&key) && tool.get(key).is_none())
+}
+
+/// The tools named come first, and the rest keep their order.
+fn reorder(raw: &format::Variant, tools: &mut [Known], at: &At<'_>) -> Result<(), Problem> {
+    for (place, name) in raw.order.iter().flat_map(|order| &order.0).enumerate() {
+        let served = tools.iter().position(|(_, tool)| tool.name() == name);
+        match served.or_else(|| tools.iter().position(|(known, _)| known == name)) {
+            Some(from) if from >= place => tools[place..=from].rotate_right(1),
+            Some(_) => return Err(at.item(place).problem(format!("`{name}` stands twice"))),
+            None => {
+                let names = tools.iter().map(|(_, tool)| tool.name());
+                return Err(at.item(place).problem(no_such_tool("the catalog", name, names)));
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn no_such_tool<'a>(
+    within: &str,
+    name: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> String {
+    format!("{within} has no tool `{}`; {}", text::brief(name, 100), text::suggest(name, known))
+}

@@ -1,0 +1,122 @@
+//! Text as people save it, and text as messages quote it.
+
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DecodeError {
+    #[error("this is a spreadsheet or another binary file; save it as CSV or plain text")]
+    Binary,
+    #[error("this is not valid {0} text; save it as UTF-8")]
+    Broken(&'static str),
+    #[error(
+        "line {0} is not UTF-8 although other text in the file is; save the whole file as UTF-8"
+    )]
+    Mixed(usize),
+}
+
+/// Decodes UTF-8, UTF-16 or Windows-1252, without the byte-order mark and with every line end as `\n`.
+pub fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
+    if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xD0\xCF\x11\xE0") {
+        return Err(DecodeError::Binary);
+    }
+    let declared = Encoding::for_bom(bytes).or_else(|| Some((unmarked_utf16(bytes)?, 0)));
+    let text = match (declared, std::str::from_utf8(bytes)) {
+        (Some((encoding, mark)), _) => encoding
+            .decode_without_bom_handling_and_without_replacement(&bytes[mark..])
+            .ok_or(DecodeError::Broken(encoding.name()))?,
+        (None, Ok(text)) => text.into(),
+        (None, Err(error)) if bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii()) => {
+            let before = &bytes[..error.valid_up_to()];
+            return Err(DecodeError::Mixed(1 + before.iter().filter(|b| **b == b'\n').count()));
+        }
+        (None, Err(_)) => WINDOWS_1252.decode_without_bom_handling(bytes).0,
+    };
+    if text.contains('\0') {
+        return Err(DecodeError::Binary);
+    }
+    // A stray DOS end-of-file mark, or a second byte-order mark, is left by some exporters.
+    let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
+    Ok(text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Every format read here opens with an ASCII character, so UTF-16 shows in the first two bytes.
+fn unmarked_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
+    match bytes {
+        [1..=127, 0, ..] => Some(UTF_16LE),
+        [0, 1..=127, ..] => Some(UTF_16BE),
+        _ => None,
+    }
+}
+
+/// Keeps the start and end of `text`, about `limit` bytes in all, and says how much went between.
+pub fn clip(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let head = text.floor_char_boundary(limit - limit / 4);
+    let tail = text.ceil_char_boundary(text.len() - limit / 4);
+    format!("{}[… {} bytes cut by pickrate …]{}", &text[..head], tail - head, &text[tail..])
+}
+
+/// `text` on one line of at most `limit` characters, for a message or a table.
+pub fn brief(text: &str, limit: usize) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    if line.chars().count() <= limit {
+        return line;
+    }
+    line.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// What to say after an unknown `name`: the nearest of `known`, or else the choices.
+pub fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    let name = brief(&name.to_lowercase(), 200);
+    let likeness =
+        |other: &str| strsim::normalized_damerau_levenshtein(&name, &other.to_lowercase());
+    let nearest = known.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    match nearest {
+        None => "there are none".to_owned(),
+        Some(nearest) if likeness(nearest) >= 0.5 => format!("did you mean `{nearest}`?"),
+        Some(_) => format!("expected one of: {}", brief(&known.join(", "), 400)),
+    }
+}
+
+/// `1 run`, `2 runs`.
+pub fn count(n: impl std::fmt::Display, noun: &str) -> String {
+    let n = n.to_string();
+    format!("{n} {noun}{}", if n == "1" { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_common_encoding_gives_the_same_text() {
+        let text = "café “a”\nb\n";
+        let utf16 =
+            |bytes: fn(u16) -> [u8; 2], text: &str| text.encode_utf16().flat_map(bytes).collect();
+        let saved: [Vec<u8>; 7] = [
+            text.into(),
+            format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
+            text.replace('\n', "\r").into(),
+            b"caf\xe9 \x93a\x94\r\nb\r\n".into(),
+            utf16(u16::to_le_bytes, &format!("\u{feff}{text}")),
+            utf16(u16::to_be_bytes, &format!("\u{feff}{text}")),
+            utf16(u16::to_le_bytes, text),
+        ];
+        for bytes in saved {
+            assert_eq!(decode(&bytes).unwrap(), text, "{bytes:?}");
+        }
+    }
+
+    #[test]
+    fn a_file_in_two_encodings_is_refused_at_the_stray_line() {
+        assert_eq!(decode(b"caf\xc3\xa9\ncaf\xe9\n"), Err(DecodeError::Mixed(2)));
+    }
+
+    #[test]
+    fn clipping_keeps_both_ends_and_whole_characters() {
+        assert_eq!(clip("ééééééééé", 8), "ééé[… 10 bytes cut by pickrate …]é");
+    }
+}

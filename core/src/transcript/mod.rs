@@ -1,0 +1,262 @@
+//! What happened in one attempt, in the same terms for every harness.
+//!
+//! Transcripts are stored as JSON. A change that an older reader would misread needs a new [`FORMAT`].
+
+mod recorder;
+
+pub use recorder::Recorder;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::harness::Discovery;
+use crate::model::Usage;
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Transcript {
+    pub format: u32,
+    /// The mode of the first main-loop request.
+    pub discovery: Option<Discovery>,
+    /// Every answered request, in the order of the answers.
+    pub turns: Vec<Turn>,
+    /// The final reply, whole. Only a finished run has one.
+    pub reply: Option<String>,
+    pub ending: Ending,
+    pub usage: Usage,
+    /// `None` where a request had no price.
+    pub cost_usd: Option<f64>,
+    /// The run's own clock: without start-up, back-off and retries.
+    pub seconds: f64,
+    /// What was left out to keep within the limits.
+    pub cuts: Vec<String>,
+}
+
+impl Transcript {
+    /// An attempt that failed before its harness asked for anything.
+    pub fn failed(fault: Fault) -> Self {
+        Self {
+            format: FORMAT,
+            discovery: None,
+            turns: Vec::new(),
+            reply: None,
+            ending: Ending::Error(fault),
+            usage: Usage::default(),
+            cost_usd: Some(0.0),
+            seconds: 0.0,
+            cuts: Vec::new(),
+        }
+    }
+
+    /// The turns that count towards the cap.
+    pub fn main_turns(&self) -> impl Iterator<Item = &Turn> {
+        self.turns.iter().filter(|turn| turn.lane == Lane::Main)
+    }
+
+    pub fn actions(&self) -> impl Iterator<Item = &Action> {
+        self.turns.iter().flat_map(|turn| &turn.actions)
+    }
+
+    pub fn searches(&self) -> impl Iterator<Item = &Search> {
+        self.actions().filter_map(|action| {
+            if let Action::Search(search) = action { Some(search) } else { None }
+        })
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.actions()
+            .filter_map(|action| if let Action::Call(call) = action { Some(call) } else { None })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub lane: Lane,
+    /// The model, as the provider names it.
+    pub model: String,
+    pub text: String,
+    pub actions: Vec<Action>,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Lane {
+    Main,
+    /// A sub-agent's.
+    Subtask,
+    /// The harness's own business, such as compaction.
+    Side,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum Action {
+    Search(Search),
+    Call(Call),
+}
+
+impl Action {
+    pub fn tool(&self) -> &ToolRef {
+        match self {
+            Self::Search(search) => &search.tool,
+            Self::Call(call) => &call.tool,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Search {
+    /// The harness's tool that did it.
+    pub tool: ToolRef,
+    /// In code mode, the script.
+    pub query: String,
+    /// In the order the model saw them. `None` if the run ended first.
+    pub results: Option<Vec<ToolRef>>,
+}
+
+/// A call to an MCP tool or to one of the harness's own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub tool: ToolRef,
+    pub arguments: Value,
+    /// What the stub answered, if the call reached one.
+    pub result: Option<Value>,
+    /// What the model was then shown.
+    pub seen: Option<String>,
+    pub failed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ToolRef {
+    /// `None` for a tool of the harness.
+    pub server: Option<String>,
+    pub name: String,
+}
+
+impl ToolRef {
+    pub fn mcp(server: &str, name: &str) -> Self {
+        Self { server: Some(server.to_owned()), name: name.to_owned() }
+    }
+
+    pub fn builtin(name: &str) -> Self {
+        Self { server: None, name: name.to_owned() }
+    }
+
+    pub fn is_of(&self, server: &str) -> bool {
+        self.server.as_deref() == Some(server)
+    }
+}
+
+impl fmt::Display for ToolRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.server.as_deref().unwrap_or("builtin"), self.name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum Ending {
+    Finished,
+    /// The agent used something up. The run is scored as it stands.
+    Capped {
+        cap: Cap,
+    },
+    /// Missing data, never a "no".
+    Error(Fault),
+}
+
+impl Ending {
+    /// `finished`, `capped` or `error`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::Capped { .. } => "capped",
+            Self::Error(_) => "error",
+        }
+    }
+
+    /// Which cap or fault.
+    pub fn cause(&self) -> Option<&'static str> {
+        match self {
+            Self::Finished => None,
+            Self::Capped { cap } => Some(cap.name()),
+            Self::Error(fault) => Some(fault.kind.name()),
+        }
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Finished => f.write_str("finished"),
+            Self::Capped { cap } => write!(f, "capped ({})", cap.name()),
+            Self::Error(fault) => write!(f, "error ({}): {}", fault.kind.name(), fault.detail),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cap {
+    Turns,
+    Time,
+    Context,
+    Requests,
+    Output,
+    Memory,
+    Processes,
+}
+
+impl Cap {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Turns => "turns",
+            Self::Time => "time",
+            Self::Context => "context",
+            Self::Requests => "requests",
+            Self::Output => "output",
+            Self::Memory => "memory",
+            Self::Processes => "processes",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{detail}")]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FaultKind {
+    Provider,
+    Engine,
+    Tunnel,
+    /// A stub was never listed, or the discovery mode was not the job's.
+    Setup,
+    Crash,
+    Hang,
+}
+
+impl FaultKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Provider => "provider",
+            Self::Engine => "engine",
+            Self::Tunnel => "tunnel",
+            Self::Setup => "setup",
+            Self::Crash => "crash",
+            Self::Hang => "hang",
+        }
+    }
+
+    pub fn because(self, detail: impl fmt::Display) -> Fault {
+        Fault { kind: self, detail: crate::text::clip(&detail.to_string(), 4096) }
+    }
+}

@@ -1,0 +1,260 @@
+//! Builds a transcript from what the gateway and the stubs see, as they see it.
+//!
+//! The wire shows what the model attempted and what it was shown. The stubs show what arrived, which
+//! is the only evidence of a call made from a script. A call seen by both is recorded once.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::{Action, Call, Ending, FORMAT, Lane, Search, ToolRef, Transcript, Turn};
+use crate::catalog::Server;
+use crate::harness::{Dialect, Discovery, ToolIndex};
+use crate::model::Usage;
+use crate::wire::{Item, Reply, Request, ToolCall, ToolKind, ToolResult};
+use crate::{limits, text};
+
+#[derive(Debug)]
+pub struct Recorder {
+    dialect: Dialect,
+    index: ToolIndex,
+    discovery: Option<Discovery>,
+    turns: Vec<Turn>,
+    /// The text of the last main-loop reply, unclipped.
+    last_text: String,
+    /// The turn and the actions that each call's result will complete.
+    awaited: HashMap<String, (usize, std::ops::Range<usize>)>,
+    actions: usize,
+    allowance: Allowance,
+    cost_usd: Option<f64>,
+}
+
+impl Recorder {
+    pub fn new<'a>(dialect: &Dialect, servers: impl IntoIterator<Item = &'a Server>) -> Self {
+        Self {
+            dialect: dialect.clone(),
+            index: ToolIndex::new(&dialect.names, servers),
+            discovery: None,
+            turns: Vec::new(),
+            last_text: String::new(),
+            awaited: HashMap::new(),
+            actions: 0,
+            allowance: Allowance { left: limits::TRANSCRIPT_BYTES, cut_items: 0, cut_bytes: 0 },
+            cost_usd: Some(0.0),
+        }
+    }
+
+    /// Takes the results of earlier calls from a request, whether or not it will be answered.
+    pub fn request(&mut self, lane: Lane, request: &Request) {
+        if lane == Lane::Main && self.discovery.is_none() {
+            self.discovery = Some(self.dialect.discovery(request));
+        }
+        // From the end, because some servers use the same call id in every reply.
+        for item in request.items.iter().rev() {
+            if let Item::Result(result) = item
+                && let Some((turn, actions)) = self.awaited.remove(&result.call_id)
+            {
+                for action in &mut self.turns[turn].actions[actions] {
+                    match action {
+                        Action::Search(search) => search.results = Some(found(&self.index, result)),
+                        Action::Call(call) => {
+                            call.seen = Some(self.allowance.text(&result.text));
+                            call.failed |= result.is_error;
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn reply(&mut self, lane: Lane, reply: &Reply, cost_usd: Option<f64>) {
+        let mut actions = Vec::new();
+        for call in &reply.calls {
+            if self.is_full() {
+                break;
+            }
+            let before = actions.len();
+            actions.extend(self.actions_of(call));
+            self.actions += actions.len() - before;
+            if call.kind != ToolKind::Hosted {
+                self.awaited.insert(call.id.clone(), (self.turns.len(), before..actions.len()));
+            }
+        }
+        if lane == Lane::Main {
+            self.last_text.clone_from(&reply.text);
+        }
+        self.cost_usd = self.cost_usd.zip(cost_usd).map(|(sum, cost)| sum + cost);
+        let (model, text) = (text::brief(&reply.model, 200), self.allowance.text(&reply.text));
+        self.turns.push(Turn {
+            lane,
+            model,
+            text,
+            actions,
+            usage: reply.usage.unwrap_or_default(),
+        });
+    }
+
+    /// A call that reached a stub. One made before any reply is not the model's, and is passed over.
+    pub fn stub_call(&mut self, tool: &ToolRef, arguments: &Value, result: &Value, failed: bool) {
+        let (arguments, result) =
+            (self.allowance.value(arguments), Some(self.allowance.value(result)));
+        let mut attempts: Vec<&mut Call> = Vec::new();
+        for action in self.turns.iter_mut().flat_map(|turn| &mut turn.actions) {
+            if let Action::Call(call) = action
+                && call.result.is_none()
+                && call.seen.is_none()
+                && self.index.same_on_the_wire(&call.tool, tool)
+            {
+                attempts.push(call);
+            }
+        }
+        let closest = attempts.iter().position(|call| call.arguments == arguments).unwrap_or(0);
+        if let Some(call) = attempts.get_mut(closest) {
+            (call.tool, call.result, call.failed) = (tool.clone(), result, failed);
+        } else if !self.is_full()
+            && let Some(turn) = self.turns.iter_mut().rfind(|turn| turn.lane != Lane::Side)
+        {
+            self.actions += 1;
+            turn.actions.push(Action::Call(Call {
+                tool: bounded(tool.clone()),
+                arguments,
+                result,
+                seen: None,
+                failed,
+            }));
+        }
+    }
+
+    /// Whether the run has made as many calls as a transcript holds. It must then be ended as capped.
+    pub fn is_full(&self) -> bool {
+        self.actions >= limits::ACTIONS_A_RUN
+    }
+
+    /// Whether the last main-loop reply set one of the harness's own tools to work, which can take any time.
+    pub fn awaits_builtin_tool(&self) -> bool {
+        let mut actions = self
+            .turns
+            .iter()
+            .rfind(|turn| turn.lane == Lane::Main)
+            .into_iter()
+            .flat_map(|t| &t.actions);
+        let search_tool = self.dialect.search_tool.as_ref();
+        actions.any(|action| {
+            action.tool().server.is_none() && Some(&action.tool().name) != search_tool
+        })
+    }
+
+    pub fn transcript(&self, ending: Ending, seconds: f64) -> Transcript {
+        let mut usage = Usage::default();
+        self.turns.iter().for_each(|turn| usage += turn.usage);
+        let Allowance { cut_items, cut_bytes, .. } = self.allowance;
+        let cuts = [
+            (cut_items > 0).then(|| {
+                format!("{cut_bytes} bytes were cut from {}", text::count(cut_items, "long text"))
+            }),
+            self.is_full().then(|| {
+                format!("calls after the first {} were not recorded", limits::ACTIONS_A_RUN)
+            }),
+        ];
+        Transcript {
+            format: FORMAT,
+            discovery: self.discovery,
+            turns: self.turns.clone(),
+            reply: (ending == Ending::Finished).then(|| self.last_text.clone()),
+            ending,
+            usage,
+            cost_usd: self.cost_usd,
+            seconds,
+            cuts: cuts.into_iter().flatten().collect(),
+        }
+    }
+
+    fn actions_of(&mut self, call: &ToolCall) -> Vec<Action> {
+        let name = call.name.flat();
+        let tool = bounded(self.index.resolve(&name));
+        let attempt = |tool, arguments| {
+            Action::Call(Call { tool, arguments, result: None, seen: None, failed: false })
+        };
+        if self.dialect.search_tool.as_ref() == Some(&name) {
+            let query = call.arguments["query"]
+                .as_str()
+                .map_or_else(|| call.arguments.to_string(), str::to_owned);
+            return vec![Action::Search(Search {
+                tool,
+                query: self.allowance.text(&query),
+                results: None,
+            })];
+        }
+        let Some(script_tool) =
+            self.dialect.script_tool.as_ref().filter(|script| script.name == name)
+        else {
+            return vec![attempt(tool, self.allowance.value(&call.arguments))];
+        };
+        let script =
+            call.arguments.as_str().or(call.arguments["code"].as_str()).unwrap_or_default();
+        let mut actions =
+            vec![if script_tool.searches_with.iter().any(|mark| script.contains(mark)) {
+                Action::Search(Search { tool, query: self.allowance.text(script), results: None })
+            } else {
+                attempt(tool, self.allowance.value(&call.arguments))
+            }];
+        // No stub sees a script's calls to the harness's own tools, so those are read from its text.
+        let named = script.split("tools.").skip(1).filter_map(|rest| Some(rest.split_once('(')?.0));
+        let named = named.filter(|name| !name.is_empty() && name.chars().all(is_name_character));
+        let own = named.map(|name| self.index.resolve(name)).filter(|tool| tool.server.is_none());
+        actions.extend(own.take(100).map(|tool| attempt(bounded(tool), Value::Null)));
+        actions
+    }
+}
+
+fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
+}
+
+/// What a search found: the tools it refers to, or else those that its text names.
+fn found(index: &ToolIndex, result: &ToolResult) -> Vec<ToolRef> {
+    if !result.tools.is_empty() {
+        let tools = result.tools.iter().take(limits::TOOLS_A_SERVER);
+        return tools.map(|tool| bounded(index.resolve(&tool.name.flat()))).collect();
+    }
+    let words = result.text.split(|c| !is_name_character(c));
+    // In printed JSON a name can follow an escape such as `\n` with no space between.
+    let named = words.filter_map(|word| index.listed(&word[word.find("mcp__")?..]));
+    named.collect::<indexmap::IndexSet<_>>().into_iter().cloned().collect()
+}
+
+fn bounded(tool: ToolRef) -> ToolRef {
+    ToolRef { name: text::clip(&tool.name, 1024), ..tool }
+}
+
+/// The bytes that a transcript may still take, and what has been cut to keep to them.
+#[derive(Clone, Copy, Debug)]
+struct Allowance {
+    left: usize,
+    cut_items: usize,
+    cut_bytes: usize,
+}
+
+impl Allowance {
+    fn limit(&self) -> usize {
+        self.left.clamp(200, limits::TRANSCRIPT_ITEM_BYTES)
+    }
+
+    fn text(&mut self, whole: &str) -> String {
+        let limit = self.limit();
+        if whole.len() > limit {
+            self.cut_items += 1;
+            self.cut_bytes += whole.len() - limit;
+        }
+        self.left = self.left.saturating_sub(whole.len().min(limit));
+        text::clip(whole, limit)
+    }
+
+    /// A value that is too long is kept as the clipped text of its JSON.
+    fn value(&mut self, whole: &Value) -> Value {
+        let json = whole.to_string();
+        let fits = json.len() <= self.limit();
+        let kept = self.text(&json);
+        if fits { whole.clone() } else { kept.into() }
+    }
+}

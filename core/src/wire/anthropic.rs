@@ -1,0 +1,222 @@
+//! Anthropic's Messages API.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{
+    AnswerForm, Item, Reply, ReplyError, Request, ToolCall, ToolKind, ToolName, ToolResult,
+    ToolSpec,
+};
+use super::{arguments, cost, list, string, texts, tokens};
+use crate::model::Usage;
+
+/// The API requires a limit. This one is within what every current model accepts.
+const MAX_TOKENS: u32 = 8192;
+
+pub(super) fn read_request(body: &Value, request: &mut Request) {
+    request.system = texts(&body["system"]);
+    request.tools = list(&body["tools"]).iter().map(read_tool).collect();
+    if let schema @ Value::Object(_) = &body["output_config"]["format"]["schema"] {
+        request.form = AnswerForm::Schema(schema.clone());
+    }
+    for message in list(&body["messages"]) {
+        let content = &message["content"];
+        match message["role"].as_str() {
+            Some("assistant") => request.items.push(Item::Reply(read_content(content))),
+            Some("system") => request.system.extend(texts(content)),
+            _ => {
+                let results = list(content).iter().filter(|block| block["type"] == "tool_result");
+                request.items.extend(results.map(read_result).map(Item::Result));
+                request.items.extend(texts(content).into_iter().map(Item::User));
+            }
+        }
+    }
+}
+
+fn read_tool(tool: &Value) -> ToolSpec {
+    ToolSpec {
+        name: ToolName::plain(string(&tool["name"])),
+        kind: if tool["input_schema"].is_null() { ToolKind::Hosted } else { ToolKind::Function },
+        description: string(&tool["description"]),
+        schema: tool["input_schema"].clone(),
+        ..ToolSpec::default()
+    }
+}
+
+fn read_result(block: &Value) -> ToolResult {
+    let found = list(&block["content"]).iter().filter_map(|part| part["tool_name"].as_str());
+    ToolResult {
+        call_id: string(&block["tool_use_id"]),
+        text: texts(&block["content"]).join("\n"),
+        tools: found
+            .map(|name| ToolSpec { name: ToolName::plain(name), ..ToolSpec::default() })
+            .collect(),
+        is_error: block["is_error"] == true,
+    }
+}
+
+fn read_content(content: &Value) -> Reply {
+    let call = |block: &Value| {
+        let kind = match block["type"].as_str()? {
+            "tool_use" => ToolKind::Function,
+            "server_tool_use" => ToolKind::Hosted,
+            _ => return None,
+        };
+        let name = ToolName::plain(string(&block["name"]));
+        Some(ToolCall { id: string(&block["id"]), name, kind, arguments: block["input"].clone() })
+    };
+    Reply {
+        text: texts(content).concat(),
+        calls: list(content).iter().filter_map(call).collect(),
+        ..Reply::default()
+    }
+}
+
+pub(super) fn read_reply(message: &Value) -> Result<Reply, ReplyError> {
+    if !message["content"].is_array() {
+        return Err(ReplyError::Malformed("it has no `content`".into()));
+    }
+    let usage = &message["usage"];
+    Ok(Reply {
+        model: string(&message["model"]),
+        truncated: matches!(
+            message["stop_reason"].as_str(),
+            Some("max_tokens" | "model_context_window_exceeded")
+        ),
+        usage: usage["input_tokens"].as_u64().map(|input| Usage {
+            input,
+            output: tokens(&usage["output_tokens"]),
+            cache_read: tokens(&usage["cache_read_input_tokens"]),
+            cache_write: tokens(&usage["cache_creation_input_tokens"]),
+        }),
+        cost_usd: cost(usage),
+        native: Some(message["content"].clone()),
+        ..read_content(&message["content"])
+    })
+}
+
+pub(super) fn read_stream(
+    events: impl Iterator<Item = Result<Value, ReplyError>>,
+) -> Result<Reply, ReplyError> {
+    let (mut model, mut stop_reason, mut usage) =
+        (Value::Null, Value::Null, serde_json::Map::new());
+    // Each block as it began, with the text or JSON that followed.
+    let mut blocks: BTreeMap<u64, (Value, String)> = BTreeMap::new();
+    for event in events {
+        let event = event?;
+        // Later counts are running totals, and replace earlier ones.
+        let counts = [&event["message"]["usage"], &event["usage"]]
+            .into_iter()
+            .filter_map(Value::as_object)
+            .flatten();
+        usage.extend(
+            counts
+                .filter(|(_, count)| !count.is_null())
+                .map(|(key, count)| (key.clone(), count.clone())),
+        );
+        let (index, delta) = (tokens(&event["index"]), &event["delta"]);
+        match event["type"].as_str() {
+            Some("message_start") => model = event["message"]["model"].clone(),
+            Some("content_block_start") if event["content_block"].is_object() => {
+                blocks.insert(index, (event["content_block"].clone(), String::new()));
+            }
+            Some("content_block_delta") => {
+                if let Some((_, rest)) = blocks.get_mut(&index) {
+                    rest.extend(delta["text"].as_str().or(delta["partial_json"].as_str()));
+                }
+            }
+            Some("message_delta") => stop_reason = delta["stop_reason"].clone(),
+            Some("message_stop") => {
+                let content: Vec<Value> = blocks.into_values().map(complete).collect();
+                let message = json!({"model": model, "content": content, "stop_reason": stop_reason, "usage": usage});
+                return read_reply(&message).map(|reply| Reply { native: None, ..reply });
+            }
+            _ => {}
+        }
+    }
+    Err(ReplyError::Cut)
+}
+
+fn complete((mut block, rest): (Value, String)) -> Value {
+    if block["type"] == "text" {
+        block["text"] = (string(&block["text"]) + &rest).into();
+    } else if !rest.is_empty() {
+        block["input"] = arguments(&rest.into());
+    }
+    block
+}
+
+pub(super) fn write_request(request: &Request) -> Value {
+    let mut messages = Vec::new();
+    let both_results = |a: &Item, b: &Item| matches!((a, b), (Item::Result(_), Item::Result(_)));
+    for items in request.items.chunk_by(both_results) {
+        let result = |item: &Item| match item {
+            Item::Result(r) => Some(
+                json!({"type": "tool_result", "tool_use_id": r.call_id, "content": r.text, "is_error": r.is_error}),
+            ),
+            _ => None,
+        };
+        messages.push(match &items[0] {
+            Item::User(text) => json!({"role": "user", "content": text}),
+            Item::Reply(reply) => json!({"role": "assistant", "content": write_content(reply)}),
+            Item::Result(_) => json!({"role": "user", "content": items.iter().filter_map(result).collect::<Value>()}),
+        });
+    }
+    let mut body = json!({"max_tokens": MAX_TOKENS, "system": request.system.join("\n\n"), "messages": messages});
+    if !request.tools.is_empty() {
+        let tool = |t: &ToolSpec| json!({"name": t.name.flat(), "description": t.description, "input_schema": t.schema});
+        body["tools"] = request.tools.iter().map(tool).collect();
+    }
+    if let AnswerForm::Schema(schema) = &request.form {
+        body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}});
+    }
+    body
+}
+
+fn write_content(reply: &Reply) -> Value {
+    reply.native.clone().unwrap_or_else(|| {
+        let text = (!reply.text.is_empty()).then(|| json!({"type": "text", "text": reply.text}));
+        let call = |c: &ToolCall| json!({"type": "tool_use", "id": c.id, "name": c.name.flat(), "input": c.arguments});
+        text.into_iter().chain(reply.calls.iter().map(call)).collect()
+    })
+}
+
+pub(super) fn write_reply(reply: &Reply, id: &str) -> Value {
+    let usage = reply.usage.unwrap_or_default();
+    let stop_reason = match (reply.truncated, reply.is_final()) {
+        (true, _) => "max_tokens",
+        (_, true) => "end_turn",
+        (_, false) => "tool_use",
+    };
+    json!({
+        "id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": reply.model,
+        "content": write_content(reply), "stop_reason": stop_reason, "stop_sequence": null,
+        "usage": {
+            "input_tokens": usage.input, "output_tokens": usage.output,
+            "cache_read_input_tokens": usage.cache_read, "cache_creation_input_tokens": usage.cache_write,
+        },
+    })
+}
+
+pub(super) fn stream(mut message: Value) -> Vec<Value> {
+    let content = std::mem::replace(&mut message["content"], json!([]));
+    let end = json!({"stop_reason": message["stop_reason"].take(), "stop_sequence": null});
+    let mut events = vec![json!({"type": "message_start", "message": message})];
+    for (index, block) in list(&content).iter().enumerate() {
+        let mut start = block.clone();
+        let delta = if block["type"] == "text" {
+            start["text"] = "".into();
+            json!({"type": "text_delta", "text": block["text"]})
+        } else {
+            start["input"] = json!({});
+            json!({"type": "input_json_delta", "partial_json": block["input"].to_string()})
+        };
+        events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
+        events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
+        events.push(json!({"type": "content_block_stop", "index": index}));
+    }
+    events.push(json!({"type": "message_delta", "delta": end, "usage": message["usage"]}));
+    events.push(json!({"type": "message_stop"}));
+    events
+}

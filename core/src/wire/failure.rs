@@ -1,0 +1,126 @@
+//! A provider's refusals, sorted by what to do about them.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// The HTTP status, or the one that an error within a reply stands for.
+    pub status: u16,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    RateLimit,
+    /// Overload, or a fault of the provider's own.
+    Unavailable,
+    BadKey,
+    NoCredit,
+    UnknownModel,
+    /// The conversation no longer fits the model.
+    ContextFull,
+    /// Something else about this request, which another try would not change.
+    Rejected,
+}
+
+/// Spent credit and spend limits come as 400, 403 or 429, and only these tell them from the rest.
+const NO_CREDIT: [&str; 9] = [
+    "insufficient_quota",
+    "billing_hard_limit_reached",
+    "credit_balance_exhausted",
+    "credit balance is too low",
+    "spend_limit",
+    "spend limit",
+    "usage_limit_exceeded",
+    "api usage limits",
+    "key limit exceeded",
+];
+const CONTEXT_FULL: [&str; 7] = [
+    "context_length_exceeded",
+    "exceed_context_size",
+    "prompt is too long",
+    "context window",
+    "context limit",
+    "maximum context length",
+    "exceeds the maximum number of tokens",
+];
+const BAD_KEY: [&str; 3] = ["invalid_api_key", "api_key_invalid", "valid api key"];
+const UNKNOWN_MODEL: [&str; 2] = ["model_not_found", "is not a valid model id"];
+
+/// The status that goes with each name that errors carry within a stream.
+const NAMED: [(&str, u16); 9] = [
+    ("rate_limit", 429),
+    ("authentication_error", 401),
+    ("billing_error", 402),
+    ("permission_error", 403),
+    ("not_found_error", 404),
+    ("request_too_large", 413),
+    ("invalid_request_error", 400),
+    ("invalid_prompt", 400),
+    ("overloaded", 529),
+];
+
+impl Failure {
+    /// Reads a reply whose status is not a success.
+    pub fn read(status: u16, body: &[u8]) -> Self {
+        let body = String::from_utf8_lossy(body);
+        let value: Value = serde_json::from_str(&body).unwrap_or_default();
+        // Google wraps its error in a list.
+        let error = [&value["error"], &value[0]["error"], &value]
+            .into_iter()
+            .find(|error| !error.is_null());
+        let message = error.and_then(|error| error["message"].as_str().or(error.as_str()));
+        Self::new(status, message.unwrap_or(&body), &body)
+    }
+
+    /// The error in a body or event of a reply that began as a success, if it holds one.
+    pub(super) fn within(value: &Value) -> Option<Self> {
+        let places = [&value["error"], &value["response"]["error"], &value["choices"][0]["error"]];
+        let failed = value["type"] == "error"
+            || value["status"] == "failed"
+            || value["response"]["status"] == "failed"
+            || value["choices"][0]["finish_reason"] == "error";
+        let error = places.into_iter().find(|error| error.is_object() || error.is_string());
+        let error = error.or(failed.then_some(value))?;
+        let names = format!("{} {}", error["code"], error["type"]);
+        let named = NAMED.iter().find(|(name, _)| names.contains(name)).map(|(_, status)| *status);
+        let numbered = error["code"].as_u64().and_then(|code| u16::try_from(code).ok());
+        let status = numbered.filter(|code| (400..600).contains(code)).or(named).unwrap_or(500);
+        let message =
+            error["message"].as_str().or(error.as_str()).unwrap_or("the reply reported an error");
+        Some(Self::new(status, message, &error.to_string()))
+    }
+
+    fn new(status: u16, message: &str, whole: &str) -> Self {
+        let whole = whole.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| whole.contains(phrase));
+        let kind = match status {
+            // OpenRouter's cap on spending in flight passes as soon as other requests end.
+            402 if says(&["in_flight_budget"]) => FailureKind::RateLimit,
+            402 => FailureKind::NoCredit,
+            401 => FailureKind::BadKey,
+            _ if says(&NO_CREDIT) => FailureKind::NoCredit,
+            429 => FailureKind::RateLimit,
+            _ if says(&CONTEXT_FULL) => FailureKind::ContextFull,
+            413 => FailureKind::ContextFull,
+            _ if says(&BAD_KEY) => FailureKind::BadKey,
+            404 => FailureKind::UnknownModel,
+            _ if says(&UNKNOWN_MODEL) => FailureKind::UnknownModel,
+            403 if says(&["permission_error"]) => FailureKind::BadKey,
+            408 | 409 | 500.. => FailureKind::Unavailable,
+            _ => FailureKind::Rejected,
+        };
+        Self { kind, status, message: text::brief(message, 500) }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "status {}: {}", self.status, self.message)
+    }
+}

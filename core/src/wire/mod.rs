@@ -1,0 +1,286 @@
+//! The three model APIs, read into and written from one pair of types.
+//!
+//! The gateway only reads: it forwards a harness's bytes as they are. The judge and `builtin` write
+//! requests, and the simulated model writes replies. Reading is lenient about fields it does not
+//! need, and strict about one thing: a reply that is cut short or holds an error is never a [`Reply`].
+
+mod anthropic;
+mod chat;
+mod failure;
+mod responses;
+mod sse;
+
+pub use failure::{Failure, FailureKind};
+
+use serde_json::Value;
+
+use crate::model::{Api, Usage};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Request {
+    pub model: String,
+    pub stream: bool,
+    /// System and developer text, wherever in the request it stands.
+    pub system: Vec<String>,
+    pub tools: Vec<ToolSpec>,
+    pub items: Vec<Item>,
+    pub form: AnswerForm,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum AnswerForm {
+    #[default]
+    Free,
+    /// A few tokens, with the likeliest alternatives for each.
+    LogProbabilities,
+    /// JSON that fits this schema.
+    Schema(Value),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Item {
+    User(String),
+    Reply(Reply),
+    Result(ToolResult),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolSpec {
+    pub name: ToolName,
+    pub kind: ToolKind,
+    pub description: String,
+    pub schema: Value,
+    /// What its namespace says of itself. For an MCP server, these are its instructions.
+    pub namespace_description: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ToolName {
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl ToolName {
+    pub fn plain(name: impl Into<String>) -> Self {
+        Self { namespace: None, name: name.into() }
+    }
+
+    /// `namespace__name`, which is also how scripts spell it.
+    pub fn flat(&self) -> String {
+        match &self.namespace {
+            Some(namespace) => format!("{namespace}__{}", self.name),
+            None => self.name.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ToolKind {
+    #[default]
+    Function,
+    /// Takes free text, such as a script, in place of JSON.
+    Freeform,
+    /// The Responses API's own tool search, carried out by the harness.
+    Search,
+    /// Carried out by the provider, within one reply.
+    Hosted,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: ToolName,
+    pub kind: ToolKind,
+    /// JSON, or a string where the tool is freeform or the model wrote broken JSON.
+    pub arguments: Value,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolResult {
+    pub call_id: String,
+    pub text: String,
+    /// What a tool search found, in the order the model sees it.
+    pub tools: Vec<ToolSpec>,
+    pub is_error: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reply {
+    /// The model, as the provider names it.
+    pub model: String,
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    /// The reply ran into a limit on its length.
+    pub truncated: bool,
+    pub usage: Option<Usage>,
+    /// The provider's own figure.
+    pub cost_usd: Option<f64>,
+    /// For each token of the text, the likeliest tokens in its place with their log probabilities.
+    pub alternatives: Vec<Vec<(String, f64)>>,
+    /// An unstreamed reply's content as it came. Reasoning models need it back whole in the next request.
+    pub native: Option<Value>,
+}
+
+impl Reply {
+    /// Whether it asks nothing more of the harness.
+    pub fn is_final(&self) -> bool {
+        self.calls.iter().all(|call| call.kind == ToolKind::Hosted)
+    }
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum ReplyError {
+    #[error("the reply ended before it was complete")]
+    Cut,
+    #[error("the reply is not in the API's format: {0}")]
+    Malformed(String),
+    /// An error in a reply whose status said that all was well.
+    #[error("{0}")]
+    Failed(Failure),
+}
+
+impl Api {
+    pub fn read_request(self, body: &[u8]) -> Result<Request, serde_json::Error> {
+        let body: Value = serde_json::from_slice(body)?;
+        let mut request = Request {
+            model: string(&body["model"]),
+            stream: body["stream"] == true,
+            ..Request::default()
+        };
+        match self {
+            Self::Anthropic => anthropic::read_request(&body, &mut request),
+            Self::OpenaiChat => chat::read_request(&body, &mut request),
+            Self::OpenaiResponses => responses::read_request(&body, &mut request),
+        }
+        Ok(request)
+    }
+
+    pub fn write_request(self, request: &Request) -> Vec<u8> {
+        let mut body = match self {
+            Self::Anthropic => anthropic::write_request(request),
+            Self::OpenaiChat => chat::write_request(request),
+            Self::OpenaiResponses => responses::write_request(request),
+        };
+        body["model"] = request.model.as_str().into();
+        body["stream"] = request.stream.into();
+        body.to_string().into_bytes()
+    }
+
+    /// Reads a whole reply, streamed or not.
+    pub fn read_reply(self, body: &[u8]) -> Result<Reply, ReplyError> {
+        let body = String::from_utf8_lossy(body);
+        let body = body.trim_start();
+        if body.starts_with('{') {
+            let value = checked(body)?;
+            return match self {
+                Self::Anthropic => anthropic::read_reply(&value),
+                Self::OpenaiChat => chat::read_reply(&value),
+                Self::OpenaiResponses => responses::read_reply(&value),
+            };
+        }
+        if !body.is_empty() && !sse::is_stream(body) {
+            return Err(ReplyError::Malformed(crate::text::brief(body, 200)));
+        }
+        let events = sse::data(body).take_while(|data| data != "[DONE]").map(|data| checked(&data));
+        match self {
+            Self::Anthropic => anthropic::read_stream(events),
+            Self::OpenaiChat => chat::read_stream(events),
+            Self::OpenaiResponses => responses::read_stream(events),
+        }
+    }
+
+    /// The content type and body of `reply`, under the message id `id`.
+    pub fn write_reply(self, reply: &Reply, id: &str, stream: bool) -> (&'static str, String) {
+        let whole = match self {
+            Self::Anthropic => anthropic::write_reply(reply, id),
+            Self::OpenaiChat => chat::write_reply(reply, id),
+            Self::OpenaiResponses => responses::write_reply(reply, id),
+        };
+        if !stream {
+            return ("application/json", whole.to_string());
+        }
+        let events = match self {
+            Self::Anthropic => sse::write(anthropic::stream(whole)),
+            Self::OpenaiChat => sse::write(chat::stream(whole)) + "data: [DONE]\n\n",
+            Self::OpenaiResponses => sse::write(responses::stream(whole)),
+        };
+        ("text/event-stream", events)
+    }
+}
+
+/// One JSON body or event, unless it reports an error.
+fn checked(json: &str) -> Result<Value, ReplyError> {
+    let value: Value = serde_json::from_str(json).map_err(|error| {
+        if error.is_eof() { ReplyError::Cut } else { ReplyError::Malformed(error.to_string()) }
+    })?;
+    Failure::within(&value).map_or(Ok(value), |failure| Err(ReplyError::Failed(failure)))
+}
+
+fn string(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn tokens(value: &Value) -> u64 {
+    value.as_u64().unwrap_or(0)
+}
+
+/// The texts of a `content` field, which is a string or a list of blocks in all three APIs.
+fn texts(content: &Value) -> Vec<String> {
+    match content {
+        Value::String(text) => vec![text.clone()],
+        blocks => {
+            let text = |block: &Value| {
+                block["text"].as_str().or(block["refusal"].as_str()).map(str::to_owned)
+            };
+            list(blocks).iter().filter_map(text).collect()
+        }
+    }
+}
+
+/// Arguments that travel as JSON within a string.
+fn arguments(value: &Value) -> Value {
+    match value.as_str() {
+        Some("") => serde_json::json!({}),
+        Some(text) => serde_json::from_str(text).unwrap_or_else(|_| value.clone()),
+        None => value.clone(),
+    }
+}
+
+/// Both OpenAI APIs count cached tokens within the input, and differ only in these keys.
+fn openai_usage(usage: &Value, input: &str, output: &str) -> Option<Usage> {
+    let details = &usage[format!("{input}_details")];
+    let (cache_read, cache_write) =
+        (tokens(&details["cached_tokens"]), tokens(&details["cache_write_tokens"]));
+    let input = usage[input].as_u64()?.saturating_sub(cache_read).saturating_sub(cache_write);
+    Some(Usage { input, output: tokens(&usage[output]), cache_read, cache_write })
+}
+
+fn write_openai_usage(reply: &Reply, input: &str, output: &str) -> Value {
+    let usage = reply.usage.unwrap_or_default();
+    serde_json::json!({
+        input: usage.total() - usage.output,
+        format!("{input}_details"): {"cached_tokens": usage.cache_read, "cache_write_tokens": usage.cache_write},
+        output: usage.output,
+        "total_tokens": usage.total(),
+    })
+}
+
+/// OpenRouter's figure. With the user's own provider key, `cost` is only OpenRouter's fee.
+fn cost(usage: &Value) -> Option<f64> {
+    let upstream = usage["cost_details"]["upstream_inference_cost"]
+        .as_f64()
+        .filter(|_| usage["is_byok"] == true);
+    Some(usage["cost"].as_f64()? + upstream.unwrap_or(0.0)).filter(|cost| *cost >= 0.0)
+}
+
+fn alternatives(positions: &Value) -> Vec<Vec<(String, f64)>> {
+    let token = |entry: &Value| Some((string(&entry["token"]), entry["logprob"].as_f64()?));
+    list(positions)
+        .iter()
+        .map(|position| list(&position["top_logprobs"]).iter().filter_map(token).collect())
+        .collect()
+}

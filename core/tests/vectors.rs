@@ -1,0 +1,136 @@
+//! The statistics against vectors made by an independent implementation in NumPy and SciPy.
+
+use pickrate_core::stats::{self, Count, Design, Night, Verdict};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+#[test]
+fn every_function_matches_its_vectors() {
+    let vectors: Value = serde_json::from_str(include_str!("data/vectors.json")).unwrap();
+    let tolerance = vectors["tolerance"].as_f64().unwrap();
+    let cases = vectors["cases"].as_array().unwrap();
+    assert_eq!(cases.len(), 27);
+    for case in cases {
+        let got = evaluate(case["function"].as_str().unwrap(), &case["input"])
+            .unwrap_or(json!({"error": true}));
+        assert!(
+            close(&got, &case["expected"], tolerance),
+            "{}\n got {got}\nwant {}",
+            case["name"],
+            case["expected"]
+        );
+    }
+}
+
+#[test]
+fn a_very_large_comparison_keeps_its_tails() {
+    let (a, b) = (vec![Count::new(300, 300); 200], vec![Count::new(303, 297); 200]);
+    let comparison = stats::compare(&a, &b, stats::ALPHA);
+    // The normal approximation is good at this size: z = 2.44.
+    assert!((comparison.p_up - 0.0073).abs() < 0.0002, "{comparison:?}");
+    assert_eq!(comparison.verdict, Verdict::Higher);
+}
+
+fn evaluate(function: &str, input: &Value) -> Option<Value> {
+    fn get<T: DeserializeOwned>(value: &Value) -> Option<T> {
+        serde_json::from_value(value.clone()).ok()
+    }
+    let counts = |key: &str| get::<Vec<Count>>(&input[key]);
+    let unknown = |key: &str| get::<Vec<u32>>(&input[key]);
+    let whole = |key: &str| get::<u32>(&input[key]);
+    let real = |key: &str| input[key].as_f64();
+    let alpha = real("alpha")?;
+    Some(match function {
+        "rate" => json!(stats::rate(&counts("counts")?, alpha)),
+        "compare" => json!(stats::compare(&counts("a")?, &counts("b")?, alpha)),
+        "pass_k" => json!(stats::pass_k(&counts("counts")?, whole("k")?, alpha)),
+        "rate_bounds" => json!(stats::rate_bounds(&counts("counts")?, &unknown("unknown")?, alpha)),
+        "compare_bounds" => {
+            let (a, b) = (counts("a")?, counts("b")?);
+            let bounds = stats::compare_bounds(
+                &a,
+                &unknown("unknown_a")?,
+                &b,
+                &unknown("unknown_b")?,
+                alpha,
+            );
+            let mut value = json!(bounds);
+            value["verdict"] = json!(Verdict::of(bounds.these_prompts));
+            value
+        }
+        "look" => {
+            let (round, rounds) = (whole("round")?, whole("max_rounds")?);
+            json!(stats::look(
+                &counts("a")?,
+                &counts("b")?,
+                round,
+                rounds,
+                alpha,
+                real("margin").unwrap_or(0.0)
+            ))
+        }
+        "gate" => {
+            let rerun = counts("rerun");
+            let rerun = rerun
+                .as_deref()
+                .map(|counts| Night { counts, lost: whole("rerun_lost").unwrap_or(0) });
+            let tonight = Night { counts: &counts("tonight")?, lost: whole("lost")? };
+            json!(stats::gate(
+                &counts("baseline")?,
+                tonight,
+                rerun,
+                get(&input["bad"])?,
+                get(&input["checks"])?,
+                alpha
+            ))
+        }
+        "plan" => {
+            let (prompts, runs, rise) = (whole("prompts")?, whole("runs")?, real("delta")?);
+            let design = Design {
+                prompts,
+                runs,
+                base: real("base")?,
+                noise: real("noise")?,
+                alpha,
+                power: real("power")?,
+            };
+            json!({
+                "mde": design.smallest_detectable(),
+                "runs_needed": design.runs_needed(rise),
+                "prompts_needed_like": design.prompts_needed(rise, real("share")?),
+            })
+        }
+        "judge" => json!(stats::judge(
+            get(&input["said_yes"])?,
+            get(&input["said_no"])?,
+            real("judged_rate")?,
+            alpha
+        )),
+        other => panic!("no function {other}"),
+    })
+}
+
+fn close(got: &Value, want: &Value, tolerance: f64) -> bool {
+    match (got, want) {
+        (Value::Object(got), Value::Object(want)) => {
+            got.len() == want.len()
+                && want.iter().all(|(key, want)| {
+                    let key = match key.as_str() {
+                        "these" => "these_prompts",
+                        "like" => "similar_prompts",
+                        "verdict_like" => "verdict_similar",
+                        key => key,
+                    };
+                    got.get(key).is_some_and(|got| close(got, want, tolerance))
+                })
+        }
+        (Value::Array(got), Value::Array(want)) => {
+            got.len() == want.len()
+                && got.iter().zip(want).all(|(got, want)| close(got, want, tolerance))
+        }
+        _ => got
+            .as_f64()
+            .zip(want.as_f64())
+            .map_or(got == want, |(got, want)| (got - want).abs() <= tolerance),
+    }
+}

@@ -1,0 +1,28 @@
+# A small tool loop inside the pickrate executable. It has MCP tools and nothing else: no shell, no files.
+name: builtin
+apis: [openai-chat, anthropic, openai-responses]
+
+command: ["${pickrate}", internal, builtin, "${home}/builtin.json", "${args}"]
+
+config:
+  builtin.json:
+    gateway: ${gateway}
+    api: ${api}
+    model: ${model}
+    search: false
+    stream: false
+mcp:
+  file: builtin.json
+  key: servers
+  http: ${url}
+
+discovery:
+  eager: {}
+  search: {settings: {search: true}}
+
+dialect:
+  names: {keep: "-"}
+  search_tool: search_tools
+
+departures:
+  - It is pickrate's own tool loop, with no shell or other tools to rival the server's.

@@ -1,0 +1,47 @@
+//! A model that plays given turns, in whichever way the harness's tools allow.
+
+use pickrate_core::catalog::Server;
+use pickrate_core::harness::Naming;
+use pickrate_core::wire::{Reply, Request};
+
+use crate::example::example;
+use crate::moves::{self, Move, Toolbox};
+
+/// The moves of one turn are made at once. After the last turn the model says that it is done.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Script(pub Vec<Vec<Move>>);
+
+impl Script {
+    /// The set-up check: a search, then calls that must reach `server`. It calls several tools,
+    /// since a harness may drop one whose name or schema it does not like.
+    pub fn probe(server: &Server, naming: &Naming) -> Self {
+        let tools = &server.catalog.tools[..server.catalog.tools.len().min(5)];
+        let call = |tool: &pickrate_core::catalog::Tool| Move::Call {
+            tool: naming.wire_name(&server.name, tool.name()),
+            arguments: example(tool.input_schema(), "probe"),
+        };
+        let query = tools
+            .iter()
+            .map(|tool| tool.name())
+            .chain([server.name.as_str()])
+            .collect::<Vec<_>>()
+            .join(" ");
+        Self(vec![vec![Move::Search(query)], tools.iter().map(call).collect()])
+    }
+
+    /// A turn that the harness has no tools for, such as a search where there is none, is left out.
+    pub fn reply(&self, request: &Request) -> Reply {
+        let toolbox = Toolbox::of(request);
+        let possible =
+            |action: &Move| matches!(action, Move::Say(_)) || toolbox.spell(action).is_some();
+        match self
+            .0
+            .iter()
+            .filter(|turn| turn.iter().any(possible))
+            .nth(moves::turns_taken(request))
+        {
+            Some(turn) => moves::reply(request, turn),
+            None => moves::reply(request, &[Move::Say("Done.".into())]),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! A run's own time, which leaves out start-up and all that is the provider's fault.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+#[derive(Debug, Default)]
+pub(crate) struct Clock {
+    started: bool,
+    /// Several requests can be waiting at once.
+    pauses: u32,
+    running_since: Option<Instant>,
+    before: Duration,
+    refunded: Duration,
+}
+
+impl Clock {
+    pub(super) fn start(&mut self) {
+        self.started = true;
+        self.settle();
+    }
+
+    pub(super) fn pause(&mut self) {
+        self.pauses += 1;
+        self.settle();
+    }
+
+    pub(super) fn resume(&mut self) {
+        self.pauses -= 1;
+        self.settle();
+    }
+
+    pub(super) fn refund(&mut self, time: Duration) {
+        self.refunded += time.min(self.elapsed());
+    }
+
+    pub(super) fn has_started(&self) -> bool {
+        self.started
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.running_since.is_some()
+    }
+
+    pub(super) fn elapsed(&self) -> Duration {
+        (self.before + self.running_since.map_or(Duration::ZERO, |since| since.elapsed()))
+            .saturating_sub(self.refunded)
+    }
+
+    fn settle(&mut self) {
+        self.before += self.running_since.map_or(Duration::ZERO, |since| since.elapsed());
+        self.running_since = (self.started && self.pauses == 0).then(Instant::now);
+    }
+}

@@ -1,0 +1,217 @@
+//! All that a harness can reach: its model's endpoint and its stubs.
+//!
+//! The gateway forwards requests unchanged and records them. It is the only turn cap. Everything
+//! that arrives here comes from the sandbox, and is untrusted.
+
+mod clock;
+mod progress;
+
+pub(crate) use progress::{Progress, Rules, Step};
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Path, Request, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use pickrate_core::catalog::Server;
+use pickrate_core::harness::Dialect;
+use pickrate_core::limits;
+use pickrate_core::model::Api;
+use pickrate_core::transcript::{Lane, ToolRef};
+use pickrate_stubs::mcp::{Event, Stub};
+use tokio::sync::{Notify, Semaphore};
+
+use crate::bounded::{self, BodyError};
+use crate::lock;
+use crate::provider::{Answer, Delays, Ledger, Outgoing, Raw, Upstream};
+
+/// Parsed JSON takes many times its size when it is all small values, and each needs a comma.
+const COMMAS_A_REQUEST: usize = 1_000_000;
+
+static LARGE_REQUESTS: Semaphore = Semaphore::const_new(1);
+static LARGE_MCP_MESSAGES: Semaphore = Semaphore::const_new(1);
+
+pub(crate) struct Gateway {
+    pub api: Api,
+    pub dialect: Dialect,
+    pub servers: Vec<Server>,
+    pub seed: u64,
+    pub upstream: Upstream,
+    pub ledger: Arc<dyn Ledger>,
+    pub progress: Mutex<Progress>,
+    /// Wakes whoever waits for the run's end.
+    pub changed: Notify,
+}
+
+impl Gateway {
+    pub(crate) fn routes(self: &Arc<Self>) -> Router {
+        let mut routes = Router::new().route(&format!("/v1/{}", self.api.endpoint()), post(turn));
+        if self.api == Api::Anthropic {
+            routes = routes.route("/v1/messages/count_tokens", post(count_tokens));
+        }
+        routes.route("/mcp/{server}", post(stub)).with_state(self.clone())
+    }
+
+    pub(crate) fn update<T>(&self, change: impl FnOnce(&mut Progress) -> T) -> T {
+        let result = change(&mut lock(&self.progress));
+        self.changed.notify_one();
+        result
+    }
+}
+
+impl Delays for Gateway {
+    fn pause(&self) {
+        self.update(|progress| progress.clock.pause());
+    }
+
+    fn resume(&self) {
+        self.update(|progress| progress.clock.resume());
+    }
+
+    fn refund(&self, time: Duration) {
+        self.update(|progress| progress.clock.refund(time));
+    }
+}
+
+/// Counts a request as waiting on the provider for as long as it lives.
+struct InFlight<'a>(&'a Gateway, Lane);
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        self.0.update(|progress| progress.landed(self.1));
+    }
+}
+
+/// What a request gets once the run has ended. Any answer, even an error, could change what the harness does.
+async fn never() -> Response {
+    std::future::pending().await
+}
+
+async fn turn(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let lane = gateway.dialect.lane(|name| head.headers.get(name)?.to_str().ok());
+    let (body, large) = match bounded::read(body, limits::REQUEST_BYTES, &LARGE_REQUESTS).await {
+        Ok((body, large))
+            if body.iter().filter(|byte| **byte == b',').count() <= COMMAS_A_REQUEST =>
+        {
+            (body, large)
+        }
+        Err(BodyError::Broken(_)) => return StatusCode::BAD_REQUEST.into_response(),
+        Ok(_) | Err(BodyError::TooLarge) => {
+            gateway.update(Progress::request_too_large);
+            return never().await;
+        }
+    };
+    let request = match gateway.api.read_request(&body) {
+        Ok(request) => request,
+        Err(error) => {
+            return (StatusCode::BAD_REQUEST, format!("the request is not JSON: {error}"))
+                .into_response();
+        }
+    };
+    if !gateway
+        .update(|progress| progress.admit(lane, gateway.dialect.discovery(&request), &request))
+    {
+        drop((request, body, large));
+        return never().await;
+    }
+    let in_flight = InFlight(&gateway, lane);
+    let (api, seed, essential) = (gateway.api, gateway.seed, lane == Lane::Main);
+    let outgoing = Outgoing {
+        api,
+        request: &request,
+        body,
+        headers: head.headers,
+        query: head.uri.query(),
+        seed,
+        essential,
+    };
+    let answer = gateway.upstream.send(&outgoing, &*gateway.ledger, &*gateway).await;
+    let raw = gateway.update(|progress| match answer {
+        Ok(Answer::Reply { raw, reply, cost_usd }) => {
+            progress.answered(lane, &reply, cost_usd);
+            Some(raw)
+        }
+        Ok(Answer::Refused { raw, failure }) => {
+            progress.refused(lane, failure);
+            Some(raw)
+        }
+        Err(error) => {
+            progress.failed(error);
+            None
+        }
+    });
+    drop((in_flight, large));
+    match raw {
+        Some(raw) => replay(raw),
+        None => never().await,
+    }
+}
+
+async fn count_tokens(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let Ok((body, _large)) = bounded::read(body, limits::REQUEST_BYTES, &LARGE_REQUESTS).await
+    else {
+        return StatusCode::PAYLOAD_TOO_LARGE.into_response();
+    };
+    if !gateway.update(Progress::count_request) {
+        return never().await;
+    }
+    let (api, seed, request) = (gateway.api, gateway.seed, &Default::default());
+    let outgoing = Outgoing {
+        api,
+        request,
+        body,
+        headers: head.headers,
+        query: head.uri.query(),
+        seed,
+        essential: false,
+    };
+    replay(gateway.upstream.count_tokens(&outgoing).await)
+}
+
+fn replay(raw: Raw) -> Response {
+    (
+        StatusCode::from_u16(raw.status).unwrap_or(StatusCode::BAD_GATEWAY),
+        raw.headers,
+        Body::from(raw.body),
+    )
+        .into_response()
+}
+
+/// Streamable HTTP with no session and no stream of its own, so `GET` and `DELETE` get 405.
+async fn stub(
+    State(gateway): State<Arc<Gateway>>,
+    Path(place): Path<usize>,
+    body: Body,
+) -> Response {
+    let Some(server) = gateway.servers.get(place) else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
+    let Ok((body, _large)) =
+        bounded::read(body, limits::MCP_MESSAGE_BYTES, &LARGE_MCP_MESSAGES).await
+    else {
+        gateway.update(Progress::call_too_large);
+        return StatusCode::PAYLOAD_TOO_LARGE.into_response();
+    };
+    let answer = Stub { server, seed: gateway.seed }.answer(&body);
+    for event in answer.events {
+        gateway.update(|progress| match event {
+            Event::Listed => progress.listed(&server.name),
+            Event::Called { tool, arguments, result, failed } => {
+                progress.called(&ToolRef::mcp(&server.name, &tool), &arguments, &result, failed);
+            }
+        });
+    }
+    match answer.body {
+        None => StatusCode::ACCEPTED.into_response(),
+        Some(body) if answer.bad_request => {
+            (StatusCode::BAD_REQUEST, axum::Json(body)).into_response()
+        }
+        Some(body) => axum::Json(body).into_response(),
+    }
+}

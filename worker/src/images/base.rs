@@ -1,0 +1,101 @@
+//! What a harness's shell finds around it: a slim Debian, or where none can be pulled, the host's own tools.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use pickrate_core::job::Base;
+
+use super::build::{self, Builder};
+use super::layer::{self, Layer};
+use super::{ImageError, Observer, doing};
+use crate::sandbox::Engine;
+
+const DOCKERFILE: &str = include_str!("../../images/base/Dockerfile");
+const DEBIAN_IMAGE: &str = "debian:bookworm-slim";
+const HOST_NAME: &str = "base-host";
+
+/// Those that the host has are taken. Claude Code's shell tool needs bash itself.
+const HOST_PROGRAMS: &str = "bash sh awk base64 basename cat chmod cmp comm cp cut date dd diff dirname du echo env \
+    expr false find grep gzip head id kill ln ls mkdir mktemp mv nohup od paste printenv printf ps pwd readlink \
+    realpath rm rmdir sed seq setsid sha256sum sleep sort stat tail tar tee test timeout touch tr true uname uniq wc \
+    whoami xargs yes";
+/// Parts of the C library that harnesses link and that none of those programs may.
+const HOST_LIBRARIES: [&str; 6] =
+    ["libm.so.6", "libdl.so.2", "librt.so.1", "libpthread.so.0", "libutil.so.1", "libgcc_s.so.1"];
+
+pub(super) async fn choose(engine: &Engine, observer: &Observer) -> Result<Base, ImageError> {
+    let setting = |name| env::var(name).ok().filter(|value| !value.is_empty());
+    let image = setting("PICKRATE_DEBIAN_IMAGE").unwrap_or_else(|| DEBIAN_IMAGE.to_owned());
+    let debian = match setting("PICKRATE_BASE").as_deref() {
+        Some("debian") => true,
+        Some("host") => false,
+        None | Some("auto") => {
+            engine.image_id(&image).await?.is_some()
+                || build::pull(engine, &image, observer).await.is_ok()
+        }
+        Some(other) => return Err(ImageError::BaseChoice(other.to_owned())),
+    };
+    Ok(if debian { Base::Debian { image } } else { Base::Host })
+}
+
+/// What to build `FROM`.
+pub(super) async fn image(builder: &Builder<'_>, base: &Base) -> Result<String, ImageError> {
+    match base {
+        Base::None => Ok("scratch".to_owned()),
+        Base::Host => {
+            let reading = || doing("gathering the host's shell and core utilities");
+            let layer = host_layer().map_err(reading())?;
+            builder
+                .layered(HOST_NAME, "scratch", &layer.digest().map_err(reading())?, async {
+                    Ok(layer)
+                })
+                .await
+        }
+        Base::Debian { image } => {
+            let parent = match builder.engine.image_id(image).await? {
+                Some(id) => id,
+                None => build::pull(builder.engine, image, builder.observer).await?,
+            };
+            let dockerfile =
+                DOCKERFILE.replace("ARG DEBIAN_IMAGE", &format!("ARG DEBIAN_IMAGE={parent}"));
+            builder.image("base-debian", dockerfile, "", async { Ok(Layer::default()) }).await
+        }
+    }
+}
+
+fn host_layer() -> io::Result<Layer> {
+    let mut layer = Layer::default();
+    // Some systems have one program under all these names.
+    let mut programs: HashMap<PathBuf, &str> = HashMap::new();
+    for name in HOST_PROGRAMS.split_whitespace() {
+        let found = ["/usr/bin", "/bin"]
+            .into_iter()
+            .find_map(|folder| Path::new(folder).join(name).canonicalize().ok());
+        let Some(program) = found else { continue };
+        match programs.get(&program) {
+            Some(first) => layer.link(&format!("/usr/bin/{name}"), first),
+            None => {
+                layer.copy(format!("/usr/bin/{name}"), program.clone());
+                programs.insert(program, name);
+            }
+        }
+    }
+    if !programs.values().any(|name| *name == "bash") {
+        return Err(io::Error::other("the host has no bash"));
+    }
+    let libraries = layer::libraries(&programs.into_keys().collect::<Vec<_>>())?;
+    let libc = libraries.iter().find(|path| path.ends_with("libc.so.6"));
+    let beside_libc =
+        libc.into_iter().flat_map(|libc| HOST_LIBRARIES.map(|name| libc.with_file_name(name)));
+    for library in libraries.iter().cloned().chain(beside_libc.filter(|path| path.exists())) {
+        layer.copy(library.display().to_string(), library);
+    }
+    layer.link("/bin", "usr/bin");
+    layer.text(
+        "/etc/passwd",
+        "root:x:0:0::/root:/bin/bash\nagent:x:1000:1000::/home/agent:/bin/bash\n",
+    );
+    layer.text("/etc/group", "root:x:0:\nagent:x:1000:\n");
+    Ok(layer)
+}

@@ -1,0 +1,189 @@
+//! Images in the engine: finding, pulling, building and removing them.
+
+use std::collections::HashMap;
+use std::io::{self, Seek};
+use std::time::Duration;
+
+use bollard::errors::Error;
+use bollard::query_parameters::{
+    BuildImageOptions, CreateImageOptions, ListImagesOptions, RemoveImageOptions,
+};
+use futures_util::{StreamExt, TryStreamExt};
+use pickrate_core::{digest, text};
+use tokio_util::io::ReaderStream;
+
+use super::cache::Cache;
+use super::layer::Layer;
+use super::{ImageError, Observer, doing};
+use crate::causes;
+use crate::sandbox::{Engine, EngineError};
+
+/// Images built on one of ours inherit the label, so ours are told by the label and the repository together.
+const LABEL: &str = "pickrate.image";
+const REPOSITORY: &str = "pickrate/";
+
+/// A registry that sends nothing for this long is taken not to answer.
+const PULL_STALL: Duration = Duration::from_secs(60);
+
+pub(super) struct Builder<'a> {
+    pub engine: &'a Engine,
+    pub cache: &'a Cache,
+    pub observer: &'a Observer,
+}
+
+impl Builder<'_> {
+    /// The id of `parent` with `layer` on top. `content` identifies the layer, which is made only if needed.
+    pub(super) async fn layered(
+        &self,
+        name: &str,
+        parent: &str,
+        content: &str,
+        layer: impl Future<Output = Result<Layer, ImageError>>,
+    ) -> Result<String, ImageError> {
+        self.image(name, format!("FROM {parent}\nCOPY root/ /\n"), content, layer).await
+    }
+
+    pub(super) async fn image(
+        &self,
+        name: &str,
+        dockerfile: String,
+        content: &str,
+        layer: impl Future<Output = Result<Layer, ImageError>>,
+    ) -> Result<String, ImageError> {
+        let hash = digest::hex(&[dockerfile.as_bytes(), content.as_bytes()]);
+        let tag = format!("{REPOSITORY}{name}:{}", &hash[..16]);
+        if let Some(id) = self.engine.image_id(&tag).await? {
+            return Ok(id);
+        }
+        let writing =
+            || doing(format!("writing the files for {tag} to {}", self.cache.entry("").display()));
+        let _lock = self.cache.lock(name).await.map_err(writing())?;
+        if let Some(id) = self.engine.image_id(&tag).await? {
+            return Ok(id);
+        }
+        let layer = layer.await?;
+        let activity = format!("Building the image {REPOSITORY}{name}");
+        (self.observer)(&activity, None);
+        let mut context = tempfile::tempfile_in(self.cache.entry("")).map_err(writing())?;
+        let written = tokio::task::spawn_blocking(move || {
+            layer.write_context(
+                &format!("{dockerfile}LABEL {LABEL}=1\n"),
+                io::BufWriter::with_capacity(1 << 20, &context),
+            )?;
+            let length = context.stream_position()?;
+            context.rewind().map(|()| (context, length))
+        });
+        let (context, length) =
+            written.await.map_err(io::Error::other).flatten().map_err(writing())?;
+
+        let (observer, mut sent) = (self.observer.clone(), 0);
+        let upload = ReaderStream::with_capacity(tokio::fs::File::from_std(context), 1 << 20)
+            .inspect_ok(move |chunk| {
+                sent += chunk.len() as u64;
+                observer(&activity, (sent < length).then_some((sent, length)));
+            });
+        let options = BuildImageOptions {
+            t: Some(tag.clone()),
+            rm: true,
+            forcerm: true,
+            ..Default::default()
+        };
+        let docker = self.engine.docker.clone().with_timeout(Duration::from_secs(3600));
+        let (mut steps, mut log) = (
+            docker.build_image(options, None, Some(bollard::body_try_stream(upload))),
+            String::new(),
+        );
+        let failed = |cause: String| ImageError::Build { tag: tag.clone(), cause };
+        while let Some(step) = steps.next().await {
+            let tail =
+                || text::brief(&log[log.ceil_char_boundary(log.len().saturating_sub(500))..], 500);
+            let step = step.map_err(|error| failed(format!("{} {}", explain(&error), tail())))?;
+            log.extend(step.stream);
+        }
+        self.engine
+            .image_id(&tag)
+            .await?
+            .ok_or_else(|| failed("the engine reported no error and kept no image".into()))
+    }
+}
+
+/// Returns the image's id.
+pub(super) async fn pull(
+    engine: &Engine,
+    image: &str,
+    observer: &Observer,
+) -> Result<String, ImageError> {
+    let failed = |cause: String| ImageError::Build {
+        tag: image.to_owned(),
+        cause: format!("it could not be pulled: {cause}"),
+    };
+    let activity = format!("Pulling {image}");
+    observer(&activity, None);
+    // With no tag, the engine would pull every tag there is.
+    let tag =
+        (!image.rsplit('/').next().unwrap_or(image).contains(':')).then(|| "latest".to_owned());
+    let options =
+        CreateImageOptions { from_image: Some(image.to_owned()), tag, ..Default::default() };
+    let mut steps = engine.docker.create_image(Some(options), None, None);
+    while let Some(step) = tokio::time::timeout(PULL_STALL, steps.next())
+        .await
+        .map_err(|_| failed("it timed out".into()))?
+    {
+        let progress = step.map_err(|error| failed(explain(&error)))?.progress_detail;
+        observer(
+            &activity,
+            progress.and_then(|bytes| Some((bytes.current? as u64, bytes.total? as u64))),
+        );
+    }
+    engine.image_id(image).await?.ok_or_else(|| failed("the engine kept no image".into()))
+}
+
+fn explain(error: &Error) -> String {
+    match error {
+        Error::DockerStreamError { error } => error.clone(),
+        other => causes(other),
+    }
+}
+
+/// One of pickrate's own images.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    pub id: String,
+    pub tag: String,
+    pub bytes: u64,
+}
+
+impl Engine {
+    pub(super) async fn image_id(&self, name: &str) -> Result<Option<String>, EngineError> {
+        match self.docker.inspect_image(name).await {
+            Ok(image) => Ok(image.id),
+            Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// The newest first, so that each comes before any it was built on.
+    pub async fn images(&self) -> Result<Vec<Listed>, EngineError> {
+        let filters = HashMap::from([("label".to_owned(), vec![LABEL.to_owned()])]);
+        let mut images = self
+            .docker
+            .list_images(Some(ListImagesOptions { filters: Some(filters), ..Default::default() }))
+            .await?;
+        images.sort_by_key(|image| std::cmp::Reverse((image.created, image.size)));
+        let ours = |image: bollard::models::ImageSummary| {
+            let tag = image.repo_tags.into_iter().find(|tag| tag.starts_with(REPOSITORY))?;
+            Some(Listed { id: image.id, tag, bytes: image.size as u64 })
+        };
+        Ok(images.into_iter().filter_map(ours).collect())
+    }
+
+    /// `false` if a container or another image still needs it.
+    pub async fn remove_image(&self, image: &Listed) -> Result<bool, EngineError> {
+        // By id: by tag, the engine would take the name from an image that others are built on.
+        match self.docker.remove_image(&image.id, None::<RemoveImageOptions>, None).await {
+            Ok(_) => Ok(true),
+            Err(Error::DockerResponseServerError { status_code: 404 | 409, .. }) => Ok(false),
+            Err(error) => Err(error.into()),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The folder where unpacked harness packages are kept between jobs.
+
+use std::fs::{self, File, TryLockError};
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{env, io};
+
+use tempfile::TempDir;
+
+pub(super) struct Cache(PathBuf);
+
+impl Cache {
+    pub(super) fn locate() -> Self {
+        let setting = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let shared = setting("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+        let folder = setting("PICKRATE_CACHE")
+            .unwrap_or_else(|| shared.unwrap_or_else(env::temp_dir).join("pickrate"));
+        // The process sandbox reads it from another working folder.
+        Self(std::path::absolute(&folder).unwrap_or(folder))
+    }
+
+    pub(super) fn entry(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    /// On the cache's own disk, so that what is made there can be moved in at once.
+    pub(super) fn scratch(&self) -> io::Result<TempDir> {
+        fs::create_dir_all(&self.0)?;
+        tempfile::Builder::new().prefix("partial-").tempdir_in(&self.0)
+    }
+
+    /// Keeps two processes from doing the same slow work. It is held until the file is dropped.
+    pub(super) async fn lock(&self, name: &str) -> io::Result<File> {
+        fs::create_dir_all(self.0.join("locks"))?;
+        let file = File::create(self.0.join("locks").join(name))?;
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(TryLockError::WouldBlock) => {
+                    tokio::time::sleep(Duration::from_millis(100)).await
+                }
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
+        }
+    }
+}

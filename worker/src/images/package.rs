@@ -1,0 +1,171 @@
+//! Fetches a maker's package with the ordinary client, so that the user's mirror settings apply.
+//! Nothing in a package is run on the host: wheels are not installed, and npm's scripts are off.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+use std::process::Stdio;
+
+use pickrate_core::harness::{Package, Registry};
+use pickrate_core::{digest, text};
+use tokio::process::Command;
+
+use super::cache::Cache;
+use super::layer::sha256;
+use super::{ImageError, Observer, doing};
+
+pub(super) struct Unpacked {
+    /// Of the file that was downloaded.
+    pub sha256: String,
+    pub files: PathBuf,
+}
+
+pub(super) async fn fetch(
+    package: &Package,
+    cache: &Cache,
+    observer: &Observer,
+) -> Result<Unpacked, ImageError> {
+    let title = format!("{} {}", package.name, package.release);
+    let identity =
+        format!("{:?} {title} {} {}", package.registry, package.folder, std::env::consts::ARCH);
+    let name = format!(
+        "{}-{}",
+        title.replace(['@', '/', ' '], "-").trim_start_matches('-'),
+        &digest::hex(&[identity.as_bytes()])[..8]
+    );
+    let entry = cache.entry(&name);
+    let writing = || doing(format!("writing {}", entry.display()));
+    let verify = |found: String| match &package.sha256 {
+        Some(wanted) if *wanted != found => {
+            Err(ImageError::Checksum { package: title.clone(), found, wanted: wanted.clone() })
+        }
+        _ => Ok(found),
+    };
+
+    let _lock = cache.lock(&name).await.map_err(writing())?;
+    if let Ok(found) = fs::read_to_string(entry.join("sha256")) {
+        return Ok(Unpacked { sha256: verify(found)?, files: entry.join("files") });
+    }
+    observer(&format!("Downloading {title}"), None);
+    let (download, unpacked) =
+        (cache.scratch().map_err(writing())?, cache.scratch().map_err(writing())?);
+    let archive = download_into(download.path(), package, &title).await?;
+    let found = verify(sha256(&archive).map_err(writing())?)?;
+
+    observer(&format!("Unpacking {title}"), None);
+    let (owned, files) = (package.clone(), unpacked.path().join("files"));
+    let unpacking = tokio::task::spawn_blocking(move || unpack(&archive, &owned, &files));
+    unpacking
+        .await
+        .map_err(io::Error::other)
+        .flatten()
+        .map_err(doing(format!("unpacking {title}")))?;
+    fs::write(unpacked.path().join("sha256"), &found)
+        .and_then(|()| fs::rename(unpacked.path(), &entry))
+        .map_err(writing())?;
+    Ok(Unpacked { sha256: found, files: entry.join("files") })
+}
+
+async fn download_into(
+    folder: &Path,
+    package: &Package,
+    title: &str,
+) -> Result<PathBuf, ImageError> {
+    let Package { name, release, .. } = package;
+    let (client, programs, args): (_, &[&str], _) = match package.registry {
+        Registry::Pypi => {
+            let platforms = ["manylinux_2_17", "manylinux2014", "manylinux_2_28"];
+            let platforms =
+                platforms.map(|tag| format!("--platform={tag}_{}", std::env::consts::ARCH));
+            let words = [
+                "download",
+                "--quiet",
+                "--no-input",
+                "--no-deps",
+                "--only-binary=:all:",
+                "--dest=.",
+            ];
+            (
+                "pip",
+                &["pip3", "pip"],
+                [&words.map(String::from)[..], &platforms, &[format!("{name}=={release}")]]
+                    .concat(),
+            )
+        }
+        Registry::Npm => (
+            "npm",
+            &["npm"],
+            vec![
+                "pack".into(),
+                "--ignore-scripts".into(),
+                "--loglevel=error".into(),
+                format!("{name}@{release}"),
+            ],
+        ),
+    };
+    let program = programs.iter().find_map(|name| which::which(name).ok());
+    let program =
+        program.ok_or_else(|| ImageError::NoClient { package: title.to_owned(), client })?;
+    let mut command = Command::new(program);
+    let output = command
+        .args(args)
+        .current_dir(folder)
+        .stdin(Stdio::null())
+        .kill_on_drop(true)
+        .output()
+        .await;
+    let output = output.map_err(doing(format!("starting {client}")))?;
+    let downloaded =
+        fs::read_dir(folder).ok().and_then(|mut files| Some(files.next()?.ok()?.path()));
+    downloaded.filter(|_| output.status.success()).ok_or_else(|| {
+        let output =
+            text::clip(&text::brief(&String::from_utf8_lossy(&output.stderr), 100_000), 600);
+        ImageError::Download { package: title.to_owned(), client, output }
+    })
+}
+
+/// Takes the plain files below the package's `folder`, and no links.
+fn unpack(archive: &Path, package: &Package, into: &Path) -> io::Result<()> {
+    let place = |path: &Path, mode: u32, content: &mut dyn Read| {
+        let inside =
+            |path: &&Path| path.components().all(|part| matches!(part, Component::Normal(_)));
+        let Some(path) =
+            path.strip_prefix(&package.folder).ok().filter(inside).map(|path| into.join(path))
+        else {
+            return Ok(());
+        };
+        fs::create_dir_all(path.parent().unwrap_or(into))?;
+        // Some archives lose the execute bits, so programs are also told by their first bytes.
+        let mut start = Vec::new();
+        content.take(4).read_to_end(&mut start)?;
+        let runs = mode & 0o111 != 0 || start == b"\x7fELF" || start.starts_with(b"#!");
+        io::copy(&mut start.chain(content), &mut File::create(&path)?)?;
+        fs::set_permissions(path, fs::Permissions::from_mode(if runs { 0o755 } else { 0o644 }))
+    };
+    let file = io::BufReader::new(File::open(archive)?);
+    match package.registry {
+        Registry::Pypi => {
+            let mut wheel = zip::ZipArchive::new(file)?;
+            for index in 0..wheel.len() {
+                let mut entry = wheel.by_index(index)?;
+                if let Some(path) = entry.enclosed_name().filter(|_| entry.is_file()) {
+                    place(&path, entry.unix_mode().unwrap_or(0), &mut entry)?;
+                }
+            }
+        }
+        Registry::Npm => {
+            for entry in tar::Archive::new(flate2::bufread::GzDecoder::new(file)).entries()? {
+                let mut entry = entry?;
+                if entry.header().entry_type().is_file() {
+                    place(&entry.path()?.into_owned(), entry.header().mode()?, &mut entry)?;
+                }
+            }
+        }
+    }
+    if into.is_dir() {
+        Ok(())
+    } else {
+        Err(io::Error::other(format!("it has no files in `{}`", package.folder)))
+    }
+}

@@ -1,0 +1,196 @@
+//! The `builtin` harness: a tool loop with MCP tools and nothing else.
+
+use std::io;
+use std::path::Path;
+
+use bm25::{Language, SearchEngineBuilder};
+use indexmap::IndexMap;
+use pickrate_core::catalog::Tool;
+use pickrate_core::harness::Naming;
+use pickrate_core::model::Api;
+use pickrate_core::wire::{Item, Reply, Request, ToolCall, ToolName, ToolResult, ToolSpec};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Loopback;
+
+const SEARCH_TOOL: &str = "search_tools";
+const SEARCH_RESULTS: usize = 5;
+
+/// Written from its manifest.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    gateway: String,
+    api: Api,
+    model: String,
+    search: bool,
+    stream: bool,
+    /// Each server's address.
+    servers: IndexMap<String, String>,
+}
+
+struct McpTool {
+    url: String,
+    name: String,
+    spec: ToolSpec,
+}
+
+struct Session {
+    config: Config,
+    relay: Loopback,
+    tools: Vec<McpTool>,
+    request: Request,
+}
+
+/// Answers the prompt on standard input. Only the gateway limits its turns.
+pub async fn builtin(config: &Path) -> io::Result<()> {
+    let mut session = Session::connect(serde_json::from_slice(&std::fs::read(config)?)?).await?;
+    session.request.items.push(Item::User(io::read_to_string(io::stdin())?));
+    loop {
+        let reply = session.ask().await?;
+        if reply.is_final() {
+            println!("{}", reply.text);
+            return Ok(());
+        }
+        session.request.items.push(Item::Reply(reply.clone()));
+        for call in &reply.calls {
+            let outcome = session.act(call).await?;
+            let (is_error, Ok(text) | Err(text)) = (outcome.is_err(), outcome);
+            let result = ToolResult { call_id: call.id.clone(), text, is_error, tools: Vec::new() };
+            session.request.items.push(Item::Result(result));
+        }
+    }
+}
+
+impl Session {
+    async fn connect(config: Config) -> io::Result<Self> {
+        let (relay, naming) = (Loopback::new(), Naming { keep: "-".into(), namespaced: false });
+        let (mut tools, mut instructions) = (Vec::<McpTool>::new(), String::new());
+        for (server, url) in &config.servers {
+            let client = json!({"name": "pickrate-builtin", "version": env!("CARGO_PKG_VERSION")});
+            let hello =
+                json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+            if let Some(text) =
+                rpc(&relay, url, "initialize", hello).await?["result"]["instructions"].as_str()
+            {
+                instructions += &format!("\n\n## {server}\n{text}");
+            }
+            relay
+                .post(
+                    url,
+                    json!({"jsonrpc": "2.0", "method": "notifications/initialized"}).to_string(),
+                )
+                .await?;
+            let listed = rpc(&relay, url, "tools/list", json!({})).await?["result"]["tools"].take();
+            for tool in serde_json::from_value::<Vec<Tool>>(listed)? {
+                let spec = ToolSpec {
+                    name: naming.wire_name(server, tool.name()),
+                    description: tool.description().to_owned(),
+                    schema: tool.input_schema().clone(),
+                    ..ToolSpec::default()
+                };
+                // Providers refuse a request in which two tools have one name.
+                if tools.iter().all(|other| other.spec.name != spec.name) {
+                    tools.push(McpTool { url: url.clone(), name: tool.name().to_owned(), spec });
+                }
+            }
+        }
+
+        let mut request =
+            Request { model: config.model.clone(), stream: config.stream, ..Request::default() };
+        request.system.push(
+            "You are a helpful assistant. Use a tool where one fits what the user asks for.".into(),
+        );
+        if config.search {
+            let names: Vec<String> = tools.iter().map(|tool| tool.spec.name.flat()).collect();
+            request.system.push(format!(
+                "These tools can be loaded with {SEARCH_TOOL}:\n{}",
+                names.join("\n")
+            ));
+            request.tools.push(search_tool());
+        } else {
+            request.tools.extend(tools.iter().map(|tool| tool.spec.clone()));
+        }
+        request.system.extend(
+            (!instructions.is_empty()).then(|| format!("# MCP Server Instructions{instructions}")),
+        );
+        Ok(Self { config, relay, tools, request })
+    }
+
+    async fn ask(&self) -> io::Result<Reply> {
+        let Config { gateway, api, .. } = &self.config;
+        let url = format!("{gateway}/v1/{}", api.endpoint());
+        let (status, body) = self.relay.post(&url, api.write_request(&self.request)).await?;
+        if !status.is_success() {
+            return Err(io::Error::other(format!(
+                "the model answered {status}: {}",
+                String::from_utf8_lossy(&body)
+            )));
+        }
+        api.read_reply(&body).map_err(io::Error::other)
+    }
+
+    /// The inner error is for the model to read.
+    async fn act(&mut self, call: &ToolCall) -> io::Result<Result<String, String>> {
+        if !call.arguments.is_object() {
+            return Ok(Err("The arguments are not a JSON object.".into()));
+        }
+        if self.config.search && call.name.name == SEARCH_TOOL {
+            return Ok(Ok(self.search(call.arguments["query"].as_str().unwrap_or_default())));
+        }
+        let Some(tool) = self.tools.iter().find(|tool| tool.spec.name == call.name) else {
+            return Ok(Err("There is no such tool.".into()));
+        };
+        let params = json!({"name": tool.name, "arguments": call.arguments});
+        let answer = rpc(&self.relay, &tool.url, "tools/call", params).await?;
+        let blocks = answer["result"]["content"].as_array().into_iter().flatten();
+        let text = blocks.filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n");
+        Ok(match answer["error"]["message"].as_str() {
+            Some(message) => Err(message.to_owned()),
+            None if answer["result"]["isError"] == true => Err(text),
+            None => Ok(text),
+        })
+    }
+
+    /// BM25 over names and descriptions, with ties in the order the tools were listed.
+    fn search(&mut self, query: &str) -> String {
+        let words = |text: &str| text.replace("mcp__", "").replace('_', " ");
+        let documents = self
+            .tools
+            .iter()
+            .map(|tool| words(&format!("{} {}", tool.spec.name.flat(), tool.spec.description)));
+        let mut hits = SearchEngineBuilder::<u32>::with_corpus(Language::English, documents)
+            .build()
+            .search(&words(query), None);
+        hits.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.document.id.cmp(&b.document.id)));
+        let mut names = Vec::new();
+        for hit in hits.iter().take(SEARCH_RESULTS) {
+            let spec = &self.tools[hit.document.id as usize].spec;
+            names.push(spec.name.flat());
+            if !self.request.tools.contains(spec) {
+                self.request.tools.push(spec.clone());
+            }
+        }
+        if names.is_empty() {
+            "No tool matches.".into()
+        } else {
+            format!("Loaded:\n{}", names.join("\n"))
+        }
+    }
+}
+
+fn search_tool() -> ToolSpec {
+    ToolSpec {
+        name: ToolName::plain(SEARCH_TOOL),
+        description:
+            "Finds tools by keywords and loads the best matches, which can then be called.".into(),
+        schema: json!({"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}),
+        ..ToolSpec::default()
+    }
+}
+
+async fn rpc(relay: &Loopback, url: &str, method: &str, params: Value) -> io::Result<Value> {
+    let message = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+    Ok(serde_json::from_slice(&relay.post(url, message.to_string()).await?.1)?)
+}

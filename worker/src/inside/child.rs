@@ -1,0 +1,148 @@
+//! The harness as the relay's child: its files, its output, and how it ends.
+
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::{fs, io};
+
+use pickrate_core::harness::Launch;
+use pickrate_core::limits;
+use rustix::process::{
+    Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, kill_process_group,
+};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::tunnel::Exit;
+
+/// The workspace, below the home folder.
+const WORKSPACE: &str = "project";
+/// How much of the end of the harness's output is kept.
+const TAIL_BYTES: usize = 2_000;
+
+pub(super) struct Child {
+    pid: Pid,
+    output: pipe::Receiver,
+    exits: tokio::signal::unix::Signal,
+}
+
+impl Child {
+    pub(super) fn start(launch: &Launch, home: &Path) -> io::Result<Self> {
+        let workspace = home.join(WORKSPACE);
+        fs::create_dir_all(&workspace)?;
+        for (path, text) in &launch.files {
+            let path = path
+                .strip_prefix("~/")
+                .map_or_else(|| workspace.join(path), |path| home.join(path));
+            fs::create_dir_all(path.parent().unwrap_or(home))?;
+            fs::write(&path, text)?;
+            if text.starts_with("#!") {
+                fs::set_permissions(&path, fs::Permissions::from_mode(0o755))?;
+            }
+        }
+        let (program, args) =
+            launch.command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
+        let (prompt, mut to_child) =
+            io::pipe().and_then(|(read, write)| Ok((read, sender(write)?)))?;
+        let (from_child, output) = io::pipe()?;
+        let exits = signal(SignalKind::child())?;
+        let mut command = Command::new(program);
+        command.args(args).envs(&launch.env).current_dir(workspace).process_group(0);
+        let child = command.stdin(prompt).stdout(output.try_clone()?).stderr(output).spawn();
+        let child = child.map_err(|error| io::Error::other(format!("{program}: {error}")))?;
+        // When memory runs out, the kernel is to choose the harness and not the relay.
+        drop(fs::write(format!("/proc/{}/oom_score_adj", child.id()), "1000"));
+        let stdin = launch.stdin.clone();
+        tokio::spawn(async move { to_child.write_all(stdin.as_bytes()).await });
+        Ok(Self {
+            pid: Pid::from_child(&child),
+            output: pipe::Receiver::from_owned_fd(from_child.into())?,
+            exits,
+        })
+    }
+
+    /// Waits for it to end, and kills it if `stop` comes first or it prints too much.
+    pub(super) async fn wait(mut self, stop: impl Future) -> io::Result<Exit> {
+        let (mut stop, mut stopped, mut open) = (std::pin::pin!(stop), false, true);
+        let (mut buffer, mut tail, mut printed) = (vec![0; 64 * 1024], Vec::new(), 0);
+        let mut keep = |bytes: &[u8]| {
+            tail.extend_from_slice(bytes);
+            tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
+        };
+        let status = loop {
+            tokio::select! {
+                read = self.output.read(&mut buffer), if open => {
+                    let read = read?;
+                    keep(&buffer[..read]);
+                    printed += read;
+                    open = read > 0 && printed <= limits::HARNESS_OUTPUT_BYTES;
+                }
+                _ = &mut stop, if !stopped => stopped = true,
+                _ = self.exits.recv() => if let Some(status) = reap(self.pid) { break status },
+            }
+            if stopped || printed > limits::HARNESS_OUTPUT_BYTES {
+                let _ = kill_process_group(self.pid, Signal::KILL);
+            }
+        };
+        // Its last words may still be in the pipe, which its own children can hold open.
+        let mut rest = fs::File::from(self.output.into_nonblocking_fd()?);
+        let read = io::Read::read(&mut rest, &mut buffer).unwrap_or(0);
+        keep(&buffer[..read]);
+        Ok(Exit {
+            how: match status.terminating_signal() {
+                Some(signal) => format!("was killed by signal {signal}"),
+                None => format!("exited with status {}", status.exit_status().unwrap_or_default()),
+            },
+            output: String::from_utf8_lossy(&tail).into_owned(),
+            flooded: printed > limits::HARNESS_OUTPUT_BYTES,
+            out_of_memory: cgroup_counted(
+                "oom_kill",
+                ["memory.events", "memory/memory.oom_control"],
+            ),
+            out_of_processes: cgroup_counted("max", ["pids.events", "pids/pids.events"]),
+        })
+    }
+}
+
+fn sender(pipe: impl Into<OwnedFd>) -> io::Result<pipe::Sender> {
+    pipe::Sender::from_owned_fd(pipe.into())
+}
+
+/// Collects every child that has ended, since orphans become the relay's and count against the limit.
+fn reap(harness: Pid) -> Option<WaitStatus> {
+    let ended = std::iter::from_fn(|| rustix::process::wait(WaitOptions::NOHANG).ok().flatten());
+    ended.filter(|(pid, _)| *pid == harness).map(|(_, status)| status).last()
+}
+
+/// Whether a counter of the container's cgroup, in version 2 or 1, is above zero. Outside a container
+/// the counters would be the whole machine's.
+fn cgroup_counted(counter: &str, files: [&str; 2]) -> bool {
+    let counted = |line: &str| {
+        line.split_once(' ').is_some_and(|(name, count)| name == counter && count != "0")
+    };
+    let read = |file| fs::read_to_string(Path::new("/sys/fs/cgroup").join(file)).ok();
+    getpid().is_init() && files.into_iter().filter_map(read).any(|text| text.lines().any(counted))
+}
+
+/// In a container the kernel does this when the relay exits. On the host, each process that is killed
+/// hands its own children up to the relay.
+pub(super) fn kill_descendants() {
+    let list = format!("/proc/self/task/{}/children", getpid());
+    while !getpid().is_init()
+        && let Ok(children) = fs::read_to_string(&list)
+    {
+        let children =
+            children.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?));
+        let killed: Vec<Pid> =
+            children.filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).collect();
+        if killed.is_empty() {
+            return;
+        }
+        for pid in killed {
+            let _ = rustix::process::waitpid(Some(pid), WaitOptions::empty());
+        }
+    }
+}

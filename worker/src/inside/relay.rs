@@ -1,0 +1,92 @@
+//! The sandbox's first process. It starts the harness, and carries its connections to the worker.
+
+use std::io;
+use std::os::fd::AsFd;
+
+use axum::body::Body;
+use bytes::Bytes;
+use hyper::body::Incoming;
+use hyper::client::conn::http2::SendRequest;
+use hyper::{Request, Response};
+use hyper_util::rt::TokioIo;
+use pickrate_core::harness::Launch;
+use rustix::process::{DumpableBehavior, getpid, set_child_subreaper, set_dumpable_behavior};
+use serde::Serialize;
+use tokio::net::TcpListener;
+use tokio::net::unix::pipe;
+
+use super::child::{self, Child};
+use crate::tunnel::{self, Exit, Ready};
+
+/// Returns when the worker has acknowledged the harness's exit, or has gone.
+pub async fn relay() -> io::Result<()> {
+    // The agent runs as the same user. This keeps it from opening the tunnel through /proc.
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    set_child_subreaper(Some(getpid()))?;
+    let input = pipe::Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?)?;
+    let output = pipe::Sender::from_owned_fd(io::stdout().as_fd().try_clone_to_owned()?)?;
+    let (worker, alive) = tunnel::connect(tokio::io::join(input, output)).await?;
+    let result = tokio::select! {
+        result = run(worker) => result,
+        () = alive => Ok(()),
+    };
+    child::kill_descendants();
+    result
+}
+
+async fn run(worker: SendRequest<Body>) -> io::Result<()> {
+    let listener = TcpListener::bind(("127.0.0.1", 0)).await?;
+    let ready = Ready {
+        port: listener.local_addr()?.port(),
+        home: std::env::var("HOME").map_err(io::Error::other)?,
+    };
+    let launch: Launch = serde_json::from_slice(&tell(&worker, tunnel::LAUNCH, &ready).await?)?;
+    let stop = tell(&worker, tunnel::STOP, &());
+    tokio::spawn(listen(listener, worker.clone()));
+    let exit = match Child::start(&launch, ready.home.as_ref()) {
+        Ok(child) => child.wait(stop).await?,
+        Err(error) => Exit { how: format!("could not be started: {error}"), ..Exit::default() },
+    };
+    tell(&worker, tunnel::EXIT, &exit).await.map(drop)
+}
+
+async fn tell(
+    worker: &SendRequest<Body>,
+    path: &str,
+    message: &impl Serialize,
+) -> io::Result<Bytes> {
+    let request =
+        Request::post(format!("http://worker{path}")).header("content-type", "application/json");
+    let request = request.body(serde_json::to_vec(message)?.into()).map_err(io::Error::other)?;
+    super::read(worker.clone().send_request(request).await.map_err(io::Error::other)?).await
+}
+
+async fn listen(listener: TcpListener, worker: SendRequest<Body>) {
+    loop {
+        let Ok((connection, _)) = listener.accept().await else {
+            // Out of file descriptors, which passes when a connection closes.
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+            continue;
+        };
+        let worker = worker.clone();
+        let service = hyper::service::service_fn(move |request| forward(worker.clone(), request));
+        drop(connection.set_nodelay(true));
+        tokio::spawn(
+            hyper::server::conn::http1::Builder::new()
+                .serve_connection(TokioIo::new(connection), service),
+        );
+    }
+}
+
+async fn forward(
+    mut worker: SendRequest<Body>,
+    request: Request<Incoming>,
+) -> io::Result<Response<Incoming>> {
+    let (mut head, body) = request.into_parts();
+    let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
+    head.uri =
+        format!("http://worker{}{path}", tunnel::HARNESS).parse().map_err(io::Error::other)?;
+    head.version = hyper::Version::HTTP_2;
+    head.headers.remove(hyper::header::HOST);
+    worker.send_request(Request::from_parts(head, Body::new(body))).await.map_err(io::Error::other)
+}

@@ -1,0 +1,42 @@
+//! One attempt at a run, from an empty sandbox to a transcript.
+//!
+//! [`Attempt`] starts a [`Sandbox`], whose relay carries the harness's requests back through the
+//! tunnel to the gateway and the stubs. [`inside`] is what runs on the far side. Nothing here knows of
+//! the store: spend leaves through a [`Ledger`], and results as return values.
+
+pub mod harnesses;
+pub mod images;
+pub mod inside;
+pub mod provider;
+pub mod sandbox;
+
+mod attempt;
+mod bounded;
+mod gateway;
+mod preflight;
+mod timing;
+mod tunnel;
+
+pub use attempt::Attempt;
+pub use preflight::{Preflight, PreflightError};
+pub use provider::{Charge, Halt, Ledger};
+pub use sandbox::Sandbox;
+pub use timing::Timing;
+
+/// An error and its causes on one line. Libraries keep the telling part in the innermost.
+fn causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in
+        std::iter::successors(error.source(), |error| error.source()).map(ToString::to_string)
+    {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+/// No code panics while it holds one of this crate's locks, and none leaves the data half changed.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

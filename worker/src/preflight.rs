@@ -1,0 +1,153 @@
+//! Checks, before any run is paid for, that a harness is the version it should be and can reach the stubs.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use pickrate_core::harness::{Discovery, Launch};
+use pickrate_core::suite::Suite;
+use pickrate_core::text;
+use pickrate_core::transcript::{Ending, Transcript};
+use pickrate_stubs::scripted::Script;
+use tokio_util::sync::CancellationToken;
+
+use crate::images::Image;
+use crate::provider::{Charge, Halt, Ledger, Upstream};
+use crate::sandbox::{Labels, Sandbox};
+use crate::{Attempt, Timing};
+
+#[derive(Debug, thiserror::Error)]
+pub enum PreflightError {
+    #[error(transparent)]
+    Halted(#[from] Halt),
+    #[error(
+        "the package for {harness} does not hold that version: asked for its version, it {how} and printed: {printed}"
+    )]
+    Version { harness: String, how: String, printed: String },
+    #[error(
+        "the set-up check of agent `{agent}` with variant `{variant}` failed, so nothing was run: {cause}"
+    )]
+    Failed { agent: String, variant: String, cause: String },
+    #[error(
+        "agent `{agent}` is to use {wanted} discovery, but with {model} its harness uses {seen}; \
+         choose another model, or leave out `discovery`"
+    )]
+    Mode { agent: String, model: String, wanted: Discovery, seen: Discovery },
+}
+
+/// The means to check one agent.
+#[derive(Clone, Copy)]
+pub struct Preflight<'a> {
+    pub suite: &'a Suite,
+    pub agent: usize,
+    pub sandbox: &'a Sandbox,
+    pub image: &'a Image,
+    pub labels: &'a Labels,
+    pub timing: Timing,
+    pub abort: &'a CancellationToken,
+}
+
+impl Preflight<'_> {
+    pub async fn check_version(&self) -> Result<(), PreflightError> {
+        let harness = &self.suite.agents[self.agent].harness;
+        let Some(version) =
+            harness.version.as_ref().filter(|_| !harness.manifest.version_args.is_empty())
+        else {
+            return Ok(());
+        };
+        let manifest = harness.manifest.clone();
+        let launch = move |places: &_| Ok(Launch::version(&manifest, places));
+        let (transcript, exit) = self.attempt(self.suite, 0).supervise(launch).await?;
+        let Some(exit) = exit else { return Err(self.failed(0, transcript.ending.to_string())) };
+        if exit.output.split_whitespace().any(|word| word.trim_start_matches('v') == version) {
+            return Ok(());
+        }
+        Err(PreflightError::Version {
+            harness: harness.to_string(),
+            how: exit.how,
+            printed: text::brief(&exit.output, 300),
+        })
+    }
+
+    /// Has the scripted model search and call the server. Returns the discovery mode that it saw.
+    pub async fn check_setup(&self, variant: usize) -> Result<Discovery, PreflightError> {
+        // The job's own limits may be too tight for the script.
+        let suite = Suite {
+            max_turns: 5,
+            timeout: self.timing.startup,
+            prompts: Vec::new(),
+            ..self.suite.clone()
+        };
+        let attempt = self.attempt(&suite, variant);
+        let transcript = attempt.run().await?;
+        let seen = verdict(&transcript, &attempt.variant.server.name)
+            .map_err(|cause| self.failed(variant, cause))?;
+        let agent = attempt.agent;
+        match attempt.variant.setup.discovery.or(agent.setup.discovery) {
+            Some(wanted) if wanted != seen => Err(PreflightError::Mode {
+                agent: agent.name.clone(),
+                model: agent.model.to_string(),
+                wanted,
+                seen,
+            }),
+            _ => Ok(seen),
+        }
+    }
+
+    fn attempt<'a>(&'a self, suite: &'a Suite, variant: usize) -> Attempt<'a> {
+        let (agent, variant) = (&suite.agents[self.agent], &suite.variants[variant]);
+        Attempt {
+            suite,
+            agent,
+            variant,
+            prompt: "Check the set-up.",
+            seed: 0,
+            discovery: None,
+            upstream: Upstream::scripted(Script::probe(
+                &variant.server,
+                &agent.harness.manifest.dialect.names,
+            )),
+            ledger: Arc::new(Free),
+            sandbox: self.sandbox,
+            image: self.image,
+            labels: self.labels.clone(),
+            timing: self.timing,
+            abort: self.abort.clone(),
+        }
+    }
+
+    fn failed(&self, variant: usize, cause: String) -> PreflightError {
+        let (agent, variant) = (&self.suite.agents[self.agent], &self.suite.variants[variant]);
+        PreflightError::Failed { agent: agent.name.clone(), variant: variant.name.clone(), cause }
+    }
+}
+
+fn verdict(transcript: &Transcript, server: &str) -> Result<Discovery, String> {
+    if transcript.ending != Ending::Finished {
+        return Err(format!("it ended as {}", transcript.ending));
+    }
+    if transcript.searches().any(|search| search.results.is_none()) {
+        return Err("the harness never answered a search".to_owned());
+    }
+    if !transcript.calls().any(|call| call.tool.is_of(server) && call.result.is_some()) {
+        let told = transcript.calls().find_map(|call| call.seen.as_deref()).unwrap_or("nothing");
+        return Err(format!(
+            "no call reached `{server}`; the model was told: {}",
+            text::brief(told, 300)
+        ));
+    }
+    transcript.discovery.ok_or_else(|| "the harness made no main-loop request".to_owned())
+}
+
+/// The scripted model costs nothing.
+struct Free;
+
+#[async_trait]
+impl Ledger for Free {
+    async fn admit(&self) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    async fn charge(&self, _: Charge) -> Result<(), Halt> {
+        Ok(())
+    }
+}

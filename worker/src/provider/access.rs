@@ -1,0 +1,203 @@
+//! Which key goes to which address, and keeping keys out of everything else.
+
+use bytes::Bytes;
+use hyper::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use pickrate_core::model::{Api, Provider};
+use secrecy::{ExposeSecret, SecretString};
+use url::{Host, Url};
+
+#[derive(Debug, thiserror::Error)]
+pub enum AccessError {
+    #[error(
+        "{variable} is not set, and the provider `{provider}` needs it; set it, or try `--model sim`, which needs no key"
+    )]
+    NoKey { provider: String, variable: String },
+    #[error("{0} holds a character that no key has; check how it was pasted")]
+    BadKey(String),
+    #[error("the provider `{provider}` has no address; give it a `base_url`, or set {variable}")]
+    NoAddress { provider: String, variable: String },
+    #[error("{0}: {1}")]
+    BadAddress(String, &'static str),
+    #[error(
+        "{key} is sent only to loopback or to the address in {variable}, and the suite names {host}; \
+         if you trust that host, set {variable} to the suite's `base_url`"
+    )]
+    Untrusted { key: String, variable: String, host: String },
+    #[error("the HTTP client could not be set up: {0}")]
+    Client(String),
+}
+
+/// One provider's address and key. It has no `Debug`: the address may hold a secret too.
+pub(super) struct Access {
+    base: Url,
+    key: Option<SecretString>,
+    name: String,
+    pub(super) key_variable: String,
+}
+
+impl Access {
+    pub(super) fn from_env(provider: &Provider) -> Result<Self, AccessError> {
+        let (name, key_variable, variable) =
+            (provider.name.clone(), provider.key_variable(), provider.address_variable());
+        let key = setting(&key_variable);
+        if key.as_ref().is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
+            return Err(AccessError::BadKey(key_variable));
+        }
+        let parse = |address: &str| {
+            Provider::endpoint_base(address)
+                .map_err(|why| AccessError::BadAddress(variable.clone(), why))
+        };
+        let base = if let Some(fixed) = provider.fixed_address() {
+            key.as_ref().ok_or(AccessError::NoKey {
+                provider: name.clone(),
+                variable: key_variable.clone(),
+            })?;
+            Url::parse(fixed).map_err(|error| AccessError::Client(error.to_string()))?
+        } else {
+            let trusted = setting(&variable).as_deref().map(parse).transpose()?;
+            match (provider.base_url.as_deref().map(parse).transpose()?, trusted) {
+                (None, None) => return Err(AccessError::NoAddress { provider: name, variable }),
+                (None, Some(trusted)) => trusted,
+                (Some(named), Some(trusted))
+                    if (named.origin(), named.path()) == (trusted.origin(), trusted.path()) =>
+                {
+                    trusted
+                }
+                (Some(named), _) if key.is_none() || is_loopback(&named) => named,
+                (Some(named), _) => {
+                    return Err(AccessError::Untrusted {
+                        key: key_variable,
+                        variable,
+                        host: named.origin().ascii_serialization(),
+                    });
+                }
+            }
+        };
+        Ok(Self { base, key: key.map(SecretString::from), name, key_variable })
+    }
+
+    pub(super) fn is_loopback(&self) -> bool {
+        is_loopback(&self.base)
+    }
+
+    pub(super) fn url(&self, endpoint: &str, query: Option<&str>) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}/{endpoint}", self.base.path()));
+        let queries: Vec<&str> = self.base.query().into_iter().chain(query).collect();
+        url.set_query(Some(queries.join("&")).filter(|query| !query.is_empty()).as_deref());
+        url
+    }
+
+    /// Anthropic takes `x-api-key`, OpenRouter a bearer token, and other servers of that API either.
+    pub(super) fn sign(&self, api: Api, headers: &mut HeaderMap) {
+        let Some(key) = self.key.as_ref().map(ExposeSecret::expose_secret) else { return };
+        let mut set = |name, value: &str| {
+            if let Ok(mut value) = HeaderValue::from_str(value) {
+                value.set_sensitive(true);
+                headers.insert(name, value);
+            }
+        };
+        if api == Api::Anthropic && self.name != "openrouter" {
+            set(hyper::header::HeaderName::from_static("x-api-key"), key);
+        }
+        if self.name != "anthropic" {
+            set(AUTHORIZATION, &format!("Bearer {key}"));
+        }
+    }
+}
+
+fn setting(variable: &str) -> Option<String> {
+    std::env::var(variable)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// Shorter values are placeholders such as `dummy`, and taking those out would garble ordinary text.
+const SHORTEST_SECRET: usize = 8;
+
+/// Every key that pickrate could be using, in each spelling in which a provider might echo it.
+#[derive(Clone)]
+pub struct Secrets {
+    variables: Vec<String>,
+    pattern: Option<regex::bytes::Regex>,
+}
+
+impl Secrets {
+    pub fn from_env() -> Self {
+        let ours = |name: &String, suffix| name.starts_with("PICKRATE_") && name.ends_with(suffix);
+        let names = || std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let built_in = Provider::built_in().map(|provider| provider.key_variable());
+        let variables: Vec<String> =
+            built_in.chain(names().filter(|name| ours(name, "_API_KEY"))).collect();
+        let mut values: Vec<String> = variables.iter().filter_map(|name| setting(name)).collect();
+        for url in names()
+            .filter(|name| ours(name, "_BASE_URL"))
+            .filter_map(|name| Url::parse(&setting(&name)?).ok())
+        {
+            values.extend(url.password().map(str::to_owned));
+            values.extend(Some(url.username().to_owned()).filter(|_| url.password().is_none()));
+            if !url.username().is_empty() {
+                let basic = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+                values.push(base64::Engine::encode(&base64::prelude::BASE64_STANDARD, basic));
+            }
+            let is_secret = |name: &str| {
+                ["key", "token", "secret", "sig", "auth", "code"]
+                    .iter()
+                    .any(|word| name.contains(word))
+            };
+            values.extend(
+                url.query_pairs()
+                    .filter(|(name, _)| is_secret(&name.to_lowercase()))
+                    .map(|(_, value)| value.into()),
+            );
+        }
+        let spellings = |value: &String| {
+            [
+                value.clone(),
+                value.replace('/', "\\/"),
+                url::form_urlencoded::byte_serialize(value.as_bytes()).collect(),
+            ]
+        };
+        let mut spelt: Vec<String> = values
+            .iter()
+            .filter(|value| value.len() >= SHORTEST_SECRET)
+            .flat_map(spellings)
+            .collect();
+        spelt.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        let pattern = spelt.iter().map(|value| regex::escape(value)).collect::<Vec<_>>().join("|");
+        Self {
+            variables,
+            pattern: regex::bytes::Regex::new(&pattern).ok().filter(|_| !spelt.is_empty()),
+        }
+    }
+
+    /// The variables that hold keys, to be kept from programs that a suite names.
+    pub fn variables(&self) -> &[String] {
+        &self.variables
+    }
+
+    pub fn are_in(&self, bytes: &[u8]) -> bool {
+        self.pattern.as_ref().is_some_and(|pattern| pattern.is_match(bytes))
+    }
+
+    pub fn scrub(&self, bytes: Bytes) -> Bytes {
+        match self.pattern.as_ref().filter(|_| self.are_in(&bytes)) {
+            Some(pattern) => pattern.replace_all(&bytes, b"[redacted]").into_owned().into(),
+            None => bytes,
+        }
+    }
+
+    pub fn scrub_text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.scrub(text.to_owned().into())).into_owned()
+    }
+}

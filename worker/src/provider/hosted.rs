@@ -1,0 +1,338 @@
+//! A provider over HTTP. Each reply is held until it is whole, so that a failed one can be retried unseen.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use pickrate_core::limits;
+use pickrate_core::model::{Api, Model, Price};
+use pickrate_core::wire::{Failure, FailureKind, Reply, ReplyError};
+use tokio::sync::{Semaphore, SetOnce};
+use tokio::time::{Instant, sleep};
+
+use super::access::{Access, AccessError, Secrets};
+use super::throttle::Throttle;
+use super::{Answerer, Delays, Halt, Ledger, Outgoing, Raw, SendError, Upstream};
+use crate::bounded::{self, BodyError};
+use crate::{Timing, causes};
+
+/// Tries at one request that may fail by overload or a broken connection, and by a rate limit.
+const TRIES: u32 = 8;
+const RATE_LIMITED_TRIES: u32 = 40;
+/// The longest back-off, as a multiple of the first.
+const LONGEST_BACKOFF: u32 = 60;
+/// Told to wait longer than this, the job stops and can be resumed.
+const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
+/// However steadily its bytes come, a reply must end within this many stall time-outs.
+const LONGEST_REPLY: u32 = 12;
+
+/// Headers that belong to one hop, or that could carry or ask for credentials.
+const NOT_FORWARDED: [&str; 12] = [
+    "accept-encoding",
+    "api-key",
+    "authorization",
+    "connection",
+    "content-length",
+    "cookie",
+    "expect",
+    "host",
+    "proxy-authorization",
+    "te",
+    "transfer-encoding",
+    "x-api-key",
+];
+/// The reply's headers that harnesses act on.
+const PASSED_BACK: [&str; 5] =
+    ["content-type", "request-id", "x-request-id", "openai-model", "x-codex-turn-state"];
+
+static LARGE_REPLIES: Semaphore = Semaphore::const_new(1);
+
+/// A worker's connections to providers.
+pub struct Providers {
+    prices: Arc<BTreeMap<String, Price>>,
+    secrets: Secrets,
+    timing: Timing,
+    links: HashMap<String, Arc<Link>>,
+}
+
+/// What all the models of one provider share.
+struct Link {
+    access: Access,
+    http: reqwest::Client,
+    throttle: Throttle,
+}
+
+impl Providers {
+    pub fn new(prices: &BTreeMap<String, Price>, secrets: &Secrets, timing: Timing) -> Self {
+        Self {
+            prices: Arc::new(prices.clone()),
+            secrets: secrets.clone(),
+            timing,
+            links: HashMap::new(),
+        }
+    }
+
+    /// Fails if the key or the address is missing. Nothing is sent.
+    pub fn upstream(&mut self, model: &Model) -> Result<Upstream, AccessError> {
+        let answerer = match model {
+            Model::Sim { .. } => Answerer::Sim,
+            Model::Hosted { provider, .. } => {
+                let link = match self.links.get(&provider.name) {
+                    Some(link) => link.clone(),
+                    None => Arc::new(Link::new(Access::from_env(provider)?, self.timing)?),
+                };
+                self.links.insert(provider.name.clone(), link.clone());
+                let (secrets, timing) = (self.secrets.clone(), self.timing);
+                Answerer::Hosted(Arc::new(Client {
+                    model: model.to_string(),
+                    link,
+                    secrets,
+                    timing,
+                    halted: SetOnce::new(),
+                }))
+            }
+        };
+        Ok(Upstream { model: model.clone(), prices: self.prices.clone(), answerer })
+    }
+}
+
+impl Link {
+    fn new(access: Access, timing: Timing) -> Result<Self, AccessError> {
+        let mut http = reqwest::Client::builder()
+            // A redirect would take the key to an address that nobody named.
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(timing.stall.min(Duration::from_secs(30)))
+            .read_timeout(timing.stall)
+            .timeout(timing.stall * LONGEST_REPLY);
+        if access.is_loopback() {
+            http = http.no_proxy();
+        }
+        let http = http.build().map_err(|error| AccessError::Client(causes(&error)))?;
+        Ok(Self { access, http, throttle: Throttle::default() })
+    }
+}
+
+pub(super) struct Client {
+    model: String,
+    link: Arc<Link>,
+    secrets: Secrets,
+    timing: Timing,
+    /// Once set, every request to this model ends at once, wherever it is waiting.
+    halted: SetOnce<Halt>,
+}
+
+type Answered = (Raw, Result<Reply, Failure>);
+
+/// Why a try is worth repeating.
+struct Setback {
+    cause: String,
+    rate_limited: bool,
+    told_to_wait: Option<Duration>,
+}
+
+impl Client {
+    pub(super) async fn send(
+        &self,
+        outgoing: &Outgoing<'_>,
+        ledger: &dyn Ledger,
+        delays: &dyn Delays,
+    ) -> Result<Answered, SendError> {
+        let answered = tokio::select! {
+            biased;
+            halt = self.halted.wait() => return Err(halt.clone().into()),
+            answered = self.retry(outgoing, ledger, delays) => answered?,
+        };
+        match answered
+            .1
+            .as_ref()
+            .err()
+            .filter(|_| outgoing.essential)
+            .and_then(|failure| self.remedy(failure))
+        {
+            Some(message) => Err(self.halt(message)),
+            None => Ok(answered),
+        }
+    }
+
+    async fn retry(
+        &self,
+        outgoing: &Outgoing<'_>,
+        ledger: &dyn Ledger,
+        delays: &dyn Delays,
+    ) -> Result<Answered, SendError> {
+        let (mut failures, mut rate_limits, mut wait) = (0, 0, Duration::ZERO);
+        loop {
+            let permit = {
+                let _paused = Paused::new(delays);
+                if !wait.is_zero() {
+                    sleep(wait).await;
+                }
+                self.link.throttle.enter().await
+            };
+            ledger.admit().await?;
+            let started = Instant::now();
+            let setback = match self.try_once(outgoing).await {
+                Ok(answered) => {
+                    permit.succeeded();
+                    return Ok(answered);
+                }
+                Err(setback) => setback,
+            };
+            delays.refund(started.elapsed());
+            let Setback { cause, rate_limited, told_to_wait } = setback;
+            if let Some(told) = told_to_wait.filter(|told| *told > LONGEST_WAIT) {
+                let told = humantime::format_duration(Duration::from_secs(told.as_secs()));
+                return Err(self.halt(format!(
+                    "{} asks for a wait of {told} ({cause}); resume after that",
+                    self.model
+                )));
+            }
+            *(if rate_limited { &mut rate_limits } else { &mut failures }) += 1;
+            let tries = failures + rate_limits;
+            let backoff = self.timing.backoff * 2u32.saturating_pow(tries - 1).min(LONGEST_BACKOFF);
+            wait = match told_to_wait {
+                Some(told) => told + self.timing.backoff.mul_f64(rand::random_range(0.0..0.25)),
+                None => backoff.mul_f64(rand::random_range(0.5..1.0)),
+            };
+            permit.pushed_back(
+                told_to_wait.or(rate_limited.then_some(wait)).map(|pause| Instant::now() + pause),
+            );
+            if failures == TRIES || rate_limits == RATE_LIMITED_TRIES {
+                return Err(SendError::GaveUp(format!(
+                    "{} failed {tries} times, the last with {cause}",
+                    self.model
+                )));
+            }
+        }
+    }
+
+    async fn try_once(&self, outgoing: &Outgoing<'_>) -> Result<Answered, Setback> {
+        let broken = |cause: String| Setback { cause, rate_limited: false, told_to_wait: None };
+        let mut raw = self.exchange(outgoing.api.endpoint(), outgoing).await.map_err(broken)?;
+        let told_to_wait = retry_after(&raw.headers);
+        self.keep_passed_back(&mut raw);
+        let failure = match raw.status {
+            200..300 => match outgoing.api.read_reply(&raw.body) {
+                Ok(reply) => return Ok((raw, Ok(reply))),
+                Err(ReplyError::Failed(failure)) => failure,
+                Err(error) => return Err(broken(error.to_string())),
+            },
+            status => Failure::read(status, &raw.body),
+        };
+        match failure.kind {
+            FailureKind::RateLimit | FailureKind::Unavailable => Err(Setback {
+                cause: failure.to_string(),
+                rate_limited: failure.kind == FailureKind::RateLimit,
+                told_to_wait,
+            }),
+            _ => Ok((raw, Err(failure))),
+        }
+    }
+
+    /// One try, with whatever status it gets.
+    pub(super) async fn once(
+        &self,
+        endpoint: &str,
+        outgoing: &Outgoing<'_>,
+    ) -> Result<Raw, String> {
+        let mut raw = self.exchange(endpoint, outgoing).await?;
+        self.keep_passed_back(&mut raw);
+        Ok(raw)
+    }
+
+    async fn exchange(&self, endpoint: &str, outgoing: &Outgoing<'_>) -> Result<Raw, String> {
+        let Link { access, http, .. } = &*self.link;
+        let mut headers = outgoing.headers.clone();
+        NOT_FORWARDED.into_iter().for_each(|name| drop(headers.remove(name)));
+        headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        if outgoing.api == Api::Anthropic {
+            headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
+        }
+        access.sign(outgoing.api, &mut headers);
+        let describe = |error: reqwest::Error| match error.is_timeout() {
+            true => "a reply that stalled".to_owned(),
+            false => self.secrets.scrub_text(&causes(&error.without_url())),
+        };
+        let request = http
+            .post(access.url(endpoint, outgoing.query))
+            .headers(headers)
+            .body(outgoing.body.clone());
+        let (head, body) =
+            hyper::Response::from(request.send().await.map_err(describe)?).into_parts();
+        match bounded::read(body, limits::REPLY_BYTES, &LARGE_REPLIES).await {
+            Ok((body, _)) => Ok(Raw {
+                status: head.status.as_u16(),
+                headers: head.headers,
+                body: self.secrets.scrub(body),
+            }),
+            Err(BodyError::TooLarge) => Err(format!(
+                "a reply that was cut at the limit of {} MiB",
+                limits::REPLY_BYTES >> 20
+            )),
+            Err(BodyError::Broken(error)) => Err(describe(error)),
+        }
+    }
+
+    fn keep_passed_back(&self, raw: &mut Raw) {
+        let passes = |name: &str, value: &HeaderValue| {
+            PASSED_BACK.contains(&name) && !self.secrets.are_in(value.as_bytes())
+        };
+        let passed = raw.headers.iter().filter(|(name, value)| passes(name.as_str(), value));
+        raw.headers = passed.map(|(name, value)| (name.clone(), value.clone())).collect();
+    }
+
+    fn remedy(&self, failure: &Failure) -> Option<String> {
+        let (model, variable) = (&self.model, &self.link.access.key_variable);
+        Some(match failure.kind {
+            FailureKind::BadKey => format!(
+                "the key for {model} was refused ({failure}); put a valid one in {variable}"
+            ),
+            FailureKind::NoCredit => format!(
+                "the credit or spend limit for {model} is used up ({failure}); add credit or raise the limit"
+            ),
+            FailureKind::UnknownModel => format!(
+                "{model} was not found ({failure}); check the model's name and the provider's address"
+            ),
+            _ => return None,
+        })
+    }
+
+    fn halt(&self, message: String) -> SendError {
+        drop(self.halted.set(Halt(message.clone())));
+        Halt(message).into()
+    }
+}
+
+/// `retry-after-ms`, or `Retry-After` in seconds or as a date.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name| Some(headers.get(name)?.to_str().ok()?.trim());
+    let number = |name, unit: f64| {
+        Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? * unit).ok()
+    };
+    let date = || {
+        Some(
+            httpdate::parse_http_date(header("retry-after")?)
+                .ok()?
+                .duration_since(SystemTime::now())
+                .unwrap_or_default(),
+        )
+    };
+    number("retry-after-ms", 0.001).or_else(|| number("retry-after", 1.0)).or_else(date)
+}
+
+/// Resumes when dropped, also if the request is abandoned while it waits.
+struct Paused<'a>(&'a dyn Delays);
+
+impl<'a> Paused<'a> {
+    fn new(delays: &'a dyn Delays) -> Self {
+        delays.pause();
+        Self(delays)
+    }
+}
+
+impl Drop for Paused<'_> {
+    fn drop(&mut self) {
+        self.0.resume();
+    }
+}

@@ -1,0 +1,189 @@
+//! Talks to models: with the right key, with retries, and with every answer charged.
+//!
+//! The gateway and the judge both go through [`Upstream::send`].
+
+mod access;
+mod hosted;
+mod throttle;
+
+pub use access::{AccessError, Secrets};
+pub use hosted::Providers;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use pickrate_core::model::{Api, Model, Price, Usage};
+use pickrate_core::wire::{Failure, Reply, Request};
+use pickrate_stubs::scripted::Script;
+use pickrate_stubs::sim;
+
+/// A reason to stop the whole job. The run that met it goes back to the queue, and uses up no attempt.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Halt(pub String);
+
+/// Where spend is checked and recorded, request by request, so that killed attempts still count.
+#[async_trait]
+pub trait Ledger: Send + Sync {
+    /// Whether one more request may be made.
+    async fn admit(&self) -> Result<(), Halt>;
+    async fn charge(&self, charge: Charge) -> Result<(), Halt>;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Charge {
+    /// `provider/model`, as in a suite's `prices`.
+    pub model: String,
+    pub usage: Usage,
+    /// `None` where neither the provider nor the suite gives a price.
+    pub cost_usd: Option<f64>,
+}
+
+/// Whatever answers one model's requests.
+#[derive(Clone)]
+pub struct Upstream {
+    model: Model,
+    prices: Arc<BTreeMap<String, Price>>,
+    answerer: Answerer,
+}
+
+#[derive(Clone)]
+enum Answerer {
+    Sim,
+    Scripted(Script),
+    Hosted(Arc<hosted::Client>),
+}
+
+/// One request for a turn.
+pub struct Outgoing<'a> {
+    pub api: Api,
+    /// What `body` says.
+    pub request: &'a Request,
+    pub body: Bytes,
+    pub headers: HeaderMap,
+    pub query: Option<&'a str>,
+    /// For the simulated model.
+    pub seed: u64,
+    /// A bad key, an unknown model or spent credit halts the job, and is not just handed back.
+    pub essential: bool,
+}
+
+/// A whole HTTP reply, with any secret that the provider echoed taken out.
+#[derive(Clone, Debug)]
+pub struct Raw {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+#[derive(Debug)]
+pub enum Answer {
+    Reply {
+        raw: Raw,
+        reply: Box<Reply>,
+        cost_usd: Option<f64>,
+    },
+    /// Another try would not help.
+    Refused {
+        raw: Raw,
+        failure: Failure,
+    },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SendError {
+    #[error(transparent)]
+    Halt(#[from] Halt),
+    #[error("{0}")]
+    GaveUp(String),
+}
+
+/// Is told of time that is the provider's fault, so that the run's clock can leave it out.
+pub trait Delays: Sync {
+    fn pause(&self) {}
+    fn resume(&self) {}
+    /// A try that failed took this long.
+    fn refund(&self, _: Duration) {}
+}
+
+impl Delays for () {}
+
+impl Upstream {
+    pub fn scripted(script: Script) -> Self {
+        Self {
+            model: Model::Sim { alias: None },
+            prices: Arc::default(),
+            answerer: Answerer::Scripted(script),
+        }
+    }
+
+    pub async fn send(
+        &self,
+        outgoing: &Outgoing<'_>,
+        ledger: &dyn Ledger,
+        delays: &dyn Delays,
+    ) -> Result<Answer, SendError> {
+        let stand_in = match &self.answerer {
+            Answerer::Hosted(client) => {
+                return match client.send(outgoing, ledger, delays).await? {
+                    (raw, Ok(reply)) => self.charge(outgoing, raw, reply, ledger).await,
+                    (raw, Err(failure)) => Ok(Answer::Refused { raw, failure }),
+                };
+            }
+            Answerer::Sim => sim::reply(outgoing.request, outgoing.seed),
+            Answerer::Scripted(script) => script.reply(outgoing.request),
+        };
+        ledger.admit().await?;
+        let id = format!("sim{}", outgoing.request.items.len());
+        let (content_type, body) =
+            outgoing.api.write_reply(&stand_in, &id, outgoing.request.stream);
+        let headers =
+            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
+        self.charge(outgoing, Raw { status: 200, headers, body: body.into() }, stand_in, ledger)
+            .await
+    }
+
+    /// Anthropic's token count, which is free. It is tried once, and whatever comes back is passed on.
+    pub(crate) async fn count_tokens(&self, outgoing: &Outgoing<'_>) -> Raw {
+        let (status, body) = match &self.answerer {
+            Answerer::Hosted(client) => {
+                match client.once("messages/count_tokens", outgoing).await {
+                    Ok(raw) => return raw,
+                    Err(cause) => (
+                        502,
+                        serde_json::json!({"type": "error", "error": {"type": "api_error", "message": cause}}),
+                    ),
+                }
+            }
+            _ => (200, serde_json::json!({"input_tokens": outgoing.body.len() / 4})),
+        };
+        let headers =
+            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+        Raw { status, headers, body: body.to_string().into() }
+    }
+
+    async fn charge(
+        &self,
+        outgoing: &Outgoing<'_>,
+        raw: Raw,
+        reply: Reply,
+        ledger: &dyn Ledger,
+    ) -> Result<Answer, SendError> {
+        // A harness may use a second model for its side requests.
+        let (model, unpriced) = match &self.model {
+            Model::Hosted { provider, .. } => {
+                (format!("{}/{}", provider.name, outgoing.request.model), None)
+            }
+            sim @ Model::Sim { .. } => (sim.to_string(), Some(0.0)),
+        };
+        let listed = || self.prices.get(&model).map_or(unpriced, |price| price.cost(&reply.usage?));
+        let cost_usd = reply.cost_usd.or_else(listed);
+        let model = pickrate_core::text::brief(&model, 200);
+        ledger.charge(Charge { model, usage: reply.usage.unwrap_or_default(), cost_usd }).await?;
+        Ok(Answer::Reply { raw, reply: reply.into(), cost_usd })
+    }
+}

@@ -1,0 +1,102 @@
+//! One container a run, with nothing but its image and the attached stream.
+
+use std::collections::HashMap;
+use std::io;
+
+use bollard::container::LogOutput;
+use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig};
+use bollard::query_parameters::{AttachContainerOptions, CreateContainerOptions};
+use futures_util::StreamExt;
+use pickrate_core::transcript::{Fault, FaultKind};
+use tokio_util::io::StreamReader;
+
+use super::engine::{ATTEMPT_LABEL, JOB_LABEL, STORE_LABEL};
+use super::{Complaints, Engine, Labels, Stream};
+use crate::causes;
+use crate::images::{ENVIRONMENT, HOME, Image, USER};
+
+/// Harnesses peak at a few hundred megabytes, which leaves room for what their shells run.
+const MEMORY_BYTES: i64 = 2 << 30;
+/// Threads count as well.
+const PROCESSES: i64 = 512;
+
+/// Returns the stream and the container's id.
+pub(super) async fn start(
+    engine: &Engine,
+    image: &Image,
+    labels: &Labels,
+    complaints: Complaints,
+) -> Result<(Stream, String), Fault> {
+    let fault = |step: &str, error| {
+        FaultKind::Engine.because(format!("the container could not be {step}: {}", causes(&error)))
+    };
+    let docker = &engine.docker;
+    let created =
+        docker.create_container(None::<CreateContainerOptions>, config(image, labels)).await;
+    let id = created.map_err(|error| fault("created", error))?.id;
+    let started = async {
+        // Attached first, so that nothing the relay writes is missed.
+        let options = AttachContainerOptions {
+            stream: true,
+            stdin: true,
+            stdout: true,
+            stderr: true,
+            ..Default::default()
+        };
+        let attached = docker.attach_container(&id, Some(options)).await?;
+        docker.start_container(&id, None).await.map(|()| attached)
+    };
+    let attached = match started.await {
+        Ok(attached) => attached,
+        Err(error) => {
+            drop(engine.remove_container(&id).await);
+            return Err(fault("started", error));
+        }
+    };
+    let output = attached.output.filter_map(move |frame| {
+        std::future::ready(match frame {
+            Ok(LogOutput::StdErr { message }) => {
+                complaints.add(&message);
+                None
+            }
+            frame => Some(frame.map(LogOutput::into_bytes).map_err(io::Error::other)),
+        })
+    });
+    Ok((tokio::io::join(Box::pin(StreamReader::new(output)), attached.input), id))
+}
+
+fn config(image: &Image, labels: &Labels) -> ContainerCreateBody {
+    let labels =
+        [(STORE_LABEL, &labels.store), (JOB_LABEL, &labels.job), (ATTEMPT_LABEL, &labels.attempt)];
+    let environment = ENVIRONMENT.into_iter().chain([("HOME", HOME)]);
+    ContainerCreateBody {
+        image: Some(image.id.clone()),
+        entrypoint: Some(image.relay_command()),
+        cmd: Some(Vec::new()),
+        env: Some(environment.map(|(name, value)| format!("{name}={value}")).collect()),
+        user: Some(USER.to_owned()),
+        working_dir: Some(HOME.to_owned()),
+        labels: Some(HashMap::from(labels.map(|(name, value)| (name.to_owned(), value.clone())))),
+        // Loopback still works, and a container starts far sooner than with `NetworkMode: none` alone.
+        network_disabled: Some(true),
+        // With these and `auto_remove`, a worker that dies takes its running containers with it.
+        open_stdin: Some(true),
+        stdin_once: Some(true),
+        attach_stdin: Some(true),
+        attach_stdout: Some(true),
+        attach_stderr: Some(true),
+        host_config: Some(HostConfig {
+            auto_remove: Some(true),
+            network_mode: Some("none".to_owned()),
+            cap_drop: Some(vec!["ALL".to_owned()]),
+            security_opt: Some(vec!["no-new-privileges".to_owned()]),
+            memory: Some(MEMORY_BYTES),
+            memory_swap: Some(MEMORY_BYTES),
+            pids_limit: Some(PROCESSES),
+            // Otherwise the engine writes the whole tunnel to disk.
+            log_config: Some(HostConfigLogConfig { typ: Some("none".to_owned()), config: None }),
+            ..HostConfig::default()
+        }),
+        ..ContainerCreateBody::default()
+    }
+}

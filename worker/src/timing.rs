@@ -1,0 +1,37 @@
+//! How long the worker waits for things that are no part of a suite.
+
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// With no sign of life for this long, a worker loses its runs and its relays exit.
+    pub lease: Duration,
+    /// For a harness's first request, and for an engine to come back.
+    pub startup: Duration,
+    /// After a final reply, for the harness to exit or to ask for more.
+    pub quiet: Duration,
+    /// For the next bytes of a provider's reply.
+    pub stall: Duration,
+    /// Before the first retry. Each later wait is twice as long.
+    pub backoff: Duration,
+}
+
+impl Timing {
+    pub fn from_env() -> Result<Self, String> {
+        let read = |name: &str, seconds| match std::env::var(name) {
+            Err(_) => Ok(Duration::from_secs(seconds)),
+            Ok(value) => (humantime::parse_duration(&value).ok())
+                .filter(|time| !time.is_zero() && time.as_secs() <= 24 * 3600)
+                .ok_or_else(|| {
+                    format!("{name} must be a time of up to 24h with its unit, such as 30s")
+                }),
+        };
+        Ok(Self {
+            lease: read("PICKRATE_LEASE", 20)?,
+            startup: read("PICKRATE_STARTUP_TIMEOUT", 120)?,
+            quiet: read("PICKRATE_QUIET_TIME", 5)?,
+            stall: read("PICKRATE_STALL_TIMEOUT", 300)?,
+            backoff: read("PICKRATE_BACKOFF", 1)?,
+        })
+    }
+}
