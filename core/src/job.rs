@@ -7,6 +7,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::ab::StopRule;
+use crate::gate::Gate;
 use crate::harness::{Discovery, Package};
 use crate::suite::Suite;
 
@@ -27,6 +29,28 @@ pub struct Job {
     pub recipes: Vec<Recipe>,
     /// By agent and then variant: the mode that the set-up check saw, and that every turn must be in.
     pub discovery: Vec<Vec<Discovery>>,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Run,
+    /// With no rule, every round is run.
+    Ab(Option<StopRule>),
+    Gate(Box<Gate>),
+    /// A baseline's configuration, run again for the gated job with this id.
+    Control(JobId),
+}
+
+impl Job {
+    pub fn stop_rule(&self) -> Option<&StopRule> {
+        if let Purpose::Ab(rule) = &self.purpose { rule.as_ref() } else { None }
+    }
+
+    pub fn gate(&self) -> Option<&Gate> {
+        if let Purpose::Gate(gate) = &self.purpose { Some(gate) } else { None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

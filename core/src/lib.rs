@@ -4,9 +4,11 @@
 //! Nothing here reads a file, opens a socket, looks at a clock or awaits. Whatever decides a number in
 //! a report is in this crate, where it can be tested without a container.
 
+pub mod ab;
 pub mod catalog;
 pub mod check;
 pub mod digest;
+pub mod gate;
 pub mod harness;
 pub mod job;
 pub mod judge;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::check::{Check, ToolPattern, Truth};
 use crate::model::Usage;
+use crate::plan::Run;
 use crate::prompt::Prompt;
 use crate::suite::{Agent, Suite, Variant};
 use crate::transcript::{Ending, Lane, ToolRef, Transcript};
@@ -76,6 +77,12 @@ pub struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
+    pub fn new(suite: &'a Suite, run: Run, transcript: &'a Transcript) -> Self {
+        let (agent, variant, prompt) =
+            (&suite.agents[run.agent], &suite.variants[run.variant], &suite.prompts[run.prompt]);
+        Self { suite, agent, variant, prompt, transcript }
+    }
+
     /// A question that has not been put to the judge and whose answer could still change a metric.
     ///
     /// Only finished runs are judged: a capped run has no final reply, and what a judge found missing

@@ -71,10 +71,10 @@ fn evaluate(function: &str, input: &Value) -> Option<Value> {
         }
         "gate" => {
             let rerun = counts("rerun");
-            let rerun = rerun
-                .as_deref()
-                .map(|counts| Night { counts, lost: whole("rerun_lost").unwrap_or(0) });
-            let tonight = Night { counts: &counts("tonight")?, lost: whole("lost")? };
+            let rerun =
+                rerun.as_deref().map(|counts| night(counts, whole("rerun_lost").unwrap_or(0)));
+            let tonight = counts("tonight")?;
+            let tonight = night(&tonight, whole("lost")?);
             json!(stats::gate(
                 &counts("baseline")?,
                 tonight,
@@ -108,6 +108,10 @@ fn evaluate(function: &str, input: &Value) -> Option<Value> {
         )),
         other => panic!("no function {other}"),
     })
+}
+
+fn night(counts: &[Count], lost: u32) -> Night<'_> {
+    Night { counts, scored: counts.iter().map(|count| count.runs()).sum(), lost }
 }
 
 fn close(got: &Value, want: &Value, tolerance: f64) -> bool {

@@ -72,6 +72,8 @@ mcp:
   http: {type: http, url: "${url}"}
   stdio: {command: "${command}", args: ["${command_args}"]}
 
+skills: .claude/skills
+
 # Behind a custom base URL the default differs between versions, so the switch is always set.
 discovery:
   search: {sim_model: claude-haiku-5-5, env: {ENABLE_TOOL_SEARCH: "true"}}

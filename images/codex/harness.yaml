@@ -61,6 +61,8 @@ mcp:
   http: {url: "${url}", required: true, startup_timeout_sec: 120}
   stdio: {command: "${command}", args: ["${command_args}"], required: true, startup_timeout_sec: 120}
 
+skills: .codex/skills
+
 # The model's name selects the mode, and only code mode can be forced. A name that Codex does not
 # know gets its tools up front.
 discovery:

@@ -1,1 +1,83 @@
+//! Results as people and programs read them: terminal, HTML, Markdown, JUnit, JSON, CSV and JSON Lines.
+//!
+//! What a report says is written once, as a [`Document`]; the terminal, Markdown and HTML only lay it
+//! out. Users' text reaches each format through one escaping function, so it stays text.
 
+pub mod figures;
+pub mod terminal;
+
+mod conversation;
+mod document;
+mod html;
+mod junit;
+mod markdown;
+mod rows;
+mod sections;
+
+pub use conversation::Conversation;
+pub use document::{Block, Document, Table};
+pub use sections::{changes, comparison, summary};
+
+use std::path::Path;
+
+use pickrate_core::job::Job;
+use pickrate_core::results::{Results, RunRecord};
+
+/// All that a report is made from.
+#[derive(Clone, Copy)]
+pub struct Report<'a> {
+    pub job: &'a Job,
+    pub results: &'a Results,
+    pub runs: &'a [RunRecord],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Html,
+    Markdown,
+    Junit,
+    Json,
+    Csv,
+    JsonLines,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RenderError {
+    #[error("a template failed: {0:?}")]
+    Template(#[from] tera::Error),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error(transparent)]
+    Csv(#[from] csv::Error),
+}
+
+impl Format {
+    pub fn of(path: &Path) -> Result<Self, &'static str> {
+        match path
+            .extension()
+            .map(|extension| extension.to_string_lossy().to_lowercase())
+            .as_deref()
+        {
+            Some("html" | "htm") => Ok(Self::Html),
+            Some("md") => Ok(Self::Markdown),
+            Some("xml") => Ok(Self::Junit),
+            Some("json") => Ok(Self::Json),
+            Some("csv") => Ok(Self::Csv),
+            Some("jsonl") => Ok(Self::JsonLines),
+            _ => Err(
+                "the extension picks the format: .html, .md, .xml (JUnit), .json, .csv or .jsonl",
+            ),
+        }
+    }
+
+    pub fn render(self, report: Report<'_>) -> Result<Vec<u8>, RenderError> {
+        Ok(match self {
+            Self::Html => html::render(&sections::full(report))?.into(),
+            Self::Markdown => markdown::render(&sections::pull_request(report)).into(),
+            Self::Junit => junit::render(report.results)?.into(),
+            Self::Json => (serde_json::to_string_pretty(report.results)? + "\n").into(),
+            Self::Csv => rows::csv(report)?,
+            Self::JsonLines => rows::json_lines(report).into(),
+        })
+    }
+}

@@ -86,6 +86,13 @@ impl Launch {
         }
         let mut files: IndexMap<String, String> =
             setups.iter().flat_map(|setup| setup.files.clone()).collect();
+        for (path, text) in setups.iter().flat_map(|setup| &setup.skills) {
+            let folder = manifest
+                .skills
+                .as_ref()
+                .ok_or_else(|| format!("{} has no skills", manifest.name))?;
+            files.insert(format!("~/{folder}/{path}"), text.clone());
+        }
         for (path, data) in config {
             if files.insert(format!("~/{path}"), serialise(path, &data)?).is_some() {
                 return Err(format!(

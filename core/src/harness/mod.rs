@@ -78,6 +78,8 @@ pub struct Manifest {
     #[serde(default)]
     pub config: IndexMap<String, Map<String, Value>>,
     pub mcp: Option<McpConfig>,
+    /// The folder, below the home folder, in which it finds skills.
+    pub skills: Option<String>,
     /// The modes it has, its default first.
     pub discovery: IndexMap<Discovery, Mode>,
     #[serde(default)]
@@ -204,14 +206,13 @@ pub struct Setup {
     pub settings: Map<String, Value>,
     /// Text by path: below the home folder if it starts with `~/`, else below the workspace.
     pub files: IndexMap<String, String>,
+    /// Text by path, which starts with the skill's name.
+    pub skills: IndexMap<String, String>,
 }
 
 impl Setup {
     /// Whether it could make even `builtin` run something of the suite's choosing.
     pub fn reaches_the_host(&self) -> bool {
-        !(self.env.is_empty()
-            && self.args.is_empty()
-            && self.files.is_empty()
-            && self.settings.is_empty())
+        *self != Self { discovery: self.discovery, transport: self.transport, ..Self::default() }
     }
 }

@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use super::{Column, Group, Tallies};
+use crate::ab::StopRule;
 use crate::prompt::Class;
-use crate::stats::{self, ALPHA, Bounds, Comparison, Interval, Verdict};
+use crate::stats::{self, ALPHA, Bounds, Comparison, Design, Interval, Verdict};
 use crate::suite::Suite;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -35,9 +36,56 @@ pub struct ComparisonRow {
     pub bounds: Option<Bounds>,
     /// Those runs could overturn the verdict.
     pub fragile: bool,
+    /// For a whole class with no verdict.
+    pub to_settle: Option<ToSettle>,
 }
 
-pub(super) fn rows(suite: &Suite, tallies: &Tallies, groups: &[Group]) -> Vec<ComparisonRow> {
+/// How large a new job must be to have an 80% chance of showing a difference of the size that was seen.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct ToSettle {
+    /// That size, or 5 points where less was seen.
+    pub difference: f64,
+    /// With the same prompts.
+    pub repeats: Option<u32>,
+    /// With the same repeats, to show it for similar prompts too.
+    pub prompts: Option<u32>,
+}
+
+/// Smaller differences take more runs than anyone would pay for.
+const SMALLEST_WORTH_SETTLING: f64 = 0.05;
+
+fn to_settle(
+    control: &Column,
+    other: &Column,
+    difference: &Comparison,
+    runs: u32,
+) -> Option<ToSettle> {
+    let seen = difference.estimate.filter(|_| difference.verdict == Verdict::Inconclusive)?;
+    let rate = stats::rate(&control.scored(), ALPHA).estimate?;
+    let size = seen.abs().max(SMALLEST_WORTH_SETTLING);
+    let falls = if seen == 0.0 { rate > 0.5 } else { seen < 0.0 };
+    let base = (if falls { 1.0 - rate } else { rate }).min(1.0 - size);
+    let noise = stats::noise(&[control.scored(), other.scored()].concat());
+    let design =
+        Design { prompts: difference.prompts as u32, runs, base, noise, alpha: ALPHA, power: 0.8 };
+    // The share of prompts that seem to carry it, since a gain in a few says less about others.
+    let pairs = control.scored().into_iter().zip(other.scored());
+    let carrying = pairs.filter(|(a, b)| (b.share() - a.share()) * seen > 0.0).count();
+    let share = if carrying == 0 { 1.0 } else { carrying as f64 / difference.prompts as f64 };
+    Some(ToSettle {
+        difference: size,
+        repeats: design.runs_needed(size),
+        prompts: design.prompts_needed(size, share),
+    })
+}
+
+/// `named` is the comparison that could stop the job, and the level that it is held to.
+pub(super) fn rows(
+    suite: &Suite,
+    tallies: &Tallies,
+    groups: &[Group],
+    named: Option<(&StopRule, f64)>,
+) -> Vec<ComparisonRow> {
     let mut rows = Vec::new();
     for agent in 0..suite.agents.len() {
         for metric in 0..suite.metrics.len() {
@@ -52,7 +100,10 @@ pub(super) fn rows(suite: &Suite, tallies: &Tallies, groups: &[Group]) -> Vec<Co
                 for variant in 1..suite.variants.len() {
                     let other =
                         tallies.column(suite, (agent, variant), group, metric).unwrap_or_default();
-                    let level = ALPHA;
+                    let subject = (variant, group.class, &group.tag, &suite.metrics[metric].name);
+                    let level = named
+                        .filter(|(rule, _)| subject == (1, rule.class, &None, &rule.metric))
+                        .map_or(ALPHA, |(_, level)| level);
                     let difference = control.compare(&other, level);
                     let bounds = control.bounds(&other, level);
                     rows.push(ComparisonRow {
@@ -75,6 +126,11 @@ pub(super) fn rows(suite: &Suite, tallies: &Tallies, groups: &[Group]) -> Vec<Co
                             _ => control.compare(&other, level / among as f64).verdict,
                         },
                         bounds,
+                        to_settle: group
+                            .tag
+                            .is_none()
+                            .then(|| to_settle(&control, &other, &difference, suite.repeats))
+                            .flatten(),
                         fragile: difference.verdict != Verdict::Inconclusive
                             && bounds.is_some_and(|bounds| {
                                 Verdict::of(bounds.these_prompts) != difference.verdict

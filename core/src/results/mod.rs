@@ -8,7 +8,7 @@ mod rates;
 mod tally;
 mod warnings;
 
-pub use comparisons::ComparisonRow;
+pub use comparisons::{ComparisonRow, ToSettle};
 pub use effort::{EffortRow, FunnelRow};
 pub use rates::{ConsistencyRow, RateRow};
 pub use tally::{Column, Group, Tallies, Tally};
@@ -17,6 +17,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use crate::ab::{self, Change, StopRule, Stopped};
+use crate::gate::{Baseline, Gate, GateReport, Trial};
 use crate::harness::Discovery;
 use crate::job::{Job, JobId, Recipe, SandboxKind};
 use crate::model::Usage;
@@ -24,6 +26,7 @@ use crate::plan::Run;
 use crate::prompt::Class;
 use crate::score::{Outcome, Score};
 use crate::stats;
+use crate::suite::{Suite, Variant};
 use crate::transcript::Ending;
 
 pub const SCHEMA: u32 = 1;
@@ -40,6 +43,29 @@ pub struct RunRecord {
 }
 
 impl RunRecord {
+    /// A gate's confirming runs follow the job's own repeats, and never enter its rates.
+    pub fn is_rerun(&self, suite: &Suite) -> bool {
+        self.run.repeat > suite.repeats
+    }
+
+    /// The names that the provider's replies gave an agent's model.
+    pub fn served_models(runs: &[Self], agent: usize) -> BTreeSet<String> {
+        let names = runs
+            .iter()
+            .filter(|run| run.run.agent == agent)
+            .filter_map(|run| run.score.as_ref()?.model.as_ref());
+        names
+            .filter(|name| !name.is_empty())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .cloned()
+            .collect()
+    }
+
+    pub fn is_unjudged(&self) -> bool {
+        self.score.as_ref().is_some_and(is_unjudged)
+    }
+
     /// Whether it ended with no answer, or with one missing.
     pub fn is_lost(&self) -> bool {
         self.score
@@ -65,6 +91,9 @@ pub struct JobState {
     pub seconds: f64,
     pub agents: Spend,
     pub judge: Spend,
+    pub budget_usd: Option<f64>,
+    /// The look that ended an A/B.
+    pub stopped: Option<Stopped>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -103,9 +132,10 @@ impl Status {
     }
 
     /// The status of a job whose runs have all ended.
-    pub fn at_the_end(runs: &[RunRecord]) -> Self {
-        let lost = runs.iter().filter(|run| run.is_lost()).count() as u32;
-        let ended = runs.iter().filter(|run| run.score.is_some()).count() as u32;
+    pub fn at_the_end(suite: &Suite, runs: &[RunRecord]) -> Self {
+        let own = || runs.iter().filter(|run| !run.is_rerun(suite));
+        let lost = own().filter(|run| run.is_lost()).count() as u32;
+        let ended = own().filter(|run| run.score.is_some()).count() as u32;
         if stats::too_many_lost(lost, ended - lost) { Self::Incomplete } else { Self::Complete }
     }
 }
@@ -132,7 +162,23 @@ pub struct Results {
     pub funnels: Vec<FunnelRow>,
     pub effort: Vec<EffortRow>,
     pub consistency: Vec<ConsistencyRow>,
+    /// What each variant changes from the control.
+    pub changes: Vec<VariantChanges>,
     pub warnings: Vec<String>,
+    /// For an A/B that could stop early.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_rule: Option<StopRule>,
+    /// For one that did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<Stopped>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate: Option<GateReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct VariantChanges {
+    pub variant: String,
+    pub changes: Vec<Change>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -153,6 +199,7 @@ pub struct JobSummary {
     pub unjudged: usize,
     pub capped: usize,
     pub cost_usd: Option<f64>,
+    pub budget_usd: Option<f64>,
     pub agent_spend: Spend,
     pub judge_spend: Spend,
     pub suite: String,
@@ -192,8 +239,35 @@ pub struct ArmSummary {
 }
 
 impl Results {
-    pub fn new(job: &Job, state: &JobState, runs: &[RunRecord]) -> Self {
+    /// `control` is a gated job's rerun of its baseline's configuration.
+    pub fn new(
+        job: &Job,
+        state: &JobState,
+        all_runs: &[RunRecord],
+        control: Option<&Baseline>,
+    ) -> Self {
         let suite = &job.suite;
+        let runs = &all_runs[..all_runs.partition_point(|run| !run.is_rerun(suite))];
+        // Until its last look an A/B is held to the level of an early one: stopping it by hand is peeking too.
+        let level = state
+            .stopped
+            .as_ref()
+            .map_or_else(|| StopRule::level(suite, 1), |stopped| stopped.level);
+        let named = job.stop_rule().map(|rule| (rule, level));
+        let changes = |variant: &Variant| VariantChanges {
+            variant: variant.name.clone(),
+            changes: ab::changes(&suite.variants[0], variant),
+        };
+        let trial = |gate: &Gate| {
+            Trial {
+                job,
+                status: state.status,
+                runs: all_runs,
+                baseline: gate.baseline.as_ref(),
+                control,
+            }
+            .report()
+        };
         let tallies = Tallies::new(suite, runs);
         let (held_out, groups): (Vec<Group>, Vec<Group>) =
             Group::all(suite).into_iter().partition(|g| g.holdout);
@@ -203,15 +277,19 @@ impl Results {
             agents: (0..suite.agents.len()).map(|agent| agent_summary(job, agent, runs)).collect(),
             arms: suite.arms().map(|arm| arm_summary(job, arm, runs)).collect(),
             rates: rates::rows(suite, &tallies, &groups),
-            comparisons: comparisons::rows(suite, &tallies, &groups),
+            comparisons: comparisons::rows(suite, &tallies, &groups, named),
             holdout: Holdout {
                 rates: rates::rows(suite, &tallies, &held_out),
-                comparisons: comparisons::rows(suite, &tallies, &held_out),
+                comparisons: comparisons::rows(suite, &tallies, &held_out, None),
             },
             funnels: effort::funnels(job, runs, &groups),
             effort: effort::rows(suite, runs),
             consistency: rates::consistency(suite, &tallies, &groups),
+            changes: suite.variants[1..].iter().map(changes).collect(),
             warnings: Vec::new(),
+            stop_rule: job.stop_rule().cloned(),
+            stopped: state.stopped.clone().filter(|stopped| stopped.round < suite.repeats),
+            gate: job.gate().map(trial),
         };
         results.warnings = warnings::all(job, &results, runs);
         results
@@ -243,6 +321,7 @@ fn job_summary(job: &Job, state: &JobState, runs: &[RunRecord]) -> JobSummary {
             .cost_usd
             .zip(state.judge.cost_usd)
             .map(|(agents, judge)| agents + judge),
+        budget_usd: state.budget_usd,
         agent_spend: state.agents,
         judge_spend: state.judge,
         suite: suite.name.clone(),
@@ -259,10 +338,7 @@ fn job_summary(job: &Job, state: &JobState, runs: &[RunRecord]) -> JobSummary {
 
 fn agent_summary(job: &Job, place: usize, runs: &[RunRecord]) -> AgentSummary {
     let agent = &job.suite.agents[place];
-    let served = runs
-        .iter()
-        .filter(|run| run.run.agent == place)
-        .filter_map(|run| run.score.as_ref()?.model.as_ref());
+
     let sandbox = match job.sandbox {
         SandboxKind::Docker => "The container had no network, and an empty workspace.",
         SandboxKind::Process => {
@@ -275,6 +351,7 @@ fn agent_summary(job: &Job, place: usize, runs: &[RunRecord]) -> AgentSummary {
         ("args", setup.args.len()),
         ("settings", setup.settings.len()),
         ("files", setup.files.len()),
+        ("skills", setup.skills.len()),
     ];
     let own = own
         .into_iter()
@@ -284,12 +361,7 @@ fn agent_summary(job: &Job, place: usize, runs: &[RunRecord]) -> AgentSummary {
         name: agent.name.clone(),
         harness: agent.harness.to_string(),
         model: agent.model.to_string(),
-        served_models: served
-            .filter(|name| !name.is_empty())
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .cloned()
-            .collect(),
+        served_models: RunRecord::served_models(runs, place),
         recipe: job.recipes[place].clone(),
         departures: [sandbox.to_owned()]
             .into_iter()

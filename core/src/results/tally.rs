@@ -3,17 +3,16 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
 
 use super::RunRecord;
 use crate::prompt::Class;
 use crate::score::Outcome;
-use crate::stats::Count;
+use crate::stats::{self, Count};
 use crate::suite::Suite;
 use crate::transcript::Ending;
 
 /// One prompt's runs in one arm, for one metric.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     pub yes: u32,
     pub no: u32,
@@ -31,6 +30,11 @@ impl Tally {
 
     pub fn lost(&self) -> u32 {
         self.unjudged + self.errors
+    }
+
+    pub fn with_lost_as(&self, yes: bool) -> Count {
+        let (more_yes, more_no) = if yes { (self.lost(), 0) } else { (0, self.lost()) };
+        Count::new(self.yes + more_yes, self.no + self.unsettled + more_no)
     }
 }
 
@@ -51,12 +55,18 @@ impl Column {
         self.0.iter().map(Tally::scored).collect()
     }
 
+    /// All its scored runs, pooled.
+    pub fn total(&self) -> Count {
+        Count::new(self.sum(|tally| tally.yes), self.sum(|tally| tally.no + tally.unsettled))
+    }
+
+    pub fn lost_too_many(&self) -> bool {
+        stats::too_many_lost(self.sum(Tally::lost), self.total().runs())
+    }
+
     /// With the lost runs put back, as failures for now.
     pub fn with_lost(&self) -> Vec<Count> {
-        self.0
-            .iter()
-            .map(|tally| Count::new(tally.yes, tally.no + tally.unsettled + tally.lost()))
-            .collect()
+        self.0.iter().map(|tally| tally.with_lost_as(false)).collect()
     }
 
     /// For each prompt, the runs that could have gone either way.

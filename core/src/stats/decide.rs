@@ -57,16 +57,17 @@ pub fn look(a: &[Count], b: &[Count], round: u32, rounds: u32, alpha: f64, margi
     Look::at(level, compare(a, b, level).these_prompts, round == rounds, margin)
 }
 
-/// A night's scored runs, and how many more it lost.
+/// A night's counts, and how many of its runs were scored and lost.
 #[derive(Clone, Copy, Debug)]
 pub struct Night<'a> {
     pub counts: &'a [Count],
+    pub scored: u32,
     pub lost: u32,
 }
 
 impl Night<'_> {
     fn is_invalid(&self) -> bool {
-        too_many_lost(self.lost, self.counts.iter().map(|count| count.runs()).sum())
+        too_many_lost(self.lost, self.scored)
     }
 }
 

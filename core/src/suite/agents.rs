@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 
 use super::format::{self, TextOr};
-use super::load::{self, check_label, check_name};
+use super::load::{check_label, check_name};
 use super::yaml::At;
 use super::{Agent, Files, Judge, JudgeBy, Overrides, Problem, Suite};
 use crate::check::Check;
@@ -37,7 +37,7 @@ pub(super) fn resolve(
                 "the agent name `{name}` stands twice; give each a `name` of its own"
             )));
         }
-        let agent = agent(name, harness, model, load::setup(&raw.setup(), &at, files)?);
+        let agent = agent(name, harness, model, super::setup::resolve(&raw.setup(), &at, files)?);
         written.push((agent.map_err(|message| at.problem(message))?, raw.name.is_some()));
     }
     if written.is_empty() {
@@ -171,7 +171,7 @@ pub(super) fn check_version(version: &str) -> Result<(), String> {
     }
 }
 
-fn model(written: &str, providers: &[Provider]) -> Result<Model, String> {
+pub(super) fn model(written: &str, providers: &[Provider]) -> Result<Model, String> {
     if written.contains(char::is_whitespace) {
         return Err(format!("the model `{}` has a space in its name", text::brief(written, 100)));
     }

@@ -8,6 +8,9 @@ use crate::{limits, text};
 /// Reads the files that a suite names, by their paths as the suite gives them.
 pub trait Files {
     fn read(&self, path: &str) -> Result<File, Problem>;
+
+    /// The files within a folder at any depth, by their paths from it, sorted.
+    fn list(&self, folder: &str) -> Result<Vec<String>, Problem>;
 }
 
 #[derive(Clone, Debug)]

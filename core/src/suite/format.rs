@@ -15,6 +15,7 @@ use serde_json::{Map, Value};
 use crate::check::Want;
 use crate::harness::{Discovery, Transport};
 use crate::model::{Api, Price};
+use crate::prompt::Class;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a suite, with the keys `server`, `agents` and `prompts`")]
@@ -38,7 +39,19 @@ pub(super) struct Suite {
     pub judge: Option<TextOr<Judge>>,
     #[serde(default)]
     pub metrics: IndexMap<String, Check>,
+    #[serde(default)]
+    pub thresholds: List<Threshold>,
     pub prompts: TextOr<Prompts>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a threshold, such as {class: direct, floor: 0.9}")]
+pub(super) struct Threshold {
+    pub class: Class,
+    pub metric: Option<String>,
+    pub variant: Option<String>,
+    pub floor: Option<f64>,
+    pub ceiling: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -66,12 +79,14 @@ macro_rules! with_setup {
             settings: Map<String, Value>,
             #[serde(default)]
             files: IndexMap<String, TextOr<FromFile>>,
+            #[serde(default)]
+            skills: List<String>,
         }
 
         impl $name {
             pub(super) fn setup(&self) -> Setup<'_> {
-                let Self { discovery, transport, env, args, settings, files, .. } = self;
-                Setup { discovery: *discovery, transport: *transport, env, args, settings, files }
+                let Self { discovery, transport, env, args, settings, files, skills, .. } = self;
+                Setup { discovery: *discovery, transport: *transport, env, args, settings, files, skills: &skills.0 }
             }
         }
     };
@@ -84,6 +99,7 @@ pub(super) struct Setup<'a> {
     pub args: &'a [String],
     pub settings: &'a Map<String, Value>,
     pub files: &'a IndexMap<String, TextOr<FromFile>>,
+    pub skills: &'a [String],
 }
 
 with_setup! {

@@ -1,14 +1,14 @@
 //! From a suite's file to a [`Suite`], one key at a time.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::{Component, Path};
+use std::path::Path;
 use std::time::Duration;
 
-use super::format::{self, FromFile, TextOr};
+use super::format::{self, TextOr};
 use super::yaml::{self, At};
-use super::{File, Files, Overrides, Problem, Suite, agents, metrics, prompts, variants};
+use super::{File, Files, Overrides, Problem, Suite, agents, metrics, prompts, setup, variants};
 use crate::catalog::Server;
-use crate::harness::{BUILTIN, Launch, Manifest, Places, Setup};
+use crate::harness::{BUILTIN, Launch, Manifest, Package, Places};
 use crate::model::Price;
 use crate::{limits, text};
 
@@ -44,8 +44,18 @@ pub fn load(
     let providers = agents::providers(&raw.providers, &at.key("providers"))?;
     let manifests = manifests(&raw, &at.key("harnesses"), files, bundle)?;
 
+    let name = raw.name.clone().unwrap_or_else(|| server.name.clone());
+    check_label("a suite's name", &name).map_err(|message| at.key("name").problem(message))?;
+
     let mut suite = Suite {
-        name: raw.name.clone().unwrap_or_else(|| server.name.clone()),
+        name,
+        thresholds: metrics::thresholds(
+            &raw.thresholds.0,
+            &at.key("thresholds"),
+            &metrics,
+            &variants,
+            &prompts,
+        )?,
         server_name: server.name,
         agents: agents::resolve(
             &raw.agents.0,
@@ -87,8 +97,7 @@ pub fn load(
 pub fn parse_manifest(file: &File) -> Result<Manifest, Problem> {
     let manifest: Manifest = yaml::parse(file)?;
     let at = At::root(file);
-    check_name("harness", &manifest.name, "-_")
-        .map_err(|message| at.key("name").problem(message))?;
+
     let lists = [
         ("apis", manifest.apis.len()),
         ("command", manifest.command.len()),
@@ -98,23 +107,7 @@ pub fn parse_manifest(file: &File) -> Result<Manifest, Problem> {
         return Err(at.key(key).problem(format!("`{key}` is empty")));
     }
     for path in manifest.config.keys().chain(manifest.mcp.iter().map(|mcp| &mcp.file)) {
-        check_relative(path).map_err(|message| at.key("config").problem(message))?;
-    }
-    for (index, source) in manifest.sources.iter().enumerate() {
-        // These become arguments of pip and npm, which would also take an option, a path or an address.
-        let name = source.package.replace("${arch}", "x64");
-        let words = name
-            .strip_prefix('@')
-            .and_then(|scoped| scoped.split_once('/'))
-            .map_or(vec![&*name], |(a, b)| vec![a, b]);
-        let releases = source
-            .versions
-            .iter()
-            .map(|(version, listed)| listed.release.as_ref().unwrap_or(version));
-        let checked = words.into_iter().try_for_each(|word| check_name("package", word, "-_."));
-        let checked =
-            checked.and_then(|()| releases.map(String::as_str).try_for_each(agents::check_version));
-        checked.map_err(|message| at.key("sources").item(index).problem(message))?;
+        setup::check_relative(path).map_err(|message| at.key("config").problem(message))?;
     }
     Ok(manifest)
 }
@@ -142,6 +135,13 @@ impl Suite {
             };
             let manifest = &agent.harness.manifest;
             agents::check_discovery(manifest, &variant.setup).map_err(within)?;
+            check_name("harness", &manifest.name, "-_").map_err(within)?;
+            agent
+                .harness
+                .package(std::env::consts::ARCH)
+                .iter()
+                .try_for_each(check_package)
+                .map_err(within)?;
             let names: Vec<&str> =
                 self.servers(variant).map(|server| server.name.as_str()).collect();
             let mut seen = HashMap::new();
@@ -158,6 +158,14 @@ impl Suite {
         }
         Ok(())
     }
+}
+
+/// Its name and release become arguments of pip and npm, which would also take an option, a path or an address.
+fn check_package(package: &Package) -> Result<(), String> {
+    let scoped = package.name.strip_prefix('@').and_then(|name| name.split_once('/'));
+    let words = scoped.map_or(vec![package.name.as_str()], |(scope, name)| vec![scope, name]);
+    words.into_iter().try_for_each(|word| check_name("package", word, "-_."))?;
+    agents::check_version(&package.release)
 }
 
 fn server(raw: &TextOr<format::Server>, at: &At<'_>, files: &dyn Files) -> Result<Server, Problem> {
@@ -265,47 +273,6 @@ fn timeout(raw: Option<&str>) -> Result<Duration, String> {
     parsed.filter(|timeout| !timeout.is_zero() && *timeout <= LONGEST_TIMEOUT).ok_or_else(|| {
         "`timeout` must be a time of up to 24h, with its unit, such as 90s or 10m".to_owned()
     })
-}
-
-pub(super) fn setup(
-    raw: &format::Setup<'_>,
-    at: &At<'_>,
-    files: &dyn Files,
-) -> Result<Setup, Problem> {
-    if let Some(name) = raw.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
-        return Err(at
-            .key("env")
-            .key(name)
-            .problem(format!("`{name}` cannot be the name of a variable")));
-    }
-    let file = |(path, content): (&String, &TextOr<FromFile>)| {
-        let at = at.key("files").key(path);
-        check_relative(path.strip_prefix("~/").unwrap_or(path))
-            .map_err(|message| at.problem(message))?;
-        let text = match content {
-            TextOr::Text(text) => text.clone(),
-            TextOr::Other(from) => {
-                files.read(&from.file).map_err(|problem| at.adopt(problem))?.text
-            }
-        };
-        Ok((path.clone(), text))
-    };
-    Ok(Setup {
-        discovery: raw.discovery,
-        transport: raw.transport,
-        env: raw.env.clone(),
-        args: raw.args.to_vec(),
-        settings: raw.settings.clone(),
-        files: raw.files.iter().map(file).collect::<Result<_, Problem>>()?,
-    })
-}
-
-fn check_relative(path: &str) -> Result<(), String> {
-    let inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
-    match Path::new(path).components().all(inside) && Path::new(path).file_name().is_some() {
-        true => Ok(()),
-        false => Err(format!("`{path}` must be a relative path with no `..`")),
-    }
 }
 
 pub(super) fn check_server_name(name: &str) -> Result<(), String> {

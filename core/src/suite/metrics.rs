@@ -7,6 +7,7 @@ use super::yaml::At;
 use super::{Problem, Variant};
 use crate::catalog::Server;
 use crate::check::{CORRECT, Check, Metric, Pattern, ToolPattern, Want};
+use crate::gate::Threshold;
 use crate::harness::BUILTIN;
 use crate::prompt::Prompt;
 use crate::{limits, text};
@@ -241,6 +242,50 @@ impl<'a> Resolver<'a> {
             false => serving().map(|variant| variant.control_name(name)),
         }
     }
+}
+
+pub(super) fn thresholds(
+    raw: &[format::Threshold],
+    at: &At<'_>,
+    metrics: &[Metric],
+    variants: &[Variant],
+    prompts: &[Prompt],
+) -> Result<Vec<Threshold>, Problem> {
+    let resolve = |raw: &format::Threshold| {
+        let format::Threshold { class, floor, ceiling, .. } = *raw;
+        let name = raw.metric.as_ref().unwrap_or(&metrics[0].name);
+        let metric = metrics.iter().find(|metric| metric.name == *name).ok_or_else(|| {
+            format!(
+                "no metric is called `{name}`; {}",
+                text::suggest(name, metrics.iter().map(|m| m.name.as_str()))
+            )
+        })?;
+        if let Some(name) = raw
+            .variant
+            .as_ref()
+            .filter(|name| variants.iter().all(|variant| variant.name != **name))
+        {
+            return Err(format!(
+                "no variant is called `{name}`; {}",
+                text::suggest(name, variants.iter().map(|v| v.name.as_str()))
+            ));
+        }
+        if !prompts.iter().any(|prompt| prompt.class == class && metric.applies_to(prompt)) {
+            return Err(format!("there are no {class} prompts for `{name}`"));
+        }
+        let (low, high) = (floor.unwrap_or(0.0), ceiling.unwrap_or(1.0));
+        if floor.or(ceiling).is_none() || !(0.0 <= low && low <= high && high <= 1.0) {
+            return Err(
+                "a threshold has a `floor`, a `ceiling` or both, each from 0 to 1: 90% is 0.9"
+                    .to_owned(),
+            );
+        }
+        Ok(Threshold { class, metric: name.clone(), variant: raw.variant.clone(), floor, ceiling })
+    };
+    raw.iter()
+        .enumerate()
+        .map(|(index, raw)| resolve(raw).map_err(|message| at.item(index).problem(message)))
+        .collect()
 }
 
 fn used() -> Check {

@@ -8,13 +8,16 @@ mod format;
 mod load;
 mod metrics;
 mod prompts;
+mod rescoring;
 mod selection;
+mod setup;
 mod table;
 mod variants;
 mod yaml;
 
 pub use files::{File, Files, Problem};
 pub use load::{Bundle, load, parse_manifest};
+pub use rescoring::Scoring;
 pub use selection::{Filter, Overrides};
 
 use std::collections::BTreeMap;
@@ -24,6 +27,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::Server;
 use crate::check::{Check, Metric};
+use crate::gate::Threshold;
 use crate::harness::{Harness, Setup};
 use crate::model::{Api, Model, Price};
 use crate::prompt::Prompt;
@@ -42,6 +46,8 @@ pub struct Suite {
     pub metrics: Vec<Metric>,
     /// Present when a metric asks a question.
     pub judge: Option<Judge>,
+    /// Checked by the gate.
+    pub thresholds: Vec<Threshold>,
     /// By `provider/model`.
     pub prices: BTreeMap<String, Price>,
     pub repeats: u32,

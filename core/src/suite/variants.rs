@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use super::format::{self, TextOr};
-use super::load::{self, check_label, check_server_name};
+use super::load::{check_label, check_server_name};
 use super::yaml::At;
 use super::{Files, Problem, Variant};
 use crate::catalog::{Catalog, Server, Tool};
@@ -94,7 +94,7 @@ fn variant(
         name: name.to_owned(),
         server,
         renamed_from,
-        setup: load::setup(&raw.setup(), at, files)?,
+        setup: super::setup::resolve(&raw.setup(), at, files)?,
     })
 }
 

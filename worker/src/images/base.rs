@@ -34,7 +34,7 @@ pub(super) async fn choose(engine: &Engine, observer: &Observer) -> Result<Base,
             engine.image_id(&image).await?.is_some()
                 || build::pull(engine, &image, observer).await.is_ok()
         }
-        Some(other) => return Err(ImageError::BaseChoice(other.to_owned())),
+        Some(_) => return Err(ImageError::Setting("PICKRATE_BASE can be auto, debian or host")),
     };
     Ok(if debian { Base::Debian { image } } else { Base::Host })
 }

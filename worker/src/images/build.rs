@@ -12,7 +12,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use pickrate_core::{digest, text};
 use tokio_util::io::ReaderStream;
 
-use super::cache::Cache;
+use super::cache::{Cache, Hold};
 use super::layer::Layer;
 use super::{ImageError, Observer, doing};
 use crate::causes;
@@ -20,13 +20,13 @@ use crate::sandbox::{Engine, EngineError};
 
 /// Images built on one of ours inherit the label, so ours are told by the label and the repository together.
 const LABEL: &str = "pickrate.image";
-const REPOSITORY: &str = "pickrate/";
 
 /// A registry that sends nothing for this long is taken not to answer.
 const PULL_STALL: Duration = Duration::from_secs(60);
 
 pub(super) struct Builder<'a> {
     pub engine: &'a Engine,
+    pub repository: &'a str,
     pub cache: &'a Cache,
     pub observer: &'a Observer,
 }
@@ -51,25 +51,25 @@ impl Builder<'_> {
         layer: impl Future<Output = Result<Layer, ImageError>>,
     ) -> Result<String, ImageError> {
         let hash = digest::hex(&[dockerfile.as_bytes(), content.as_bytes()]);
-        let tag = format!("{REPOSITORY}{name}:{}", &hash[..16]);
+        let repository = self.repository;
+        let tag = format!("{repository}/{name}:{}", &hash[..16]);
+        let dockerfile = format!("{dockerfile}LABEL {LABEL}={repository}\n");
         if let Some(id) = self.engine.image_id(&tag).await? {
             return Ok(id);
         }
         let writing =
             || doing(format!("writing the files for {tag} to {}", self.cache.entry("").display()));
-        let _lock = self.cache.lock(name).await.map_err(writing())?;
+        let _lock =
+            self.cache.lock(&format!("image-{name}"), Hold::Alone).await.map_err(writing())?;
         if let Some(id) = self.engine.image_id(&tag).await? {
             return Ok(id);
         }
         let layer = layer.await?;
-        let activity = format!("Building the image {REPOSITORY}{name}");
+        let activity = format!("Building the image {repository}/{name}");
         (self.observer)(&activity, None);
         let mut context = tempfile::tempfile_in(self.cache.entry("")).map_err(writing())?;
         let written = tokio::task::spawn_blocking(move || {
-            layer.write_context(
-                &format!("{dockerfile}LABEL {LABEL}=1\n"),
-                io::BufWriter::with_capacity(1 << 20, &context),
-            )?;
+            layer.write_context(&dockerfile, io::BufWriter::with_capacity(1 << 20, &context))?;
             let length = context.stream_position()?;
             context.rewind().map(|()| (context, length))
         });
@@ -162,23 +162,26 @@ impl Engine {
         }
     }
 
-    /// The newest first, so that each comes before any it was built on.
-    pub async fn images(&self) -> Result<Vec<Listed>, EngineError> {
-        let filters = HashMap::from([("label".to_owned(), vec![LABEL.to_owned()])]);
+    /// The newest first.
+    pub(super) async fn images(&self, repository: &str) -> Result<Vec<Listed>, EngineError> {
+        let filters = HashMap::from([("label".to_owned(), vec![format!("{LABEL}={repository}")])]);
         let mut images = self
             .docker
             .list_images(Some(ListImagesOptions { filters: Some(filters), ..Default::default() }))
             .await?;
         images.sort_by_key(|image| std::cmp::Reverse((image.created, image.size)));
         let ours = |image: bollard::models::ImageSummary| {
-            let tag = image.repo_tags.into_iter().find(|tag| tag.starts_with(REPOSITORY))?;
+            let tag = image
+                .repo_tags
+                .into_iter()
+                .find(|tag| tag.starts_with(&format!("{repository}/")))?;
             Some(Listed { id: image.id, tag, bytes: image.size as u64 })
         };
         Ok(images.into_iter().filter_map(ours).collect())
     }
 
     /// `false` if a container or another image still needs it.
-    pub async fn remove_image(&self, image: &Listed) -> Result<bool, EngineError> {
+    pub(super) async fn remove_image(&self, image: &Listed) -> Result<bool, EngineError> {
         // By id: by tag, the engine would take the name from an image that others are built on.
         match self.docker.remove_image(&image.id, None::<RemoveImageOptions>, None).await {
             Ok(_) => Ok(true),

@@ -29,18 +29,29 @@ impl Cache {
         tempfile::Builder::new().prefix("partial-").tempdir_in(&self.0)
     }
 
-    /// Keeps two processes from doing the same slow work. It is held until the file is dropped.
-    pub(super) async fn lock(&self, name: &str) -> io::Result<File> {
-        fs::create_dir_all(self.0.join("locks"))?;
-        let file = File::create(self.0.join("locks").join(name))?;
+    /// A lock between processes, held until the file is dropped.
+    pub(super) async fn lock(&self, name: &str, hold: Hold) -> io::Result<File> {
         loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(file),
-                Err(TryLockError::WouldBlock) => {
-                    tokio::time::sleep(Duration::from_millis(100)).await
-                }
-                Err(TryLockError::Error(error)) => return Err(error),
+            match self.try_lock(name, hold)? {
+                Some(file) => return Ok(file),
+                None => tokio::time::sleep(Duration::from_millis(100)).await,
             }
         }
     }
+
+    pub(super) fn try_lock(&self, name: &str, hold: Hold) -> io::Result<Option<File>> {
+        fs::create_dir_all(self.0.join("locks"))?;
+        let file = File::create(self.0.join("locks").join(name))?;
+        match if hold == Hold::Shared { file.try_lock_shared() } else { file.try_lock() } {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Hold {
+    Shared,
+    Alone,
 }

@@ -11,6 +11,7 @@ mod package;
 
 pub use build::Listed;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, io};
@@ -20,7 +21,7 @@ use pickrate_core::job::{Base, Recipe};
 
 use crate::sandbox::{Engine, EngineError, Sandbox};
 use crate::tunnel;
-use cache::Cache;
+use cache::{Cache, Hold};
 use layer::Layer;
 
 pub(crate) const USER: &str = "1000:1000";
@@ -29,10 +30,13 @@ pub(crate) const HOME: &str = "/home/agent";
 pub(crate) const ENVIRONMENT: [(&str, &str); 2] =
     [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("LANG", "C.UTF-8")];
 
+/// The lock that is shared while images are built, when a parent may have no child yet to keep it.
+const BUILDING: &str = "building";
+
 const HARNESS_FOLDER: &str = "/opt/harness";
 const RELAY_FOLDER: &str = "/opt/pickrate";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Image {
     /// The engine's id for it, or `process`.
     pub id: String,
@@ -40,6 +44,8 @@ pub struct Image {
     pub(crate) harness: String,
     /// The command that starts the `pickrate` executable.
     pub(crate) pickrate: Vec<String>,
+    /// Keeps `clean` from removing it, whichever database that is run on.
+    _in_use: Option<Arc<std::fs::File>>,
 }
 
 impl Image {
@@ -64,8 +70,8 @@ pub enum ImageError {
     Checksum { package: String, found: String, wanted: String },
     #[error("the image {tag} could not be built: {cause}")]
     Build { tag: String, cause: String },
-    #[error("PICKRATE_BASE is `{0}`; it can be auto, debian or host")]
-    BaseChoice(String),
+    #[error("{0}")]
+    Setting(&'static str),
     #[error("the job needs {needs}, and this worker has {has}")]
     Foreign { needs: String, has: String },
     #[error("{doing} failed: {cause}")]
@@ -85,13 +91,21 @@ pub struct Images {
     sandbox: Sandbox,
     /// The `pickrate` executable.
     relay: PathBuf,
+    /// What the tags start with.
+    repository: String,
     cache: Cache,
     observer: Observer,
 }
 
 impl Images {
-    pub fn new(sandbox: &Sandbox, relay: &Path, observer: Observer) -> Self {
-        Self { sandbox: sandbox.clone(), relay: relay.to_owned(), cache: Cache::locate(), observer }
+    pub fn new(sandbox: &Sandbox, relay: &Path, observer: Observer) -> Result<Self, ImageError> {
+        Ok(Self {
+            sandbox: sandbox.clone(),
+            relay: relay.to_owned(),
+            repository: repository()?,
+            cache: Cache::locate(),
+            observer,
+        })
     }
 
     /// Settles all that a job must freeze: the base, and the checksum of a version that no manifest lists.
@@ -139,6 +153,7 @@ impl Images {
             id: "process".into(),
             harness,
             pickrate: vec![self.relay.display().to_string()],
+            _in_use: None,
         })
     }
 
@@ -148,7 +163,14 @@ impl Images {
         harness: &Harness,
         recipe: &Recipe,
     ) -> Result<Image, ImageError> {
-        let builder = build::Builder { engine, cache: &self.cache, observer: &self.observer };
+        let locking = || doing(format!("writing to {}", self.cache.entry("").display()));
+        let _building = self.cache.lock(BUILDING, Hold::Shared).await.map_err(locking())?;
+        let builder = build::Builder {
+            engine,
+            repository: &self.repository,
+            cache: &self.cache,
+            observer: &self.observer,
+        };
         let name = harness.manifest.name.to_lowercase();
         let mut parent = base::image(&builder, &recipe.base).await?;
         if let Some(package) = &recipe.package {
@@ -165,7 +187,52 @@ impl Images {
             relay_layer(&self.relay).map_err(doing("reading the pickrate executable"))?;
         let content = layer.digest().map_err(doing("reading the pickrate executable"))?;
         let id = builder.layered(&name, &parent, &content, async { Ok(layer) }).await?;
-        Ok(Image { id, harness: HARNESS_FOLDER.to_owned(), pickrate })
+        let in_use = self.cache.lock(&id, Hold::Shared).await.map_err(locking())?;
+        Ok(Image { id, harness: HARNESS_FOLDER.to_owned(), pickrate, _in_use: Some(in_use.into()) })
+    }
+}
+
+fn repository() -> Result<String, ImageError> {
+    let name = env::var("PICKRATE_IMAGE_PREFIX")
+        .ok()
+        .filter(|name| !name.is_empty())
+        .unwrap_or_else(|| "pickrate".into());
+    match name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-') {
+        true => Ok(name),
+        false => Err(ImageError::Setting(
+            "PICKRATE_IMAGE_PREFIX can hold lower-case letters, digits and `-`",
+        )),
+    }
+}
+
+/// pickrate's own images, the newest first.
+pub async fn list(engine: &Engine) -> Result<Vec<Listed>, ImageError> {
+    Ok(engine.images(&repository()?).await?)
+}
+
+/// Removes pickrate's own images, except those in `keep`, those that a live job on this machine
+/// holds, and those that any of these is built on. Returns what it removed.
+pub async fn remove_unused(
+    engine: &Engine,
+    keep: &HashSet<String>,
+) -> Result<Vec<Listed>, ImageError> {
+    let cache = Cache::locate();
+    let locking = || doing(format!("writing to {}", cache.entry("").display()));
+    let _no_building = cache.lock(BUILDING, Hold::Alone).await.map_err(locking())?;
+    let mut removed = Vec::new();
+    // An image can go only after those built on it.
+    loop {
+        let before = removed.len();
+        for image in list(engine).await?.into_iter().filter(|image| !keep.contains(&image.id)) {
+            if cache.try_lock(&image.id, Hold::Alone).map_err(locking())?.is_some()
+                && engine.remove_image(&image).await?
+            {
+                removed.push(image);
+            }
+        }
+        if removed.len() == before {
+            return Ok(removed);
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use pickrate_core::harness::{Package, Registry};
 use pickrate_core::{digest, text};
 use tokio::process::Command;
 
-use super::cache::Cache;
+use super::cache::{Cache, Hold};
 use super::layer::sha256;
 use super::{ImageError, Observer, doing};
 
@@ -43,7 +43,7 @@ pub(super) async fn fetch(
         _ => Ok(found),
     };
 
-    let _lock = cache.lock(&name).await.map_err(writing())?;
+    let _lock = cache.lock(&name, Hold::Alone).await.map_err(writing())?;
     if let Ok(found) = fs::read_to_string(entry.join("sha256")) {
         return Ok(Unpacked { sha256: verify(found)?, files: entry.join("files") });
     }

@@ -128,7 +128,6 @@ const SHORTEST_SECRET: usize = 8;
 /// Every key that pickrate could be using, in each spelling in which a provider might echo it.
 #[derive(Clone)]
 pub struct Secrets {
-    variables: Vec<String>,
     pattern: Option<regex::bytes::Regex>,
 }
 
@@ -175,15 +174,7 @@ impl Secrets {
             .collect();
         spelt.sort_by_key(|value| std::cmp::Reverse(value.len()));
         let pattern = spelt.iter().map(|value| regex::escape(value)).collect::<Vec<_>>().join("|");
-        Self {
-            variables,
-            pattern: regex::bytes::Regex::new(&pattern).ok().filter(|_| !spelt.is_empty()),
-        }
-    }
-
-    /// The variables that hold keys, to be kept from programs that a suite names.
-    pub fn variables(&self) -> &[String] {
-        &self.variables
+        Self { pattern: regex::bytes::Regex::new(&pattern).ok().filter(|_| !spelt.is_empty()) }
     }
 
     pub fn are_in(&self, bytes: &[u8]) -> bool {

@@ -38,6 +38,14 @@ pub enum EngineError {
     Failed(#[from] Error),
 }
 
+impl EngineError {
+    /// What is wrong, without what to do about it.
+    pub fn cause(&self) -> String {
+        let whole = self.to_string();
+        whole.rsplit_once("; ").map_or(&*whole, |(cause, _)| cause).to_owned()
+    }
+}
+
 #[derive(Clone)]
 pub struct Engine {
     pub(crate) docker: Docker,

@@ -1,0 +1,116 @@
+//! An A/B of two wordings, which may stop as soon as its one named comparison has a verdict.
+
+mod arms;
+mod diff;
+
+pub use arms::{Rewording, ablate, reword};
+pub use diff::{Change, changes};
+
+use serde::{Deserialize, Serialize};
+
+use crate::prompt::Class;
+use crate::results::{Group, RunRecord, Tallies};
+use crate::stats::{ALPHA, Decision, Look};
+use crate::suite::Suite;
+use crate::text;
+
+/// The comparison that may stop the job, named before it starts: the second variant against the first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StopRule {
+    pub class: Class,
+    pub metric: String,
+    /// The job also stops once the difference is shown to be smaller than this.
+    pub margin: f64,
+}
+
+/// The look that ended the job. It is stored, since only an interval at its level is valid afterwards.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stopped {
+    pub round: u32,
+    pub level: f64,
+    pub decision: Decision,
+    /// The agent whose comparison decided it.
+    pub agent: String,
+}
+
+impl StopRule {
+    /// `on` is `CLASS:METRIC` or `CLASS`. The defaults are `indirect` and the headline.
+    pub fn new(suite: &Suite, on: Option<&str>, margin: f64) -> Result<Self, String> {
+        let (class, metric) = on.map_or(("indirect", None), |on| {
+            on.split_once(':').map_or((on, None), |(c, m)| (c, Some(m)))
+        });
+        let rule = Self {
+            class: class.parse()?,
+            metric: metric.unwrap_or(&suite.metrics[0].name).to_owned(),
+            margin,
+        };
+        if !suite.metrics.iter().any(|known| known.name == rule.metric) {
+            let known = suite.metrics.iter().map(|metric| metric.name.as_str());
+            return Err(format!(
+                "no metric is called `{}`; {}",
+                rule.metric,
+                text::suggest(&rule.metric, known)
+            ));
+        }
+        match rule.subject(suite) {
+            Some(_) => Ok(rule),
+            None => Err(format!(
+                "there are no {} prompts for `{}` to be compared on; name another class",
+                rule.class, rule.metric
+            )),
+        }
+    }
+
+    /// The prompts and the metric that it looks at. Held-out prompts have no say.
+    pub fn subject(&self, suite: &Suite) -> Option<(Group, usize)> {
+        let metric = suite.metrics.iter().position(|metric| metric.name == self.metric)?;
+        let group = Group::all(suite)
+            .into_iter()
+            .find(|g| (g.class, &g.tag, g.holdout) == (self.class, &None, false))?;
+        let applies = group
+            .prompts
+            .iter()
+            .any(|prompt| suite.metrics[metric].applies_to(&suite.prompts[*prompt]));
+        applies.then_some((group, metric))
+    }
+
+    /// The agents share the chance of a false verdict, since any of them can stop the job.
+    pub fn level(suite: &Suite, round: u32) -> f64 {
+        Look::level(round, suite.repeats, ALPHA / suite.agents.len() as f64)
+    }
+
+    /// Looks at exactly rounds 1 to `round`, whose runs must all have been scored. `None` means go on.
+    pub fn look(&self, suite: &Suite, runs: &[RunRecord], round: u32) -> Option<Stopped> {
+        let (group, metric) = self.subject(suite)?;
+        let tallies = Tallies::new(suite, runs.iter().filter(|record| record.run.repeat <= round));
+        let (level, last) = (Self::level(suite, round), round == suite.repeats);
+        let decide = |agent| {
+            let [control, other] = [0, 1].map(|variant| {
+                tallies.column(suite, (agent, variant), &group, metric).unwrap_or_default()
+            });
+            // An outage is no reason to stop spending on an answer.
+            match last || !(control.lost_too_many() || other.lost_too_many()) {
+                true => {
+                    Look::at(level, control.compare(&other, level).these_prompts, last, self.margin)
+                        .decision
+                }
+                false => Decision::Continue,
+            }
+        };
+        let decisions: Vec<Decision> = (0..suite.agents.len()).map(decide).collect();
+        let verdict = decisions
+            .iter()
+            .position(|decision| matches!(decision, Decision::Higher | Decision::Lower));
+        // One agent's verdict stops the job, but only all of them together can show that nothing changed.
+        let agent = verdict
+            .or_else(|| decisions.iter().position(|decision| *decision != Decision::Equivalent))
+            .unwrap_or(0);
+        let decision = decisions[agent];
+        (decision != Decision::Continue).then(|| Stopped {
+            round,
+            level,
+            decision,
+            agent: suite.agents[agent].name.clone(),
+        })
+    }
+}

@@ -1,0 +1,98 @@
+//! Fixed floors and ceilings, which need no baseline.
+
+use serde::{Deserialize, Serialize};
+
+use crate::prompt::Class;
+use crate::results::{Column, Group, Tallies};
+use crate::stats::{self, ALPHA, GateStatus};
+use crate::suite::Suite;
+
+/// So that 9 of 10 meets a floor of 0.9 however the mean was rounded.
+const TOLERANCE: f64 = 1e-9;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Threshold {
+    pub class: Class,
+    pub metric: String,
+    /// `None` is every variant.
+    pub variant: Option<String>,
+    pub floor: Option<f64>,
+    pub ceiling: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ThresholdCheck {
+    pub agent: String,
+    pub variant: String,
+    pub class: Class,
+    pub metric: String,
+    pub floor: Option<f64>,
+    pub ceiling: Option<f64>,
+    pub successes: u32,
+    pub runs: u32,
+    pub estimate: Option<f64>,
+    /// `pass`, `regressed`, or `invalid` where lost runs leave it open.
+    pub status: GateStatus,
+}
+
+/// None for a threshold whose class or variant the job's flags left out.
+pub(super) fn checks(suite: &Suite, tallies: &Tallies) -> Vec<ThresholdCheck> {
+    let mut checks = Vec::new();
+    for threshold in &suite.thresholds {
+        let Some(metric) = suite.metrics.iter().position(|metric| metric.name == threshold.metric)
+        else {
+            continue;
+        };
+        let prompts = (0..suite.prompts.len())
+            .filter(|prompt| suite.prompts[*prompt].class == threshold.class);
+        let group =
+            Group { class: threshold.class, tag: None, holdout: false, prompts: prompts.collect() };
+        for (agent, variant) in suite.arms() {
+            let name = &suite.variants[variant].name;
+            let column = tallies.column(suite, (agent, variant), &group, metric);
+            let Some(column) =
+                column.filter(|_| threshold.variant.as_ref().is_none_or(|only| only == name))
+            else {
+                continue;
+            };
+            let estimate = stats::rate(&column.scored(), ALPHA)
+                .estimate
+                .filter(|_| column.sum(|tally| tally.unjudged) == 0);
+            checks.push(ThresholdCheck {
+                agent: suite.agents[agent].name.clone(),
+                variant: name.clone(),
+                class: threshold.class,
+                metric: threshold.metric.clone(),
+                floor: threshold.floor,
+                ceiling: threshold.ceiling,
+                successes: column.total().successes(),
+                runs: column.total().runs(),
+                estimate,
+                status: threshold.status(&column, estimate),
+            });
+        }
+    }
+    checks
+}
+
+impl Threshold {
+    /// Infrastructure never fails a threshold: it must be missed whichever way the lost runs went.
+    fn status(&self, column: &Column, estimate: Option<f64>) -> GateStatus {
+        let (floor, ceiling) =
+            (self.floor.unwrap_or(0.0) - TOLERANCE, self.ceiling.unwrap_or(1.0) + TOLERANCE);
+        let range =
+            stats::rate_bounds(&column.with_lost(), &column.each(|tally| tally.lost()), ALPHA)
+                .range;
+        let [Some(low), Some(high)] = range else { return GateStatus::Invalid };
+        let within = |rate: f64| (floor..=ceiling).contains(&rate);
+        if column.lost_too_many() {
+            GateStatus::Invalid
+        } else if estimate.map_or(within(low) && within(high), within) {
+            GateStatus::Pass
+        } else if high < floor || low > ceiling {
+            GateStatus::Regressed
+        } else {
+            GateStatus::Invalid
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! New metrics, or a new judge, for runs that have already been made.
+
+use super::{Judge, JudgeBy, Suite, agents};
+use crate::check::{CORRECT, Check, ToolPattern};
+use crate::model::{Model, Provider};
+
+/// Where a job's new scoring comes from.
+#[derive(Clone, Copy, Debug)]
+pub struct Scoring<'a> {
+    /// A suite as it is now, loaded with `judge` as its override.
+    pub suite: Option<&'a Suite>,
+    /// The `--judge` flag.
+    pub judge: Option<&'a str>,
+}
+
+impl Suite {
+    /// This suite with other scoring. What its runs were given does not change.
+    pub fn rescored(&self, scoring: Scoring<'_>) -> Result<Self, String> {
+        let mut suite = self.clone();
+        let Some(new) = scoring.suite else {
+            if let Some(name) = scoring.judge {
+                let threshold =
+                    self.judge.as_ref().ok_or("none of the job's metrics asks a judge")?.threshold;
+                let used = self.models().filter_map(|model| {
+                    if let Model::Hosted { provider, .. } = model {
+                        Some(provider.clone())
+                    } else {
+                        None
+                    }
+                });
+                let providers: Vec<Provider> = Provider::built_in().chain(used).collect();
+                suite.judge =
+                    Some(Judge { by: JudgeBy::Model(agents::model(name, &providers)?), threshold });
+            }
+            return Ok(suite);
+        };
+        for prompt in &mut suite.prompts {
+            if let Some(now) =
+                new.prompts.iter().find(|now| (&now.id, &now.text) == (&prompt.id, &prompt.text))
+            {
+                prompt.expect.clone_from(&now.expect);
+            }
+        }
+        (suite.metrics, suite.thresholds, suite.judge) =
+            (new.metrics.clone(), new.thresholds.clone(), new.judge.clone());
+        suite.prices.extend(new.prices.clone());
+        if suite.metrics.iter().all(|metric| metric.name != CORRECT) {
+            suite.prompts.iter_mut().for_each(|prompt| prompt.expect.clear());
+        }
+
+        let is_simulated = suite
+            .judge
+            .as_ref()
+            .is_some_and(|judge| matches!(judge.by, JudgeBy::Model(Model::Sim { .. })));
+        if is_simulated
+            && scoring.judge.is_none()
+            && !self.agents.iter().all(|agent| agent.model.is_simulated())
+        {
+            return Err("the simulated judge would score a real model's runs; pass `--judge sim` if you mean it".into());
+        }
+        // A tool that the runs never had would score zero in silence.
+        let (old, new) = (patterns(self), patterns(&suite));
+        match new.into_iter().find(|pattern| !self.had(pattern) && !old.contains(pattern)) {
+            Some(
+                ToolPattern::Own(Some(name))
+                | ToolPattern::Decoy { tool: Some(name), .. }
+                | ToolPattern::Decoy { server: name, .. },
+            ) => Err(format!(
+                "a check names `{name}`, which this job's runs did not have; run the suite anew"
+            )),
+            _ => Ok(suite),
+        }
+    }
+
+    fn had(&self, pattern: &ToolPattern) -> bool {
+        match pattern {
+            ToolPattern::Own(Some(tool)) => {
+                self.variants.iter().any(|variant| variant.serves(tool))
+            }
+            ToolPattern::Decoy { server, tool } => {
+                let mut decoys = self.decoys.iter().filter(|decoy| decoy.name == *server);
+                decoys.any(|decoy| {
+                    tool.as_ref().is_none_or(|tool| decoy.catalog.tool(tool).is_some())
+                })
+            }
+            ToolPattern::Own(None) | ToolPattern::Builtin(_) => true,
+        }
+    }
+}
+
+fn patterns(suite: &Suite) -> Vec<ToolPattern> {
+    fn within(check: &Check) -> Vec<ToolPattern> {
+        match check {
+            Check::Called(patterns) => patterns.clone(),
+            other => other.children().iter().flat_map(within).collect(),
+        }
+    }
+    suite.checks().flat_map(within).collect()
+}

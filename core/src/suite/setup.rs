@@ -1,0 +1,82 @@
+//! What an agent or a variant changes about the harness: variables, arguments, settings, files and skills.
+
+use std::path::{Component, Path};
+
+use indexmap::IndexMap;
+
+use super::format::{self, FromFile, TextOr};
+use super::load::check_name;
+use super::yaml::At;
+use super::{Files, Problem};
+use crate::harness::Setup;
+
+const SKILL_FILE: &str = "SKILL.md";
+
+pub(super) fn resolve(
+    raw: &format::Setup<'_>,
+    at: &At<'_>,
+    files: &dyn Files,
+) -> Result<Setup, Problem> {
+    if let Some(name) = raw.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
+        return Err(at
+            .key("env")
+            .key(name)
+            .problem(format!("`{name}` cannot be the name of a variable")));
+    }
+    let file = |(path, content): (&String, &TextOr<FromFile>)| {
+        let at = at.key("files").key(path);
+        check_relative(path.strip_prefix("~/").unwrap_or(path))
+            .map_err(|message| at.problem(message))?;
+        let text = match content {
+            TextOr::Text(text) => text.clone(),
+            TextOr::Other(from) => {
+                files.read(&from.file).map_err(|problem| at.adopt(problem))?.text
+            }
+        };
+        Ok((path.clone(), text))
+    };
+    Ok(Setup {
+        discovery: raw.discovery,
+        transport: raw.transport,
+        env: raw.env.clone(),
+        args: raw.args.to_vec(),
+        settings: raw.settings.clone(),
+        skills: skills(raw.skills, &at.key("skills"), files)?,
+        files: raw.files.iter().map(file).collect::<Result<_, Problem>>()?,
+    })
+}
+
+pub(super) fn check_relative(path: &str) -> Result<(), String> {
+    let inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+    match Path::new(path).components().all(inside) && Path::new(path).file_name().is_some() {
+        true => Ok(()),
+        false => Err(format!("`{path}` must be a relative path with no `..`")),
+    }
+}
+
+/// Each skill is a folder with a `SKILL.md`, and is installed under the folder's name.
+fn skills(
+    folders: &[String],
+    at: &At<'_>,
+    files: &dyn Files,
+) -> Result<IndexMap<String, String>, Problem> {
+    let mut installed = IndexMap::new();
+    for (index, written) in folders.iter().enumerate() {
+        let (at, folder) =
+            (at.item(index), written.trim_end_matches(SKILL_FILE).trim_end_matches('/'));
+        let name = folder.rsplit('/').next().unwrap_or(folder);
+        check_name("skill's folder", name, "-_.").map_err(|message| at.problem(message))?;
+        let paths = files.list(folder).map_err(|problem| at.adopt(problem))?;
+        if !paths.iter().any(|path| path == SKILL_FILE) {
+            return Err(at.problem(format!("`{folder}` has no {SKILL_FILE}")));
+        }
+        for path in paths {
+            let file =
+                files.read(&format!("{folder}/{path}")).map_err(|problem| at.adopt(problem))?;
+            if installed.insert(format!("{name}/{path}"), file.text).is_some() {
+                return Err(at.problem(format!("the skill `{name}` stands twice")));
+            }
+        }
+    }
+    Ok(installed)
+}

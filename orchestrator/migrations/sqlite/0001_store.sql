@@ -1,0 +1,107 @@
+-- A released migration is never edited: a change to the schema is a new file.
+-- Times are milliseconds since 1970.
+
+-- One row. Containers carry its id, so that a store only ever removes its own.
+CREATE TABLE store (id TEXT NOT NULL);
+INSERT INTO store VALUES (lower(hex(randomblob(8))));
+
+CREATE TABLE jobs (
+    sequence   INTEGER PRIMARY KEY,
+    id         TEXT NOT NULL UNIQUE,
+    -- For a rerun of a baseline's configuration: the gated job that asked for it.
+    parent     TEXT REFERENCES jobs (id),
+    suite      TEXT NOT NULL,
+    -- The suite's file, from the root of its repository if it is in one.
+    source     TEXT NOT NULL,
+    created    INTEGER NOT NULL,
+    planned    INTEGER NOT NULL,
+    status     TEXT NOT NULL,
+    reason     TEXT,
+    seconds    REAL NOT NULL DEFAULT 0,
+    budget_usd REAL,
+    -- The sum of the ledger's priced rows, kept here because every request checks it.
+    spent_usd  REAL NOT NULL DEFAULT 0,
+    -- JSON: the look that ended an A/B.
+    stopped    TEXT
+);
+
+CREATE INDEX jobs_by_parent ON jobs (parent);
+
+-- Apart from `jobs`, whose row is rewritten for every request.
+CREATE TABLE job_inputs (
+    job    TEXT PRIMARY KEY REFERENCES jobs (id),
+    format INTEGER NOT NULL,
+    -- JSON, compressed with zstd.
+    inputs BLOB NOT NULL
+);
+
+-- A process that is working on a job. Its attempts are live for as long as it renews its lease.
+CREATE TABLE workers (
+    id          TEXT PRIMARY KEY,
+    job         TEXT NOT NULL,
+    machine     TEXT NOT NULL,
+    pid         INTEGER NOT NULL,
+    lease_until INTEGER NOT NULL
+);
+
+-- The queue. Agent, variant and prompt are places in the job's suite.
+CREATE TABLE runs (
+    job      TEXT NOT NULL REFERENCES jobs (id),
+    number   INTEGER NOT NULL,
+    agent    INTEGER NOT NULL,
+    variant  INTEGER NOT NULL,
+    prompt   INTEGER NOT NULL,
+    repeat   INTEGER NOT NULL,
+    state    TEXT NOT NULL DEFAULT 'queued' CHECK (state IN ('queued', 'running', 'ended', 'failed')),
+    -- Its latest attempt, from 1. Only that one may write a result.
+    attempt  INTEGER NOT NULL DEFAULT 0,
+    -- Attempts that ended in an error: since it was last resumed, and those that were followed by another.
+    failures INTEGER NOT NULL DEFAULT 0,
+    retries  INTEGER NOT NULL DEFAULT 0,
+    -- JSON, in the job's format.
+    score    TEXT,
+    PRIMARY KEY (job, number)
+) WITHOUT ROWID;
+CREATE INDEX runs_by_state ON runs (job, state, number);
+
+CREATE TABLE attempts (
+    job        TEXT NOT NULL,
+    run        INTEGER NOT NULL,
+    number     INTEGER NOT NULL,
+    worker     TEXT NOT NULL,
+    image      TEXT NOT NULL,
+    started    INTEGER NOT NULL,
+    ended      INTEGER,
+    -- How it ended, in words.
+    outcome    TEXT,
+    format     INTEGER,
+    -- JSON, compressed with zstd.
+    transcript BLOB,
+    PRIMARY KEY (job, run, number),
+    FOREIGN KEY (job, run) REFERENCES runs (job, number)
+);
+CREATE INDEX open_attempts ON attempts (worker) WHERE ended IS NULL;
+
+-- Every answered request. It is not fenced by leases, so that killed attempts still count.
+CREATE TABLE ledger (
+    job         TEXT NOT NULL REFERENCES jobs (id),
+    -- NULL for the judge.
+    run         INTEGER,
+    model       TEXT NOT NULL,
+    input       INTEGER NOT NULL,
+    output      INTEGER NOT NULL,
+    cache_read  INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    cost_usd    REAL
+);
+CREATE INDEX ledger_by_job ON ledger (job, cost_usd);
+
+-- The judge's answers, by a hash of the judge and all that it was shown.
+CREATE TABLE judgements (key TEXT PRIMARY KEY, probability REAL NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE baselines (
+    suite  TEXT NOT NULL,
+    source TEXT NOT NULL,
+    job    TEXT NOT NULL REFERENCES jobs (id),
+    PRIMARY KEY (suite, source)
+);

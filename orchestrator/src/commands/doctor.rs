@@ -1,0 +1,145 @@
+//! `doctor`: everything that a job needs, checked without spending anything.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use pickrate_core::job::JobId;
+use pickrate_core::model::{Model, Provider};
+use pickrate_core::results::SCHEMA;
+use pickrate_core::suite::{Overrides, Suite};
+use pickrate_core::text::count;
+use pickrate_reports::{Block, Document, terminal};
+use pickrate_worker::provider::{Providers, Secrets};
+use pickrate_worker::{Sandbox, Timing, images};
+use serde::Serialize;
+use serde_json::json;
+
+use super::Context;
+use crate::cli::DoctorArgs;
+use crate::coordinator::{self, Bench, Coordinator};
+use crate::error::{Error, Exit, Result};
+use crate::{output, store, suites};
+
+#[derive(Serialize)]
+struct Finding {
+    name: String,
+    ok: bool,
+    /// For a failure, the cause and the remedy.
+    detail: String,
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn add<T>(
+        &mut self,
+        name: impl Into<String>,
+        outcome: Result<T, impl Display>,
+        describe: impl FnOnce(&T) -> String,
+    ) -> Option<T> {
+        let detail = output::safe(outcome.as_ref().map_or_else(ToString::to_string, describe));
+        self.0.push(Finding { name: name.into(), ok: outcome.is_ok(), detail });
+        outcome.ok()
+    }
+}
+
+pub(super) async fn doctor(context: &Context, args: DoctorArgs) -> Result<Exit> {
+    let mut findings = Findings::default();
+    let loaded = match args.suite.clone().or_else(|| suites::find(Path::new("."))) {
+        Some(path) => suites::load(&path, &Overrides::default(), args.allow_outside),
+        None => suites::demo(&Overrides::default()),
+    };
+    let loaded = findings.add("suite", loaded, |loaded| {
+        format!("{}, with {}", loaded.suite.name, count(loaded.suite.planned_runs(), "run"))
+    });
+    let store =
+        findings.add("database", context.store().await, |store| store.path().display().to_string());
+    keys(
+        &mut findings,
+        loaded.as_ref().map(|loaded| &loaded.suite),
+        Timing::from_env().map_err(Error::Usage)?,
+    );
+    let sandbox = findings.add("engine", Sandbox::open(args.sandbox.into()).await, |sandbox| {
+        sandbox
+            .engine()
+            .map_or("not needed by the process sandbox".into(), |engine| engine.describe())
+    });
+
+    if let (Some(loaded), Some(store), Some(sandbox)) = (loaded, store, &sandbox) {
+        let (coordinator, id) =
+            (Coordinator::new(store, 4, args.allow_host)?, JobId(store::new_id()));
+        for agent in &loaded.suite.agents {
+            let suite = Suite { agents: vec![agent.clone()], judge: None, ..loaded.suite.clone() };
+            let run = coordinator.leased(&id, sandbox, async |lease| {
+                coordinator::check_host(&suite, Some(sandbox.kind()), args.allow_host)?;
+                Bench { coordinator: &coordinator, id: &id, lease, sandbox, suite: &suite }
+                    .prepare(None)
+                    .await
+            });
+            findings.add(format!("agent {}", agent.name), run.await, |prepared| {
+                let (mode, base) = (prepared.discovery[0][0], &prepared.recipes[0].base);
+                format!("{} reached the server in a simulated run, with {mode} discovery; image base: {base}", agent.harness)
+            });
+        }
+        if coordinator.signals.drain.is_cancelled() {
+            return Err(Error::Interrupted);
+        }
+    }
+    if let Some(engine) = sandbox.as_ref().and_then(Sandbox::engine) {
+        findings.add("images", images::list(engine).await, |images| {
+            format!("{}; `pickrate clean` removes the unused", count(images.len(), "image"))
+        });
+    }
+
+    let ok = findings.0.iter().all(|finding| finding.ok);
+    output::answer(
+        &context.global,
+        &json!({"schema": SCHEMA, "ok": ok, "checks": findings.0}),
+        || {
+            let line = |finding: &Finding| {
+                format!(
+                    "{} {}: {}",
+                    if finding.ok { "ok," } else { "FAILED," },
+                    finding.name,
+                    finding.detail
+                )
+            };
+            terminal::render(&Document {
+                title: String::new(),
+                blocks: vec![Block::List(findings.0.iter().map(line).collect())],
+            })
+        },
+    )?;
+    Ok(if ok { Exit::Done } else { Exit::Incomplete })
+}
+
+/// Only whether each is set. A missing one is a failure where the suite needs it.
+fn keys(findings: &mut Findings, suite: Option<&Suite>, timing: Timing) {
+    let state = |provider: &Provider| {
+        let variable = provider.key_variable();
+        let set = std::env::var_os(&variable).is_some_and(|value| !value.is_empty());
+        format!("{variable} is {}", if set { "set" } else { "not set" })
+    };
+    let mut providers = Providers::new(&Default::default(), &Secrets::from_env(), timing);
+    let mut seen = Vec::new();
+    for model in suite.into_iter().flat_map(Suite::models) {
+        if let Model::Hosted { provider, .. } = model
+            && !seen.contains(&provider.name)
+        {
+            seen.push(provider.name.clone());
+            findings.add(format!("key of {}", provider.name), providers.upstream(model), |_| {
+                state(provider)
+            });
+        }
+    }
+    let others: Vec<String> = Provider::built_in()
+        .filter(|provider| !seen.contains(&provider.name))
+        .map(|p| state(&p))
+        .collect();
+    findings.0.push(Finding {
+        name: "keys that the suite does not need".into(),
+        ok: true,
+        detail: others.join(", "),
+    });
+}

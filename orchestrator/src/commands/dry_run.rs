@@ -1,0 +1,252 @@
+//! `--dry-run`: what a job would do, detect and cost. It needs no key and no engine.
+
+use pickrate_core::job::{JobId, Purpose};
+use pickrate_core::prompt::Class;
+use pickrate_core::results::{Column, Group, SCHEMA, Tallies};
+use pickrate_core::stats::{self, ALPHA, Design, Look};
+use pickrate_core::suite::{Agent, Suite};
+use pickrate_core::text::count;
+use pickrate_core::transcript::Ending;
+use pickrate_reports::figures::{dollars, percent, tenths, time};
+use pickrate_reports::{Block, Document, Table, terminal};
+use serde::Serialize;
+
+use super::Context;
+use crate::cli::NewJob;
+use crate::error::{Exit, Result};
+use crate::output;
+use crate::store::{Store, StoredJob};
+
+/// How far back an earlier job is looked for.
+const JOBS_SEARCHED: usize = 50;
+
+#[derive(Serialize)]
+struct Estimate {
+    schema: u32,
+    dry_run: bool,
+    planned: usize,
+    detectable: Vec<Detectable>,
+    /// `None` unless every agent has an earlier job with a price.
+    cost_usd: Option<f64>,
+    seconds: Option<f64>,
+    based_on: Vec<JobId>,
+}
+
+/// The smallest change of the metric that a comparison would show four times in five.
+#[derive(Serialize)]
+struct Detectable {
+    agent: String,
+    class: Class,
+    metric: String,
+    prompts: usize,
+    /// The control's rate in an earlier job. Without one, the worst case is taken: a coin toss.
+    from_rate: Option<f64>,
+    change: Option<f64>,
+}
+
+/// An earlier job of the same harness and model, and that agent's place in it.
+struct Pilot {
+    stored: StoredJob,
+    agent: usize,
+}
+
+pub(super) async fn dry_run(
+    context: &Context,
+    suite: &Suite,
+    purpose: &Purpose,
+    args: &NewJob,
+) -> Result<Exit> {
+    let store = context.existing_store().await?;
+    let runs_each = (suite.planned_runs() / suite.agents.len()) as f64;
+    let (planned, detectable, based_on) = (suite.planned_runs(), Vec::new(), Vec::new());
+    let mut estimate = Estimate {
+        schema: SCHEMA,
+        dry_run: true,
+        planned,
+        detectable,
+        cost_usd: Some(0.0),
+        seconds: Some(0.0),
+        based_on,
+    };
+    for agent in &suite.agents {
+        let (mut cost, mut seconds, mut pilot) =
+            (agent.model.is_simulated().then_some(0.0), None, None);
+        if let Some(store) = store {
+            pilot = find_pilot(store, suite, agent).await?;
+            if let Some(pilot) = &pilot {
+                (cost, seconds) = (
+                    pilot.cost_a_run(suite),
+                    store.attempt_seconds(&pilot.stored.state.id, pilot.agent).await?,
+                );
+                estimate.based_on.push(pilot.stored.state.id.clone());
+            }
+        }
+        let at_once = f64::from(args.execution.jobs).min(planned as f64);
+        estimate.cost_usd = estimate.cost_usd.zip(cost).map(|(sum, each)| sum + each * runs_each);
+        estimate.seconds =
+            estimate.seconds.zip(seconds).map(|(sum, each)| sum + each * runs_each / at_once);
+        estimate.detectable.extend(detectable_changes(suite, purpose, agent, pilot.as_ref()));
+    }
+    estimate.based_on.dedup();
+    output::answer(&context.global, &estimate, || {
+        terminal::render(&document(suite, purpose, &estimate, args))
+    })?;
+    Ok(Exit::Done)
+}
+
+/// The latest such job of this suite, or else of any.
+async fn find_pilot(store: &Store, suite: &Suite, agent: &Agent) -> Result<Option<Pilot>> {
+    let mut jobs = store.list_jobs().await?;
+    jobs.retain(|job| job.done > job.errors);
+    jobs.sort_by_key(|job| job.suite != suite.name);
+    for job in jobs.iter().take(JOBS_SEARCHED) {
+        let alike = |other: &Agent| {
+            other.harness.manifest.name == agent.harness.manifest.name
+                && other.model.to_string() == agent.model.to_string()
+        };
+        if let Some(agent) = store.inputs(&job.id).await?.suite.agents.iter().position(alike) {
+            return Ok(Some(Pilot { stored: store.load(&job.id).await?, agent }));
+        }
+    }
+    Ok(None)
+}
+
+impl Pilot {
+    /// With its share of the judge. Tokens are priced anew where `suite` has a price for them.
+    fn cost_a_run(&self, suite: &Suite) -> Option<f64> {
+        let StoredJob { job, state, runs, .. } = &self.stored;
+        let scored = || {
+            runs.iter()
+                .filter_map(|r| Some((r.run.agent, r.score.as_ref()?)))
+                .filter(|(_, s)| !matches!(s.ending, Ending::Error(_)))
+        };
+        let price = suite.prices.get(&job.suite.agents[self.agent].model.to_string());
+        let own = scored().filter(|(agent, _)| *agent == self.agent);
+        let costs: Vec<f64> = own
+            .map(|(_, score)| price.and_then(|price| price.cost(&score.usage)).or(score.cost_usd))
+            .collect::<Option<_>>()?;
+        let judge = match &suite.judge {
+            Some(judge) => state
+                .judge
+                .cost_usd
+                .or_else(|| suite.prices.get(&judge.by.to_string())?.cost(&state.judge.tokens))?,
+            None => 0.0,
+        };
+        (!costs.is_empty()).then(|| {
+            costs.iter().sum::<f64>() / costs.len() as f64 + judge / scored().count() as f64
+        })
+    }
+
+    /// The control's runs of a class, if the job had this suite and this metric.
+    fn column(&self, suite: &Suite, class: Class, metric: usize) -> Option<Column> {
+        let old = &self.stored.job.suite;
+        let metric = old
+            .metrics
+            .iter()
+            .position(|old| old.check == suite.metrics[metric].check)
+            .filter(|_| old.name == suite.name)?;
+        let group = Group::all(old).into_iter().find(|group| group.class == class)?;
+        Tallies::new(old, &self.stored.runs).column(old, (self.agent, 0), &group, metric)
+    }
+}
+
+fn detectable_changes(
+    suite: &Suite,
+    purpose: &Purpose,
+    agent: &Agent,
+    pilot: Option<&Pilot>,
+) -> Vec<Detectable> {
+    let rule = if let Purpose::Ab(rule) = purpose { rule.as_ref() } else { None };
+    let metric = rule.and_then(|rule| rule.subject(suite)).map_or(0, |(_, metric)| metric);
+    let alpha = match purpose {
+        Purpose::Ab(Some(_)) => {
+            Look::level(suite.repeats, suite.repeats, ALPHA / suite.agents.len() as f64)
+        }
+        Purpose::Gate(gate) => gate.level(suite).unwrap_or(ALPHA),
+        _ => ALPHA,
+    };
+    let detectable = |group: Group| {
+        let prompts = group
+            .prompts
+            .iter()
+            .filter(|prompt| suite.metrics[metric].applies_to(&suite.prompts[**prompt]))
+            .count();
+        let counts = pilot
+            .and_then(|pilot| pilot.column(suite, group.class, metric))
+            .unwrap_or_default()
+            .scored();
+        let from_rate = stats::rate(&counts, ALPHA).estimate;
+        let design = |base| Design {
+            prompts: prompts as u32,
+            runs: suite.repeats,
+            base,
+            noise: stats::noise(&counts),
+            alpha,
+            power: 0.8,
+        };
+        // From a known rate, the change is towards the side with more room. Else it is centred on a half.
+        let change = match from_rate {
+            Some(rate) => design(rate.min(1.0 - rate)).smallest_detectable(),
+            None => (0..=50)
+                .filter_map(|base| design(f64::from(base) / 100.0).smallest_detectable())
+                .max_by(f64::total_cmp),
+        };
+        let (agent, metric) = (agent.name.clone(), suite.metrics[metric].name.clone());
+        (prompts > 0).then_some(Detectable {
+            agent,
+            class: group.class,
+            metric,
+            prompts,
+            from_rate,
+            change,
+        })
+    };
+    Group::all(suite)
+        .into_iter()
+        .filter(|group| group.tag.is_none() && !group.holdout)
+        .filter_map(detectable)
+        .collect()
+}
+
+fn document(suite: &Suite, purpose: &Purpose, estimate: &Estimate, args: &NewJob) -> Document {
+    let factors = [
+        count(suite.prompts.len(), "prompt"),
+        count(suite.variants.len(), "variant"),
+        count(suite.agents.len(), "agent"),
+        count(suite.repeats, "repeat"),
+    ];
+    let more = match purpose {
+        Purpose::Ab(Some(_)) => " It stops sooner if it gets a verdict.",
+        Purpose::Gate(_) => " A class that looks worse is run once more.",
+        _ => "",
+    };
+    let mut table = Table::new(
+        "The smallest change that a comparison would show, four times in five",
+        &["agent", "class", "metric", ">prompts", ">from", ">points"],
+    );
+    for row in &estimate.detectable {
+        let (from, change) = (
+            row.from_rate.map_or("any rate".into(), percent),
+            row.change.map_or("too few runs".into(), tenths),
+        );
+        table.push([
+            row.agent.clone(),
+            row.class.to_string(),
+            row.metric.clone(),
+            row.prompts.to_string(),
+            from,
+            change,
+        ]);
+    }
+    let jobs = estimate.based_on.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    let outlook = match (estimate.cost_usd, estimate.seconds) {
+        (_, None) => "No estimate of cost and time: there is no earlier job with each of these harnesses and models. One with `--repeats 1` would give it.".to_owned(),
+        (None, Some(seconds)) => format!("About {} at -j {}, going by job {jobs}. The cost is unknown: the suite has no `prices` for it.", time(seconds), args.execution.jobs),
+        (cost, Some(seconds)) => format!("About {} and {} at -j {}, going by job {jobs}.", dollars(cost), time(seconds), args.execution.jobs),
+    };
+    let size =
+        Block::Text(format!("{}: {}.{more}", count(estimate.planned, "run"), factors.join(" × ")));
+    let blocks =
+        [Some(size), table.block(), Some(Block::Text(outlook))].into_iter().flatten().collect();
+    Document { title: format!("pickrate: {}, a dry run", suite.name), blocks }
+}

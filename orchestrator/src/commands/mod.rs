@@ -1,0 +1,138 @@
+//! One module a command, or a few that belong together.
+
+mod ab;
+mod baseline;
+mod clean;
+mod doctor;
+mod dry_run;
+mod read;
+mod rescore;
+mod run;
+
+use std::path::Path;
+
+use pickrate_core::job::JobId;
+use pickrate_core::results::{Results, Status};
+use pickrate_core::stats::GateStatus;
+use pickrate_reports::{Format, Report};
+use pickrate_worker::inside;
+use tokio::runtime::Builder;
+use tokio::sync::OnceCell;
+
+use crate::cli::{BaselineCommand, Cli, Command, Global, Internal, Outputs};
+use crate::error::{Error, Exit, Result};
+use crate::store::Store;
+use crate::{output, suites};
+
+pub(crate) fn execute(Cli { command, global }: Cli) -> Result<Exit> {
+    let mut runtime = if matches!(command, Command::Internal(_)) {
+        Builder::new_current_thread()
+    } else {
+        Builder::new_multi_thread()
+    };
+    let runtime = runtime
+        .enable_all()
+        .build()
+        .map_err(|error| Error::Machine(format!("pickrate could not start: {error}")))?;
+    let context = Context { global, store: OnceCell::new() };
+    let exit = runtime.block_on(async {
+        let exit = context.execute(command).await;
+        if let Some(store) = context.store.get() {
+            store.close().await;
+        }
+        exit
+    });
+    // An abandoned download or a read of stdin must not hold up the exit.
+    runtime.shutdown_background();
+    exit
+}
+
+/// What every command is given.
+struct Context {
+    global: Global,
+    store: OnceCell<Store>,
+}
+
+impl Context {
+    async fn execute(&self, command: Command) -> Result<Exit> {
+        match command {
+            Command::Demo(args) => run::demo(self, args).await,
+            Command::Run(args) => run::run(self, args).await,
+            Command::Ab(args) => ab::ab(self, args).await,
+            Command::Resume(args) => run::resume(self, args).await,
+            Command::Cancel(args) => run::cancel(self, args).await,
+            Command::Rescore(args) => rescore::rescore(self, args).await,
+            Command::Baseline(BaselineCommand::Set { job, output, force }) => {
+                baseline::set(self, job, output, force).await
+            }
+            Command::Compare(args) => baseline::compare(self, args).await,
+            Command::Jobs => read::jobs(self).await,
+            Command::Report(args) => read::report(self, args).await,
+            Command::Show { run } => read::show(self, run).await,
+            Command::Doctor(args) => doctor::doctor(self, args).await,
+            Command::Clean => clean::clean(self).await,
+            Command::Internal(internal) => match internal {
+                Internal::Relay => inside::relay().await,
+                Internal::Builtin { config } => inside::builtin(&config).await,
+                Internal::Bridge { url } => inside::bridge(&url).await,
+            }
+            .map(|()| Exit::Done)
+            .map_err(|error| Error::Machine(error.to_string())),
+        }
+    }
+
+    /// Makes the database if there is none.
+    async fn store(&self) -> Result<&Store> {
+        Ok(self.store.get_or_try_init(|| Store::open(&self.global.db)).await?)
+    }
+
+    /// `None` if there is no database yet. A command that only reads makes none.
+    async fn existing_store(&self) -> Result<Option<&Store>> {
+        if Store::exists(&self.global.db)? { self.store().await.map(Some) } else { Ok(None) }
+    }
+
+    /// The job that was named, or the latest of this folder's suite, or the latest.
+    async fn find_job(&self, wanted: Option<&str>) -> Result<(&Store, JobId)> {
+        let store = self
+            .existing_store()
+            .await?
+            .ok_or_else(|| crate::store::StoreError::Empty(self.global.db.clone()))?;
+        let source = suites::find(Path::new(".")).map(|file| suites::source(&file));
+        Ok((store, store.find_job(wanted, source.as_deref()).await?))
+    }
+
+    /// Prints and writes a job's results. With `keep_page`, an HTML report is written even if none was asked for.
+    async fn present(&self, id: &JobId, outputs: &Outputs, keep_page: bool) -> Result<Results> {
+        let store = self.store().await?;
+        let stored = store.load(id).await?;
+        let results = store.results(&stored).await?;
+        let mut files = outputs.files.clone();
+        if keep_page && files.iter().all(|(_, format)| *format != Format::Html) {
+            files.push((
+                store.path().with_file_name("reports").join(format!("{id}.html")),
+                Format::Html,
+            ));
+        }
+        let report = Report { job: &stored.job, results: &results, runs: &stored.runs };
+        output::deliver(&self.global, report, &pickrate_reports::summary(report), &files)?;
+        Ok(results)
+    }
+
+    /// Presents a job that this command has worked on, and gives the exit code that it has earned.
+    async fn conclude(&self, id: &JobId, outputs: &Outputs) -> Result<Exit> {
+        let results = self.present(id, outputs, true).await?;
+        if self.global.json {
+            results.warnings.iter().for_each(output::warn);
+        }
+        Ok(exit_of(&results))
+    }
+}
+
+fn exit_of(results: &Results) -> Exit {
+    match (results.job.status, results.gate.as_ref().map(|gate| gate.status)) {
+        (Status::Complete, None | Some(GateStatus::Pass | GateStatus::Unconfirmed)) => Exit::Done,
+        (Status::Complete, Some(GateStatus::Regressed)) => Exit::CheckFailed,
+        (Status::Interrupted, _) => Exit::Interrupted,
+        _ => Exit::Incomplete,
+    }
+}

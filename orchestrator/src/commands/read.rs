@@ -1,0 +1,81 @@
+//! `jobs`, `report` and `show`, which change nothing.
+
+use pickrate_core::job::RunId;
+use pickrate_core::results::SCHEMA;
+use pickrate_reports::figures::dollars;
+use pickrate_reports::{Block, Conversation, Document, Table, terminal};
+use serde_json::json;
+
+use super::Context;
+use crate::cli::ReportArgs;
+use crate::error::{Exit, Result};
+use crate::output;
+
+pub(super) async fn jobs(context: &Context) -> Result<Exit> {
+    let jobs = match context.existing_store().await? {
+        Some(store) => store.list_jobs().await?,
+        None => Vec::new(),
+    };
+    output::answer(&context.global, &json!({"schema": SCHEMA, "jobs": jobs}), || {
+        let mut table = Table::new(
+            "",
+            &["job", "suite", ">started (UTC)", "status", ">runs", ">errors", ">cost", "note"],
+        );
+        for job in &jobs {
+            let note = job.control_for.as_ref().map(|parent| format!("control for {parent}"));
+            table.push([
+                job.id.to_string(),
+                job.suite.clone(),
+                job.created[..16].replace('T', " "),
+                job.status.name().to_owned(),
+                format!("{}/{}", job.done, job.planned),
+                job.errors.to_string(),
+                dollars(job.cost_usd),
+                note.or(job.baseline.then(|| "baseline".to_owned())).unwrap_or_default(),
+            ]);
+        }
+        let block = table
+            .block()
+            .unwrap_or_else(|| Block::Text("There are no jobs yet. Try `pickrate demo`.".into()));
+        terminal::render(&Document { title: String::new(), blocks: vec![block] })
+    })?;
+    Ok(Exit::Done)
+}
+
+pub(super) async fn report(
+    context: &Context,
+    ReportArgs { job, outputs }: ReportArgs,
+) -> Result<Exit> {
+    let (_, id) = context.find_job(job.job.as_deref()).await?;
+    output::check(&outputs, &[])?;
+    context.present(&id, &outputs, false).await.map(|_| Exit::Done)
+}
+
+pub(super) async fn show(context: &Context, wanted: RunId) -> Result<Exit> {
+    let (store, job) = context.find_job(Some(&wanted.job.0)).await?;
+    let id = RunId { job, ..wanted };
+    let (suite, record, mut attempts) =
+        (store.inputs(&id.job).await?.suite, store.run(&id).await?, store.attempts(&id).await?);
+    let (transcript, last) = match record.score {
+        Some(_) => (Some(store.transcript(&id).await?), attempts.pop()),
+        None => (None, None),
+    };
+    let agent = &suite.agents[record.run.agent];
+    let conversation = Conversation {
+        schema: SCHEMA,
+        run: id.to_string(),
+        agent: &agent.name,
+        harness: agent.harness.to_string(),
+        model: agent.model.to_string(),
+        variant: &suite.variants[record.run.variant].name,
+        repeat: record.run.repeat,
+        seed: record.run.seed(&suite),
+        prompt: &suite.prompts[record.run.prompt],
+        image: last.map(|attempt| attempt.image),
+        earlier_attempts: attempts.into_iter().filter_map(|attempt| attempt.outcome).collect(),
+        transcript: transcript.as_ref(),
+        score: record.score.as_ref(),
+    };
+    output::answer(&context.global, &conversation, || conversation.render())?;
+    Ok(Exit::Done)
+}

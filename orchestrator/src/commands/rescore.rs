@@ -1,0 +1,124 @@
+//! `rescore`: new scores from stored transcripts. No agent is run and no engine is needed.
+
+use futures_util::{StreamExt, stream};
+use pickrate_core::job::{Job, JobId, RunId};
+use pickrate_core::results::Status;
+use pickrate_core::score::{Case, Judgements};
+use pickrate_core::suite::{JudgeBy, Overrides, Scoring, Suite};
+use pickrate_core::text::count;
+use pickrate_worker::Sandbox;
+
+use super::Context;
+use crate::cli::RescoreArgs;
+use crate::coordinator::{self, Coordinator};
+use crate::error::{Error, Exit, Result};
+use crate::judge::{Judge, Judging};
+use crate::store::{Store, StoredJob};
+use crate::{output, suites};
+
+pub(super) async fn rescore(context: &Context, args: RescoreArgs) -> Result<Exit> {
+    let (store, id) = context.find_job(args.job.job.as_deref()).await?;
+    if store.live_jobs().await?.contains(&id) {
+        return Err(Error::Usage(format!(
+            "job {id} is still running; wait for it, or stop it with `pickrate cancel {id}`"
+        )));
+    }
+    let stored = store.load(&id).await?;
+    let job = new_scoring(&stored.job, &args)?;
+    let coordinator = Coordinator::new(store, args.execution.jobs, args.execution.allow_host)?;
+    let budget = args.budget.map_or(stored.state.budget_usd, |budget| budget.0);
+    let judged_only = Suite { agents: Vec::new(), ..job.suite.clone() };
+    coordinator::check_host(&judged_only, None, coordinator.allow_host)?;
+    coordinator::check_budget(&judged_only, budget)?;
+    let judge = coordinator::Models::new(&judged_only, &job.folder, coordinator.timing)?.judge;
+
+    let work = async |_: &_| {
+        store.set_budget(&id, budget).await?;
+        if args.suite.is_some() || args.judge.is_some() {
+            apply(store, &stored, &job).await?;
+        }
+        judge_all(&coordinator, &id, &job.suite, judge.as_ref()).await
+    };
+    let stop = coordinator.leased(&id, &Sandbox::Process, work).await?;
+
+    let last_round = stored.state.stopped.as_ref().map_or(u32::MAX, |stopped| stopped.round);
+    let undecided = job.stop_rule().is_some() && stored.state.stopped.is_none();
+    if !undecided && !store.has_unfinished(&id, last_round).await? {
+        store
+            .set_status(&id, Status::at_the_end(&job.suite, &store.runs(&id).await?), None)
+            .await?;
+    }
+    let exit = context.conclude(&id, &args.execution.outputs).await?;
+    // The job's own status says nothing of how this command ended.
+    Ok(match stop {
+        Some(exit) => exit,
+        None if exit == Exit::Interrupted => Exit::Incomplete,
+        None => exit,
+    })
+}
+
+fn new_scoring(job: &Job, args: &RescoreArgs) -> Result<Job> {
+    // A job that was run with `--model sim` keeps its simulated judge.
+    let simulated = job.suite.models().all(|model| model.is_simulated())
+        && job.suite.judge.as_ref().is_none_or(|judge| !matches!(judge.by, JudgeBy::Command(_)));
+    let overrides = Overrides {
+        judge: args.judge.clone(),
+        models: Vec::from_iter(simulated.then(|| "sim".into())),
+        ..Overrides::default()
+    };
+    let loaded = args
+        .suite
+        .as_ref()
+        .map(|path| suites::load(path, &overrides, args.allow_outside))
+        .transpose()?;
+    output::check(&args.execution.outputs, loaded.as_ref().map_or(&[], |loaded| &loaded.inputs))?;
+    let scoring = Scoring {
+        suite: loaded.as_ref().map(|loaded| &loaded.suite),
+        judge: args.judge.as_deref(),
+    };
+    let folder = loaded
+        .as_ref()
+        .map_or_else(|| job.folder.clone(), |loaded| loaded.folder.display().to_string());
+    Ok(Job { suite: job.suite.rescored(scoring).map_err(Error::Usage)?, folder, ..job.clone() })
+}
+
+/// Changes the metrics and all the scores at once. The same model's answers come back from the cache.
+async fn apply(store: &Store, stored: &StoredJob, job: &Job) -> Result<()> {
+    let (id, mut scores) = (&stored.state.id, Vec::new());
+    for record in stored.runs.iter().filter(|record| record.score.is_some()) {
+        let transcript =
+            store.transcript(&RunId { job: id.clone(), number: record.number }).await?;
+        scores.push((
+            record.number,
+            Case::new(&job.suite, record.run, &transcript).score(Judgements::new()),
+        ));
+    }
+    Ok(store.set_scores(id, Some(job), &scores).await?)
+}
+
+/// The exit code, if it was cut short.
+async fn judge_all(
+    coordinator: &Coordinator,
+    id: &JobId,
+    suite: &Suite,
+    judge: Option<&Judge>,
+) -> Result<Option<Exit>> {
+    let Coordinator { store, signals, slots, .. } = coordinator;
+    let mut runs = store.runs(id).await?;
+    runs.retain(|record| record.is_unjudged());
+    output::note(format!("Scoring job {id}: {} for the judge.", count(runs.len(), "run")));
+    let (judging, stop) = (Judging { store, id, suite, judge }, signals.drain.child_token());
+    let waiting = stream::iter(&runs).take_until(stop.cancelled());
+    let mut judged = std::pin::pin!(
+        waiting.map(|record| judging.run(record, &signals.abort)).buffer_unordered(*slots)
+    );
+    while let Some(outcome) = judged.next().await {
+        if let Some(halt) = outcome?.1.filter(|_| !stop.is_cancelled()) {
+            output::error(halt);
+            stop.cancel();
+        }
+    }
+    Ok(stop
+        .is_cancelled()
+        .then(|| if signals.drain.is_cancelled() { Exit::Interrupted } else { Exit::Incomplete }))
+}

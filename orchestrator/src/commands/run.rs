@@ -1,0 +1,167 @@
+//! `demo`, `run`, `resume` and `cancel`.
+
+use pickrate_core::ab;
+use pickrate_core::gate::{Gate, Pairing};
+use pickrate_core::job::{Purpose, SandboxKind};
+use pickrate_core::suite::{Overrides, Suite};
+use pickrate_worker::Sandbox;
+use serde_json::json;
+
+use super::{Context, baseline, dry_run};
+use crate::cli::{DemoArgs, Execution, JobArg, NewJob, ResumeArgs, RunArgs};
+use crate::coordinator::{self, Coordinator, Plan};
+use crate::error::{Error, Exit, Result};
+use crate::output;
+use crate::suites::{self, Loaded};
+
+pub(super) async fn demo(context: &Context, args: DemoArgs) -> Result<Exit> {
+    let sandbox = match args.sandbox {
+        Some(chosen) => chosen.into(),
+        None => Sandbox::open(SandboxKind::Docker).await.map_or_else(
+            |error| {
+                output::note(format!(
+                    "Using the process sandbox, since Docker cannot be used: {}.",
+                    error.cause()
+                ));
+                SandboxKind::Process
+            },
+            |docker| docker.kind(),
+        ),
+    };
+    let loaded = suites::demo(&Overrides::default())?;
+    output::check(&args.execution.outputs, &[])?;
+    execute(context, plan(loaded, Purpose::Run, sandbox), &args.execution).await
+}
+
+pub(super) async fn run(context: &Context, args: RunArgs) -> Result<Exit> {
+    let mut loaded = suites::load(&args.job.suite, &args.job.overrides(), args.job.allow_outside)?;
+    if args.job.ablate {
+        add_ablations(&mut loaded.suite)?;
+    }
+    loaded.inputs.extend(args.baseline.iter().filter_map(|path| path.canonicalize().ok()));
+    let purpose = match args.gate || args.baseline.is_some() || args.rerun_baseline {
+        true => Purpose::Gate(gate(context, &loaded, &args).await?.into()),
+        false => Purpose::Run,
+    };
+    start(context, loaded, purpose, &args.job).await
+}
+
+/// A gate that could compare nothing is refused before any run is paid for.
+async fn gate(context: &Context, loaded: &Loaded, args: &RunArgs) -> Result<Gate> {
+    let suite = &loaded.suite;
+    let baseline = match (&args.baseline, context.existing_store().await?) {
+        (Some(path), _) => Some(baseline::read(path)?),
+        (None, None) => None,
+        (None, Some(store)) => match store.baseline_of(&suite.name, &loaded.source).await? {
+            Some(id) => Some(store.load(&id).await?.baseline()),
+            None => None,
+        },
+    };
+    match &baseline {
+        Some(baseline) => {
+            baseline::check_comparable(&Pairing::new(suite, &baseline.suite), baseline)?
+        }
+        None if pickrate_core::gate::has_thresholds(suite) => {}
+        None => {
+            return Err(Error::Usage(
+                "the gate has nothing to compare with; pin a job of this suite with `pickrate baseline set`, \
+                 pass `--baseline FILE`, or give the suite `thresholds`"
+                    .into(),
+            ));
+        }
+    }
+    Ok(Gate { baseline, rerun_baseline: args.rerun_baseline })
+}
+
+/// Adds an arm for each kind of change, for every variant that makes more than one kind.
+pub(super) fn add_ablations(suite: &mut Suite) -> Result<()> {
+    let (control, others) = (&suite.variants[0], &suite.variants[1..]);
+    let parts: Vec<_> = others
+        .iter()
+        .map(|variant| ab::ablate(control, variant))
+        .collect::<Result<_, _>>()
+        .map_err(Error::Usage)?;
+    let arms: Vec<_> = parts.into_iter().filter(|arms| arms.len() > 1).flatten().collect();
+    if arms.is_empty() {
+        return Err(Error::Usage(
+            "--ablate has nothing to split: no variant changes more than one kind of thing".into(),
+        ));
+    }
+    suite.variants.extend(arms);
+    suite.validate().map_err(Error::Usage)
+}
+
+/// What `run` and `ab` do once their suite is settled.
+pub(super) async fn start(
+    context: &Context,
+    loaded: Loaded,
+    purpose: Purpose,
+    args: &NewJob,
+) -> Result<Exit> {
+    coordinator::special_prompts(&loaded.suite).into_iter().for_each(output::warn);
+    if args.dry_run {
+        coordinator::check_budget(&loaded.suite, args.budget)?;
+        return dry_run::dry_run(context, &loaded.suite, &purpose, args).await;
+    }
+    output::check(&args.execution.outputs, &loaded.inputs)?;
+    let (filtered, budget_usd) = (args.overrides().is_filtered(), args.budget);
+    execute(
+        context,
+        Plan { filtered, budget_usd, ..plan(loaded, purpose, args.sandbox.into()) },
+        &args.execution,
+    )
+    .await
+}
+
+fn plan(
+    Loaded { suite, source, folder, .. }: Loaded,
+    purpose: Purpose,
+    sandbox: SandboxKind,
+) -> Plan {
+    Plan {
+        suite,
+        source,
+        folder: folder.display().to_string(),
+        filtered: false,
+        purpose,
+        sandbox,
+        budget_usd: None,
+    }
+}
+
+async fn execute(context: &Context, plan: Plan, execution: &Execution) -> Result<Exit> {
+    let id = Coordinator::new(context.store().await?, execution.jobs, execution.allow_host)?
+        .start(plan)
+        .await?;
+    context.conclude(&id, &execution.outputs).await
+}
+
+pub(super) async fn resume(
+    context: &Context,
+    ResumeArgs { job, budget, execution }: ResumeArgs,
+) -> Result<Exit> {
+    let (store, id) = context.find_job(job.job.as_deref()).await?;
+    output::check(&execution.outputs, &[])?;
+    if let Some(budget) = budget {
+        coordinator::check_budget(&store.inputs(&id).await?.suite, budget.0)?;
+        store.set_budget(&id, budget.0).await?;
+    }
+    Coordinator::new(store, execution.jobs, execution.allow_host)?.resume(&id).await?;
+    context.conclude(&id, &execution.outputs).await
+}
+
+pub(super) async fn cancel(context: &Context, JobArg { job }: JobArg) -> Result<Exit> {
+    let (store, id) = context.find_job(job.as_deref()).await?;
+    let cancelled = store.cancel(&id).await?;
+    output::answer(
+        &context.global,
+        &json!({"schema": pickrate_core::results::SCHEMA, "job": id, "cancelled": cancelled}),
+        || match cancelled {
+            true => format!(
+                "Cancelled job {id}. Its finished runs are kept, and `pickrate resume {id}` goes on with it.\n"
+            ),
+            false => format!("Job {id} is not running, so there is nothing to cancel.\n"),
+        },
+    )?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,133 @@
+//! What must hold before a job may start or go on. None of it needs an engine or costs a request.
+
+use pickrate_core::job::SandboxKind;
+use pickrate_core::model::Model;
+use pickrate_core::suite::{JudgeBy, Suite};
+use pickrate_core::text::{brief, count};
+use pickrate_worker::Timing;
+use pickrate_worker::provider::{Providers, Secrets, Upstream};
+
+use crate::error::{Error, Result};
+use crate::judge::Judge;
+
+/// A suite's models, each with its key.
+pub(crate) struct Models {
+    /// By agent.
+    pub agents: Vec<Upstream>,
+    pub judge: Option<Judge>,
+}
+
+impl Models {
+    pub(crate) fn new(suite: &Suite, folder: &str, timing: Timing) -> Result<Self> {
+        let secrets = Secrets::from_env();
+        if serde_json::to_vec(suite).is_ok_and(|frozen| secrets.are_in(&frozen)) {
+            return Err(Error::Usage(
+                "the suite or one of its files holds the value of an API key, which would be stored and shown to the agent; take it out".into(),
+            ));
+        }
+        let mut providers = Providers::new(&suite.prices, &secrets, timing);
+        let agents = suite
+            .agents
+            .iter()
+            .map(|agent| providers.upstream(&agent.model))
+            .collect::<Result<_, _>>()?;
+        Ok(Self { agents, judge: Judge::new(suite, folder, &mut providers, timing)? })
+    }
+}
+
+/// A suite may come from a pull request, so nothing of its choosing runs on the host unless the user says so.
+/// `sandbox` is `None` where no agent will run.
+pub(crate) fn check_host(
+    suite: &Suite,
+    sandbox: Option<SandboxKind>,
+    allow_host: bool,
+) -> Result<()> {
+    let judge = suite.judge.iter().filter(|judge| matches!(judge.by, JudgeBy::Command(_)));
+    let mut needs: Vec<String> = judge
+        .map(|judge| format!("the judge is the {}", brief(&judge.by.to_string(), 120)))
+        .collect();
+    if sandbox == Some(SandboxKind::Process) {
+        // A baseline file brings its own copy of each manifest, so the name alone proves nothing.
+        let bundled = pickrate_worker::harnesses::bundled();
+        let is_ours = |harness: &pickrate_core::harness::Harness| {
+            let launch = |manifest: &pickrate_core::harness::Manifest| {
+                (
+                    manifest.command.clone(),
+                    manifest.env.clone(),
+                    manifest.config.clone(),
+                    manifest.mcp.clone(),
+                    manifest.discovery.clone(),
+                )
+            };
+            harness.is_builtin()
+                && bundled.iter().any(|manifest| launch(manifest) == launch(&harness.manifest))
+        };
+        let real = suite.agents.iter().filter(|agent| !is_ours(&agent.harness));
+        needs.extend(
+            real.map(|agent| {
+                format!("in the process sandbox, {} would have a shell", agent.harness)
+            }),
+        );
+        let setups = suite
+            .agents
+            .iter()
+            .map(|a| (&a.name, &a.setup))
+            .chain(suite.variants.iter().map(|v| (&v.name, &v.setup)));
+        let own = setups.filter(|(_, setup)| setup.reaches_the_host());
+        needs.extend(own.map(|(name, _)| format!("in the process sandbox, the env, args, settings or files of `{name}` could run a command")));
+    }
+    match needs.first().filter(|_| !allow_host) {
+        Some(need) => Err(Error::Usage(format!(
+            "{need} on this machine; pass --allow-host if you trust the suite"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// A budget is a promise, so it is refused where spend could not be counted.
+pub(crate) fn check_budget(suite: &Suite, budget_usd: Option<f64>) -> Result<()> {
+    for model in suite.models().filter(|_| budget_usd.is_some()) {
+        let Model::Hosted { provider, .. } = model else { continue };
+        let price = suite.prices.get(&model.to_string());
+        let missing = match (provider.name.as_str(), price) {
+            // It states the cost of every reply.
+            ("openrouter", _) => continue,
+            (_, None) => "a price",
+            // These two use their caches without being asked, or the harnesses ask.
+            ("anthropic" | "openai", Some(price)) if price.cache_read.is_none() => {
+                "a `cache_read` price"
+            }
+            ("anthropic", Some(price)) if price.cache_write.is_none() => "a `cache_write` price",
+            _ => continue,
+        };
+        return Err(Error::Usage(format!(
+            "--budget needs {missing} for {model}; under the suite's `prices`, in dollars a million tokens, write\n  \
+             {model}: {{input: …, output: …, cache_read: …, cache_write: …}}"
+        )));
+    }
+    Ok(())
+}
+
+/// Prompts that a harness will not pass to the model as they are.
+pub(crate) fn special_prompts(suite: &Suite) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for harness in suite.agents.iter().map(|agent| &agent.harness) {
+        for special in &harness.manifest.special_prompts {
+            let ids: Vec<&str> = suite
+                .prompts
+                .iter()
+                .filter(|p| special.regex.is_match(&p.text))
+                .map(|p| p.id.as_str())
+                .collect();
+            let (affected, list) = (count(ids.len(), "prompt"), brief(&ids.join(", "), 200));
+            let warning = format!(
+                "{harness} {}, so {affected} may not reach the model as written: {list}",
+                special.effect
+            );
+            if !ids.is_empty() && !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
+        }
+    }
+    warnings
+}

@@ -1,0 +1,105 @@
+//! Builds each agent's image and checks its set-up, and clears away what dead workers left.
+
+use futures_util::{StreamExt, stream};
+use pickrate_core::harness::Discovery;
+use pickrate_core::job::{Job, JobId, Recipe};
+use pickrate_core::suite::Suite;
+use pickrate_worker::images::{Image, Images, Observer};
+use pickrate_worker::sandbox::Labels;
+use pickrate_worker::{Preflight, PreflightError, Sandbox};
+
+use super::Coordinator;
+use crate::error::{Error, Result};
+use crate::progress;
+use crate::store::{Lease, Store};
+
+/// Where a suite's agents are made ready.
+pub(crate) struct Bench<'a> {
+    pub coordinator: &'a Coordinator,
+    pub id: &'a JobId,
+    pub lease: &'a Lease,
+    pub sandbox: &'a Sandbox,
+    pub suite: &'a Suite,
+}
+
+/// Each is by agent.
+#[derive(Default)]
+pub(crate) struct Prepared {
+    pub recipes: Vec<Recipe>,
+    pub images: Vec<Image>,
+    pub discovery: Vec<Vec<Discovery>>,
+}
+
+impl Bench<'_> {
+    /// With `frozen`, the images are those of that job's recipes.
+    pub(crate) async fn prepare(&self, frozen: Option<&Job>) -> Result<Prepared> {
+        let (observer, mut prepared) = (progress::preparation(), Prepared::default());
+        for agent in 0..self.suite.agents.len() {
+            let building = self.image(agent, frozen.map(|job| &job.recipes[agent]), &observer);
+            let (recipe, image) = self.coordinator.signals.unless_interrupted(building).await?;
+            observer(&format!("Checking the set-up of {}", self.suite.agents[agent].harness), None);
+            prepared.discovery.push(self.check(agent, &image).await?);
+            prepared.recipes.push(recipe);
+            prepared.images.push(image);
+        }
+        Ok(prepared)
+    }
+
+    async fn image(
+        &self,
+        agent: usize,
+        frozen: Option<&Recipe>,
+        observer: &Observer,
+    ) -> Result<(Recipe, Image)> {
+        let relay = std::env::current_exe().map_err(|error| {
+            Error::Machine(format!("pickrate cannot find its own executable: {error}"))
+        })?;
+        let (images, harness) = (
+            Images::new(self.sandbox, &relay, observer.clone())?,
+            &self.suite.agents[agent].harness,
+        );
+        let recipe = match frozen {
+            Some(recipe) => recipe.clone(),
+            None => images.recipe(harness).await?,
+        };
+        Ok((recipe.clone(), images.image(harness, &recipe).await?))
+    }
+
+    /// The discovery mode of each variant. Every check runs to its end, so that its container is removed.
+    async fn check(&self, agent: usize, image: &Image) -> Result<Vec<Discovery>, PreflightError> {
+        let Self { coordinator, id, lease, sandbox, suite } = *self;
+        let labels = Labels {
+            store: coordinator.store.id().to_owned(),
+            job: id.to_string(),
+            attempt: lease.check_label(),
+        };
+        let preflight = Preflight {
+            suite,
+            agent,
+            sandbox,
+            image,
+            labels: &labels,
+            timing: coordinator.timing,
+            abort: &coordinator.signals.drain,
+        };
+        let setups = stream::iter(0..suite.variants.len())
+            .map(|variant| preflight.check_setup(variant))
+            .buffered(coordinator.slots);
+        let (version, setups) = tokio::join!(preflight.check_version(), setups.collect::<Vec<_>>());
+        version.and(setups.into_iter().collect())
+    }
+}
+
+/// Removes this store's containers whose attempt has no live lease, and returns how many there were.
+pub(crate) async fn sweep(store: &Store, sandbox: &Sandbox) -> Result<usize> {
+    let Some(engine) = sandbox.engine() else { return Ok(0) };
+    // In this order: an attempt is in the store before its container exists, so a new one is never taken for an orphan.
+    let containers = engine.containers_of(store.id()).await?;
+    let live = store.live_labels().await?;
+    let orphans = containers.iter().filter(|container| !live.contains(&container.attempt));
+    let removed = futures_util::future::try_join_all(
+        orphans.map(|orphan| engine.remove_container(&orphan.id)),
+    )
+    .await?;
+    Ok(removed.len())
+}

@@ -1,0 +1,59 @@
+//! Notices when an agent's runs all fail alike, so that a broken set-up does not burn through the job.
+
+use std::collections::HashMap;
+
+use pickrate_core::results::RunRecord;
+use pickrate_core::suite::Suite;
+use pickrate_core::transcript::{Ending, FaultKind};
+use pickrate_worker::Halt;
+
+use crate::store::Claim;
+
+/// Runs in a row that stop the job: while the agent has had none scored, and after that.
+const AT_FIRST: u32 = 5;
+const LATER: u32 = 25;
+
+/// By agent.
+#[derive(Default)]
+pub(super) struct Streaks(HashMap<usize, Streak>);
+
+#[derive(Default)]
+struct Streak {
+    has_worked: bool,
+    kind: Option<FaultKind>,
+    runs: u32,
+}
+
+impl Streaks {
+    pub(super) fn new(runs: &[RunRecord]) -> Self {
+        let scored = runs.iter().filter(|record| {
+            record.score.as_ref().is_some_and(|score| !matches!(score.ending, Ending::Error(_)))
+        });
+        Self(
+            scored
+                .map(|record| (record.run.agent, Streak { has_worked: true, ..Streak::default() }))
+                .collect(),
+        )
+    }
+
+    /// Only first attempts count, so a few runs that always fail cannot stop a job, however often it is resumed.
+    pub(super) fn note(&mut self, suite: &Suite, claim: &Claim, ending: &Ending) -> Option<Halt> {
+        let streak = self.0.entry(claim.run.agent).or_default();
+        let Ending::Error(fault) = ending else {
+            *streak = Streak { has_worked: true, ..Streak::default() };
+            return None;
+        };
+        if claim.attempt > 1 {
+            return None;
+        }
+        streak.runs =
+            if streak.kind.replace(fault.kind) == Some(fault.kind) { streak.runs + 1 } else { 1 };
+        let (which, enough) = if streak.has_worked { ("last", LATER) } else { ("first", AT_FIRST) };
+        let agent = &suite.agents[claim.run.agent].name;
+        (streak.runs >= enough).then(|| {
+            Halt(format!(
+                "the {which} {enough} runs of agent `{agent}` all failed alike, with {ending}"
+            ))
+        })
+    }
+}

@@ -1,0 +1,63 @@
+//! What can end a command, and the exit code that says so.
+
+use pickrate_core::suite::Problem;
+use pickrate_worker::PreflightError;
+use pickrate_worker::images::ImageError;
+use pickrate_worker::provider::AccessError;
+use pickrate_worker::sandbox::EngineError;
+
+use crate::store::StoreError;
+
+/// Scripts depend on these numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Done = 0,
+    /// A gate or a threshold. Never the infrastructure.
+    CheckFailed = 1,
+    BadInput = 2,
+    Incomplete = 3,
+    Interrupted = 130,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    Input(#[from] Problem),
+    #[error(transparent)]
+    Access(#[from] AccessError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+    #[error(transparent)]
+    Image(#[from] ImageError),
+    #[error(transparent)]
+    Preflight(#[from] PreflightError),
+    #[error("{0}")]
+    Machine(String),
+    #[error("interrupted before any run")]
+    Interrupted,
+}
+
+impl Error {
+    pub(crate) fn exit(&self) -> Exit {
+        match self {
+            Self::Usage(_)
+            | Self::Input(_)
+            | Self::Access(_)
+            | Self::Image(ImageError::Setting(_))
+            | Self::Preflight(PreflightError::Mode { .. }) => Exit::BadInput,
+            Self::Store(error) if error.is_the_users() => Exit::BadInput,
+            Self::Interrupted | Self::Preflight(PreflightError::Halted(_)) => Exit::Interrupted,
+            Self::Store(_)
+            | Self::Engine(_)
+            | Self::Image(_)
+            | Self::Preflight(_)
+            | Self::Machine(_) => Exit::Incomplete,
+        }
+    }
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,0 +1,72 @@
+//! An outside program as the judge: the question as JSON on its stdin, a probability on its stdout.
+
+use std::io;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use pickrate_core::judge::{Question, read_stated};
+use pickrate_core::text;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
+
+/// Of each of its two outputs. The rest is read and dropped.
+const KEPT_BYTES: u64 = 64 * 1024;
+
+pub(super) async fn ask(
+    words: &[String],
+    folder: &Path,
+    question: &Question,
+    patience: Duration,
+) -> Result<f64, String> {
+    let (status, output, errors) =
+        match tokio::time::timeout(patience, run(words, folder, question)).await {
+            Ok(ran) => ran.map_err(|error| {
+                format!("the judge's command could not be run in {}: {error}", folder.display())
+            })?,
+            Err(_) => {
+                return Err(format!(
+                    "the judge's command took over {}",
+                    humantime::format_duration(patience)
+                ));
+            }
+        };
+    if !status.success() {
+        return Err(format!("the judge's command ended with {status}: {errors}"));
+    }
+    read_stated(&output).ok_or_else(|| {
+        format!(
+            "the judge's command printed no probability from 0 to 1: {}",
+            text::clip(&output, 4096)
+        )
+    })
+}
+
+async fn run(
+    words: &[String],
+    folder: &Path,
+    question: &Question,
+) -> io::Result<(std::process::ExitStatus, String, String)> {
+    let (program, args) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut command = Command::new(program);
+    // Its own group keeps the first Ctrl-C, which lets running work finish, from killing it.
+    command.args(args).current_dir(folder).process_group(0).kill_on_drop(true);
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let write = async {
+        if let Some(mut input) = input {
+            // It need not read all of it, or any.
+            drop(input.write_all((question.to_json() + "\n").as_bytes()).await);
+        }
+    };
+    let ((), output, errors) = tokio::join!(write, start_of(output), start_of(errors));
+    Ok((child.wait().await?, output?, errors?))
+}
+
+async fn start_of(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
+    let (mut pipe, mut kept) = (pipe.ok_or(io::ErrorKind::BrokenPipe)?, Vec::new());
+    (&mut pipe).take(KEPT_BYTES).read_to_end(&mut kept).await?;
+    tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
+    Ok(String::from_utf8_lossy(&kept).into_owned())
+}

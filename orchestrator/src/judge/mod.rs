@@ -1,0 +1,148 @@
+//! Puts to the judge the questions that a run's code checks leave open.
+
+mod command;
+mod model;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use pickrate_core::job::{JobId, RunId};
+use pickrate_core::judge::Question;
+use pickrate_core::results::RunRecord;
+use pickrate_core::score::{Case, Judgement, Judgements, Score};
+use pickrate_core::suite::{JudgeBy, Suite};
+use pickrate_core::{digest, text};
+use pickrate_worker::provider::{AccessError, Providers, Secrets};
+use pickrate_worker::{Halt, Timing};
+use tokio_util::sync::CancellationToken;
+
+use crate::store::{JobLedger, Store, StoreError};
+use model::ModelJudge;
+
+pub(crate) struct Judge {
+    by: By,
+    secrets: Secrets,
+    /// Each question's answer, once this process has one. Two runs that are alike get the same, and cost one request.
+    answers: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<f64>>>>>,
+}
+
+enum By {
+    Model(Box<ModelJudge>),
+    Command { words: Vec<String>, folder: PathBuf, timing: Timing },
+}
+
+/// Why there is no probability.
+enum NoAnswer {
+    /// The run stays unjudged.
+    Failed(String),
+    Halt(Halt),
+}
+
+impl From<StoreError> for NoAnswer {
+    fn from(error: StoreError) -> Self {
+        Self::Halt(Halt(error.to_string()))
+    }
+}
+
+/// The means to judge one job's stored runs.
+pub(crate) struct Judging<'a> {
+    pub store: &'a Store,
+    pub id: &'a JobId,
+    pub suite: &'a Suite,
+    pub judge: Option<&'a Judge>,
+}
+
+impl Judging<'_> {
+    /// Stores and returns the run's score with whatever answers were got, also if a halt cut them short.
+    pub(crate) async fn run(
+        &self,
+        record: &RunRecord,
+        abort: &CancellationToken,
+    ) -> Result<(Score, Option<Halt>), StoreError> {
+        let transcript =
+            self.store.transcript(&RunId { job: self.id.clone(), number: record.number }).await?;
+        let case = Case::new(self.suite, record.run, &transcript);
+        let mut judgements =
+            record.score.iter().flat_map(|score| score.judgements.clone()).collect();
+        let ledger = JobLedger { store: self.store.clone(), job: self.id.clone(), run: None };
+        let halt = match self.judge {
+            None => None,
+            Some(judge) => match abort
+                .run_until_cancelled(judge.complete(&case, &mut judgements, &ledger))
+                .await
+            {
+                Some(completed) => completed.err(),
+                None => Some(Halt("the judging was stopped".into())),
+            },
+        };
+        let score = case.score(judgements);
+        self.store.set_scores(self.id, None, &[(record.number, score.clone())]).await?;
+        Ok((score, halt))
+    }
+}
+
+impl Judge {
+    /// `None` if the suite has no question for one.
+    pub(crate) fn new(
+        suite: &Suite,
+        folder: &str,
+        providers: &mut Providers,
+        timing: Timing,
+    ) -> Result<Option<Self>, AccessError> {
+        let by = match suite.judge.as_ref().map(|judge| &judge.by) {
+            None => return Ok(None),
+            Some(JudgeBy::Model(model)) => {
+                By::Model(ModelJudge::new(model, providers.upstream(model)?, timing).into())
+            }
+            Some(JudgeBy::Command(words)) => {
+                By::Command { words: words.clone(), folder: folder.into(), timing }
+            }
+        };
+        Ok(Some(Self { by, secrets: Secrets::from_env(), answers: Mutex::default() }))
+    }
+
+    /// Adds to `judgements` until no answer could change a metric. Questions that failed before are asked again.
+    async fn complete(
+        &self,
+        case: &Case<'_>,
+        judgements: &mut Judgements,
+        ledger: &JobLedger,
+    ) -> Result<(), Halt> {
+        judgements.retain(|_, judgement| matches!(judgement, Judgement::Probability(_)));
+        while let Some(question) = case.next_question(judgements) {
+            let judgement = match self.ask(&Question::new(case, question), ledger).await {
+                Ok(probability) => Judgement::Probability(probability),
+                Err(NoAnswer::Failed(cause)) => {
+                    Judgement::Failed(text::brief(&self.secrets.scrub_text(&cause), 500))
+                }
+                Err(NoAnswer::Halt(halt)) => return Err(halt),
+            };
+            judgements.insert(question.to_owned(), judgement);
+        }
+        Ok(())
+    }
+
+    async fn ask(&self, question: &Question, ledger: &JobLedger) -> Result<f64, NoAnswer> {
+        let key = digest::hex(&[question.to_json().as_bytes()]);
+        let slot = self
+            .answers
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(key)
+            .or_default()
+            .clone();
+        let mut answer = slot.lock().await;
+        let probability = match (*answer, &self.by) {
+            (Some(known), _) => known,
+            (None, By::Model(judge)) => judge.ask(question, ledger).await?,
+            // Not kept in the store: the program can change while its command stays the same.
+            (None, By::Command { words, folder, timing }) => {
+                command::ask(words, folder, question, timing.stall)
+                    .await
+                    .map_err(NoAnswer::Failed)?
+            }
+        };
+        Ok(*answer.insert(probability))
+    }
+}

@@ -1,0 +1,119 @@
+//! All that is printed or written for the user. Results go to stdout, and the rest to stderr.
+
+use std::fmt::Display;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use console::style;
+use pickrate_reports::{Document, Format, Report, terminal};
+use pickrate_worker::provider::Secrets;
+use serde::Serialize;
+
+use crate::cli::{Global, Outputs};
+use crate::error::{Error, Result};
+
+/// A closed pipe is no error: the reader has seen all it wanted.
+pub(crate) fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::Machine(format!("writing to stdout failed: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// `json` with `--json`, and else `text`.
+pub(crate) fn answer(
+    global: &Global,
+    json: &impl Serialize,
+    text: impl FnOnce() -> String,
+) -> Result<()> {
+    match global.json {
+        true => print(
+            &(serde_json::to_string_pretty(json)
+                .map_err(|error| Error::Machine(error.to_string()))?
+                + "\n"),
+        ),
+        false => print(&text()),
+    }
+}
+
+pub(crate) fn note(message: impl Display) {
+    drop(writeln!(io::stderr(), "{}", safe(message)));
+}
+
+pub(crate) fn warn(message: impl Display) {
+    drop(writeln!(
+        io::stderr(),
+        "{} {}",
+        style("warning:").for_stderr().yellow().bold(),
+        safe(message)
+    ));
+}
+
+pub(crate) fn error(message: impl Display) {
+    drop(writeln!(io::stderr(), "{} {}", style("error:").for_stderr().red().bold(), safe(message)));
+}
+
+/// Messages quote files and other programs, which may hold terminal escapes or a key.
+pub(crate) fn safe(message: impl Display) -> String {
+    terminal::plain(&Secrets::from_env().scrub_text(&message.to_string()))
+}
+
+/// Fails now, before any run is paid for, if an output cannot be written or would replace one of `inputs`.
+pub(crate) fn check(outputs: &Outputs, inputs: &[PathBuf]) -> Result<()> {
+    for (path, _) in &outputs.files {
+        let refuse = |cause: &dyn Display| Error::Usage(format!("-o {}: {cause}", path.display()));
+        if path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
+            return Err(refuse(&"this is one of the job's own inputs; choose another name"));
+        }
+        let writable = match path.exists() {
+            true => fs::File::options().append(true).open(path).map(drop),
+            false => fs::create_dir_all(folder_of(path))
+                .and_then(|()| tempfile::tempfile_in(folder_of(path)).map(drop)),
+        };
+        writable.map_err(|error| refuse(&error))?;
+    }
+    Ok(())
+}
+
+/// Writes each of `files`, and prints `document` or the JSON. One failure does not keep the rest from the user.
+pub(crate) fn deliver(
+    global: &Global,
+    report: Report<'_>,
+    document: &Document,
+    files: &[(PathBuf, Format)],
+) -> Result<()> {
+    let mut outcome = answer(global, report.results, || terminal::render(document));
+    for (path, format) in files {
+        let rendered = format.render(report).map_err(|error| Error::Machine(error.to_string()));
+        let written = rendered.and_then(|bytes| write(path, &bytes)).and_then(|()| {
+            let line = format!(
+                "{} {}",
+                if *format == Format::Html { "Report:" } else { "Wrote" },
+                path.display()
+            );
+            if global.json {
+                note(line)
+            } else {
+                print(&format!("\n{}\n", safe(line)))?
+            }
+            Ok(())
+        });
+        outcome = outcome.and(written);
+    }
+    outcome
+}
+
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let written = fs::create_dir_all(folder_of(path)).and_then(|()| fs::write(path, bytes));
+    written.map_err(|error| {
+        Error::Machine(format!("{} could not be written: {error}", path.display()))
+    })
+}
+
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

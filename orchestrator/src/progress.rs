@@ -1,0 +1,158 @@
+//! What is under way, on stderr: a bar in a terminal, and plain lines anywhere else.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use pickrate_core::plan::Run;
+use pickrate_core::prompt::Class;
+use pickrate_core::results::RunRecord;
+use pickrate_core::score::{Outcome, Score};
+use pickrate_core::suite::Suite;
+use pickrate_core::text;
+use pickrate_core::transcript::Ending;
+use pickrate_worker::images::Observer;
+
+use crate::output;
+
+const TICK: Duration = Duration::from_millis(120);
+/// Plain lines come at each tenth of the runs, and at least this often while runs are ending.
+const LINE_EVERY: Duration = Duration::from_secs(30);
+/// Arms whose running rates are shown.
+const ARMS_SHOWN: usize = 6;
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
+}
+
+fn bar(template: &str) -> ProgressBar {
+    let bar = ProgressBar::no_length()
+        .with_style(style(template))
+        .with_finish(indicatif::ProgressFinish::AndClear);
+    bar.enable_steady_tick(TICK);
+    bar
+}
+
+/// Shows downloads and image builds until it is dropped.
+pub(crate) fn preparation() -> Observer {
+    const SPINNER: &str = "{spinner} {msg} {elapsed:.dim}";
+    let (bar, last) = (bar(SPINNER).with_message("Preparing"), Mutex::new(String::new()));
+    Arc::new(move |activity, bytes| {
+        let activity = pickrate_reports::terminal::plain(activity);
+        let mut last = last.lock().unwrap_or_else(PoisonError::into_inner);
+        if bar.is_hidden() && *last != activity {
+            output::note(&activity);
+        }
+        last.clone_from(&activity);
+        bar.set_message(activity);
+        bar.set_style(style(if bytes.is_some() {
+            "{spinner} {msg} {bar:30} {bytes}/{total_bytes}"
+        } else {
+            SPINNER
+        }));
+        if let Some((done, total)) = bytes {
+            bar.set_length(total);
+            bar.set_position(done);
+        }
+    })
+}
+
+/// Runs that have ended, with the headline metric's counts so far.
+pub(crate) struct Progress {
+    bar: ProgressBar,
+    /// Successes and scored runs, by agent and variant and then by class.
+    counts: BTreeMap<(usize, usize), BTreeMap<Class, (u32, u32)>>,
+    errors: u32,
+    last_line: (Instant, u64),
+}
+
+impl Progress {
+    pub(crate) fn new(suite: &Suite, runs: &[RunRecord]) -> Self {
+        let bar =
+            bar("{spinner} {bar:40} {pos}/{len} runs, {elapsed} so far, about {eta} left\n{msg}");
+        bar.set_length(runs.len() as u64);
+        let mut progress =
+            Self { bar, counts: BTreeMap::new(), errors: 0, last_line: (Instant::now(), 0) };
+        for record in runs {
+            record.score.iter().for_each(|score| progress.count(suite, record.run, None, score));
+        }
+        progress.last_line.1 = progress.bar.position();
+        progress.bar.reset_eta();
+        progress
+    }
+
+    /// A run has ended, or with `before`, the judge has changed its score.
+    pub(crate) fn scored(
+        &mut self,
+        suite: &Suite,
+        run: Run,
+        before: Option<&Score>,
+        score: &Score,
+    ) {
+        self.count(suite, run, before, score);
+        let (done, total) = (self.bar.position(), self.bar.length().unwrap_or(0));
+        let tenth = |runs: u64| runs * 10 / total.max(1);
+        if !self.bar.is_hidden() {
+            self.bar.set_message(
+                self.rates(suite)
+                    .iter()
+                    .map(|line| text::brief(line, 98))
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            );
+        } else if tenth(done) > tenth(self.last_line.1) || self.last_line.0.elapsed() > LINE_EVERY {
+            self.last_line = (Instant::now(), done);
+            output::note(format!("{done}/{total} runs. {}", self.rates(suite).join("; ")));
+        }
+    }
+
+    pub(crate) fn say(&self, message: &str) {
+        self.bar.suspend(|| output::note(message));
+    }
+
+    fn count(&mut self, suite: &Suite, run: Run, before: Option<&Score>, score: &Score) {
+        let weigh = |score: &Score| match score.outcomes.get(&suite.metrics[0].name) {
+            Some(Outcome::Yes) => (1, 1),
+            Some(Outcome::No | Outcome::Unsettled) => (0, 1),
+            Some(Outcome::Unjudged) | None => (0, 0),
+        };
+        if run.repeat <= suite.repeats {
+            let count = self
+                .counts
+                .entry((run.agent, run.variant))
+                .or_default()
+                .entry(suite.prompts[run.prompt].class)
+                .or_default();
+            let (new, old) = (weigh(score), before.map_or((0, 0), weigh));
+            *count = (count.0 + new.0 - old.0, count.1 + new.1 - old.1);
+        }
+        if before.is_none() {
+            self.errors += u32::from(matches!(score.ending, Ending::Error(_)));
+            self.bar.inc(1);
+        }
+    }
+
+    fn rates(&self, suite: &Suite) -> Vec<String> {
+        let line =
+            |((agent, variant), classes): (&(usize, usize), &BTreeMap<Class, (u32, u32)>)| {
+                let agent = if suite.agents.len() > 1 {
+                    format!("{} ", suite.agents[*agent].name)
+                } else {
+                    String::new()
+                };
+                let counts: Vec<String> = classes
+                    .iter()
+                    .map(|(class, (yes, runs))| format!("{class} {yes}/{runs}"))
+                    .collect();
+                format!(
+                    "{agent}{} {}: {}",
+                    suite.variants[*variant].name,
+                    suite.metrics[0].name,
+                    counts.join(", ")
+                )
+            };
+        let errors = (self.errors > 0).then(|| text::count(self.errors, "error"));
+        self.counts.iter().take(ARMS_SHOWN).map(line).chain(errors).collect()
+    }
+}

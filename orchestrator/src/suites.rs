@@ -1,0 +1,178 @@
+//! Finds a suite on disk or in the executable, and reads the files that it names.
+
+use std::cell::RefCell;
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use pickrate_core::limits;
+use pickrate_core::suite::{self, Bundle, File, Files, Overrides, Problem, Suite};
+
+use crate::output::folder_of;
+
+const FILE_NAMES: [&str; 2] = ["suite.yaml", "suite.yml"];
+/// In a folder that a suite names, at any depth.
+const FILES_A_FOLDER: usize = 1_000;
+
+/// A suite and where it came from.
+pub(crate) struct Loaded {
+    pub suite: Suite,
+    /// See [`source`].
+    pub source: String,
+    pub folder: PathBuf,
+    /// Every file that was read for it.
+    pub inputs: Vec<PathBuf>,
+}
+
+pub(crate) fn load(
+    path: &Path,
+    overrides: &Overrides,
+    allow_outside: bool,
+) -> Result<Loaded, Problem> {
+    let path = find(path).ok_or_else(|| match path.is_dir() {
+        true => Problem::new(format!(
+            "there is no suite.yaml in `{}`; name a suite, or try `pickrate demo`",
+            path.display()
+        )),
+        false => Problem::new(format!("there is no file or folder `{}`", path.display())),
+    })?;
+    let file = read(&path)?;
+    let folder = folder_of(&path).canonicalize().map_err(|error| unreadable(&path, &error))?;
+    let disk = Disk {
+        project: (!allow_outside).then(|| repository(&folder).unwrap_or(&folder).to_owned()),
+        shown_folder: path.parent().unwrap_or(Path::new("")).to_owned(),
+        inputs: RefCell::new(path.canonicalize().into_iter().collect()),
+    };
+    let suite = suite::load(&file, &disk, &bundle(), overrides)?;
+    Ok(Loaded { suite, source: source(&path), folder, inputs: disk.inputs.take() })
+}
+
+/// `demo` in this crate's folder is a link, which `cargo package` follows.
+pub(crate) fn demo(overrides: &Overrides) -> Result<Loaded, Problem> {
+    struct Embedded;
+
+    impl Files for Embedded {
+        fn read(&self, path: &str) -> Result<File, Problem> {
+            match path {
+                "suite.yaml" => File::decode(path, include_bytes!("../demo/suite.yaml")),
+                "tally.json" => File::decode(path, include_bytes!("../demo/tally.json")),
+                _ => Err(Problem::new(format!("the demo has no `{path}`"))),
+            }
+        }
+
+        fn list(&self, folder: &str) -> Result<Vec<String>, Problem> {
+            Err(Problem::new(format!("the demo has no `{folder}`")))
+        }
+    }
+
+    let suite = suite::load(&Embedded.read("suite.yaml")?, &Embedded, &bundle(), overrides)?;
+    Ok(Loaded { suite, source: "demo".into(), folder: PathBuf::new(), inputs: Vec::new() })
+}
+
+/// The suite's file at `path`, which may be its folder.
+pub(crate) fn find(path: &Path) -> Option<PathBuf> {
+    let within = |name| if path == Path::new(".") { PathBuf::from(name) } else { path.join(name) };
+    FILE_NAMES
+        .into_iter()
+        .map(within)
+        .chain([path.to_owned()])
+        .find(|path| path.exists() && !path.is_dir())
+}
+
+/// What tells one suite's jobs and baseline from another's: its path, from the root of its repository
+/// if it is in one, so that it is the same in every checkout.
+pub(crate) fn source(file: &Path) -> String {
+    let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
+    repository(&file)
+        .and_then(|root| file.strip_prefix(root).ok())
+        .unwrap_or(&file)
+        .display()
+        .to_string()
+}
+
+fn repository(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+pub(crate) fn bundle() -> Bundle {
+    Bundle {
+        manifests: pickrate_worker::harnesses::bundled(),
+        decoys: pickrate_stubs::decoys::bundled(),
+    }
+}
+
+/// Reads no more than the limit, whatever the file is.
+pub(crate) fn read(path: &Path) -> Result<File, Problem> {
+    let mut bytes = Vec::new();
+    let reading = fs::File::open(path)
+        .and_then(|file| file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
+    reading.map_err(|error| unreadable(path, &error))?;
+    File::decode(path.display().to_string(), &bytes)
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Problem {
+    Problem::new(match error.kind() {
+        io::ErrorKind::NotFound => format!("there is no file `{}`", path.display()),
+        _ => format!("`{}` cannot be read: {error}", path.display()),
+    })
+}
+
+struct Disk {
+    /// The folder that every file must lie in.
+    project: Option<PathBuf>,
+    /// The suite's folder, as the user wrote it.
+    shown_folder: PathBuf,
+    inputs: RefCell<Vec<PathBuf>>,
+}
+
+impl Disk {
+    /// A suite from a pull request must not be able to send any file of the machine to a model. Links
+    /// are followed first, and `.git` is out of bounds since CI leaves a token there.
+    fn locate(&self, written: &str) -> Result<(PathBuf, PathBuf), Problem> {
+        let path = self.shown_folder.join(written);
+        let real = path.canonicalize().map_err(|error| unreadable(&path, &error))?;
+        let is_inside = |project: &PathBuf| {
+            real.strip_prefix(project).is_ok_and(|rest| rest.iter().all(|part| part != ".git"))
+        };
+        match self.project.as_ref().filter(|project| !is_inside(project)) {
+            None => Ok((path, real)),
+            Some(project) => Err(Problem::new(format!(
+                "`{written}` is outside the project at {}; move it in, or pass --allow-outside",
+                project.display()
+            ))),
+        }
+    }
+}
+
+impl Files for Disk {
+    fn read(&self, written: &str) -> Result<File, Problem> {
+        let (path, real) = self.locate(written)?;
+        if !real.is_file() {
+            return Err(Problem::new(format!("`{written}` is not a plain file")));
+        }
+        self.inputs.borrow_mut().push(real);
+        read(&path)
+    }
+
+    fn list(&self, written: &str) -> Result<Vec<String>, Problem> {
+        let (path, root) = self.locate(written)?;
+        let (mut files, mut folders) = (Vec::new(), vec![root.clone()]);
+        while let Some(folder) = folders.pop() {
+            for entry in fs::read_dir(folder).map_err(|error| unreadable(&path, &error))?.flatten()
+            {
+                match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    _ if entry.file_name().as_encoded_bytes().starts_with(b".") => {}
+                    true => folders.push(entry.path()),
+                    false => files.extend(
+                        entry.path().strip_prefix(&root).map(|path| path.display().to_string()),
+                    ),
+                }
+            }
+            if files.len() > FILES_A_FOLDER {
+                return Err(Problem::new(format!("`{written}` holds over {FILES_A_FOLDER} files")));
+            }
+        }
+        files.sort();
+        Ok(files)
+    }
+}

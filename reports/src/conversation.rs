@@ -1,0 +1,138 @@
+//! One run, read from start to end.
+
+use console::style;
+use pickrate_core::prompt::Prompt;
+use pickrate_core::score::{Judgement, Score};
+use pickrate_core::text::{self, count};
+use pickrate_core::transcript::{Action, Lane, Transcript, Turn};
+use serde::Serialize;
+
+use crate::figures;
+use crate::terminal::wrap;
+
+/// In the terminal. `--json` has all that the transcript holds.
+const SHOWN_BYTES: usize = 1_500;
+
+/// What `show --json` prints.
+#[derive(Serialize)]
+pub struct Conversation<'a> {
+    pub schema: u32,
+    pub run: String,
+    pub agent: &'a str,
+    pub harness: String,
+    pub model: String,
+    pub variant: &'a str,
+    pub repeat: u32,
+    pub seed: u64,
+    pub prompt: &'a Prompt,
+    /// The id of the image that its last attempt got.
+    pub image: Option<String>,
+    /// How each earlier attempt ended.
+    pub earlier_attempts: Vec<String>,
+    /// `None` until the run has ended.
+    pub transcript: Option<&'a Transcript>,
+    pub score: Option<&'a Score>,
+}
+
+impl Conversation<'_> {
+    pub fn render(&self) -> String {
+        let Self { run, agent, harness, model, variant, repeat, seed, prompt, .. } = self;
+        let mut lines = vec![
+            heading(&format!("Run {run}: {} prompt {}", prompt.class, prompt.id)),
+            wrap(
+                &format!(
+                    "agent {agent} ({harness}, {model}), variant {variant}, repeat {repeat}, seed {seed}"
+                ),
+                "",
+                "",
+            ),
+        ];
+        lines.extend(self.earlier_attempts.iter().map(|ending| part("earlier", ending)));
+        lines.extend([String::new(), part("prompt", &prompt.text)]);
+        let Some((transcript, score)) = self.transcript.zip(self.score) else {
+            return lines.join("\n") + "\n\nThis run has not ended.\n";
+        };
+        let mut main_turns = 0;
+        for turn in &transcript.turns {
+            main_turns += usize::from(turn.lane == Lane::Main);
+            let title = match turn.lane {
+                Lane::Main => format!("Turn {main_turns}"),
+                Lane::Subtask => "A sub-agent's turn".to_owned(),
+                Lane::Side => "A side request".to_owned(),
+            };
+            lines.extend([String::new(), heading(&title)]);
+            lines.extend(turn_lines(turn));
+        }
+        let (tokens, time) = (count(score.usage.total(), "token"), figures::time(score.seconds));
+        lines.extend([
+            String::new(),
+            heading("Outcome"),
+            part("ending", &score.ending.to_string()),
+        ]);
+        lines.push(part(
+            "took",
+            &format!(
+                "{}, {tokens}, {time}, {}",
+                count(score.turns, "turn"),
+                figures::dollars(score.cost_usd)
+            ),
+        ));
+        lines.extend(transcript.cuts.iter().map(|cut| part("cut", cut)));
+        lines.extend(
+            score
+                .outcomes
+                .iter()
+                .map(|(metric, outcome)| part("metric", &format!("{metric}: {}", outcome.name()))),
+        );
+        lines.extend(score.judgements.iter().map(|(question, judgement)| match judgement {
+            Judgement::Probability(yes) => {
+                part("judge", &format!("{question} Yes with probability {yes:.2}"))
+            }
+            Judgement::Failed(cause) => part("judge", &format!("{question} No answer: {cause}")),
+        }));
+        lines.join("\n") + "\n"
+    }
+}
+
+fn turn_lines(turn: &Turn) -> Vec<String> {
+    let mut lines = Vec::from_iter((!turn.text.is_empty()).then(|| part("says", &turn.text)));
+    for action in &turn.actions {
+        match action {
+            Action::Search(search) => {
+                let ranked = |(rank, tool)| format!("{}. {tool}", rank + 1);
+                let found = search.results.as_ref().map(|tools| {
+                    tools.iter().enumerate().map(ranked).collect::<Vec<_>>().join("\n")
+                });
+                lines.push(part("searches", &search.query));
+                lines.extend(
+                    found.map(|found| {
+                        part("finds", if found.is_empty() { "nothing" } else { &found })
+                    }),
+                );
+            }
+            Action::Call(call) => {
+                let result =
+                    call.seen.clone().or_else(|| call.result.as_ref().map(ToString::to_string));
+                lines.push(part(
+                    "calls",
+                    &text::clip(&format!("{} {}", call.tool, call.arguments), SHOWN_BYTES),
+                ));
+                lines.extend(result.map(|result| {
+                    part(
+                        if call.failed { "fails" } else { "gets" },
+                        &text::clip(&result, SHOWN_BYTES),
+                    )
+                }));
+            }
+        }
+    }
+    lines
+}
+
+fn heading(text: &str) -> String {
+    style(wrap(text, "", "")).bold().to_string()
+}
+
+fn part(label: &str, text: &str) -> String {
+    wrap(text.trim_end(), &format!("  {label:<9} "), &" ".repeat(12))
+}

@@ -1,0 +1,109 @@
+//! A report's content, apart from its layout.
+
+use pickrate_core::ab::Change;
+use pickrate_core::stats::Interval;
+use serde::Serialize;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Document {
+    pub title: String,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "type", content = "value", rename_all = "lowercase")]
+pub enum Block {
+    Heading(String),
+    Text(String),
+    /// Small print.
+    Note(String),
+    Warning(String),
+    List(Vec<String>),
+    Table(Table),
+    Diff(Change),
+    /// Shown on request, where the format can do that.
+    Folded {
+        summary: String,
+        blocks: Vec<Block>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Table {
+    pub caption: String,
+    pub columns: Vec<Heading>,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Heading {
+    pub name: &'static str,
+    /// Figures are set to the right, and never shortened.
+    pub figures: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Row {
+    pub cells: Vec<String>,
+    /// A part of the row above, such as one tag of a class.
+    pub minor: bool,
+    pub plot: Option<Plot>,
+}
+
+/// An estimate with its two intervals.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Plot {
+    pub estimate: Option<f64>,
+    pub these_prompts: Interval,
+    pub similar_prompts: Interval,
+    /// The scale runs from -1, not from 0.
+    pub signed: bool,
+    /// Of the control, which is drawn in another shape.
+    pub control: bool,
+}
+
+impl Table {
+    /// A heading that starts with `>` is over figures.
+    pub fn new(caption: impl Into<String>, headings: &[&'static str]) -> Self {
+        let heading = |name: &&'static str| Heading {
+            name: name.trim_start_matches('>'),
+            figures: name.starts_with('>'),
+        };
+        Self {
+            caption: caption.into(),
+            columns: headings.iter().map(heading).collect(),
+            rows: Vec::new(),
+        }
+    }
+
+    pub fn push(&mut self, cells: impl Into<Vec<String>>) {
+        self.rows.push(Row { cells: cells.into(), ..Row::default() });
+    }
+
+    /// Without the columns in which no row has anything. `None` if it has no rows.
+    pub fn block(mut self) -> Option<Block> {
+        for place in (0..self.columns.len()).rev() {
+            if self.rows.iter().all(|row| row.cells[place].is_empty()) {
+                self.columns.remove(place);
+                self.rows.iter_mut().for_each(|row| drop(row.cells.remove(place)));
+            }
+        }
+        (!self.rows.is_empty()).then_some(Block::Table(self))
+    }
+}
+
+/// Control characters, which could move a terminal's cursor or break an XML file, shown as escapes.
+pub(crate) fn printable(text: &str) -> String {
+    let is_unsafe = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    text.chars().fold(String::with_capacity(text.len()), |mut shown, c| {
+        if is_unsafe(c) {
+            shown.extend(c.escape_default())
+        } else {
+            shown.push(c)
+        }
+        shown
+    })
+}

@@ -1,0 +1,80 @@
+//! How numbers are written in every report.
+
+use std::time::Duration;
+
+use pickrate_core::stats::{Count, Interval};
+
+/// `8.8%`. A rate that is not quite 0 or 1 is never rounded to either.
+pub fn percent(rate: f64) -> String {
+    match rate {
+        _ if rate > 0.0 && rate < 0.0005 => "<0.1%".to_owned(),
+        _ if rate < 1.0 && rate >= 0.9995 => ">99.9%".to_owned(),
+        _ => format!("{}%", tenths(rate)),
+    }
+}
+
+/// `5.5–13.1%`
+pub fn span([low, high]: Interval) -> String {
+    format!("{}–{}%", tenths(low), tenths(high))
+}
+
+/// A difference of rates, in points: `+8.8`. One that is not zero never reads as zero.
+pub fn points(difference: f64) -> String {
+    match difference.abs() {
+        0.0 => "0".to_owned(),
+        size if size < 0.0005 => format!("{:+.2}", (size * 100.0).max(0.01).copysign(difference)),
+        size => format!("{}{}", if difference < 0.0 { '-' } else { '+' }, tenths(size)),
+    }
+}
+
+/// `+5.1 to +12.4`
+pub fn points_span([low, high]: Interval) -> String {
+    format!("{} to {}", points(low), points(high))
+}
+
+/// A share in hundredths, to one decimal place unless it is none or all.
+pub fn tenths(share: f64) -> String {
+    // The nudge makes 21/240 read 8.8 however its mean was summed.
+    if share == 0.0 || share == 1.0 {
+        format!("{:.0}", share.abs() * 100.0)
+    } else {
+        format!("{:.1}", share * 100.0 + 1e-9)
+    }
+}
+
+/// `21/240`
+pub fn fraction(count: Count) -> String {
+    format!("{}/{}", count.successes(), count.runs())
+}
+
+pub fn dollars(amount: Option<f64>) -> String {
+    match amount {
+        None => "no price".to_owned(),
+        Some(amount) if amount > 0.0 && amount < 0.1 => format!("${amount:.4}"),
+        Some(amount) => format!("${amount:.2}"),
+    }
+}
+
+pub fn time(seconds: f64) -> String {
+    match Duration::try_from_secs_f64(seconds.round()) {
+        Ok(whole) if seconds >= 60.0 => humantime::format_duration(whole).to_string(),
+        _ => format!("{seconds:.1}s"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_never_hides_which_side_of_zero_or_all_a_figure_is() {
+        assert_eq!(
+            [0.0, 0.0001, 0.0875, 0.9999, 1.0].map(percent),
+            ["0%", "<0.1%", "8.8%", ">99.9%", "100%"]
+        );
+        assert_eq!(
+            [0.0, 0.00001, -0.0003, 0.051, -1.0].map(points),
+            ["0", "+0.01", "-0.03", "+5.1", "-100"]
+        );
+    }
+}

@@ -1,0 +1,72 @@
+//! Results as JUnit XML. Only the gate can fail a test; what could not be measured is an error.
+
+use pickrate_core::results::{Results, Status};
+use pickrate_core::stats::GateStatus;
+use serde::Serialize;
+use tera::Context;
+
+use crate::figures::span;
+use crate::sections::{describe_check, describe_threshold, rate_or_range};
+
+#[derive(Serialize)]
+struct Case {
+    class: String,
+    name: String,
+    /// `failure`, `error`, `skipped` or nothing.
+    outcome: &'static str,
+    message: String,
+}
+
+pub(crate) fn render(results: &Results) -> tera::Result<String> {
+    let job = &results.job;
+    let mut cases = vec![Case {
+        class: job.suite.clone(),
+        name: "the job is complete".into(),
+        outcome: if job.status == Status::Complete { "" } else { "error" },
+        message: format!(
+            "{}: {} of {} runs. {}",
+            job.status.name(),
+            job.done,
+            job.planned,
+            results.warnings.join(" ")
+        ),
+    }];
+    let class = |agent: &str, variant: &str| format!("{}.{agent}.{variant}", job.suite);
+    if let Some(gate) = &results.gate {
+        let outcome = |status| match status {
+            GateStatus::Regressed if gate.status == GateStatus::Regressed => "failure",
+            GateStatus::Pass | GateStatus::Unconfirmed => "",
+            GateStatus::Blind if gate.status != GateStatus::Blind => "skipped",
+            _ => "error",
+        };
+        cases.extend(gate.checks.iter().map(|check| Case {
+            class: class(&check.agent, &check.variant),
+            name: format!("{} {} against the baseline", check.class, check.metric),
+            outcome: outcome(check.status),
+            message: describe_check(check).join("\n"),
+        }));
+        cases.extend(gate.thresholds.iter().map(|check| Case {
+            class: class(&check.agent, &check.variant),
+            name: format!("{} {} within its threshold", check.class, check.metric),
+            outcome: outcome(check.status),
+            message: describe_threshold(check),
+        }));
+    } else {
+        cases.extend(results.rates.iter().filter(|row| row.tag.is_none()).map(|row| Case {
+            class: class(&row.agent, &row.variant),
+            name: format!("{} {}", row.class, row.metric),
+            outcome: if row.estimate.is_some() { "" } else { "skipped" },
+            message: format!(
+                "{}/{}, {}; for similar prompts {}",
+                row.successes,
+                row.runs,
+                rate_or_range(row),
+                span(row.similar_prompts)
+            ),
+        }));
+    }
+    let mut context = Context::new();
+    context.insert("job", job);
+    context.insert("cases", &cases);
+    crate::html::templates()?.render("junit.xml", &context)
+}

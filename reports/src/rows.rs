@@ -1,0 +1,89 @@
+//! A row a run, for spreadsheets and for programs.
+
+use serde_json::{Map, Value, json};
+
+use crate::document::printable;
+use crate::{RenderError, Report};
+
+fn rows(report: Report<'_>) -> impl Iterator<Item = Value> {
+    let suite = &report.job.suite;
+    let ended = report
+        .runs
+        .iter()
+        .filter(|record| !record.is_rerun(suite))
+        .filter_map(|record| Some((record, record.score.as_ref()?)));
+    ended.map(move |(record, score)| {
+        let (run, prompt) = (record.run, &suite.prompts[record.run.prompt]);
+        let metrics: Map<String, Value> = suite
+            .metrics
+            .iter()
+            .map(|m| (m.name.clone(), json!(score.outcomes.get(&m.name))))
+            .collect();
+        json!({
+            "run": format!("{}-{}", report.results.job.id, record.number),
+            "agent": suite.agents[run.agent].name,
+            "model": suite.agents[run.agent].model.to_string(),
+            "variant": suite.variants[run.variant].name,
+            "class": prompt.class,
+            "prompt_id": prompt.id,
+            "tags": prompt.tags,
+            "holdout": prompt.holdout,
+            "repeat": run.repeat,
+            "seed": run.seed(suite),
+            "ending": score.ending.name(),
+            "cause": score.ending.cause(),
+            "retries": record.retries,
+            "metrics": metrics,
+            "searched": score.searched,
+            "surfaced": score.surfaced,
+            "called": score.called,
+            "turns": score.turns,
+            "tool_calls": score.tool_calls,
+            "tokens": score.usage,
+            "cost_usd": score.cost_usd,
+            "seconds": (score.seconds * 1000.0).round() / 1000.0,
+            "prompt": prompt.text,
+        })
+    })
+}
+
+pub(crate) fn json_lines(report: Report<'_>) -> String {
+    rows(report).map(|row| format!("{row}\n")).collect()
+}
+
+/// The same keys, with nested ones as `metrics.used`.
+pub(crate) fn csv(report: Report<'_>) -> Result<Vec<u8>, RenderError> {
+    let mut file = Vec::new();
+    let mut writer = csv::Writer::from_writer(&mut file);
+    for (place, row) in rows(report).enumerate() {
+        let mut cells = Vec::new();
+        for (key, value) in row.as_object().into_iter().flatten() {
+            match value {
+                Value::Object(nested) => cells.extend(
+                    nested.iter().map(|(inner, value)| (format!("{key}.{inner}"), cell(value))),
+                ),
+                value => cells.push((key.clone(), cell(value))),
+            }
+        }
+        if place == 0 {
+            writer.write_record(cells.iter().map(|(heading, _)| heading))?;
+        }
+        writer.write_record(cells.iter().map(|(_, cell)| cell))?;
+    }
+    writer.flush().map_err(csv::Error::from)?;
+    drop(writer);
+    Ok(file)
+}
+
+/// A spreadsheet would run text that starts like a formula, so that gets an apostrophe.
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => {
+            format!("'{}", printable(text))
+        }
+        Value::String(text) => printable(text),
+        Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
+}

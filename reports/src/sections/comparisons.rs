@@ -1,0 +1,254 @@
+//! Each variant against the control: in tables, and in plain sentences.
+
+use pickrate_core::prompt::Class;
+use pickrate_core::results::{ComparisonRow, Results};
+use pickrate_core::stats::{Decision, Verdict};
+use pickrate_core::text::count;
+
+use super::Tags;
+use crate::Report;
+use crate::document::{Block, Plot, Row, Table};
+use crate::figures::{points, points_span, tenths};
+
+const LEGEND: &str = "Changes are in points, paired by prompt, and the verdict is for these prompts. Tags and extra \
+    variants are many comparisons: * marks a verdict that does not survive correcting for their number. \
+    ~ marks one that capped or lost runs could overturn.";
+
+pub(super) fn tables(report: Report<'_>, tags: Tags) -> Vec<Block> {
+    let Report { job, results, .. } = report;
+    let mut blocks = Vec::new();
+    for (agent, variant) in job.suite.arms().filter(|(_, variant)| *variant > 0) {
+        let (agent, variant) = (&job.suite.agents[agent].name, &job.suite.variants[variant].name);
+        for (rows, which) in
+            [(&results.comparisons, ""), (&results.holdout.comparisons, ", on held-out prompts")]
+        {
+            let caption = format!(
+                "{}{which}",
+                pair_name(results, agent, variant, &job.suite.variants[0].name)
+            );
+            let mut table = Table::new(
+                caption,
+                &["class", "metric", ">change", ">these", ">similar", "verdict"],
+            );
+            let shown = |row: &&ComparisonRow| {
+                row.tag.is_none() || tags == Tags::All || row.metric == job.suite.metrics[0].name
+            };
+            table.rows.extend(
+                rows.iter()
+                    .filter(|row| (&row.agent, &row.variant) == (agent, variant))
+                    .filter(shown)
+                    .map(table_row),
+            );
+            blocks.extend(table.block());
+        }
+    }
+    if !blocks.is_empty() {
+        blocks.insert(0, Block::Heading("Against the control".into()));
+        blocks.push(Block::Note(LEGEND.into()));
+    }
+    blocks
+}
+
+fn pair_name(results: &Results, agent: &str, variant: &str, control: &str) -> String {
+    let with = if results.agents.len() > 1 { format!(", with {agent}") } else { String::new() };
+    format!("{variant} against {control}{with}")
+}
+
+fn table_row(row: &ComparisonRow) -> Row {
+    let marks = [(row.verdict != row.verdict_corrected, " *"), (row.fragile, " ~")];
+    let marks: String =
+        marks.into_iter().filter(|(applies, _)| *applies).map(|(_, mark)| mark).collect();
+    let cells = vec![
+        row.tag.clone().unwrap_or_else(|| row.class.to_string()),
+        row.metric.clone(),
+        row.estimate.map_or("?".into(), points),
+        points_span(row.these_prompts),
+        points_span(row.similar_prompts),
+        format!("{}{marks}", row.verdict.name()),
+    ];
+    let ComparisonRow { estimate, these_prompts, similar_prompts, .. } = *row;
+    Row {
+        cells,
+        minor: row.tag.is_some(),
+        plot: Some(Plot { estimate, these_prompts, similar_prompts, signed: true, control: false }),
+    }
+}
+
+/// A paragraph for each variant and agent, on the comparison that matters most, with the negatives beside it.
+pub(super) fn sentences(report: Report<'_>) -> Vec<Block> {
+    let Report { job, results, .. } = report;
+    let suite = &job.suite;
+    let (class, metric) = job
+        .stop_rule()
+        .map_or((Class::Indirect, &suite.metrics[0].name), |rule| (rule.class, &rule.metric));
+    let mut blocks = Vec::from_iter(stopped(results));
+    for (agent, variant) in suite.arms().filter(|(_, variant)| *variant > 0) {
+        let arm = (&suite.agents[agent].name, &suite.variants[variant].name, &None);
+        let find = |rows: &[ComparisonRow], class, metric: &String| {
+            rows.iter()
+                .find(|row| {
+                    (&row.agent, &row.variant, &row.tag) == arm
+                        && (row.class, &row.metric) == (class, metric)
+                })
+                .cloned()
+        };
+        let Some(main) = [class]
+            .into_iter()
+            .chain(Class::ALL)
+            .find_map(|class| find(&results.comparisons, class, metric))
+        else {
+            continue;
+        };
+        let mut text = vec![
+            format!("{}, {metric}.", pair_name(results, arm.0, arm.1, &main.control)),
+            finding(results, &main),
+        ];
+        text.extend(caveats(&main, suite.max_turns, suite.repeats));
+        // A metric such as `correct` may have no negative prompts, and the headline then stands in.
+        let negatives = [metric, &suite.metrics[0].name]
+            .into_iter()
+            .find_map(|metric| find(&results.comparisons, Class::Negative, metric));
+        for other in Class::ALL.into_iter().filter(|other| *other != main.class) {
+            match (other, &negatives) {
+                (Class::Negative, Some(row)) => text.push(bound_on_negatives(results, row, metric)),
+                (Class::Negative, None) => text.push(
+                    "No negative prompts were run, so nothing shows whether it draws false calls."
+                        .into(),
+                ),
+                _ => text.extend(
+                    find(&results.comparisons, other, metric)
+                        .filter(is_decided)
+                        .map(|row| finding(results, &row)),
+                ),
+            }
+        }
+        text.extend(
+            find(&results.holdout.comparisons, main.class, metric)
+                .map(|held_out| holdout(&main, &held_out)),
+        );
+        blocks.push(Block::Text(text.join(" ")));
+    }
+    blocks
+}
+
+fn is_decided(row: &ComparisonRow) -> bool {
+    row.verdict != Verdict::Inconclusive
+}
+
+fn stopped(results: &Results) -> Option<Block> {
+    let (stopped, rule, job) =
+        (results.stopped.as_ref()?, results.stop_rule.as_ref()?, &results.job);
+    let why = match stopped.decision {
+        Decision::Equivalent => format!(
+            "the change in {} {} is within {} points",
+            rule.class,
+            rule.metric,
+            tenths(rule.margin)
+        ),
+        _ => format!("{} {} had a verdict", rule.class, rule.metric),
+    };
+    Some(Block::Text(format!(
+        "Stopped after round {} of {}, saving {}: {why}. To allow for looking early, that comparison's intervals are {}%.",
+        stopped.round,
+        job.repeats,
+        count(job.planned - job.done, "run"),
+        tenths(1.0 - stopped.level)
+    )))
+}
+
+fn counts(results: &Results, row: &ComparisonRow) -> String {
+    let count = |variant| {
+        results
+            .rate(&row.agent, variant, row.class, &row.metric)
+            .map(|rate| format!("{}/{}", rate.successes, rate.runs))
+    };
+    format!(
+        "{} → {}",
+        count(&row.control).unwrap_or_default(),
+        count(&row.variant).unwrap_or_default()
+    )
+}
+
+fn finding(results: &Results, row: &ComparisonRow) -> String {
+    let similar = match (is_decided(row), row.verdict_similar) {
+        (true, Verdict::Inconclusive) => "but not shown for similar ones",
+        _ => "and for similar ones",
+    };
+    format!(
+        "On {} prompts, {}: {} for these prompts ({} points), {similar} ({}).",
+        row.class,
+        counts(results, row),
+        row.verdict.name(),
+        points_span(row.these_prompts),
+        points_span(row.similar_prompts)
+    )
+}
+
+fn caveats(row: &ComparisonRow, max_turns: u32, repeats: u32) -> Vec<String> {
+    let mut caveats = Vec::new();
+    if row.verdict != row.verdict_corrected {
+        caveats.push(format!(
+            "It is one of {} variants, and does not survive correcting for that.",
+            row.among
+        ));
+    }
+    if let Some([Some(low), Some(high)]) =
+        row.bounds.filter(|_| row.fragile).map(|bounds| bounds.range)
+    {
+        caveats.push(format!(
+            "That holds only within {} and for the runs that were scored: capped and lost runs could overturn it, \
+             and put the change anywhere from {} points.",
+            count(max_turns, "turn"),
+            points_span([low, high])
+        ));
+    }
+    if let Some(plan) = row.to_settle {
+        let ways = [
+            plan.repeats.map(|needed| {
+                format!("{} of these prompts", count(needed.max(repeats + 1), "repeat"))
+            }),
+            plan.prompts.map(|needed| {
+                format!(
+                    "{} at {}, which would also speak for similar ones",
+                    count((needed as usize).max(row.prompts + 1), "prompt"),
+                    count(repeats, "repeat")
+                )
+            }),
+        ];
+        let ways = ways.into_iter().flatten().collect::<Vec<_>>().join(", or ");
+        caveats.push(format!(
+            "To settle a change of {} points, a new job needs about {ways}.",
+            tenths(plan.difference)
+        ));
+    }
+    caveats
+}
+
+fn bound_on_negatives(results: &Results, row: &ComparisonRow, metric: &str) -> String {
+    let which = if row.metric == metric { String::new() } else { format!(" ({})", row.metric) };
+    let bound = match row.verdict {
+        Verdict::Inconclusive => format!(
+            "inconclusive; a rise of over {} points is ruled out for these prompts, and of over {} for similar ones",
+            tenths(row.these_prompts[1]),
+            tenths(row.similar_prompts[1])
+        ),
+        verdict => format!(
+            "{} for these prompts ({} points)",
+            verdict.name(),
+            points_span(row.these_prompts)
+        ),
+    };
+    format!("On negative prompts{which}, {}: {bound}.", counts(results, row))
+}
+
+fn holdout(main: &ComparisonRow, held_out: &ComparisonRow) -> String {
+    let doubt = match is_decided(main) && held_out.verdict != main.verdict {
+        true => ", so the wording may fit only the prompts it was tuned on",
+        false => "",
+    };
+    format!(
+        "On held-out prompts it is {} ({} points){doubt}.",
+        held_out.verdict.name(),
+        points_span(held_out.these_prompts)
+    )
+}

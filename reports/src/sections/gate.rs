@@ -1,0 +1,149 @@
+//! The gate's status, its checks, and what to make of each that did not pass.
+
+use pickrate_core::gate::{Cause, Check, GateReport, ThresholdCheck};
+use pickrate_core::results::Results;
+use pickrate_core::stats::GateStatus;
+
+use super::rates::agent_cell;
+use crate::document::{Block, Table};
+use crate::figures::{fraction, percent, points, points_span};
+
+pub(super) fn section(results: &Results) -> Vec<Block> {
+    let Some(gate) = &results.gate else { return Vec::new() };
+    let mut blocks =
+        vec![Block::Heading(format!("Gate: {}", gate.status.name())), Block::Text(meaning(gate))];
+    let variant =
+        |name: &String| if results.changes.is_empty() { String::new() } else { name.clone() };
+
+    let headings = [
+        "agent",
+        "variant",
+        "class",
+        "metric",
+        ">baseline",
+        ">now",
+        ">change",
+        ">rerun",
+        ">status",
+    ];
+    let mut checks = Table::new("", &headings);
+    for check in &gate.checks {
+        checks.push([
+            agent_cell(results, &check.agent),
+            variant(&check.variant),
+            check.class.to_string(),
+            check.metric.clone(),
+            fraction(check.baseline),
+            fraction(check.tonight),
+            check.estimate.map_or("?".into(), points),
+            check.rerun.map(fraction).unwrap_or_default(),
+            check.status.name().to_owned(),
+        ]);
+    }
+    let mut thresholds = Table::new(
+        "Thresholds",
+        &[
+            "agent", "variant", "class", "metric", ">count", ">rate", ">floor", ">ceiling",
+            ">status",
+        ],
+    );
+    for check in &gate.thresholds {
+        thresholds.push([
+            agent_cell(results, &check.agent),
+            variant(&check.variant),
+            check.class.to_string(),
+            check.metric.clone(),
+            format!("{}/{}", check.successes, check.runs),
+            check.estimate.map_or("?".into(), percent),
+            check.floor.map(percent).unwrap_or_default(),
+            check.ceiling.map(percent).unwrap_or_default(),
+            check.status.name().to_owned(),
+        ]);
+    }
+    blocks.extend([checks, thresholds].into_iter().filter_map(Table::block));
+
+    for check in gate.checks.iter().filter(|check| !check.moved.is_empty()) {
+        let mut lines = describe_check(check);
+        blocks.extend([Block::Text(lines.remove(0)), Block::List(lines)]);
+    }
+    for (title, items) in [
+        ("Not as in the baseline:", &gate.differences),
+        ("Left out of the comparison:", &gate.left_out),
+    ] {
+        if !items.is_empty() {
+            blocks.extend([Block::Text(title.into()), Block::List(items.clone())]);
+        }
+    }
+    blocks
+}
+
+fn meaning(gate: &GateReport) -> String {
+    let meaning = match gate.status {
+        GateStatus::Pass => "Nothing is shown to be worse.",
+        GateStatus::Blind => {
+            "There are too few runs for any check to raise an alarm, whatever they did. Add prompts or repeats."
+        }
+        GateStatus::Unconfirmed => "A class looked worse, and its rerun did not confirm that.",
+        GateStatus::Suspect => "A class looks worse, and has not been rerun yet.",
+        GateStatus::Invalid => {
+            "Too many runs were lost or never ran to tell. This says nothing about the server."
+        }
+        GateStatus::Regressed => "Something is worse.",
+    };
+    match &gate.baseline {
+        Some(job) if gate.differences.is_empty() => {
+            format!("{meaning} The baseline is job {job}, whose inputs were the same.")
+        }
+        Some(job) => format!("{meaning} The baseline is job {job}."),
+        None => format!("{meaning} There is no baseline, so only the thresholds were checked."),
+    }
+}
+
+/// A sentence, and then a line for each prompt that moved.
+pub(crate) fn describe_check(check: &Check) -> Vec<String> {
+    let Check { agent, variant, class, metric, .. } = check;
+    let rerun = match (check.rerun, check.status) {
+        (Some(rerun), _) => format!(", and {} in the rerun", fraction(rerun)),
+        (None, GateStatus::Regressed) => ", not confirmed by a rerun".to_owned(),
+        (None, _) => String::new(),
+    };
+    let mut sentence = format!(
+        "{class} {metric} ({agent}, {variant}) is {}: {} → {} ({} points){rerun}.",
+        check.status.name(),
+        fraction(check.baseline),
+        fraction(check.tonight),
+        points_span(check.these_prompts)
+    );
+    if let Some(control) = &check.control {
+        let cause = match control.cause {
+            Cause::YourChange => "so the cause is your change",
+            Cause::ModelMoved => "so the model moved",
+            Cause::Both => "so the model moved, and your change made it worse still",
+            Cause::Unclear => "which does not tell your change from a move of the model",
+        };
+        sentence += &format!(
+            " Run again as job {}, the baseline's configuration gave {}, {cause}.",
+            control.job,
+            fraction(control.count)
+        );
+    }
+    let moved = check.moved.iter().map(|p| {
+        format!("{}, {} → {}: {}", p.id, fraction(p.baseline), fraction(p.tonight), p.text)
+    });
+    [sentence].into_iter().chain(moved).collect()
+}
+
+pub(crate) fn describe_threshold(check: &ThresholdCheck) -> String {
+    let limits = [("floor", check.floor), ("ceiling", check.ceiling)];
+    let limits: Vec<String> = limits
+        .into_iter()
+        .filter_map(|(name, limit)| Some(format!("{name} {}", percent(limit?))))
+        .collect();
+    format!(
+        "{}: {}/{}, with {}",
+        check.status.name(),
+        check.successes,
+        check.runs,
+        limits.join(" and ")
+    )
+}

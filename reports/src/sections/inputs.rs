@@ -1,0 +1,77 @@
+//! What was tested, exactly.
+
+use pickrate_core::job::Base;
+use pickrate_core::text::{brief, count};
+
+use crate::Report;
+use crate::document::{Block, Table};
+
+/// Past this many, a page would be slow to open. The CSV has them all.
+const PROMPTS_SHOWN: usize = 2_000;
+
+pub(super) fn section(report: Report<'_>) -> Vec<Block> {
+    let Report { job, results, .. } = report;
+    let suite = &job.suite;
+    let decoys: Vec<&str> = suite.decoys.iter().map(|decoy| decoy.name.as_str()).collect();
+    let mut facts = vec![
+        format!("Started {} by pickrate {}.", results.job.created, job.pickrate),
+        format!(
+            "The server {} has {}.",
+            suite.server_name,
+            count(suite.variants[0].server.catalog.tools.len(), "tool")
+        ),
+        format!("Decoys: {}.", if decoys.is_empty() { "none".into() } else { decoys.join(", ") }),
+        format!(
+            "{}, {} each, capped at {} and {}.",
+            count(suite.prompts.len(), "prompt"),
+            count(suite.repeats, "repeat"),
+            count(suite.max_turns, "turn"),
+            humantime::format_duration(suite.timeout)
+        ),
+    ];
+    facts.extend(suite.judge.iter().map(|judge| {
+        format!("The judge is {}, and a probability of {} is a yes.", judge.by, judge.threshold)
+    }));
+    let mut blocks = vec![Block::Heading("Inputs".into()), Block::List(facts)];
+
+    for agent in &results.agents {
+        let mut facts = agent.departures.clone();
+        let served: Vec<&str> = agent.served_models.iter().map(String::as_str).collect();
+        facts.extend(
+            (!served.is_empty()).then(|| format!("Replies named the model {}.", served.join(", "))),
+        );
+        facts.extend(agent.recipe.package.iter().map(|package| {
+            format!(
+                "Package: {} {}, SHA-256 {}.",
+                package.name,
+                package.release,
+                package.sha256.as_deref().unwrap_or_default()
+            )
+        }));
+        facts.extend(
+            (agent.recipe.base != Base::None)
+                .then(|| format!("Image base: {}.", agent.recipe.base)),
+        );
+        blocks.extend([
+            Block::Text(format!("Agent {}: {} with {}.", agent.name, agent.harness, agent.model)),
+            Block::List(facts),
+        ]);
+    }
+
+    let mut prompts = Table::new("", &["class", "id", "tags", "text"]);
+    for prompt in suite.prompts.iter().take(PROMPTS_SHOWN) {
+        prompts.push([
+            prompt.class.to_string(),
+            prompt.id.clone(),
+            prompt.tags.join(", "),
+            brief(&prompt.text, 1_000),
+        ]);
+    }
+    let summary = if suite.prompts.len() > PROMPTS_SHOWN {
+        format!("The first {PROMPTS_SHOWN} prompts")
+    } else {
+        "The prompts".into()
+    };
+    blocks.extend(super::folded(&summary, prompts.block().into_iter().collect()));
+    blocks
+}

@@ -1,0 +1,142 @@
+//! What each kind of report says, and in what order.
+
+mod comparisons;
+mod gate;
+mod inputs;
+mod rates;
+
+pub(crate) use gate::{describe_check, describe_threshold};
+pub(crate) use rates::rate_or_range;
+
+use pickrate_core::results::{Results, Status, VariantChanges};
+use pickrate_core::text::count;
+
+use crate::Report;
+use crate::document::{Block, Document};
+use crate::figures;
+
+/// Whether tags are shown for every metric, or for the headline alone.
+#[derive(Clone, Copy, PartialEq)]
+enum Tags {
+    Headline,
+    All,
+}
+
+/// For the terminal, where the last lines are the ones that are read: the conclusions come last.
+pub fn summary(report: Report<'_>) -> Document {
+    let results = report.results;
+    let mut blocks = vec![overview(results)];
+    blocks.extend(rates::tables(report, Tags::Headline));
+    blocks.extend(rates::effort(results));
+    blocks.extend(comparisons::tables(report, Tags::Headline));
+    blocks.extend(comparisons::sentences(report));
+    blocks.extend(gate::section(results));
+    blocks.extend(warnings(results));
+    Document { title: title(results), blocks }
+}
+
+/// For two jobs that are compared: the gate alone.
+pub fn comparison(results: &Results) -> Document {
+    let blocks = [overview(results)]
+        .into_iter()
+        .chain(gate::section(results))
+        .chain(warnings(results))
+        .collect();
+    Document { title: title(results), blocks }
+}
+
+/// The conclusions first, and the tables folded away.
+pub(crate) fn pull_request(report: Report<'_>) -> Document {
+    let results = report.results;
+    let mut blocks = conclusions(report);
+    blocks.extend(comparisons::tables(report, Tags::Headline));
+    let rates = rates::tables(report, Tags::Headline);
+    match results.gate.is_none() && results.comparisons.is_empty() {
+        true => blocks.extend(rates),
+        false => blocks.extend(folded("Rates", rates)),
+    }
+    blocks.extend(folded("What the variants change", changes(&results.changes)));
+    blocks.extend(folded("Turns, tokens and cost", rates::effort(results).into_iter().collect()));
+    Document { title: title(results), blocks }
+}
+
+pub(crate) fn full(report: Report<'_>) -> Document {
+    let results = report.results;
+    let mut blocks = conclusions(report);
+    blocks.extend(rates::tables(report, Tags::All));
+    blocks.extend(comparisons::tables(report, Tags::All));
+    blocks.push(Block::Heading("How the runs went".into()));
+    blocks.extend(
+        [
+            rates::funnel(results),
+            rates::effort(results),
+            rates::consistency(results),
+            rates::endings(results),
+        ]
+        .into_iter()
+        .flatten(),
+    );
+    blocks.extend(changes(&results.changes));
+    blocks.extend(inputs::section(report));
+    Document { title: title(results), blocks }
+}
+
+/// The diff of each variant's text from the control's.
+pub fn changes(variants: &[VariantChanges]) -> Vec<Block> {
+    let section = |variant: &VariantChanges| {
+        let heading = Block::Heading(format!("What {} changes", variant.variant));
+        let nothing = variant
+            .changes
+            .is_empty()
+            .then(|| Block::Text("Nothing: it is the same as the control.".into()));
+        [heading]
+            .into_iter()
+            .chain(nothing)
+            .chain(variant.changes.iter().cloned().map(Block::Diff))
+            .collect::<Vec<_>>()
+    };
+    variants.iter().flat_map(section).collect()
+}
+
+fn conclusions(report: Report<'_>) -> Vec<Block> {
+    let results = report.results;
+    [overview(results)]
+        .into_iter()
+        .chain(warnings(results))
+        .chain(gate::section(results))
+        .chain(comparisons::sentences(report))
+        .collect()
+}
+
+fn folded(summary: &str, blocks: Vec<Block>) -> Option<Block> {
+    (!blocks.is_empty()).then(|| Block::Folded { summary: summary.to_owned(), blocks })
+}
+
+fn title(results: &Results) -> String {
+    format!("pickrate: {}", results.job.suite)
+}
+
+fn overview(results: &Results) -> Block {
+    let job = &results.job;
+    let status = if job.status == Status::Complete && results.stopped.is_some() {
+        "stopped early"
+    } else {
+        job.status.name()
+    };
+    let cost = match (job.cost_usd, job.judge_spend.cost_usd) {
+        (None, _) => "cost unknown: a model has no price".to_owned(),
+        (total, Some(judge)) if judge > 0.0 => {
+            format!("{} ({} for the judge)", figures::dollars(total), figures::dollars(Some(judge)))
+        }
+        (total, _) => figures::dollars(total),
+    };
+    let (runs, time) = (count(job.planned, "run"), figures::time(job.seconds));
+    Block::Text(format!(
+        "Job {}, {status}: {} of {runs} in {time}, seed {}, {cost}.",
+        job.id, job.done, job.seed
+    ))
+}
+
+fn warnings(results: &Results) -> impl Iterator<Item = Block> {
+    results.warnings.iter().cloned().map(Block::Warning)
+}

@@ -1,0 +1,108 @@
+//! A document as plain text, within 100 columns.
+
+use console::{Alignment, measure_text_width as width, pad_str, style};
+
+use crate::document::{Block, Document, Table, printable};
+
+const WIDTH: usize = 100;
+const GAP: &str = "  ";
+/// No column of names is squeezed below this.
+const NARROWEST: usize = 9;
+
+/// Users' text, made safe to print.
+pub fn plain(text: &str) -> String {
+    printable(text)
+}
+
+pub fn render(document: &Document) -> String {
+    let title = (!document.title.is_empty())
+        .then(|| format!("{}\n", style(wrap(&document.title, "", "")).bold()));
+    let blocks: Vec<String> = title.into_iter().chain(document.blocks.iter().map(block)).collect();
+    blocks.join("\n")
+}
+
+fn block(block: &Block) -> String {
+    match block {
+        Block::Heading(text) => format!("{}\n", style(wrap(text, "", "")).bold().underlined()),
+        Block::Text(text) => wrap(text, "", "") + "\n",
+        Block::Note(text) => format!("{}\n", style(wrap(text, "", "")).dim()),
+        Block::Warning(text) => format!("{}\n", style(wrap(text, "! ", "  ")).yellow()),
+        Block::List(items) => items.iter().map(|item| wrap(item, "- ", "  ") + "\n").collect(),
+        Block::Table(content) => table(content),
+        Block::Diff(change) => {
+            let line = |line: &String| {
+                let (mark, text) = line.split_at(1);
+                let text = style(wrap(text, &format!("  {mark} "), &format!("  {mark} ")));
+                format!(
+                    "{}\n",
+                    if mark == "+" {
+                        text.green()
+                    } else if mark == "-" {
+                        text.red()
+                    } else {
+                        text
+                    }
+                )
+            };
+            wrap(&change.what, "", "") + "\n" + &change.lines.iter().map(line).collect::<String>()
+        }
+        Block::Folded { blocks, .. } => {
+            blocks.iter().map(self::block).collect::<Vec<_>>().join("\n")
+        }
+    }
+}
+
+pub(crate) fn wrap(text: &str, first: &str, later: &str) -> String {
+    let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(later);
+    let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&printable(text).replace('\t', "    "), options)
+}
+
+fn table(table: &Table) -> String {
+    let cell = |text: &String| printable(text).replace(['\n', '\t'], " ");
+    let mut rows: Vec<Vec<String>> =
+        vec![table.columns.iter().map(|column| column.name.to_owned()).collect()];
+    for row in &table.rows {
+        let mut cells: Vec<String> = row.cells.iter().map(cell).collect();
+        cells[0].insert_str(0, if row.minor { GAP } else { "" });
+        rows.push(cells);
+    }
+    let mut widths: Vec<usize> = (0..table.columns.len())
+        .map(|at| rows.iter().map(|row| width(&row[at])).max().unwrap_or(0))
+        .collect();
+    while widths.iter().map(|width| width + GAP.len()).sum::<usize>() > WIDTH + GAP.len() {
+        let names = widths
+            .iter_mut()
+            .zip(&table.columns)
+            .filter(|(width, column)| !column.figures && **width > NARROWEST);
+        let Some(widest) = names.map(|(width, _)| width).max() else { break };
+        *widest -= 1;
+    }
+    let line = |cells: &Vec<String>| {
+        let padded =
+            cells.iter().zip(&widths).zip(&table.columns).map(|((text, width), column)| {
+                let alignment = if column.figures { Alignment::Right } else { Alignment::Left };
+                pad_str(&shorten(text, *width), *width, alignment, None).into_owned()
+            });
+        padded.collect::<Vec<_>>().join(GAP).trim_end().to_owned()
+    };
+    let caption =
+        (!table.caption.is_empty()).then(|| style(wrap(&table.caption, "", "")).bold().to_string());
+    let lines = caption
+        .into_iter()
+        .chain([style(line(&rows[0])).dim().to_string()])
+        .chain(rows[1..].iter().map(line));
+    lines.map(|line| line + "\n").collect()
+}
+
+/// Cuts from the middle, since names that need telling apart tend to differ at one end.
+fn shorten(text: &str, most: usize) -> String {
+    if width(text) <= most {
+        return text.to_owned();
+    }
+    let head = console::truncate_str(text, most / 2, "");
+    let tails = text.char_indices().rev().map(|(at, _)| &text[at..]);
+    let tail =
+        tails.take_while(|tail| width(&head) + 1 + width(tail) <= most).last().unwrap_or_default();
+    format!("{head}…{tail}")
+}
