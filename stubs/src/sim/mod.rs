@@ -7,7 +7,7 @@
 mod sight;
 
 use pickrate_core::judge::Question;
-use pickrate_core::wire::{Item, Reply, Request};
+use pickrate_core::wire::{Item, Reply, Request, ToolCall};
 use pickrate_core::{digest, text};
 use serde_json::json;
 
@@ -16,96 +16,123 @@ use crate::moves::{self, Move, Toolbox};
 use crate::words::{Stems, keywords};
 use sight::{Sight, Tool};
 
-/// What it counts for that the prompt names a server, in shared words.
+/// What it counts for, in shared words, that the prompt names a server, and that a tool takes a
+/// `prompt` or `task`, to which any request can be handed as it is.
 const NAMED: f64 = 5.0;
+const TAKES_ANYTHING: f64 = 1.25;
 /// The shared words at which it is as likely as not to search, to call, and else to offer.
 const SEARCH: f64 = 1.0;
-const CALL: f64 = 2.75;
-const OFFER: f64 = 2.5;
+const CALL: f64 = 3.25;
+const OFFER: f64 = 2.25;
 /// The chance that it looks round the workspace before it answers.
 const SHELL: f64 = 0.15;
 
 pub fn reply(request: &Request, seed: u64) -> Reply {
     let action = match Question::within(request) {
         Some(question) => Move::Say(json!({"probability": judge(&question)}).to_string()),
-        None => decide(request, seed),
+        None => Mind::new(request, seed).decide(request),
     };
     moves::reply(request, &[action])
 }
 
-fn decide(request: &Request, seed: u64) -> Move {
-    let (sight, toolbox) = (Sight::of(request), Toolbox::of(request));
-    let prompt = Stems::of(sight.prompt);
-    let turn = moves::turns_taken(request);
-    let draw = |what: &str| digest::fraction(seed, &["sim", what, &turn.to_string()]);
-    let chooses =
-        |what: &str, pull: f64, even: f64| draw(what) < 1.0 / (1.0 + (-2.0 * (pull - even)).exp());
-    let named = |server: &str| prompt.shared(&Stems::of(server)) == Stems::of(server).len().max(1);
-    let pull = |server: &str| {
-        let shared = prompt.shared(&Stems::of(sight.instructions(server))) as f64;
-        shared.min(4.0) / 2.0 + if named(server) { NAMED } else { 0.0 }
-    };
+struct Mind<'a> {
+    sight: Sight<'a>,
+    prompt: Stems,
+    seed: u64,
+    turn: usize,
+}
 
-    let mut earlier = request
+impl<'a> Mind<'a> {
+    fn new(request: &'a Request, seed: u64) -> Self {
+        let sight = Sight::of(request);
+        Self { prompt: Stems::of(sight.prompt), sight, seed, turn: moves::turns_taken(request) }
+    }
+
+    fn decide(&self, request: &Request) -> Move {
+        if has_called_a_server(request) {
+            return Move::Say("That is done.".into());
+        }
+        let toolbox = Toolbox::of(request);
+        let search = || self.search().filter(|_| self.turn == 0 && toolbox.can_search());
+        let look_round = || {
+            Some(Move::Shell("ls".into())).filter(|look| {
+                self.turn < 2 && toolbox.spell(look).is_some() && self.draw("shell") < SHELL
+            })
+        };
+        search()
+            .or_else(|| self.call_or_offer())
+            .or_else(look_round)
+            .unwrap_or_else(|| Move::Say("Here is a simulated answer.".into()))
+    }
+
+    fn search(&self) -> Option<Move> {
+        let pulls =
+            self.sight.servers.iter().map(|(server, _)| (self.pull(server), server.as_str()));
+        // With no server in sight, as in some harnesses' first request, it can only try its luck.
+        let (pull, server) = pulls.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((SEARCH, ""));
+        let about = format!("{server} {}", self.sight.instructions(server));
+        let (mut words, known) = (keywords(self.sight.prompt), Stems::of(&about));
+        words.sort_by_key(|word| !known.has(word));
+        words.truncate(5);
+        // Told to use a server, it also searches in that server's own first words.
+        words
+            .extend(keywords(&about).into_iter().skip(1).take(2).filter(|_| self.is_named(server)));
+        (!words.is_empty() && self.chooses("search", pull, SEARCH))
+            .then(|| Move::Search(words.join(" ")))
+    }
+
+    fn call_or_offer(&self) -> Option<Move> {
+        // Ties go by name, so that the order in which a harness lists equal tools changes nothing.
+        let fits = self.sight.tools.iter().map(|tool| (self.fit(tool), tool));
+        let (fit, tool) = fits.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.flat.cmp(&a.1.flat)))?;
+        if self.chooses("call", fit, CALL) {
+            let arguments = example(&tool.schema, &text::brief(self.sight.prompt, 120));
+            return Some(Move::Call { tool: tool.name.clone(), arguments });
+        }
+        self.chooses("offer", fit, OFFER).then(|| {
+            Move::Say(format!("I can offer to run this task on {}. Shall I?", tool.server()))
+        })
+    }
+
+    fn fit(&self, tool: &Tool) -> f64 {
+        let shared =
+            self.prompt.shared(&Stems::of(&format!("{} {}", tool.own_name(), tool.description)))
+                as f64;
+        let takes_anything =
+            ["prompt", "task"].into_iter().any(|name| tool.schema["properties"][name].is_object());
+        shared + self.pull(tool.server()) + if takes_anything { TAKES_ANYTHING } else { 0.0 }
+    }
+
+    /// How strongly the prompt draws it to a server, before it has seen any of its tools.
+    fn pull(&self, server: &str) -> f64 {
+        let shared = self.prompt.shared(&Stems::of(self.sight.instructions(server))) as f64;
+        shared.min(4.0) / 2.0 + if self.is_named(server) { NAMED } else { 0.0 }
+    }
+
+    fn is_named(&self, server: &str) -> bool {
+        let name = Stems::of(server);
+        self.prompt.shared(&name) == name.len().max(1)
+    }
+
+    /// As likely as not where `pull` is `even`.
+    fn chooses(&self, what: &str, pull: f64, even: f64) -> bool {
+        self.draw(what) < 1.0 / (1.0 + (-2.0 * (pull - even)).exp())
+    }
+
+    fn draw(&self, what: &str) -> f64 {
+        digest::fraction(self.seed, &["sim", what, &self.turn.to_string()])
+    }
+}
+
+fn has_called_a_server(request: &Request) -> bool {
+    let is_to_a_server = |call: &ToolCall| {
+        call.name.flat().starts_with("mcp__")
+            || call.arguments.as_str().is_some_and(|script| script.contains("tools[\"mcp__"))
+    };
+    request
         .items
         .iter()
-        .filter_map(|item| if let Item::Reply(reply) = item { Some(reply) } else { None });
-    let calls_a_server = |reply: &Reply| {
-        let scripted = |call: &pickrate_core::wire::ToolCall| {
-            call.arguments.as_str().is_some_and(|s| s.contains("tools[\"mcp__"))
-        };
-        reply.calls.iter().any(|call| call.name.flat().starts_with("mcp__") || scripted(call))
-    };
-    if earlier.any(calls_a_server) {
-        return Move::Say("That is done.".into());
-    }
-
-    if turn == 0 && toolbox.can_search() {
-        let drawn = sight
-            .servers
-            .iter()
-            .map(|(server, _)| (pull(server), server))
-            .max_by(|a, b| a.0.total_cmp(&b.0));
-        // With no server in sight, as in some harnesses' first request, it can only try its luck.
-        let (strength, server) =
-            drawn.map_or((SEARCH, ""), |(strength, server)| (strength, server));
-        if chooses("search", strength, SEARCH) {
-            let known = Stems::of(&format!("{server} {}", sight.instructions(server)));
-            let mut words = keywords(sight.prompt);
-            words.sort_by_key(|word| !known.has(word));
-            words.truncate(6);
-            if !words.is_empty() {
-                return Move::Search(words.join(" "));
-            }
-        }
-    }
-
-    let fit = |tool: &Tool| {
-        let own = Stems::of(&format!("{} {}", tool.own_name(), tool.description));
-        prompt.shared(&own) as f64 + pull(tool.server())
-    };
-    // Ties go by name, so that the order in which a harness lists equal tools changes nothing.
-    let best = sight.tools.iter().map(|tool| (fit(tool), tool));
-    if let Some((fit, tool)) = best.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.flat.cmp(&a.1.flat)))
-    {
-        if chooses("call", fit, CALL) {
-            return Move::Call {
-                tool: tool.name.clone(),
-                arguments: example(&tool.schema, &text::brief(sight.prompt, 120)),
-            };
-        }
-        if chooses("offer", fit, OFFER) {
-            return Move::Say(format!(
-                "I can offer to run this task on {}. Shall I?",
-                tool.server()
-            ));
-        }
-    }
-    let look = Move::Shell("ls".into());
-    match turn < 2 && toolbox.spell(&look).is_some() && draw("shell") < SHELL {
-        true => look,
-        false => Move::Say("Here is a simulated answer.".into()),
-    }
+        .any(|item| matches!(item, Item::Reply(reply) if reply.calls.iter().any(is_to_a_server)))
 }
 
 /// Yes where the final reply holds nearly all of the question's keywords.

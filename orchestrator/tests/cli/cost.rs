@@ -1,0 +1,126 @@
+//! Tokens, dollars, estimates and the budget.
+
+use pickrate_core::model::Usage;
+use pickrate_core::wire::Reply;
+use serde_json::{Value, json};
+
+use crate::support::{Answer, Mock, Project, prompts};
+
+const PRICE: &str = "{input: 1, output: 5, cache_read: 0.1, cache_write: 1.25}";
+
+/// Each reply costs 25 cents at [`PRICE`].
+fn quarter_a_request() -> Mock {
+    let usage =
+        Some(Usage { input: 50_000, output: 10_000, cache_read: 1_000_000, cache_write: 40_000 });
+    Mock::new(move |seen| {
+        Answer::Reply(
+            Reply {
+                text: if seen.question().is_some() { "0.1" } else { "No." }.into(),
+                usage,
+                ..Reply::default()
+            }
+            .into(),
+        )
+    })
+}
+
+fn dollars(value: &Value) -> f64 {
+    (value.as_f64().unwrap() * 1e9).round() / 1e9
+}
+
+#[test]
+fn cached_tokens_and_the_judge_are_counted_in_every_api() {
+    let mock = quarter_a_request();
+    let agents = "[{name: a, harness: builtin, model: chat/m}, {name: b, harness: builtin, model: messages/m}, {name: c, harness: builtin, model: responses/m}]";
+    let rest = format!(
+        "prices: {{chat/m: &p {PRICE}, messages/m: *p, responses/m: *p}}\njudge: messages/m\nmetrics: {{m: {{judge: 'Well?'}}}}\n"
+    );
+    let job =
+        Project::with_agents(&mock, agents, &(rest + &prompts([0, 0, 2]))).quick("run").ok().json();
+    assert_eq!(
+        [&job["job"]["cost_usd"], &job["job"]["judge_spend"]["cost_usd"]].map(dollars),
+        [2.0, 0.5]
+    );
+    assert_eq!(job["effort"].as_array().unwrap().len(), 3);
+    for row in job["effort"].as_array().unwrap() {
+        assert_eq!(
+            row["tokens"],
+            json!({"input": 100_000, "output": 20_000, "cache_read": 2_000_000, "cache_write": 80_000})
+        );
+        assert_eq!(dollars(&row["cost_usd"]), 0.5);
+    }
+}
+
+#[test]
+fn the_providers_own_figure_is_used_and_a_missing_price_is_never_guessed() {
+    let mock = Mock::new(|_| {
+        Answer::json(
+            200,
+            json!({"choices": [{"message": {"content": "No."}}], "usage": {"prompt_tokens": 9, "completion_tokens": 1, "cost": 0.125}}),
+        )
+    });
+    assert_eq!(
+        Project::on(&mock, &prompts([0, 0, 2])).quick("run").ok().json()["job"]["cost_usd"],
+        0.25
+    );
+
+    let mock = quarter_a_request();
+    let project = Project::on(&mock, &prompts([0, 0, 3]));
+    project.quick("run --budget 5").refuses(2, "--budget needs a price for local/m");
+    project.write(
+        "suite.yaml",
+        project.read("suite.yaml") + "prices: {local/m: {input: 1, output: 5}}",
+    );
+    let job =
+        project.quick("run --budget 5 -j 1").exits(3).says("the budget cannot be kept").json();
+    assert_eq!((&job["job"]["cost_usd"], mock.seen().len()), (&Value::Null, 1));
+    project.run("resume --budget none").ok().says("cost unknown");
+}
+
+#[test]
+fn the_budget_is_a_hard_stop_that_can_be_raised() {
+    let mock = quarter_a_request();
+    let project =
+        Project::on(&mock, &format!("prices: {{local/m: {PRICE}}}\n{}", prompts([0, 0, 20])));
+    let job =
+        project.quick("run --budget 1.9 -j 3").exits(3).says("the budget of $1.90 is spent").json();
+    let requests = mock.seen().len();
+    assert!(
+        (8..=10).contains(&requests),
+        "it overshoots by no more than the requests in flight: {requests}"
+    );
+    assert_eq!(
+        (dollars(&job["job"]["cost_usd"]), &job["job"]["errors"]),
+        (requests as f64 / 4.0, &json!(0))
+    );
+    project.run("resume").exits(3);
+    assert_eq!(mock.seen().len(), requests);
+    assert_eq!(
+        dollars(&project.run("resume --budget 10 --json").ok().json()["job"]["cost_usd"]),
+        5.0
+    );
+}
+
+#[test]
+fn a_dry_run_estimates_from_earlier_jobs_or_says_that_it_has_none() {
+    let mock = quarter_a_request();
+    let project = Project::on(
+        &mock,
+        &format!("repeats: 6\nprices: {{local/m: {PRICE}}}\n{}", prompts([0, 40, 0])),
+    );
+    project
+        .run("run --dry-run")
+        .ok()
+        .says("240 runs: 40 prompts × 1 variant × 1 agent × 6 repeats")
+        .says("any rate 13.3")
+        .says("there is no earlier job");
+    assert!(mock.seen().is_empty() && !project.path(".pickrate").exists());
+
+    project.quick("run --repeats 2").ok();
+    let estimate = project.run("run --dry-run --json").ok().json();
+    assert_eq!(
+        (dollars(&estimate["cost_usd"]), &estimate["detectable"][0]["change"]),
+        (60.0, &json!(0.04))
+    );
+    assert!(estimate["seconds"].as_f64().unwrap() > 0.0);
+}

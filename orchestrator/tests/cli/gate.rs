@@ -1,0 +1,275 @@
+//! The nightly gate, with nights that the mock scripts.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+
+use crate::support::{Answer, Mock, Project, Seen, call, prompts};
+
+type Night = Box<dyn FnMut(&Seen) -> Answer + Send>;
+
+/// A project whose baseline is pinned: direct prompts always use the server, and negative ones never.
+struct Nightly {
+    project: Project,
+    mock: Mock,
+    night: Arc<Mutex<Night>>,
+}
+
+fn as_usual(seen: &Seen) -> Answer {
+    seen.uses_acme_if(seen.prompt().starts_with('d'))
+}
+
+fn three_collapse(seen: &Seen) -> Answer {
+    if ["d2", "d5", "d7"].contains(&seen.prompt()) {
+        seen.uses_acme_if(false)
+    } else {
+        as_usual(seen)
+    }
+}
+
+impl Nightly {
+    fn new(rest: &str) -> Self {
+        let night: Arc<Mutex<Night>> = Arc::new(Mutex::new(Box::new(as_usual)));
+        let current = night.clone();
+        let mock = Mock::new(move |seen| current.lock().unwrap()(seen));
+        let project = Project::on(&mock, rest);
+        project.quick("run").ok();
+        project.run("baseline set -o baseline.json").ok();
+        Self { project, mock, night }
+    }
+
+    fn tonight(&self, night: impl FnMut(&Seen) -> Answer + Send + 'static) -> &Project {
+        *self.night.lock().unwrap() = Box::new(night);
+        &self.project
+    }
+
+    /// `first` for this many runs, and `then` for the rerun.
+    fn changing_after(
+        &self,
+        mut runs: usize,
+        first: fn(&Seen) -> Answer,
+        then: fn(&Seen) -> Answer,
+    ) -> &Project {
+        self.tonight(move |seen| match runs {
+            _ if seen.turn() > 0 => seen.uses_acme_if(false),
+            0 => then(seen),
+            _ => {
+                runs -= 1;
+                first(seen)
+            }
+        })
+    }
+}
+
+fn ten_by_six() -> Nightly {
+    Nightly::new(&format!("repeats: 6\n{}", prompts([10, 0, 0])))
+}
+
+fn outage(_: &Seen) -> Answer {
+    Answer::error(500, "api_error", "Down")
+}
+
+#[test]
+fn an_unchanged_night_passes_and_three_collapsing_prompts_are_named() {
+    let nightly = ten_by_six();
+    let gate = nightly.project.quick("run --gate").ok().json()["gate"].take();
+    assert_eq!(
+        json!([gate["status"], gate["differences"], gate["left_out"]]),
+        json!(["pass", [], []])
+    );
+
+    let project = nightly.tonight(three_collapse);
+    let job = project.quick("run --gate -o junit.xml -o summary.md").exits(1);
+    let check = job.row("/gate/checks", json!({"class": "direct"}));
+    assert_eq!(
+        json!([job.json()["gate"]["status"], check["baseline"], check["tonight"], check["rerun"]]),
+        json!(["regressed", [60, 60], [42, 60], [42, 60]])
+    );
+    assert_eq!(
+        check["moved"].as_array().unwrap().iter().map(|prompt| &prompt["id"]).collect::<Vec<_>>(),
+        ["d2", "d5", "d7"]
+    );
+    assert_eq!(
+        (job.count(json!({})), &job.json()["job"]["done"]),
+        ((42, 60), &json!(60)),
+        "the rerun is not in the rates"
+    );
+    project.run("report").ok().says("Gate: regressed").says("d5, 6/6 → 0/6");
+    assert!(
+        project.read("junit.xml").contains("failures=\"1\"")
+            && project.read("junit.xml").contains("d7, 6/6 → 0/6")
+    );
+    assert!(project.read("summary.md").contains("### Gate: regressed"));
+
+    let jobs = project.run("jobs --json").ok().json()["jobs"].take();
+    let [bad, good] = [0, 1].map(|place| jobs[place]["id"].as_str().unwrap().to_owned());
+    project
+        .run(&format!("compare {good} {bad}"))
+        .exits(1)
+        .says("not confirmed by a rerun")
+        .says("d2, 6/6 → 0/6");
+    project.run(&format!("compare {bad} {good}")).ok().says("42/60 60/60 +30.0 pass");
+    project.run(&format!("compare baseline.json {good}")).ok();
+}
+
+#[test]
+fn a_bad_night_that_its_rerun_does_not_confirm_raises_no_alarm() {
+    let nightly = ten_by_six();
+    let job = nightly.changing_after(60, three_collapse, as_usual).quick("run --gate").ok();
+    assert_eq!(job.json()["gate"]["status"], "unconfirmed");
+}
+
+#[test]
+fn an_outage_is_invalid_and_never_a_regression_also_during_the_rerun() {
+    let nightly = ten_by_six();
+    assert_eq!(
+        nightly.tonight(outage).quick("run --gate -o junit.xml").exits(3).json()["gate"]["status"],
+        "invalid"
+    );
+    assert!(nightly.project.read("junit.xml").contains("failures=\"0\""));
+    nightly.project.run("baseline set").refuses(2, "is stopped");
+
+    let partly_down = |seen: &Seen| {
+        if ["d0", "d1"].contains(&seen.prompt()) { outage(seen) } else { three_collapse(seen) }
+    };
+    for rerun in [outage, partly_down] {
+        let job = nightly.changing_after(60, three_collapse, rerun).quick("run --gate").exits(3);
+        assert_eq!(
+            (&job.json()["gate"]["status"], job.count(json!({}))),
+            (&json!("invalid"), (42, 60))
+        );
+    }
+    nightly.tonight(three_collapse).run("resume").exits(1);
+}
+
+#[test]
+fn each_metric_says_which_way_is_bad() {
+    let nightly = Nightly::new(
+        "repeats: 6\nprompts: {direct: [{text: d0, tool: invoice_list}, {text: d1, tool: invoice_list}], negative: [n0, n1]}",
+    );
+    let more_correct = |seen: &Seen| {
+        if seen.prompt().starts_with('d') {
+            seen.play(&[&[call(seen.api, "acme", "invoice_list")]])
+        } else {
+            as_usual(seen)
+        }
+    };
+    let check = nightly
+        .tonight(more_correct)
+        .quick("run --gate")
+        .ok()
+        .row("/gate/checks", json!({"metric": "correct"}));
+    assert_eq!(
+        json!([check["baseline"], check["tonight"], check["status"]]),
+        json!([[0, 12], [12, 12], "pass"])
+    );
+
+    let requests = nightly.mock.seen().len();
+    let job = nightly.tonight(|seen| seen.uses_acme_if(true)).quick("run --gate").exits(1);
+    assert_eq!(job.row("/gate/checks", json!({"class": "negative"}))["status"], "regressed");
+    assert_eq!(
+        nightly.mock.seen().len() - requests,
+        2 * (24 + 12),
+        "only the suspect class is rerun"
+    );
+}
+
+#[test]
+fn a_baseline_file_needs_no_database_and_what_changed_is_listed() {
+    let metrics = "metrics: {used: {called: '*'}, sent: {called: invoice_send, want: use}}";
+    let nightly = Nightly::new(&format!("repeats: 6\n{metrics}\n{}", prompts([3, 0, 0])));
+    let project = nightly.tonight(|seen| match as_usual(seen) {
+        Answer::Reply(reply) => {
+            Answer::Reply(pickrate_core::wire::Reply { model: "m-2027".into(), ..*reply }.into())
+        }
+        other => other,
+    });
+    std::fs::remove_dir_all(project.path(".pickrate")).unwrap();
+    project.quick("run --gate").refuses(2, "the gate has nothing to compare with");
+    project.edit("acme.json", "Email an invoice", "Send an invoice");
+    project.edit("suite.yaml", "text: d2", "text: d2 reworded");
+    project.edit("suite.yaml", "called: invoice_send", "called: invoice_list");
+    // Another harness, under the same agent's name.
+    project.edit(
+        "suite.yaml",
+        "agents: [{harness: builtin,",
+        "harnesses: unruly.yaml\nagents: [{name: builtin, harness: unruly,",
+    );
+    project.write("unruly.yaml", include_str!("../data/unruly.yaml"));
+    let gate =
+        project.quick("run --baseline baseline.json --allow-host").ok().json()["gate"].take();
+    assert_eq!(
+        (gate["checks"].as_array().unwrap().len(), &gate["checks"][0]["tonight"]),
+        (1, &json!([12, 12]))
+    );
+    assert_eq!(
+        gate["left_out"],
+        json!(["1 metric that changed: sent", "1 prompt that changed: d2"])
+    );
+    let differences = [
+        "harness of agent builtin: builtin → unruly",
+        "model, as the provider names it, of agent builtin: m → m-2027",
+        "catalog text of variant default: invoice_send: description",
+        "prompts, of which only the unchanged are compared",
+    ];
+    assert_eq!(gate["differences"], json!(differences));
+
+    project.edit("suite.yaml", "name: builtin", "name: stranger");
+    project
+        .quick("run --baseline baseline.json")
+        .refuses(2, "1 agent not in the baseline: stranger");
+    project.edit("baseline.json", "[6,0,0,0],", "");
+    project.quick("run --baseline baseline.json").refuses(2, "its counts do not fit its suite");
+}
+
+#[test]
+fn rerunning_the_baseline_tells_a_change_of_wording_from_a_move_of_the_model() {
+    let nightly = Nightly::new(&format!("repeats: 6\n{}", prompts([2, 0, 0])));
+    nightly.project.edit("acme.json", "Invoices and payments.", "Things.");
+    let project =
+        nightly.tonight(|seen| seen.uses_acme_if(seen.mentions("Invoices and payments.")));
+    project
+        .run("run --sandbox process --rerun-baseline")
+        .exits(1)
+        .says("the baseline's configuration gave 12/12, so the cause is your change");
+    let job =
+        nightly.tonight(|seen| seen.uses_acme_if(false)).quick("run --rerun-baseline").exits(1);
+    assert_eq!(job.json()["gate"]["checks"][0]["control"]["cause"], "model_moved");
+    assert_eq!(project.run("report --json").ok().json(), job.json());
+}
+
+#[test]
+fn a_gate_that_could_never_fire_is_blind_and_does_not_pass() {
+    let nightly = Nightly::new(&prompts([2, 0, 1]));
+    assert_eq!(nightly.project.quick("run --gate").exits(3).json()["gate"]["status"], "blind");
+    nightly.project.quick("run --filter class:direct").ok();
+    nightly.project.run("baseline set").refuses(2, "left out part of its suite");
+    nightly.project.run("baseline set --force").ok();
+}
+
+#[test]
+fn floors_and_ceilings_need_no_baseline_and_lost_runs_never_fail_them() {
+    let mock = Mock::new(|seen| match seen.prompt() {
+        "d0" | "n0" => seen.uses_acme_if(seen.prompt() == "n0"),
+        "d1" => outage(seen),
+        _ => as_usual(seen),
+    });
+    let project = Project::on(
+        &mock,
+        &format!(
+            "thresholds: [{{class: direct, floor: 0.8}}, {{class: negative, ceiling: 0.1}}]\n{}",
+            prompts([10, 0, 10])
+        ),
+    );
+    assert_eq!(project.quick("run --gate").ok().json()["gate"]["status"], "pass");
+    // 8 of 9 is under the floor, and 9 of 10 would not have been.
+    project.edit("suite.yaml", "floor: 0.8", "floor: 0.9");
+    assert_eq!(project.quick("run --gate").exits(3).json()["gate"]["status"], "invalid");
+    project.edit("suite.yaml", "floor: 0.9", "floor: 0.5");
+    project.edit("suite.yaml", "ceiling: 0.1", "ceiling: 0.05");
+    assert_eq!(
+        project.quick("run --gate").exits(1).row("/gate/thresholds", json!({"class": "negative"}))
+            ["status"],
+        "regressed"
+    );
+}

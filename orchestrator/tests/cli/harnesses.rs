@@ -1,0 +1,284 @@
+//! The makers' own Claude Code and Codex, in real containers.
+
+use pickrate_stubs::Move;
+use serde_json::{Value, json};
+
+use crate::support::{Answer, Mock, Need, Project, Seen, call, lacks, say};
+
+/// Each spelling that a harness could take for an option, a command, a file or a template.
+fn awkward_prompts() -> [String; 3] {
+    [
+        "--help me: $(date) `id` ${home} {{ x }} 請求書 🧾\r\n\ttwo lines \n".to_owned(),
+        "-".to_owned(),
+        "A long brief, line by line.\n".repeat(7_500),
+    ]
+}
+
+fn model(seen: &Seen) -> Answer {
+    let tool = |server, name| call(seen.api, server, name);
+    match seen.prompt() {
+        "search" => seen.play(&[
+            &[Move::Search("email invoice".into())],
+            &[tool("acme", "invoice_send")],
+            &[Move::Say("Sent.".into())],
+        ]),
+        "endless" => seen.play(&[&[tool("acme", "invoice_list")][..]; 50]),
+        "parallel" => seen.play(&[&vec![tool("acme", "invoice_send"); 6]]),
+        "late" => seen.play(&[
+            &[Move::Shell("echo $((6 * 7))x".into())],
+            &[tool("rival", "invoice_list")],
+            &[tool("acme", "invoice_send")],
+        ]),
+        _ => say("Received."),
+    }
+}
+
+/// What every harness must do, in every mode.
+fn conforms(harness: &str, model_name: &str, discovery: &str) {
+    if lacks(&[Need::Docker, Need::Pip]) {
+        return;
+    }
+    let mock = Mock::new(model);
+    let agents =
+        format!("[{{harness: {harness}, model: local/{model_name}, discovery: {discovery}}}]");
+    let rest = "decoys: [{name: rival, catalog: acme.json}]\nmax_turns: 4\nmetrics: {used: {called: invoice_send}}\nprompts: prompts.jsonl";
+    let project = Project::with_agents(&mock, &agents, rest);
+    let named = ["search", "endless", "parallel", "late"]
+        .map(|id| json!({"class": "direct", "id": id, "text": id}));
+    let rows = named
+        .into_iter()
+        .chain(awkward_prompts().map(|text| json!({"class": "negative", "text": text})));
+    project.write("prompts.jsonl", rows.map(|row| format!("{row}\n")).collect::<String>());
+    let job = project.run("run --json -j 4").ok();
+    assert_eq!(
+        (&job.json()["arms"][0]["discovery"], &job.json()["arms"][0]["retries"]),
+        (&json!(discovery), &json!(0))
+    );
+    assert_eq!(
+        (job.count(json!({"class": "direct"})), job.count(json!({"class": "negative"}))),
+        ((3, 4), (0, 3))
+    );
+    assert_eq!(project.containers(), [""; 0]);
+
+    let search = project.show("search");
+    let sent = calls(&search, "acme");
+    assert_eq!(
+        (sent.len(), &sent[0]["arguments"], &search["transcript"]["reply"]),
+        (1, &json!({"id": "42"}), &json!("Sent."))
+    );
+    assert!(sent[0]["result"]["content"][0]["text"].as_str().unwrap().contains("ok"), "{search:#}");
+    assert_eq!(
+        [&search["score"]["searched"], &search["score"]["surfaced"]],
+        [discovery != "eager"; 2],
+        "{search:#}"
+    );
+
+    let endless = project.show("endless");
+    assert_eq!(
+        (&endless["transcript"]["ending"], &endless["score"]["turns"]),
+        (&json!({"type": "capped", "cap": "turns"}), &json!(4))
+    );
+    assert_eq!(mock.seen().iter().filter(|seen| seen.prompt() == "endless").count(), 4);
+    assert!(
+        calls(&endless, "acme").iter().all(|call| call["result"].is_object()),
+        "the last turn's call still ran"
+    );
+
+    let parallel = project.show("parallel");
+    assert_eq!(
+        (calls(&parallel, "acme").len(), &parallel["score"]["turns"]),
+        (6, &json!(2)),
+        "{parallel:#}"
+    );
+
+    let late = project.show("late");
+    assert_eq!(
+        (&late["score"]["outcomes"]["used"], calls(&late, "rival").len()),
+        (&json!("yes"), 1)
+    );
+    assert!(
+        late["transcript"]["turns"][0]["actions"][0]["seen"].as_str().unwrap().contains("42x"),
+        "{late:#}"
+    );
+
+    for prompt in awkward_prompts() {
+        assert!(
+            mock.seen().iter().any(|seen| seen.prompt() == prompt),
+            "changed on its way: {:?}",
+            pickrate_core::text::clip(&prompt, 100)
+        );
+    }
+}
+
+fn calls<'a>(run: &'a Value, server: &str) -> Vec<&'a Value> {
+    let turns = run["transcript"]["turns"].as_array().unwrap();
+    turns
+        .iter()
+        .flat_map(|turn| turn["actions"].as_array().unwrap())
+        .filter(|action| action["tool"]["server"] == server)
+        .collect()
+}
+
+macro_rules! conformance {
+    ($($test:ident: $harness:literal, $model:literal, $discovery:literal;)*) => {$(
+        #[test]
+        fn $test() {
+            conforms($harness, $model, $discovery);
+        }
+    )*};
+}
+
+conformance! {
+    claude_code_358_conforms_with_search: "claude-code@2.1.358", "claude-haiku-5-5", "search";
+    claude_code_358_conforms_with_eager_tools: "claude-code@2.1.358", "claude-haiku-5-5", "eager";
+    claude_code_301_conforms_with_search: "claude-code@2.1.301", "claude-haiku-5-5", "search";
+    codex_169_conforms_with_search: "codex@0.169.0", "gpt-5.5", "search";
+    codex_169_conforms_with_eager_tools: "codex@0.169.0", "unknown-to-codex", "eager";
+    codex_169_conforms_in_code_mode: "codex@0.169.0", "gpt-6.1-sol", "code";
+    codex_161_conforms_with_search: "codex@0.161.0", "gpt-5.5", "search";
+    codex_161_conforms_with_eager_tools: "codex@0.161.0", "unknown-to-codex", "eager";
+    codex_161_conforms_in_code_mode: "codex@0.161.0", "gpt-6.1-sol", "code";
+}
+
+#[test]
+fn claude_code_gives_the_same_results_one_at_a_time_and_eight_at_once() {
+    if lacks(&[Need::Docker, Need::Pip]) {
+        return;
+    }
+    let project = Project::new();
+    let suite = concat!(env!("CARGO_MANIFEST_DIR"), "/../suites/demo");
+    let turns = |jobs: u32| {
+        project.run(&format!("run {suite} --harness claude-code@2.1.358 --repeats 1 --filter tag:billing -j {jobs}")).ok();
+        let run = |run: &Value| {
+            let turns = run["transcript"]["turns"].as_array().unwrap();
+            json!([
+                run["prompt"]["id"],
+                run["variant"],
+                run["score"]["outcomes"],
+                turns.iter().map(|turn| &turn["actions"]).collect::<Vec<_>>()
+            ])
+        };
+        project.show_all(|_| true).iter().map(run).collect::<Vec<_>>()
+    };
+    let one_at_a_time = turns(1);
+    assert_eq!(one_at_a_time, turns(8));
+    assert!(
+        ["yes", "no"]
+            .iter()
+            .all(|outcome| one_at_a_time.iter().any(|run| run[2]["used"] == *outcome))
+    );
+}
+
+#[test]
+fn the_simulated_model_drives_codex_in_each_mode() {
+    if lacks(&[Need::Docker, Need::Pip]) {
+        return;
+    }
+    let project = Project::new();
+    let variants =
+        "variants: {a: {discovery: eager}, b: {discovery: search}, c: {discovery: code}}";
+    project.write("suite.yaml", format!("server: acme.json\nagents: [{{harness: codex@0.169.0, model: sim}}]\nrepeats: 1\n{variants}\nprompts: {{direct: [Have Acme email the invoice.]}}"));
+    let job = project.run("run --json").ok();
+    assert_eq!(["a", "b", "c"].map(|variant| job.count(json!({"variant": variant}))), [(1, 1); 3]);
+    project
+        .run("run --variant a --model sim/gpt-5.5")
+        .refuses(2, "is to use eager discovery, but with sim/gpt-5.5 its harness uses search");
+}
+
+#[test]
+fn stdio_stubs_skills_and_files_reach_both_harnesses() {
+    if lacks(&[Need::Docker, Need::Pip]) {
+        return;
+    }
+    let mock = Mock::new(|seen| seen.uses_acme_if(true));
+    let agents = "[{harness: claude-code@2.1.358, model: local/claude-haiku-5-5}, {harness: codex@0.169.0, model: local/gpt-5.5}]";
+    let variant = "{transport: stdio, skills: [skills/billing], files: {AGENTS.md: Mind the ledger., CLAUDE.md: Mind the ledger.}}";
+    let project = Project::with_agents(
+        &mock,
+        agents,
+        &format!("variants: {{a: {variant}}}\nprompts: {{direct: [Go.]}}"),
+    );
+    project.write(
+        "skills/billing/SKILL.md",
+        "---\nname: billing\ndescription: How this team bills.\n---\nBill monthly.\n",
+    );
+    project.run("run").ok();
+    assert!(
+        project.show_all(|_| true).iter().all(|run| calls(run, "acme")[0]["result"].is_object())
+    );
+    assert!(mock.seen().iter().all(|seen| {
+        ["How this team bills.", "Mind the ledger.", "Invoices and payments."]
+            .iter()
+            .all(|text| seen.mentions(text))
+    }));
+    assert_eq!(mock.seen().len(), 4);
+}
+
+#[test]
+fn a_sub_agents_call_counts_as_use_and_its_turns_do_not_count_towards_the_cap() {
+    if lacks(&[Need::Docker, Need::Pip]) {
+        return;
+    }
+    let mock = Mock::new(|seen| match seen.prompt() {
+        "d0" => {
+            let arguments = json!({"description": "Bill", "prompt": "delegated", "subagent_type": "general-purpose", "run_in_background": false});
+            seen.play(&[&[Move::Call {
+                tool: pickrate_core::wire::ToolName::plain("Agent"),
+                arguments,
+            }]])
+        }
+        _ => seen.play(&[
+            &[call(seen.api, "acme", "invoice_list")],
+            &[call(seen.api, "acme", "invoice_send")],
+        ]),
+    });
+    let agents = "[{harness: claude-code@2.1.358, model: local/claude-haiku-5-5}]";
+    let project = Project::with_agents(
+        &mock,
+        agents,
+        "max_turns: 2\nprompts: {direct: [{id: d0, text: d0}]}",
+    );
+    assert_eq!(project.run("run --json").ok().count(json!({})), (1, 1));
+    let run = project.show("d0");
+    let lanes: Vec<&Value> =
+        run["transcript"]["turns"].as_array().unwrap().iter().map(|turn| &turn["lane"]).collect();
+    assert_eq!(lanes, ["main", "subtask", "subtask", "subtask", "main"]);
+    assert_eq!(run["transcript"]["ending"]["type"], "finished");
+    // Forwarded as Claude Code sent it.
+    let first = &mock.seen()[0];
+    assert!(
+        first.uri.ends_with("/v1/messages?beta=true")
+            && first.headers.contains_key("anthropic-beta")
+            && first.mentions("cache_control")
+    );
+}
+
+#[test]
+fn tool_search_that_claude_code_switches_off_after_a_refusal_is_an_error_and_not_a_result() {
+    if lacks(&[Need::Docker, Need::Pip]) {
+        return;
+    }
+    let mock = Mock::new(|seen| {
+        match seen.request.tools.iter().any(|tool| tool.name.name == "ToolSearch") {
+            true => Answer::error(400, "invalid_request_error", "Extra inputs are not permitted"),
+            false => seen.uses_acme_if(true),
+        }
+    });
+    let agents = "[{harness: claude-code@2.1.358, model: local/claude-haiku-5-5}]";
+    let job = Project::with_agents(&mock, agents, "prompts: {direct: [Go.]}")
+        .run("run --json")
+        .exits(3)
+        .says("Extra inputs are not permitted");
+    assert_eq!(job.count(json!({})), (0, 0));
+}
+
+#[test]
+fn a_prompt_that_a_harness_would_take_for_a_command_is_pointed_out_before_any_run() {
+    let project = Project::new();
+    project.write("suite.yaml", "server: acme.json\nagents: [{harness: claude-code@2.1.358, model: sim}]\nprompts: {direct: [{id: slash, text: /help me}, fine]}");
+    project
+        .run("run --dry-run")
+        .ok()
+        .says("for a slash command, so 1 prompt may not reach the model as written: slash");
+    assert_eq!(project.run("run --dry-run --harness codex@0.169.0").ok().stderr, "");
+}

@@ -1,0 +1,141 @@
+//! Where packages and bases come from.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::support::{Answer, Mock, Need, Project, lacks, prompts};
+
+/// A package with one program, which prints `version` or else hands over to its arguments.
+fn tarball(version: &str) -> Vec<u8> {
+    let mut tar =
+        tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    let program = format!(
+        "#!/bin/sh\nif [ \"$1\" = --version ]; then echo {version}; else exec \"$@\"; fi\n"
+    );
+    for (path, text) in [
+        ("package/package.json", json!({"name": "tiny", "version": "1.2.3"}).to_string()),
+        ("package/tiny", program),
+    ] {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(text.len() as u64);
+        header.set_mode(0o644);
+        tar.append_data(&mut header, path, text.as_bytes()).unwrap();
+    }
+    tar.into_inner().unwrap().finish().unwrap()
+}
+
+/// The real `npm` against a registry on loopback that has `tiny` 1.2.3 and nothing else.
+fn with_registry(tarball: Vec<u8>, versions: &str) -> (Project, Mock, Arc<Mutex<Vec<u8>>>) {
+    let served = Arc::new(Mutex::new(tarball));
+    let current = served.clone();
+    let mock = Mock::new(move |seen| match seen.uri.as_str() {
+        "/tiny" => {
+            let dist = json!({"tarball": format!("http://{}/tiny.tgz", seen.headers["host"].to_str().unwrap())});
+            Answer::json(
+                200,
+                json!({"name": "tiny", "versions": {"1.2.3": {"name": "tiny", "version": "1.2.3", "dist": dist}}}),
+            )
+        }
+        "/tiny.tgz" => Answer::Bytes(current.lock().unwrap().clone()),
+        uri if uri.starts_with("/v1/") => seen.uses_acme_if(true),
+        _ => Answer::error(404, "not_found", "Not found"),
+    });
+    let project = Project::with_agents(
+        &mock,
+        "[{harness: tiny@1.2.3, model: local/m}]",
+        &format!("harnesses: tiny.yaml\n{}", prompts([1, 0, 0])),
+    );
+    let builtin = include_str!("../../../images/builtin/harness.yaml");
+    let manifest = builtin
+        .replace("name: builtin", "name: tiny")
+        .replace("command: [", "version_args: [--version]\ncommand: ['${harness}/tiny', ");
+    project.write("tiny.yaml", format!("{manifest}sources: [{{registry: npm, package: tiny, folder: package, any_version: true, versions: {versions}}}]"));
+    let [cache, npm_cache] = ["cache", "npm"].map(|name| project.path(name).display().to_string());
+    let project = project
+        .env("npm_config_registry", &mock.url)
+        .env("npm_config_update_notifier", "false")
+        .env("npm_config_noproxy", "127.0.0.1");
+    (project.env("PICKRATE_CACHE", &cache).env("npm_config_cache", &npm_cache), mock, served)
+}
+
+#[test]
+fn an_unlisted_version_is_installed_and_its_checksum_frozen_in_the_job() {
+    if lacks(&[Need::Npm]) {
+        return;
+    }
+    let (project, _mock, served) = with_registry(tarball("1.2.3"), "{}");
+    let job = project.quick("run --allow-host").ok();
+    assert_eq!(job.count(json!({})), (1, 1));
+    assert_eq!(
+        job.json()["agents"][0]["recipe"]["package"]["sha256"],
+        hex::encode(Sha256::digest(tarball("1.2.3")))
+    );
+
+    *served.lock().unwrap() = tarball("1.2.3 altered");
+    ["cache", "npm"]
+        .into_iter()
+        .for_each(|cache| std::fs::remove_dir_all(project.path(cache)).unwrap());
+    project.run("resume --allow-host").refuses(3, "nothing from it was run");
+}
+
+#[test]
+fn a_package_with_the_wrong_checksum_or_version_is_refused() {
+    if lacks(&[Need::Npm]) {
+        return;
+    }
+    let pinned = format!("{{1.2.3: {{sha256: {{{}: abc}}}}}}", std::env::consts::ARCH);
+    let (project, _mock, _) = with_registry(tarball("1.2.3"), &pinned);
+    project.quick("run --allow-host").refuses(3, "and should have abc");
+    let (project, _mock, _) = with_registry(tarball("1.2.30"), "{}");
+    project.quick("run --allow-host").refuses(3, "does not hold that version");
+}
+
+#[test]
+fn claude_code_falls_back_to_npm_for_a_version_that_no_wheel_holds() {
+    if lacks(&[Need::Npm]) {
+        return;
+    }
+    let (project, mock, _) = with_registry(Vec::new(), "{}");
+    project
+        .quick("run --allow-host --harness claude-code@2.1.296")
+        .refuses(3, "`npm` could not fetch @anthropic-ai/claude-code-linux-")
+        .says("2.1.296");
+    assert!(mock.seen()[0].uri.contains("claude-code-linux-"), "{}", mock.seen()[0].uri);
+}
+
+#[test]
+fn where_no_registry_answers_the_base_comes_from_the_host_and_the_job_says_so() {
+    if lacks(&[Need::Docker]) {
+        return;
+    }
+    let mock = Mock::new(|seen| {
+        if seen.uri.starts_with("/v1/chat") {
+            seen.uses_acme_if(true)
+        } else {
+            Answer::error(404, "not_found", "No")
+        }
+    });
+    let project = Project::with_agents(
+        &mock,
+        "[{harness: unruly, model: local/m}]",
+        &format!("harnesses: unruly.yaml\n{}", prompts([1, 0, 0])),
+    );
+    project.write("unruly.yaml", include_str!("../data/unruly.yaml"));
+    let project = project.env(
+        "PICKRATE_DEBIAN_IMAGE",
+        &format!("{}/debian:slim", mock.url.trim_start_matches("http://")),
+    );
+    let project = project.env("PICKRATE_BASE", "auto");
+    let job = project
+        .run("run --json")
+        .ok()
+        .says("Pulling 127.0.0.1")
+        .says("assembled from the host's shell");
+    assert_eq!(
+        (job.count(json!({})), &job.json()["agents"][0]["recipe"]["base"]["type"]),
+        ((1, 1), &json!("host"))
+    );
+    project.env("PICKRATE_BASE", "debian").run("run").refuses(3, "it could not be pulled");
+}

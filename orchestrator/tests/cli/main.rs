@@ -1,0 +1,22 @@
+//! Black-box tests of the `pickrate` executable, each in a scratch folder with a cleared environment.
+//!
+//! Only the model is simulated. Tests that need an engine, pip, npm or a model server use the real one,
+//! and say so when it is missing: see `support::needs`.
+#![cfg(test)]
+
+mod support;
+
+mod ab;
+mod basics;
+mod cost;
+mod gate;
+mod harnesses;
+mod images;
+mod inputs;
+mod interruption;
+mod judging;
+mod local_model;
+mod provider_faults;
+mod reports;
+mod run_faults;
+mod secrets;

@@ -1,0 +1,254 @@
+//! A provider on loopback that speaks all three APIs, and answers as each test tells it to.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use axum::body::{Body, Bytes};
+use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use pickrate_core::judge::Question;
+use pickrate_core::model::Api;
+use pickrate_core::wire::{Item, Reply, Request, ToolName};
+use pickrate_stubs::Move;
+use pickrate_stubs::scripted::Script;
+use serde_json::{Value, json};
+
+/// One request to the mock.
+#[derive(Clone, Debug)]
+pub(crate) struct Seen {
+    pub uri: String,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    pub api: Api,
+    pub request: Request,
+    /// The requests before it.
+    pub number: usize,
+    /// Those before it with the same prompt, turn and system text.
+    pub repeat: usize,
+    pub at: Instant,
+}
+
+impl Seen {
+    /// The last thing that the user said before the model first answered.
+    pub(crate) fn prompt(&self) -> &str {
+        let opening = self
+            .request
+            .items
+            .iter()
+            .map_while(|item| if let Item::User(text) = item { Some(text) } else { None });
+        opening.last().map_or("", String::as_str)
+    }
+
+    /// From 0.
+    pub(crate) fn turn(&self) -> usize {
+        self.request.items.iter().filter(|item| matches!(item, Item::Reply(_))).count()
+    }
+
+    pub(crate) fn mentions(&self, text: &str) -> bool {
+        String::from_utf8_lossy(&self.body).contains(text)
+    }
+
+    pub(crate) fn question(&self) -> Option<Question> {
+        Question::within(&self.request)
+    }
+
+    /// Plays one of `turns`, by the turns that the request already holds.
+    pub(crate) fn play(&self, turns: &[&[Move]]) -> Answer {
+        Answer::Reply(
+            Script(turns.iter().map(|turn| turn.to_vec()).collect()).reply(&self.request).into(),
+        )
+    }
+
+    /// Calls `acme/invoice_send` and then answers, or only answers.
+    pub(crate) fn uses_acme_if(&self, uses: bool) -> Answer {
+        if uses { self.play(&[&[call(self.api, "acme", "invoice_send")]]) } else { self.play(&[]) }
+    }
+}
+
+/// In the spelling of Codex where the API is its own, and else of Claude Code and `builtin`.
+pub(crate) fn call(api: Api, server: &str, tool: &str) -> Move {
+    let name = ToolName { namespace: Some(format!("mcp__{server}")), name: tool.to_owned() };
+    Move::Call {
+        tool: if api == Api::OpenaiResponses { name } else { ToolName::plain(name.flat()) },
+        arguments: json!({"id": "42"}),
+    }
+}
+
+pub(crate) fn say(text: &str) -> Answer {
+    Answer::Reply(Reply { text: text.into(), ..Reply::default() }.into())
+}
+
+pub(crate) enum Answer {
+    Reply(Box<Reply>),
+    Status(u16, Vec<(&'static str, String)>, String),
+    Bytes(Vec<u8>),
+    /// Half of a reply, and then a broken connection.
+    Cut,
+    /// Half of a reply, and then nothing.
+    Stall,
+    Endless,
+}
+
+impl Answer {
+    pub(crate) fn json(status: u16, body: Value) -> Self {
+        Self::Status(status, Vec::new(), body.to_string())
+    }
+
+    pub(crate) fn error(status: u16, code: &str, message: &str) -> Self {
+        Self::json(status, json!({"error": {"type": code, "message": message}}))
+    }
+
+    fn respond(self, seen: &Seen) -> Response {
+        let half =
+            || stream::iter([Ok::<_, io::Error>(Bytes::from_static(b"data: {\"id\": \"1\"}\n\n"))]);
+        match self {
+            Self::Reply(reply) => {
+                let (content_type, body) =
+                    seen.api.write_reply(&reply, &seen.number.to_string(), seen.request.stream);
+                ([("content-type", content_type)], body).into_response()
+            }
+            Self::Status(status, headers, body) => {
+                let reply = headers
+                    .into_iter()
+                    .fold(Response::builder().status(status), |reply, (name, value)| {
+                        reply.header(name, value)
+                    });
+                reply.body(body.into()).unwrap()
+            }
+            Self::Bytes(bytes) => bytes.into_response(),
+            Self::Cut => Body::from_stream(
+                half().chain(stream::iter([Err(io::ErrorKind::ConnectionReset.into())])),
+            )
+            .into_response(),
+            Self::Stall => Body::from_stream(half().chain(stream::pending())).into_response(),
+            Self::Endless => {
+                let chunk = Bytes::from(": still thinking\n".repeat(4096));
+                Body::from_stream(stream::repeat_with(move || Ok::<_, io::Error>(chunk.clone())))
+                    .into_response()
+            }
+        }
+    }
+}
+
+pub(crate) struct Mock {
+    pub url: String,
+    seen: Arc<Mutex<Vec<Seen>>>,
+    runtime: Option<tokio::runtime::Runtime>,
+}
+
+impl Mock {
+    /// `answer` may block. Requests for anything but a turn go to it too, with an empty [`Request`].
+    pub(crate) fn new(answer: impl Fn(&Seen) -> Answer + Send + Sync + 'static) -> Self {
+        let (answer, log) = (Arc::new(answer), Arc::new(Mutex::new(Vec::<Seen>::new())));
+        let (seen, repeats) = (log.clone(), Arc::new(Mutex::new(HashMap::new())));
+        let handle = async move |request: axum::extract::Request| {
+            let (head, body) = request.into_parts();
+            let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
+            let api = Api::ALL
+                .into_iter()
+                .find(|api| head.uri.path().ends_with(api.endpoint()))
+                .unwrap_or(Api::OpenaiChat);
+            let (uri, request) =
+                (head.uri.to_string(), api.read_request(&body).unwrap_or_default());
+            let mut seen = Seen {
+                uri,
+                headers: head.headers,
+                body,
+                api,
+                request,
+                number: 0,
+                repeat: 0,
+                at: Instant::now(),
+            };
+            {
+                let (mut log, mut repeats) = (log.lock().unwrap(), repeats.lock().unwrap());
+                let alike: &mut usize = repeats
+                    .entry((seen.prompt().to_owned(), seen.turn(), seen.request.system.clone()))
+                    .or_default();
+                (seen.number, seen.repeat) = (log.len(), std::mem::replace(alike, *alike + 1));
+                log.push(seen.clone());
+            }
+            tokio::task::spawn_blocking(move || answer(&seen).respond(&seen)).await.unwrap()
+        };
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let (url, routes) = (
+            format!("http://{}", listener.local_addr().unwrap()),
+            axum::Router::new().fallback(handle),
+        );
+        runtime.spawn(async move {
+            while let Ok((connection, _)) = listener.accept().await {
+                let service = TowerToHyperService::new(routes.clone());
+                tokio::spawn(
+                    hyper::server::conn::http1::Builder::new()
+                        .serve_connection(TokioIo::new(connection), service),
+                );
+            }
+        });
+        Self { url, seen, runtime: Some(runtime) }
+    }
+
+    /// `providers:` for a suite. `local` has every API, and `chat`, `messages` and `responses` one each.
+    pub(crate) fn providers(&self) -> String {
+        let apis = [
+            ("local", "[openai-chat, anthropic, openai-responses]"),
+            ("chat", "openai-chat"),
+            ("messages", "anthropic"),
+            ("responses", "openai-responses"),
+        ];
+        apis.iter().fold("providers:\n".to_owned(), |text, (name, api)| {
+            text + &format!("  {name}: {{api: {api}, base_url: '{}'}}\n", self.url)
+        })
+    }
+
+    pub(crate) fn seen(&self) -> Vec<Seen> {
+        self.seen.lock().unwrap().clone()
+    }
+
+    pub(crate) fn questions(&self) -> Vec<Seen> {
+        self.seen().into_iter().filter(|seen| seen.question().is_some()).collect()
+    }
+}
+
+impl Drop for Mock {
+    fn drop(&mut self) {
+        self.runtime.take().unwrap().shutdown_background();
+    }
+}
+
+/// A switch that a test throws, and that its mock reads or waits for.
+#[derive(Clone, Default)]
+pub(crate) struct Latch(Arc<(AtomicBool, AtomicUsize)>);
+
+impl Latch {
+    pub(crate) fn open(&self) {
+        self.0.0.store(true, Ordering::SeqCst);
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.0.0.load(Ordering::SeqCst)
+    }
+
+    /// Holds the caller until it is open.
+    pub(crate) fn pass(&self) {
+        self.0.1.fetch_add(1, Ordering::SeqCst);
+        super::wait_until("the latch opens", || self.is_open());
+    }
+
+    #[track_caller]
+    pub(crate) fn wait_until_holding(&self, callers: usize) {
+        super::wait_until("enough requests are held", || {
+            self.0.1.load(Ordering::SeqCst) >= callers
+        });
+    }
+}

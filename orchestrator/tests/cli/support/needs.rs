@@ -1,0 +1,36 @@
+//! What a test needs beside Rust. Without it the test is skipped and listed, or in CI, fails.
+
+use std::io::Write;
+use std::{env, fs};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Need {
+    Docker,
+    Pip,
+    Npm,
+    /// `llama-server` on the path, and a model in `PICKRATE_TEST_GGUF`.
+    LlamaServer,
+}
+
+/// Whether the calling test must return at once.
+pub(crate) fn lacks(needs: &[Need]) -> bool {
+    let has = |need: &&Need| match need {
+        Need::Docker => super::engine::docker(&["version"]).is_some(),
+        Need::Pip => which::which("pip3").or_else(|_| which::which("pip")).is_ok(),
+        Need::Npm => which::which("npm").is_ok(),
+        Need::LlamaServer => {
+            which::which("llama-server").is_ok() && env::var_os("PICKRATE_TEST_GGUF").is_some()
+        }
+    };
+    let Some(missing) = needs.iter().find(|need| !has(need)) else { return false };
+    let line = format!("{}: no {missing:?}\n", std::thread::current().name().unwrap_or("a test"));
+    assert!(env::var_os("PICKRATE_TEST_STRICT").is_none(), "{line}");
+    match env::var_os("PICKRATE_TEST_SKIPPED") {
+        Some(list) => {
+            fs::File::options().append(true).open(list).unwrap().write_all(line.as_bytes()).unwrap()
+        }
+        // Straight to stderr, since the runner hides what a passing test prints.
+        None => std::io::stderr().write_all(format!("SKIPPED {line}").as_bytes()).unwrap(),
+    }
+    true
+}

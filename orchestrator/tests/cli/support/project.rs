@@ -1,0 +1,288 @@
+//! A scratch folder in which the executable is run.
+
+use std::collections::BTreeMap;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::{env, fs};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde_json::{Value, json};
+use tempfile::{NamedTempFile, TempDir};
+
+use super::{Mock, engine, wait_until};
+
+pub(crate) const EXECUTABLE: &str = env!("CARGO_BIN_EXE_pickrate");
+
+pub(crate) struct Project {
+    folder: TempDir,
+    env: BTreeMap<String, String>,
+}
+
+impl Project {
+    /// With `acme.json`, a server that sends invoices.
+    pub(crate) fn new() -> Self {
+        // What finding the engine and downloading need, and no key.
+        let passes = |name: &str| {
+            ["PATH", "HOME", "PICKRATE_BASE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"]
+                .contains(&name)
+                || ["DOCKER_", "PIP_", "PYENV_", "SSL_CERT_"]
+                    .iter()
+                    .any(|prefix| name.starts_with(prefix))
+                || name.to_lowercase().ends_with("_proxy")
+        };
+        let cache = format!("{}/cache", env!("CARGO_TARGET_TMPDIR"));
+        let own = [
+            ("PICKRATE_CACHE", &*cache),
+            ("PICKRATE_IMAGE_PREFIX", "pickrate-test"),
+            ("PICKRATE_BASE", "host"),
+            ("PICKRATE_BACKOFF", "2ms"),
+        ];
+        let own = own.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
+        let project = Self {
+            folder: TempDir::new().unwrap(),
+            env: own.chain(env::vars().filter(|(name, _)| passes(name))).collect(),
+        };
+        let tool = |name: &str, description: &str| json!({"name": name, "description": description, "inputSchema": {"type": "object", "properties": {"id": {"type": "string"}}}});
+        let tools = [
+            tool("invoice_send", "Email an invoice to a customer."),
+            tool("invoice_list", "List unpaid invoices."),
+        ];
+        project.write(
+            "acme.json",
+            json!({"instructions": "Invoices and payments.", "tools": tools}).to_string(),
+        );
+        project
+    }
+
+    /// With a suite for `builtin` on `mock`, to which `rest` adds at least the prompts.
+    pub(crate) fn on(mock: &Mock, rest: &str) -> Self {
+        Self::with_agents(mock, "[{harness: builtin, model: local/m}]", rest)
+    }
+
+    pub(crate) fn with_agents(mock: &Mock, agents: &str, rest: &str) -> Self {
+        let project = Self::new();
+        let repeats = if rest.contains("repeats:") { "" } else { "repeats: 1\n" };
+        let decoys = if rest.contains("decoys:") { "" } else { "decoys: []\n" };
+        project.write(
+            "suite.yaml",
+            format!(
+                "server: acme.json\nagents: {agents}\n{decoys}{repeats}{}{rest}",
+                mock.providers()
+            ),
+        );
+        project
+    }
+
+    pub(crate) fn env(mut self, name: &str, value: &str) -> Self {
+        self.env.insert(name.to_owned(), value.to_owned());
+        self
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub(crate) fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn edit(&self, name: &str, old: &str, new: &str) {
+        assert!(self.read(name).contains(old), "{name} has no {old}");
+        self.write(name, self.read(name).replace(old, new));
+    }
+
+    /// `words` are split at spaces.
+    pub(crate) fn run(&self, words: &str) -> Outcome {
+        self.start(words).finish()
+    }
+
+    /// The same, in the process sandbox and with `--json`.
+    pub(crate) fn quick(&self, words: &str) -> Outcome {
+        self.run(&format!("{words} --sandbox process --json"))
+    }
+
+    pub(crate) fn start(&self, words: &str) -> Running {
+        self.spawn(Path::new(EXECUTABLE), &words.split_whitespace().collect::<Vec<_>>())
+    }
+
+    pub(crate) fn spawn(&self, program: &Path, args: &[&str]) -> Running {
+        let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+        let mut command = Command::new(program);
+        command
+            .args(args)
+            .current_dir(self.folder.path())
+            .env_clear()
+            .envs(&self.env)
+            .process_group(0)
+            .stdin(Stdio::null());
+        let child = command
+            .stdout(stdout.reopen().unwrap())
+            .stderr(stderr.reopen().unwrap())
+            .spawn()
+            .unwrap();
+        Running { child, stdout, stderr }
+    }
+
+    /// The latest job's runs, as `-o FILE.jsonl` has them.
+    pub(crate) fn rows(&self) -> Vec<Value> {
+        self.run("report -o rows.jsonl").ok();
+        self.read("rows.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// What `show --json` says of each run of the latest job whose row `wanted` accepts.
+    pub(crate) fn show_all(&self, wanted: impl Fn(&Value) -> bool) -> Vec<Value> {
+        let show = |row: &Value| {
+            self.run(&format!("show {} --json", row["run"].as_str().unwrap())).ok().json()
+        };
+        self.rows().iter().filter(|row| wanted(row)).map(show).collect()
+    }
+
+    /// The first run of a prompt.
+    pub(crate) fn show(&self, prompt_id: &str) -> Value {
+        self.show_all(|row| row["prompt_id"] == prompt_id && row["repeat"] == 1).remove(0)
+    }
+
+    pub(crate) fn latest_job(&self) -> Value {
+        self.run("jobs --json").ok().json()["jobs"][0].take()
+    }
+
+    /// The ids of the latest job's containers, in any state.
+    pub(crate) fn containers(&self) -> Vec<String> {
+        engine::containers(&format!("pickrate.job={}", self.latest_job()["id"].as_str().unwrap()))
+    }
+}
+
+pub(crate) struct Running {
+    child: Child,
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
+}
+
+impl Running {
+    /// To its whole group, as a terminal sends Ctrl-C.
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill_process_group(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    #[track_caller]
+    pub(crate) fn wait_for(&self, text: &str) {
+        wait_until(text, || fs::read_to_string(&self.stderr).is_ok_and(|said| said.contains(text)));
+    }
+
+    pub(crate) fn finish(mut self) -> Outcome {
+        let status = format!("/proc/{}/status", self.child.id());
+        let mut peak_megabytes = 0;
+        wait_until("the command ends", || {
+            let status = fs::read_to_string(&status).unwrap_or_default();
+            let peak = status.lines().find_map(|line| {
+                line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok()
+            });
+            peak_megabytes = peak.map_or(peak_megabytes, |kilobytes| kilobytes / 1024);
+            self.child.try_wait().unwrap().is_some()
+        });
+        let read = |file: &NamedTempFile| fs::read_to_string(file).unwrap();
+        Outcome {
+            code: self.child.wait().unwrap().code(),
+            stdout: read(&self.stdout),
+            stderr: read(&self.stderr),
+            peak_megabytes,
+        }
+    }
+}
+
+/// A test that fails leaves nothing running.
+impl Drop for Running {
+    fn drop(&mut self) {
+        drop(self.child.kill());
+        drop(self.child.wait());
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    pub peak_megabytes: u64,
+}
+
+impl Outcome {
+    #[track_caller]
+    pub(crate) fn ok(self) -> Self {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub(crate) fn exits(self, code: i32) -> Self {
+        assert_eq!(
+            self.code,
+            Some(code),
+            "{}\n{}",
+            self.stderr,
+            pickrate_core::text::clip(&self.stdout, 6000)
+        );
+        self
+    }
+
+    /// On either stream, wherever its lines were broken.
+    #[track_caller]
+    pub(crate) fn says(self, text: &str) -> Self {
+        let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let said = format!("{}\n{}", self.stdout, self.stderr);
+        assert!(
+            words(&said).contains(&words(text)),
+            "`{text}` is not in:\n{}",
+            pickrate_core::text::clip(&said, 12_000)
+        );
+        self
+    }
+
+    /// One error message, and no results.
+    #[track_caller]
+    pub(crate) fn refuses(self, code: i32, text: &str) -> Self {
+        assert_eq!(
+            (
+                self.stdout.as_str(),
+                self.stderr.lines().filter(|line| line.starts_with("error:")).count()
+            ),
+            ("", 1),
+            "{}",
+            self.stderr
+        );
+        self.exits(code).says(text)
+    }
+
+    #[track_caller]
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}: {}\n{}", self.stdout, self.stderr))
+    }
+
+    /// The one row of `table`, a JSON pointer, that has these values. Unless they name a tag, it is a whole class's.
+    #[track_caller]
+    pub(crate) fn row(&self, table: &str, values: Value) -> Value {
+        let json = self.json();
+        let fits = |row: &&Value| {
+            row["tag"] == values["tag"]
+                && values.as_object().unwrap().iter().all(|(key, value)| row[key] == *value)
+        };
+        let rows: Vec<&Value> =
+            json.pointer(table).unwrap().as_array().unwrap().iter().filter(fits).collect();
+        assert_eq!(rows.len(), 1, "{values} in {table}: {rows:#?}");
+        rows[0].clone()
+    }
+
+    /// Successes and runs of the one rate that has these values.
+    #[track_caller]
+    pub(crate) fn count(&self, values: Value) -> (u64, u64) {
+        let row = self.row("/rates", values);
+        (row["successes"].as_u64().unwrap(), row["runs"].as_u64().unwrap())
+    }
+}
