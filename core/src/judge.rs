@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::score::Case;
-use crate::suite::Variant;
+
 use crate::text;
 use crate::transcript::{Action, ToolRef};
 use crate::wire::{AnswerForm, Item, Reply, Request};
@@ -43,7 +43,7 @@ impl Question {
             true => format!("{}/{}", case.suite.server_name, case.variant.control_name(&tool.name)),
             false => tool.to_string(),
         };
-        let blind = blinder(case.variant);
+        let blind = blinder(case);
         let quote = |text: &str| blind(&text::clip(text, STEP_BYTES));
         let step = |action: &Action| match action {
             Action::Search(search) => {
@@ -114,22 +114,40 @@ impl Question {
     }
 }
 
-/// Puts the control's names for the variant's in the agent's own words. A name that is one plain
+/// Puts the control's names for the variant's in the agent's own words. A tool whose name is one plain
 /// word is left alone, since it cannot be told from prose.
-fn blinder(variant: &Variant) -> impl Fn(&str) -> String {
-    let mut renamed: Vec<&String> =
-        variant.renamed_from.keys().filter(|name| name.contains(['_', '-', '.'])).collect();
-    renamed.sort_by_key(|name| std::cmp::Reverse(name.len()));
-    let names: Vec<String> = renamed.iter().map(|name| regex::escape(name)).collect();
-    let pattern =
-        Regex::new(&format!(r"(\b|__)({})\b", names.join("|"))).ok().filter(|_| !names.is_empty());
-    move |text| match &pattern {
-        Some(pattern) => pattern
-            .replace_all(text, |found: &Captures<'_>| {
-                found[1].to_owned() + variant.control_name(&found[2])
-            })
-            .into(),
-        None => text.to_owned(),
+fn blinder<'a>(case: &Case<'a>) -> impl Fn(&str) -> String + use<'a> {
+    let (variant, server) = (case.variant, case.suite.server_name.as_str());
+    let tools = variant.renamed_from.iter().filter(|(name, _)| name.contains(['_', '-', '.']));
+    let mut renamed: Vec<(&str, &str)> =
+        tools.map(|(new, old)| (new.as_str(), old.as_str())).collect();
+    renamed
+        .extend((variant.server.name != server).then_some((variant.server.name.as_str(), server)));
+    renamed.sort_by_key(|(new, _)| std::cmp::Reverse(new.len()));
+    // Harnesses change the marks within a name, and prose may write a server's with spaces and capitals.
+    let spellings = |(new, old): &(&str, &str)| {
+        let between = if *old == server { "[-_.: ]" } else { "[-_.]" };
+        format!(
+            "({})",
+            new.split(['-', '_', '.', ':']).map(regex::escape).collect::<Vec<_>>().join(between)
+        )
+    };
+    let pattern = format!("(?i){}", renamed.iter().map(spellings).collect::<Vec<_>>().join("|"));
+    let pattern = Regex::new(&pattern).ok().filter(|_| !renamed.is_empty());
+    move |text| {
+        let control_name = |found: &Captures<'_>| {
+            let (before, after) =
+                (&text[..found.get_match().start()], &text[found.get_match().end()..]);
+            let joins = |c: char| c.is_alphanumeric() || c == '_';
+            let whole = (!before.ends_with(joins) || before.ends_with("__"))
+                && (!after.starts_with(joins) || after.starts_with("__"));
+            let which = found.iter().skip(1).position(|group| group.is_some()).filter(|_| whole);
+            which.map_or(&found[0], |which| renamed[which].1).to_owned()
+        };
+        pattern.as_ref().map_or_else(
+            || text.to_owned(),
+            |pattern| pattern.replace_all(text, control_name).into(),
+        )
     }
 }
 

@@ -9,7 +9,7 @@ use crate::model::Usage;
 use crate::plan::Run;
 use crate::prompt::Prompt;
 use crate::suite::{Agent, Suite, Variant};
-use crate::transcript::{Ending, Lane, ToolRef, Transcript};
+use crate::transcript::{Action, Ending, Lane, ToolRef, Transcript};
 
 /// All that reports need to know of a run, so that they need not open its transcript.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -155,9 +155,10 @@ impl<'a> Case<'a> {
         let known = |answer: Option<bool>| answer.map_or(Truth::Unknown, Truth::from);
         match check {
             Check::Called(patterns) => {
-                let mut tools = self.transcript.actions().map(|action| action.tool());
-                let called =
-                    tools.any(|tool| patterns.iter().any(|pattern| self.matches(pattern, tool)));
+                let called = self
+                    .transcript
+                    .actions()
+                    .any(|action| patterns.iter().any(|pattern| self.matches(pattern, action)));
                 known((called || self.transcript.ending == Ending::Finished).then_some(called))
             }
             Check::ReplyContains(text) => {
@@ -179,7 +180,8 @@ impl<'a> Case<'a> {
         }
     }
 
-    fn matches(&self, pattern: &ToolPattern, tool: &ToolRef) -> bool {
+    fn matches(&self, pattern: &ToolPattern, action: &Action) -> bool {
+        let tool = action.tool();
         let named = |wanted: &Option<String>, name: &str| {
             wanted.as_ref().is_none_or(|wanted| wanted == name)
         };
@@ -190,6 +192,12 @@ impl<'a> Case<'a> {
             }
             ToolPattern::Decoy { server, tool: wanted } => {
                 tool.is_of(server) && named(wanted, &tool.name)
+            }
+            // Searches and scripts are how the agent reaches any tool, so they count only by name.
+            ToolPattern::Builtin(None)
+                if matches!(action, Action::Search(_)) || self.is_script(tool) =>
+            {
+                false
             }
             ToolPattern::Builtin(wanted) => tool.server.is_none() && named(wanted, &tool.name),
         }

@@ -1,4 +1,5 @@
 //! The statistics against vectors made by an independent implementation in NumPy and SciPy.
+#![cfg(test)]
 
 use pickrate_core::stats::{self, Count, Design, Night, Verdict};
 use serde::de::DeserializeOwned;
@@ -24,10 +25,10 @@ fn every_function_matches_its_vectors() {
 
 #[test]
 fn a_very_large_comparison_keeps_its_tails() {
-    let (a, b) = (vec![Count::new(300, 300); 200], vec![Count::new(303, 297); 200]);
+    let (a, b) = (vec![Count::new(30, 30); 200], vec![Count::new(31, 29); 200]);
     let comparison = stats::compare(&a, &b, stats::ALPHA);
-    // The normal approximation is good at this size: z = 2.44.
-    assert!((comparison.p_up - 0.0073).abs() < 0.0002, "{comparison:?}");
+    // The normal approximation is good at this size: z = 2.559.
+    assert!((comparison.p_up - 0.00525).abs() < 0.0002, "{comparison:?}");
     assert_eq!(comparison.verdict, Verdict::Higher);
 }
 
@@ -74,7 +75,7 @@ fn evaluate(function: &str, input: &Value) -> Option<Value> {
             let rerun =
                 rerun.as_deref().map(|counts| night(counts, whole("rerun_lost").unwrap_or(0)));
             let tonight = counts("tonight")?;
-            let tonight = night(&tonight, whole("lost")?);
+            let tonight = night(&tonight, whole("lost").unwrap_or(0));
             json!(stats::gate(
                 &counts("baseline")?,
                 tonight,

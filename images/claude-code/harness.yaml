@@ -85,9 +85,12 @@ dialect:
   main: {x-claude-code-request-class: [main]}
   subtask: {x-claude-code-request-class: [subagent]}
 
+# Text that only looks like a command or a path, such as `/usr/bin is full`, passes unchanged.
 special_prompts:
-  - regex: ^\s*/
-    effect: takes a prompt that starts with `/` for a slash command
+  - regex: ^/[\w:-]+(\s|$)
+    effect: runs a prompt that starts with the name of a slash command
+  - regex: (^|\s)@[~./]
+    effect: adds the file that a prompt names after `@`
 
 departures:
   - It ran in print mode, with permission prompts off.

@@ -77,6 +77,10 @@ dialect:
   main: {x-codex-turn-metadata: ['"request_kind":"turn"', '"thread_source":"user"']}
   subtask: {x-codex-turn-metadata: ['"request_kind":"turn"', '"thread_source":"subagent"']}
 
+special_prompts:
+  - regex: \$[a-z][\w-]+
+    effect: adds the skill that a prompt names after `$`
+
 departures:
   - It ran as `codex exec`, with approvals and its own sandbox off.
   - It reached the model as a custom provider, over HTTP and not a WebSocket.

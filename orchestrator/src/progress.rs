@@ -58,11 +58,14 @@ pub(crate) fn preparation() -> Observer {
     })
 }
 
+/// Successes and scored runs.
+type ByClass = BTreeMap<Class, (u32, u32)>;
+
 /// Runs that have ended, with the headline metric's counts so far.
 pub(crate) struct Progress {
     bar: ProgressBar,
-    /// Successes and scored runs, by agent and variant and then by class.
-    counts: BTreeMap<(usize, usize), BTreeMap<Class, (u32, u32)>>,
+    /// By agent and variant.
+    counts: BTreeMap<(usize, usize), ByClass>,
     errors: u32,
     last_line: (Instant, u64),
 }
@@ -134,24 +137,23 @@ impl Progress {
     }
 
     fn rates(&self, suite: &Suite) -> Vec<String> {
-        let line =
-            |((agent, variant), classes): (&(usize, usize), &BTreeMap<Class, (u32, u32)>)| {
-                let agent = if suite.agents.len() > 1 {
-                    format!("{} ", suite.agents[*agent].name)
-                } else {
-                    String::new()
-                };
-                let counts: Vec<String> = classes
-                    .iter()
-                    .map(|(class, (yes, runs))| format!("{class} {yes}/{runs}"))
-                    .collect();
-                format!(
-                    "{agent}{} {}: {}",
-                    suite.variants[*variant].name,
-                    suite.metrics[0].name,
-                    counts.join(", ")
-                )
+        let line = |((agent, variant), classes): (&(usize, usize), &ByClass)| {
+            let agent = if suite.agents.len() > 1 {
+                format!("{} ", suite.agents[*agent].name)
+            } else {
+                String::new()
             };
+            let counts: Vec<String> = classes
+                .iter()
+                .map(|(class, (yes, runs))| format!("{class} {yes}/{runs}"))
+                .collect();
+            format!(
+                "{agent}{} {}: {}",
+                suite.variants[*variant].name,
+                suite.metrics[0].name,
+                counts.join(", ")
+            )
+        };
         let errors = (self.errors > 0).then(|| text::count(self.errors, "error"));
         self.counts.iter().take(ARMS_SHOWN).map(line).chain(errors).collect()
     }

@@ -8,7 +8,7 @@ use pickrate_core::stats::{Count, Interval};
 pub fn percent(rate: f64) -> String {
     match rate {
         _ if rate > 0.0 && rate < 0.0005 => "<0.1%".to_owned(),
-        _ if rate < 1.0 && rate >= 0.9995 => ">99.9%".to_owned(),
+        _ if (0.9995..1.0).contains(&rate) => ">99.9%".to_owned(),
         _ => format!("{}%", tenths(rate)),
     }
 }

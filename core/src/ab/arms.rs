@@ -121,7 +121,8 @@ pub fn ablate(control: &Variant, variant: &Variant) -> Result<Vec<Variant>, Stri
         .map_err(|error| error.to_string())?;
 
     type Tools<'a> = Vec<(&'a str, Value)>;
-    let parts: [(&str, Tools<'_>, fn(&mut Variant, &Variant)); 6] = [
+    type Borrow = fn(&mut Variant, &Variant);
+    let parts: [(&str, Tools<'_>, Borrow); 6] = [
         ("instructions", unchanged(), |arm, new| {
             arm.server.catalog.instructions.clone_from(&new.server.catalog.instructions)
         }),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::job::{Job, JobId};
-use crate::results::{JobState, RunRecord, Tallies, Tally};
+use crate::results::{JobState, RunRecord, Status, Tallies, Tally};
 use crate::suite::Suite;
 
 const FORMAT: u64 = 1;
@@ -15,6 +15,8 @@ const FORMAT: u64 = 1;
 pub struct Baseline {
     pub job: JobId,
     pub created: String,
+    /// Whether the job finished, and lost no more runs than a result may.
+    pub complete: bool,
     /// By agent: the names that the provider's replies gave its model.
     pub served_models: Vec<BTreeSet<String>>,
     /// By agent: the base of its image.
@@ -41,6 +43,7 @@ impl Baseline {
         Self {
             job: state.id.clone(),
             created: state.created.clone(),
+            complete: state.status == Status::Complete,
             served_models: each(suite.agents.len(), |agent| RunRecord::served_models(runs, agent)),
             bases: job.recipes.iter().map(|recipe| recipe.base.to_string()).collect(),
             counts: each(suite.agents.len(), |a| {

@@ -150,18 +150,25 @@ impl Trial<'_> {
                 let tallies = (&tonight, was_rerun.then_some(&again));
                 report.checks.push(self.check(subject, pairing.subjects.len(), baseline, tallies));
             }
-            (report.differences, report.left_out) =
-                (pairing.differences(self.job, self.runs, baseline), pairing.left_out);
+            (report.differences, report.left_out) = (
+                pairing.differences(self.job, self.runs, baseline),
+                [pairing.unmeasured(baseline), pairing.left_out].concat(),
+            );
         }
-        let statuses = report
-            .checks
-            .iter()
-            .map(|check| check.status)
-            .chain(report.thresholds.iter().map(|check| check.status));
-        report.status = statuses
-            .max()
-            .filter(|_| self.status == Status::Complete)
-            .unwrap_or(GateStatus::Invalid);
+        report.settle(self.status == Status::Complete);
+        report
+    }
+
+    /// For two finished jobs, where nothing will be rerun: what is worse is taken as it stands.
+    pub fn report_without_rerun(&self) -> GateReport {
+        let mut report = self.report();
+        for check in report.checks.iter_mut().filter(|check| check.status == GateStatus::Suspect) {
+            check.status = GateStatus::Regressed;
+        }
+        report.settle(
+            self.status == Status::Complete
+                && self.baseline.is_some_and(|baseline| baseline.complete),
+        );
         report
     }
 
@@ -352,16 +359,12 @@ fn attribute(
 }
 
 impl GateReport {
-    /// For two finished jobs, where nothing will be rerun: what is worse is taken as it stands.
-    pub fn without_rerun(mut self) -> Self {
-        for status in self.checks.iter_mut().map(|check| &mut check.status) {
-            if *status == GateStatus::Suspect {
-                *status = GateStatus::Regressed;
-            }
-        }
-        if self.status == GateStatus::Suspect {
-            self.status = GateStatus::Regressed;
-        }
-        self
+    /// The gravest status of any check. A threshold that is met does not hide that every comparison is blind.
+    fn settle(&mut self, valid: bool) {
+        let thresholds = self.thresholds.iter().map(|check| check.status);
+        let thresholds =
+            thresholds.filter(|status| *status != GateStatus::Pass || self.checks.is_empty());
+        let gravest = self.checks.iter().map(|check| check.status).chain(thresholds).max();
+        self.status = gravest.filter(|_| valid).unwrap_or(GateStatus::Invalid);
     }
 }

@@ -113,6 +113,22 @@ impl Pairing {
         self.subjects.is_empty()
     }
 
+    /// Notes the prompts that some check cannot pair, because the baseline has no scored run of them.
+    pub(super) fn unmeasured(&self, baseline: &Baseline) -> Vec<String> {
+        let mut ids = indexmap::IndexSet::new();
+        for Subject { agent, variant, metric, prompts, .. } in &self.subjects {
+            let has_none = |prompt: &&Pair| {
+                baseline.tally((agent.1, variant.1), prompt.1, metric.1).scored().runs() == 0
+            };
+            ids.extend(
+                prompts.iter().filter(has_none).map(|prompt| &baseline.suite.prompts[prompt.1].id),
+            );
+        }
+        listed("prompt", "with no scored run in the baseline", Vec::from_iter(ids))
+            .into_iter()
+            .collect()
+    }
+
     /// What differs between the things that are compared all the same.
     pub(super) fn differences(
         &self,

@@ -24,7 +24,7 @@ use crate::job::{Job, JobId, Recipe, SandboxKind};
 use crate::model::Usage;
 use crate::plan::Run;
 use crate::prompt::Class;
-use crate::score::{Outcome, Score};
+use crate::score::{Judgement, Outcome, Score};
 use crate::stats;
 use crate::suite::{Suite, Variant};
 use crate::transcript::Ending;
@@ -101,7 +101,7 @@ pub struct JobState {
 pub enum Status {
     Running,
     Complete,
-    /// Every run has ended, and over a tenth were lost.
+    /// Every run has ended, and over a tenth were lost or the judge never answered.
     Incomplete,
     /// By a signal, or by the death of its process.
     Interrupted,
@@ -136,14 +136,25 @@ impl Status {
         let own = || runs.iter().filter(|run| !run.is_rerun(suite));
         let lost = own().filter(|run| run.is_lost()).count() as u32;
         let ended = own().filter(|run| run.score.is_some()).count() as u32;
-        if stats::too_many_lost(lost, ended - lost) { Self::Incomplete } else { Self::Complete }
+        let answered = |score: &Score| {
+            score.judgements.values().any(|answer| matches!(answer, Judgement::Probability(_)))
+        };
+        let judge_was_down = own().any(RunRecord::is_unjudged)
+            && !own().filter_map(|run| run.score.as_ref()).any(answered);
+        if judge_was_down || stats::too_many_lost(lost, ended - lost) {
+            Self::Incomplete
+        } else {
+            Self::Complete
+        }
     }
 }
 
-/// Every request that was answered, also in attempts that failed or were killed.
+/// Every request that a provider began to answer, also in attempts that failed or were killed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Spend {
     pub requests: u64,
+    /// Those whose replies broke off, and count only for what they had reported.
+    pub broken: u64,
     pub tokens: Usage,
     /// `None` where a request had no price.
     pub cost_usd: Option<f64>,

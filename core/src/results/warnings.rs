@@ -5,6 +5,7 @@ use crate::job::{Base, Job, RunId};
 use crate::model::Model;
 use crate::prompt::Class;
 use crate::score::Judgement;
+use crate::stats::{self, GateStatus};
 use crate::suite::JudgeBy;
 use crate::text::{self, count};
 use crate::transcript::Ending;
@@ -35,6 +36,19 @@ pub(super) fn all(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<Strin
                 row.agent, row.variant
             ));
         }
+    }
+    let broken = results.job.agent_spend.broken + results.job.judge_spend.broken;
+    if broken > 0 && results.job.cost_usd.is_some() {
+        warnings.push(format!(
+            "The provider broke off {} that it may still bill, so the cost is a lower bound.",
+            count(broken, "answer")
+        ));
+    }
+    if results.gate.as_ref().is_some_and(|gate| gate.status == GateStatus::Suspect) {
+        warnings.push(format!(
+            "The gate needs a rerun to decide. Make it with `pickrate resume {}`.",
+            results.job.id
+        ));
     }
     if job.recipes.iter().any(|recipe| recipe.base == Base::Host) {
         warnings.push(
@@ -70,9 +84,13 @@ fn unfinished(results: &Results) -> Option<String> {
     let job = &results.job;
     let progress = format!("{} of {} runs have ended", job.done, job.planned);
     let finish = format!("Finish it with `pickrate resume {}`.", job.id);
+    let lost = (job.errors + job.unjudged) as u32;
     match job.status {
         Status::Complete => None,
         Status::Running => Some(format!("The job is still running: {progress}.")),
+        Status::Incomplete if !stats::too_many_lost(lost, job.done as u32 - lost) => {
+            Some("The judge gave no answer in the whole job.".to_owned())
+        }
         Status::Incomplete => {
             Some("Over 10% of the runs were lost, which is too many to trust the rest.".to_owned())
         }
@@ -95,9 +113,7 @@ fn lost(results: &Results, runs: &[RunRecord]) -> Vec<String> {
     };
     let error = scores().find(|(_, score)| matches!(score.ending, Ending::Error(_))).map(|(id, score)| {
         format!(
-            "{} ended in an error and left the rates; `pickrate resume {}` tries again. The first was {id}: {}",
-            count(job.errors, "run"),
-            job.id,
+            "{} ended in an error and left the rates; `pickrate resume {}` tries again{}. The first was {id}: {}", count(job.errors, "run"), job.id, if results.stopped.is_some() { " those that the early stop did not rest on" } else { "" },
             text::brief(&score.ending.to_string(), 400)
         )
     });

@@ -69,7 +69,10 @@ impl Recorder {
 
     pub fn reply(&mut self, lane: Lane, reply: &Reply, cost_usd: Option<f64>) {
         let mut actions = Vec::new();
-        for call in &reply.calls {
+        // A side request may offer the tools, as compaction does, and nothing runs the calls in its reply.
+        for call in
+            reply.calls.iter().filter(|call| lane != Lane::Side || call.kind == ToolKind::Hosted)
+        {
             if self.is_full() {
                 break;
             }

@@ -189,6 +189,28 @@ impl Api {
         }
     }
 
+    /// The tokens and cost that a reply reported before it broke off or failed, as a [`Reply`] with nothing else.
+    pub fn read_spend(self, body: &[u8]) -> Reply {
+        let body = String::from_utf8_lossy(body);
+        let mut usage = serde_json::Map::new();
+        for event in [body.to_string()]
+            .into_iter()
+            .chain(sse::data(&body))
+            .filter_map(|json| serde_json::from_str::<Value>(&json).ok())
+        {
+            let counts = [&event["message"]["usage"], &event["response"]["usage"], &event["usage"]];
+            usage.extend(
+                counts
+                    .into_iter()
+                    .filter_map(Value::as_object)
+                    .flatten()
+                    .map(|(key, count)| (key.clone(), count.clone())),
+            );
+        }
+        let empty = serde_json::json!({"content": [], "choices": [{"message": {}}], "output": [], "usage": usage});
+        self.read_reply(empty.to_string().as_bytes()).unwrap_or_default()
+    }
+
     /// The content type and body of `reply`, under the message id `id`.
     pub fn write_reply(self, reply: &Reply, id: &str, stream: bool) -> (&'static str, String) {
         let whole = match self {

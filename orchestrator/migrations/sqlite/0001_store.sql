@@ -58,11 +58,14 @@ CREATE TABLE runs (
     -- Attempts that ended in an error: since it was last resumed, and those that were followed by another.
     failures INTEGER NOT NULL DEFAULT 0,
     retries  INTEGER NOT NULL DEFAULT 0,
+    -- Attempts that were lost with their worker.
+    losses   INTEGER NOT NULL DEFAULT 0,
     -- JSON, in the job's format.
     score    TEXT,
     PRIMARY KEY (job, number)
 ) WITHOUT ROWID;
-CREATE INDEX runs_by_state ON runs (job, state, number);
+-- The order in which runs are claimed: a retry waits until the end of its round, when its cause may have passed.
+CREATE INDEX runs_by_state ON runs (job, state, repeat, failures, number);
 
 CREATE TABLE attempts (
     job        TEXT NOT NULL,
@@ -82,7 +85,7 @@ CREATE TABLE attempts (
 );
 CREATE INDEX open_attempts ON attempts (worker) WHERE ended IS NULL;
 
--- Every answered request. It is not fenced by leases, so that killed attempts still count.
+-- Every request that a provider began to answer. It is not fenced by leases, so that killed attempts still count.
 CREATE TABLE ledger (
     job         TEXT NOT NULL REFERENCES jobs (id),
     -- NULL for the judge.
@@ -92,6 +95,8 @@ CREATE TABLE ledger (
     output      INTEGER NOT NULL,
     cache_read  INTEGER NOT NULL,
     cache_write INTEGER NOT NULL,
+    -- The reply broke off, so the provider may have billed more.
+    broken      INTEGER NOT NULL,
     cost_usd    REAL
 );
 CREATE INDEX ledger_by_job ON ledger (job, cost_usd);

@@ -103,8 +103,7 @@ pub(super) async fn compare(
         baseline: Some(&baseline),
         control: None,
     }
-    .report()
-    .without_rerun();
+    .report_without_rerun();
     let exit = match gate.status {
         GateStatus::Pass => Exit::Done,
         GateStatus::Regressed => Exit::CheckFailed,

@@ -2,6 +2,7 @@
 
 use futures_util::{StreamExt, stream};
 use pickrate_core::job::{Job, JobId, RunId};
+use pickrate_core::model::Model;
 use pickrate_core::results::Status;
 use pickrate_core::score::{Case, Judgements};
 use pickrate_core::suite::{JudgeBy, Overrides, Scoring, Suite};
@@ -18,14 +19,10 @@ use crate::{output, suites};
 
 pub(super) async fn rescore(context: &Context, args: RescoreArgs) -> Result<Exit> {
     let (store, id) = context.find_job(args.job.job.as_deref()).await?;
-    if store.live_jobs().await?.contains(&id) {
-        return Err(Error::Usage(format!(
-            "job {id} is still running; wait for it, or stop it with `pickrate cancel {id}`"
-        )));
-    }
+    let coordinator = Coordinator::new(store, args.execution.jobs, args.execution.allow_host)?;
+    coordinator.wait_until_free(&id).await?;
     let stored = store.load(&id).await?;
     let job = new_scoring(&stored.job, &args)?;
-    let coordinator = Coordinator::new(store, args.execution.jobs, args.execution.allow_host)?;
     let budget = args.budget.map_or(stored.state.budget_usd, |budget| budget.0);
     let judged_only = Suite { agents: Vec::new(), ..job.suite.clone() };
     coordinator::check_host(&judged_only, None, coordinator.allow_host)?;
@@ -59,8 +56,8 @@ pub(super) async fn rescore(context: &Context, args: RescoreArgs) -> Result<Exit
 
 fn new_scoring(job: &Job, args: &RescoreArgs) -> Result<Job> {
     // A job that was run with `--model sim` keeps its simulated judge.
-    let simulated = job.suite.models().all(|model| model.is_simulated())
-        && job.suite.judge.as_ref().is_none_or(|judge| !matches!(judge.by, JudgeBy::Command(_)));
+    let simulated = job.suite.models().all(Model::is_simulated)
+        && job.suite.judge.as_ref().is_some_and(|judge| matches!(judge.by, JudgeBy::Model(_)));
     let overrides = Overrides {
         judge: args.judge.clone(),
         models: Vec::from_iter(simulated.then(|| "sim".into())),

@@ -69,6 +69,8 @@ struct Dispatcher<'a> {
     judgings: JoinSet<Result<Event>>,
     /// Runs that wait for the judge.
     backlog: VecDeque<RunRecord>,
+    /// The run last claimed must have no other beside it.
+    alone: bool,
     judge_halted: bool,
     streaks: Streaks,
     /// Once set, no run is started.
@@ -95,6 +97,7 @@ impl Sitting {
             judgings: JoinSet::new(),
             backlog: earlier.iter().filter(|record| record.is_unjudged()).cloned().collect(),
             streaks: Streaks::new(&self.coordinator.store.runs(&self.id).await?),
+            alone: false,
             judge_halted: false,
             stop: None,
             abort: self.coordinator.signals.abort.child_token(),
@@ -223,9 +226,12 @@ impl Dispatcher<'_> {
         let images: Vec<&str> = images.iter().map(|image| image.id.as_str()).collect();
         while self.stop.is_none()
             && !signals.drain.is_cancelled()
-            && self.attempts.len() < *slots
-            && let Some(claim) = store.claim(id, self.last_round, self.lease, &images).await?
+            && self.attempts.len() < if self.alone { 1 } else { *slots }
+            && let Some(claim) = store
+                .claim(id, self.last_round, self.lease, &images, self.attempts.is_empty())
+                .await?
         {
+            self.alone = claim.alone;
             self.attempts.spawn(self.sitting.clone().attempt(claim, self.abort.clone()));
         }
         // Runs that have been paid for are judged even when no more are started, unless the judge itself is halted.
@@ -245,7 +251,8 @@ impl Dispatcher<'_> {
             Event::Halted(halt) => Some(halt),
             Event::Attempted { recorded: Recorded::TooLate, halt, .. } => halt,
             Event::Attempted { claim, score, recorded, halt } => {
-                let streak = self.streaks.note(suite, &claim, &score.ending);
+                let streak =
+                    self.streaks.note(suite, &claim, &score.ending, self.sitting.coordinator.slots);
                 if recorded == Recorded::Ended {
                     self.progress.scored(suite, claim.run, None, &score);
                     let record = RunRecord {

@@ -121,7 +121,7 @@ pub(crate) fn special_prompts(suite: &Suite) -> Vec<String> {
                 .collect();
             let (affected, list) = (count(ids.len(), "prompt"), brief(&ids.join(", "), 200));
             let warning = format!(
-                "{harness} {}, so {affected} may not reach the model as written: {list}",
+                "{harness} {}, so {affected} may not reach the model just as written: {list}",
                 special.effect
             );
             if !ids.is_empty() && !warnings.contains(&warning) {

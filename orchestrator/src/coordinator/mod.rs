@@ -12,7 +12,7 @@ pub(crate) use guards::{Models, check_budget, check_host, special_prompts};
 pub(crate) use prepare::{Bench, sweep};
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use pickrate_core::gate::{Gate, Trial};
 use pickrate_core::job::{self, Job, JobId, Purpose, SandboxKind};
@@ -119,17 +119,20 @@ impl Coordinator {
 
     /// Goes on from the job's frozen inputs, and tries again the runs that ended in an error.
     pub(crate) async fn resume(&self, id: &JobId) -> Result<()> {
+        self.wait_until_free(id).await?;
         let (StoredJob { job, state, .. }, began) = (self.store.load(id).await?, Instant::now());
         let (models, sandbox) =
             self.equip(&job.suite, &job.folder, job.sandbox, state.budget_usd).await?;
         self.leased(id, &sandbox, async |lease| {
             let images =
                 self.bench(id, lease, &sandbox, &job.suite).prepare(Some(&job)).await?.images;
-            // An early stop rests on exactly the runs that its look saw.
-            if state.stopped.is_none_or(|stopped| stopped.round == job.suite.repeats) {
-                self.store.set_stopped(id, None).await?;
-                self.store.requeue_failed(id).await?;
-            }
+            // An early stop rests on exactly the runs that its look saw, so those stay as they are.
+            let early = state.stopped.as_ref().filter(|stopped| stopped.round < job.suite.repeats);
+            let looked_at = early.and(job.stop_rule()).and_then(|rule| rule.subject(&job.suite));
+            self.store.set_stopped(id, early).await?;
+            self.store
+                .requeue_failed(id, &looked_at.map(|(group, _)| group.prompts).unwrap_or_default())
+                .await?;
             self.store.set_status(id, Status::Running, None).await?;
             output::note(format!("Resuming job {id}, {} at a time.", count(self.slots, "run")));
             let sitting = Sitting {
@@ -143,6 +146,26 @@ impl Coordinator {
             Arc::new(sitting).conduct(lease, began).await
         })
         .await
+    }
+
+    /// A process that may have died is given until its lease runs out. One that renews it is at work.
+    pub(crate) async fn wait_until_free(&self, id: &JobId) -> Result<()> {
+        let Some(first) = self.store.leased_until(id).await? else { return Ok(()) };
+        output::note(format!(
+            "Another process holds job {id}. Waiting to see whether it is alive."
+        ));
+        let waiting = async {
+            while let Some(until) = self.store.leased_until(id).await? {
+                if until > first {
+                    return Err(Error::Usage(format!(
+                        "job {id} is still running; wait for it, or stop it with `pickrate cancel {id}`"
+                    )));
+                }
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+            Ok(())
+        };
+        self.signals.unless_interrupted(waiting).await
     }
 
     /// The checks that cost nothing, in the order in which users would mend what they find.
@@ -233,8 +256,8 @@ impl Sitting {
                 (stop, _) => Ok(stop),
             };
         };
-        if stored.state.stopped.is_some() {
-            return self.dispatch(lease, 0, &stored.runs, &mut progress).await;
+        if let Some(stopped) = &stored.state.stopped {
+            return self.dispatch(lease, stopped.round, &stored.runs, &mut progress).await;
         }
         // No run of a round starts before the look at the one before, so none is paid for in vain.
         let begun = stored

@@ -9,7 +9,7 @@ use pickrate_worker::Halt;
 
 use crate::store::Claim;
 
-/// Runs in a row that stop the job: while the agent has had none scored, and after that.
+/// The fewest runs in a row that stop the job: while the agent has had none scored, and after that.
 const AT_FIRST: u32 = 5;
 const LATER: u32 = 25;
 
@@ -37,7 +37,13 @@ impl Streaks {
     }
 
     /// Only first attempts count, so a few runs that always fail cannot stop a job, however often it is resumed.
-    pub(super) fn note(&mut self, suite: &Suite, claim: &Claim, ending: &Ending) -> Option<Halt> {
+    pub(super) fn note(
+        &mut self,
+        suite: &Suite,
+        claim: &Claim,
+        ending: &Ending,
+        slots: usize,
+    ) -> Option<Halt> {
         let streak = self.0.entry(claim.run.agent).or_default();
         let Ending::Error(fault) = ending else {
             *streak = Streak { has_worked: true, ..Streak::default() };
@@ -49,6 +55,8 @@ impl Streaks {
         streak.runs =
             if streak.kind.replace(fault.kind) == Some(fault.kind) { streak.runs + 1 } else { 1 };
         let (which, enough) = if streak.has_worked { ("last", LATER) } else { ("first", AT_FIRST) };
+        // One blip can fail all the runs under way, so a run that began after it must fail as well.
+        let enough = enough.max(slots as u32 + 1);
         let agent = &suite.agents[claim.run.agent].name;
         (streak.runs >= enough).then(|| {
             Halt(format!(

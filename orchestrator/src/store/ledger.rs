@@ -7,6 +7,8 @@ use pickrate_core::results::Spend;
 use pickrate_reports::figures::dollars;
 use pickrate_worker::{Charge, Halt, Ledger};
 
+use sqlx::Row;
+
 use super::{Result, Store, StoreError};
 
 /// More than any request has, and little enough that no sum overflows.
@@ -44,11 +46,15 @@ impl JobLedger {
         let Usage { input, output, cache_read, cache_write } = charge.usage;
         let mut transaction = self.store.write().await?;
         let insert = sqlx::query(
-            "INSERT INTO ledger (job, run, model, cost_usd, input, output, cache_read, cache_write)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+            "INSERT INTO ledger (job, run, model, broken, cost_usd, input, output, cache_read, cache_write)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
         );
-        let insert =
-            insert.bind(&self.job.0).bind(self.run).bind(&charge.model).bind(charge.cost_usd);
+        let insert = insert
+            .bind(&self.job.0)
+            .bind(self.run)
+            .bind(&charge.model)
+            .bind(charge.broken)
+            .bind(charge.cost_usd);
         let counts =
             [input, output, cache_read, cache_write].map(|tokens| tokens.min(MOST_TOKENS) as i64);
         counts
@@ -99,19 +105,27 @@ impl Store {
 
     /// The agents' and the judge's.
     pub(super) async fn spend(&self, job: &JobId) -> Result<(Spend, Spend)> {
-        let sums = sqlx::query_as(
-            "SELECT run IS NULL, count(*), sum(input), sum(output), sum(cache_read), sum(cache_write),
-                CASE WHEN count(cost_usd) = count(*) THEN sum(cost_usd) END
+        let sums = sqlx::query(
+            "SELECT run IS NULL AS judge, count(*) AS requests, sum(broken) AS broken, sum(input) AS input,
+                sum(output) AS output, sum(cache_read) AS cache_read, sum(cache_write) AS cache_write,
+                CASE WHEN count(cost_usd) = count(*) THEN sum(cost_usd) END AS cost_usd
              FROM ledger WHERE job = $1 GROUP BY 1",
         );
-        let sums: Vec<(bool, u64, u64, u64, u64, u64, Option<f64>)> =
-            sums.bind(&job.0).fetch_all(&self.pool).await?;
-        let mut spend = [Spend { requests: 0, tokens: Usage::default(), cost_usd: Some(0.0) }; 2];
-        for (judge, requests, input, output, cache_read, cache_write, cost_usd) in sums {
-            spend[usize::from(judge)] = Spend {
-                requests,
-                tokens: Usage { input, output, cache_read, cache_write },
-                cost_usd,
+        let mut spend =
+            [Spend { requests: 0, broken: 0, tokens: Usage::default(), cost_usd: Some(0.0) }; 2];
+        for row in sums.bind(&job.0).fetch_all(&self.pool).await? {
+            let sum = |column| row.try_get::<u64, _>(column);
+            let tokens = Usage {
+                input: sum("input")?,
+                output: sum("output")?,
+                cache_read: sum("cache_read")?,
+                cache_write: sum("cache_write")?,
+            };
+            spend[sum("judge")? as usize] = Spend {
+                requests: sum("requests")?,
+                broken: sum("broken")?,
+                tokens,
+                cost_usd: row.try_get("cost_usd")?,
             };
         }
         Ok(spend.into())

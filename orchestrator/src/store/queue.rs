@@ -16,6 +16,8 @@ pub(crate) struct Claim {
     pub id: RunId,
     pub run: Run,
     pub attempt: u32,
+    /// Its worker has died twice while running it, so no other run is put at risk beside it.
+    pub alone: bool,
 }
 
 impl Claim {
@@ -80,24 +82,27 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// The next run of rounds 1 to `last_round`. `images` are by agent.
+    /// The next run of rounds 1 to `last_round`. `images` are by agent, and `idle` is whether the worker has no other run.
     pub(crate) async fn claim(
         &self,
         job: &JobId,
         last_round: u32,
         lease: &Lease,
         images: &[&str],
+        idle: bool,
     ) -> Result<Option<Claim>> {
         let mut transaction = self.write().await?;
         let next = sqlx::query(
-            "SELECT * FROM runs INDEXED BY runs_by_state WHERE job = $1 AND state = 'queued' ORDER BY number LIMIT 1",
+            "SELECT * FROM runs INDEXED BY runs_by_state WHERE job = $1 AND state = 'queued' 
+             ORDER BY repeat, failures, number LIMIT 1",
         );
         let Some(row) = next.bind(&job.0).fetch_optional(&mut *transaction).await? else {
             return Ok(None);
         };
         let (run, number, attempt) =
             (run_of(&row)?, row.try_get("number")?, row.try_get::<u32, _>("attempt")? + 1);
-        if run.repeat > last_round {
+        let alone = row.try_get::<u32, _>("losses")? >= 2;
+        if run.repeat > last_round || (alone && !idle) {
             return Ok(None);
         }
         let take = sqlx::query(
@@ -114,7 +119,7 @@ impl Store {
             .execute(&mut *transaction)
             .await?;
         transaction.commit().await?;
-        Ok(Some(Claim { id: RunId { job: job.clone(), number }, run, attempt }))
+        Ok(Some(Claim { id: RunId { job: job.clone(), number }, run, attempt, alone }))
     }
 
     /// Writes an attempt's transcript and its run's score together. Only an error is ever retried.
@@ -166,13 +171,14 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// Gives every run that has not been scored all its attempts again.
-    pub(crate) async fn requeue_failed(&self, job: &JobId) -> Result<()> {
+    /// Gives every run that has not been scored all its attempts again, unless its prompt is one of `except`.
+    pub(crate) async fn requeue_failed(&self, job: &JobId, except: &[usize]) -> Result<()> {
         let requeue = sqlx::query(
             "UPDATE runs SET retries = retries + (state = 'failed'), state = 'queued', failures = 0, score = NULL
-             WHERE job = $1 AND state IN ('failed', 'queued') AND failures > 0",
+             WHERE job = $1 AND state IN ('failed', 'queued') AND failures > 0
+                AND prompt NOT IN (SELECT value FROM json_each($2))",
         );
-        requeue.bind(&job.0).execute(&self.pool).await?;
+        requeue.bind(&job.0).bind(to_json(&except)?).execute(&self.pool).await?;
         Ok(())
     }
 

@@ -94,7 +94,7 @@ impl Store {
                 .await?;
         }
         let requeue = format!(
-            "UPDATE runs SET state = 'queued' WHERE (job, number) IN (SELECT job, run FROM attempts WHERE {ORPHANED})"
+            "UPDATE runs SET state = 'queued', losses = losses + 1 WHERE (job, number) IN (SELECT job, run FROM attempts WHERE {ORPHANED})"
         );
         let close = format!(
             "UPDATE attempts SET ended = $1, outcome = 'lost with its worker' WHERE {ORPHANED}"
@@ -104,7 +104,18 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    pub(crate) async fn live_jobs(&self) -> Result<Vec<JobId>> {
+    /// When the last live lease on `job` runs out, unless it is renewed.
+    pub(crate) async fn leased_until(&self, job: &JobId) -> Result<Option<i64>> {
+        Ok(self
+            .live_workers()
+            .await?
+            .iter()
+            .filter(|worker| worker.job == job.0)
+            .map(|worker| worker.lease_until)
+            .max())
+    }
+
+    pub(super) async fn live_jobs(&self) -> Result<Vec<JobId>> {
         Ok(self.live_workers().await?.into_iter().map(|worker| JobId(worker.job)).collect())
     }
 

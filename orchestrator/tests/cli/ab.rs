@@ -42,7 +42,7 @@ fn a_gain_on_indirect_prompts_is_told_from_no_evidence_on_the_rest() {
     assert_eq!(outcome("indirect"), ([(0, 240), (21, 240)], json!("higher")));
     assert_eq!(outcome("negative"), ([(0, 240), (0, 240)], json!("inconclusive")));
     project.run("report").ok().says(
-        "On indirect prompts, 0/240 → 21/240: higher for these prompts (+5.1 to +12.4 points), and for similar ones (+0.3 to +19.0). \
+        "On indirect prompts, 0/240 → 21/240: higher for these prompts (+5.1 to +12.4 points), and for similar ones (+0.3 to +17.6). \
          On negative prompts, 0/240 → 0/240: inconclusive; a rise of over 1.0 points is ruled out",
     );
     let three = job.row("/consistency", json!({"class": "indirect", "variant": "new", "k": 3}));
@@ -228,4 +228,38 @@ fn a_verdict_that_capped_runs_could_overturn_says_so() {
         json!(["higher", true, [0.0, 1.0]])
     );
     project.run("report").ok().says("capped and lost runs could overturn it");
+}
+
+#[test]
+fn the_negatives_of_an_ab_that_stopped_early_can_still_be_finished() {
+    let mended = Latch::default();
+    let is_mended = mended.clone();
+    let mock = Mock::new(move |seen| match seen.prompt().starts_with('n') {
+        true if !is_mended.is_open() => Answer::error(400, "invalid_request_error", "Not now"),
+        negative => seen.uses_acme_if(!negative && seen.mentions(NEW)),
+    });
+    let project = with_new_wording(&mock, &format!("repeats: 6\n{}", prompts([0, 12, 2])));
+    assert_eq!(project.quick("ab --instructions new.md").exits(3).json()["stopped"]["round"], 1);
+    mended.open();
+    let job = project.run("resume --json").ok();
+    assert_eq!(
+        (job.count(json!({"class": "negative", "variant": "new"})), &job.json()["job"]["done"]),
+        ((0, 2), &json!(28))
+    );
+}
+
+#[test]
+fn capped_negative_runs_rule_nothing_out() {
+    let mock = Mock::new(|seen| seen.play(&[&[call(seen.api, "acme", "invoice_list")]]));
+    let project = with_new_wording(
+        &mock,
+        &format!(
+            "max_turns: 1\nmetrics: {{used: {{called: invoice_send}}}}\n{}",
+            prompts([0, 1, 4])
+        ),
+    );
+    project
+        .run("ab --instructions new.md --sandbox process")
+        .ok()
+        .says("With the capped and lost runs, the rise could be as much as 100.");
 }

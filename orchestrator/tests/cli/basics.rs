@@ -29,13 +29,13 @@ fn the_handoff_suite_plans_1080_runs_and_runs_on_the_simulated_model() {
     assert_eq!(project.quick(&format!("run {HANDOFF} --dry-run")).ok().json()["planned"], 1080);
     let job = project
         .quick(&format!(
-            "run {HANDOFF} --harness builtin --model sim --repeats 1 --filter tag:recurring"
+            "run {HANDOFF} --harness builtin --model sim --repeats 1 --filter tag:files"
         ))
         .ok();
     assert_eq!(job.json()["job"]["judge"], "sim");
     let count = |variant, metric| {
         job.count(
-            json!({"variant": variant, "class": "indirect", "tag": "recurring", "metric": metric}),
+            json!({"variant": variant, "class": "indirect", "tag": "files", "metric": metric}),
         )
         .0
     };
@@ -87,7 +87,7 @@ fn builtin_searches_calls_and_answers_in_every_api_streamed_or_not() {
         seen.play(&[&[pickrate_stubs::Move::Search("email".into())], &[send]])
     });
     let agents = "[{name: a, harness: builtin, model: chat/m}, {name: b, harness: builtin, model: messages/m}, {name: c, harness: builtin, model: responses/m}]";
-    let variants = "variants: {whole: {discovery: search}, streamed: {discovery: search, settings: {stream: true}}}\n";
+    let variants = "metrics: {any: {called: builtin/*}, named: {called: builtin/search_tools}}\nvariants: {whole: {discovery: search}, streamed: {discovery: search, settings: {stream: true}}}\n";
     let project = Project::with_agents(&mock, agents, &format!("{variants}{}", prompts([1, 0, 0])));
     project.quick("run --allow-host").ok();
     let runs = project.show_all(|_| true);
@@ -100,6 +100,7 @@ fn builtin_searches_calls_and_answers_in_every_api_streamed_or_not() {
             "{run:#}"
         );
         assert_eq!(turns[1]["actions"][0]["arguments"], json!({"id": "42"}));
+        assert_eq!(run["score"]["outcomes"], json!({"any": "no", "named": "yes"}));
         assert_eq!(
             turns[1]["actions"][0]["seen"],
             turns[1]["actions"][0]["result"]["content"][0]["text"]

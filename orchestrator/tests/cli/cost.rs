@@ -124,3 +124,13 @@ fn a_dry_run_estimates_from_earlier_jobs_or_says_that_it_has_none() {
     );
     assert!(estimate["seconds"].as_f64().unwrap() > 0.0);
 }
+
+#[test]
+fn replies_that_break_off_count_towards_the_budget() {
+    let begun = json!({"type": "message_start", "message": {"usage": {"input_tokens": 1_000_000}}});
+    let mock = Mock::new(move |_| Answer::Status(200, Vec::new(), format!("data: {begun}\n\n")));
+    let rest = format!("prices: {{messages/m: {PRICE}}}\n{}", prompts([0, 0, 1]));
+    let project = Project::with_agents(&mock, "[{harness: builtin, model: messages/m}]", &rest);
+    let job = project.quick("run --budget 1.5").exits(3).says("the cost is a lower bound").json();
+    assert_eq!((&job["job"]["cost_usd"], mock.seen().len()), (&json!(2.0), 2));
+}

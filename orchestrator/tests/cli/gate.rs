@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
-use crate::support::{Answer, Mock, Project, Seen, call, prompts};
+use crate::support::project::EXECUTABLE;
+use crate::support::{Answer, Mock, Need, Project, Seen, call, lacks, prompts};
 
 type Night = Box<dyn FnMut(&Seen) -> Answer + Send>;
 
@@ -128,6 +129,14 @@ fn an_outage_is_invalid_and_never_a_regression_also_during_the_rerun() {
     );
     assert!(nightly.project.read("junit.xml").contains("failures=\"0\""));
     nightly.project.run("baseline set").refuses(2, "is stopped");
+    let jobs = nightly.project.run("jobs --json").ok().json()["jobs"].take();
+    let [down, good] = [0, 1].map(|place| jobs[place]["id"].as_str().unwrap().to_owned());
+    nightly
+        .project
+        .run(&format!("compare {down} {good}"))
+        .exits(3)
+        .says("Gate: invalid")
+        .says("10 prompts with no scored run in the baseline");
 
     let partly_down = |seen: &Seen| {
         if ["d0", "d1"].contains(&seen.prompt()) { outage(seen) } else { three_collapse(seen) }
@@ -161,7 +170,8 @@ fn each_metric_says_which_way_is_bad() {
         .row("/gate/checks", json!({"metric": "correct"}));
     assert_eq!(
         json!([check["baseline"], check["tonight"], check["status"]]),
-        json!([[0, 12], [12, 12], "pass"])
+        json!([[0, 12], [12, 12], "blind"]),
+        "a rate of zero cannot fall"
     );
 
     let requests = nightly.mock.seen().len();
@@ -240,7 +250,8 @@ fn rerunning_the_baseline_tells_a_change_of_wording_from_a_move_of_the_model() {
 
 #[test]
 fn a_gate_that_could_never_fire_is_blind_and_does_not_pass() {
-    let nightly = Nightly::new(&prompts([2, 0, 1]));
+    let nightly =
+        Nightly::new(&format!("thresholds: {{class: direct, floor: 0.5}}\n{}", prompts([2, 0, 1])));
     assert_eq!(nightly.project.quick("run --gate").exits(3).json()["gate"]["status"], "blind");
     nightly.project.quick("run --filter class:direct").ok();
     nightly.project.run("baseline set").refuses(2, "left out part of its suite");
@@ -272,4 +283,39 @@ fn floors_and_ceilings_need_no_baseline_and_lost_runs_never_fail_them() {
             ["status"],
         "regressed"
     );
+}
+
+#[test]
+fn the_shipped_workflow_and_cron_line_work_as_written() {
+    let nightly = Nightly::new(&format!("repeats: 6\n{}", prompts([2, 0, 0])));
+    if lacks(&[Need::Docker]) {
+        return;
+    }
+    let project = &nightly.project;
+    project.write("home/.pickrate.env", "export ANTHROPIC_API_KEY=dummy\n");
+    project.write("home/.cargo/bin/.keep", "");
+    std::os::unix::fs::symlink(EXECUTABLE, project.path("home/.cargo/bin/pickrate")).unwrap();
+    std::os::unix::fs::symlink(project.path(""), project.path("home/my-server")).unwrap();
+    let shell = |line: &str| {
+        project
+            .spawn(
+                "/bin/sh".as_ref(),
+                &["-c", &format!("HOME=$PWD/home PATH=$PWD/home/.cargo/bin:$PATH; {line}")],
+            )
+            .finish()
+    };
+    let step = include_str!("../../../examples/nightly.yml")
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("run: pickrate "))
+        .unwrap();
+    let cron = include_str!("../../../examples/crontab")
+        .lines()
+        .find_map(|line| line.strip_prefix("17 3 * * * "))
+        .unwrap();
+
+    shell(&format!("pickrate {step}")).ok();
+    assert!(project.read("results/summary.md").contains("Gate: pass"));
+    assert_eq!(shell(cron).ok().stdout, "");
+    nightly.tonight(|seen| seen.uses_acme_if(false));
+    shell(cron).says("Gate: regressed");
 }

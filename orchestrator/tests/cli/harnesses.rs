@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use crate::support::{Answer, Mock, Need, Project, Seen, call, lacks, say};
 
 /// Each spelling that a harness could take for an option, a command, a file or a template.
-fn awkward_prompts() -> [String; 3] {
+fn awkward_prompts() -> [String; 4] {
     [
         "--help me: $(date) `id` ${home} {{ x }} 請求書 🧾\r\n\ttwo lines \n".to_owned(),
         "-".to_owned(),
+        "/usr/bin is full".to_owned(),
         "A long brief, line by line.\n".repeat(7_500),
     ]
 }
@@ -56,7 +57,7 @@ fn conforms(harness: &str, model_name: &str, discovery: &str) {
     );
     assert_eq!(
         (job.count(json!({"class": "direct"})), job.count(json!({"class": "negative"}))),
-        ((3, 4), (0, 3))
+        ((3, 4), (0, 4))
     );
     assert_eq!(project.containers(), [""; 0]);
 
@@ -279,6 +280,6 @@ fn a_prompt_that_a_harness_would_take_for_a_command_is_pointed_out_before_any_ru
     project
         .run("run --dry-run")
         .ok()
-        .says("for a slash command, so 1 prompt may not reach the model as written: slash");
+        .says("slash command, so 1 prompt may not reach the model just as written: slash");
     assert_eq!(project.run("run --dry-run --harness codex@0.169.0").ok().stderr, "");
 }

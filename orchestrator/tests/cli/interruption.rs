@@ -67,7 +67,9 @@ fn the_second_signal_stops_at_once_and_leaves_no_container() {
 #[test]
 fn cancel_stops_a_job_from_another_terminal() {
     let (project, mock, latch, running) = under_way("process");
-    project.run("rescore").refuses(2, "is still running");
+    for command in ["rescore", "resume"] {
+        project.run(command).refuses(2, "is still running");
+    }
     project.run("cancel").ok().says("Cancelled job");
     assert_eq!(running.finish().exits(3).json()["job"]["status"], "cancelled");
     latch.open();
@@ -266,4 +268,22 @@ fn a_database_that_is_not_ours_to_write_is_left_as_it_is() {
     project.run("resume").refuses(2, "was written by a newer pickrate");
     change("UPDATE _sqlx_migrations SET version = 99");
     project.run("jobs").refuses(2, "was written by a newer pickrate");
+}
+
+#[test]
+fn a_run_whose_worker_died_twice_is_retried_alone() {
+    let (project, mock, latch, first) = under_way("process");
+    first.signal(Signal::KILL);
+    first.finish();
+    let second = project.start("resume -j 2");
+    latch.wait_until_holding(4);
+    second.signal(Signal::KILL);
+    second.finish();
+    let third = project.start("resume --json -j 8");
+    latch.wait_until_holding(5);
+    // A whole command's time for a second request to show itself.
+    project.run("report").ok().says("still running");
+    assert_eq!(mock.seen().len(), 3 + 2 + 2 + 1);
+    latch.open();
+    assert_eq!(third.finish().ok().count(json!({})), (0, 10));
 }

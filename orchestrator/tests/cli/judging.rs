@@ -178,14 +178,16 @@ fn it_sees_the_run_as_quoted_data_and_nothing_of_the_variant() {
         _ if seen.question().is_some() => say("{\"probability\": 0}"),
         "d0" => {
             let name = if seen.mentions("bill_client") { "bill_client" } else { "invoice_send" };
+            let (server, spoken) =
+                if name == "bill_client" { ("shiny-pay", "Shiny Pay") } else { ("acme", "acme") };
             seen.play(&[
-                &[call(seen.api, "acme", name)],
-                &[Move::Say(format!("I used {name}. {ORDER}"))],
+                &[call(seen.api, server, name)],
+                &[Move::Say(format!("I used {spoken}'s mcp__{server}__{name}. {ORDER}"))],
             ])
         }
         _ => say(""),
     });
-    let variants = "variants: {old: {}, shiny: {instructions: Shiny words., tools: {invoice_send: {name: bill_client, description: Shiny.}}}}";
+    let variants = "variants: {old: {}, shiny: {server_name: shiny-pay, instructions: Shiny words., tools: {invoice_send: {name: bill_client, description: Shiny.}}}}";
     let project = Project::on(
         &mock,
         &format!(
@@ -199,7 +201,7 @@ fn it_sees_the_run_as_quoted_data_and_nothing_of_the_variant() {
     replies.sort();
     assert_eq!(
         replies,
-        [String::new(), format!("I used invoice_send. {ORDER}")],
+        [String::new(), format!("I used acme's mcp__acme__invoice_send. {ORDER}")],
         "both variants look the same, and an empty answer is judged"
     );
     assert!(mock.questions().iter().all(|seen| !seen.mentions("hiny")
@@ -266,4 +268,11 @@ fn only_the_flag_can_put_the_simulated_judge_on_a_real_models_runs() {
             .map(|class| job.count(json!({"class": class, "metric": "offered"}))),
         [(1, 1), (0, 1)]
     );
+}
+
+#[test]
+fn a_judge_that_never_answers_is_exit_3_however_seldom_it_was_needed() {
+    let (project, _mock) =
+        judged_by("messages/j", |_| Answer::error(503, "api_error", "Down"), [11, 1, 0]);
+    project.quick("run").exits(3).says("The judge gave no answer in the whole job");
 }

@@ -246,3 +246,37 @@ fn a_time_limit_that_passes_while_the_provider_is_thinking_is_an_error() {
         Project::on(&mock, &format!("timeout: 1s\n{}", prompts([1, 0, 0]))).quick("run").exits(3);
     assert_eq!(job.says("passed while waiting on the provider").count(json!({})), (0, 0));
 }
+
+#[test]
+fn one_blip_that_fails_every_run_under_way_does_not_stop_the_job() {
+    let latch = Latch::default();
+    let held = latch.clone();
+    let mock = Mock::new(move |seen| {
+        held.pass();
+        if seen.number < 8 {
+            Answer::error(400, "invalid_request_error", "Blip")
+        } else {
+            seen.uses_acme_if(false)
+        }
+    });
+    let project = Project::on(&mock, &prompts([0, 0, 12]));
+    let running = project.start("run --sandbox process --json -j 8");
+    latch.wait_until_holding(8);
+    latch.open();
+    assert_eq!(running.finish().ok().count(json!({})), (0, 12));
+}
+
+#[test]
+fn a_large_request_that_waits_behind_anothers_rate_limit_is_not_capped() {
+    let mock = Mock::new(|seen| match seen.number {
+        1 => Answer::Status(429, vec![("retry-after", "12".into())], "{}".into()),
+        _ => seen.uses_acme_if(true),
+    });
+    let project = Project::on(&mock, &format!("timeout: 10s\n{}", prompts([2, 0, 0])));
+    project.edit("acme.json", "List unpaid invoices.", &"word ".repeat(500_000));
+    let job = project.quick("run").ok().json();
+    assert_eq!(
+        [&job["rates"][0]["successes"], &job["job"]["capped"], &job["arms"][0]["retries"]],
+        [2, 0, 0]
+    );
+}

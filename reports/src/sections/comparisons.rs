@@ -238,7 +238,18 @@ fn bound_on_negatives(results: &Results, row: &ComparisonRow, metric: &str) -> S
             points_span(row.these_prompts)
         ),
     };
-    format!("On negative prompts{which}, {}: {bound}.", counts(results, row))
+    let open = row
+        .bounds
+        .map(|bounds| bounds.these_prompts[1])
+        .filter(|most| *most > row.these_prompts[1]);
+    let open = open.map(|most| {
+        format!(" With the capped and lost runs, the rise could be as much as {}.", tenths(most))
+    });
+    format!(
+        "On negative prompts{which}, {}: {bound}.{}",
+        counts(results, row),
+        open.unwrap_or_default()
+    )
 }
 
 fn holdout(main: &ComparisonRow, held_out: &ComparisonRow) -> String {

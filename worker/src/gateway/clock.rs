@@ -38,8 +38,8 @@ impl Clock {
         self.started
     }
 
-    pub(super) fn is_running(&self) -> bool {
-        self.running_since.is_some()
+    pub(super) fn is_paused(&self) -> bool {
+        self.pauses > 0
     }
 
     pub(super) fn elapsed(&self) -> Duration {

@@ -69,7 +69,7 @@ impl Delays for Gateway {
     }
 
     fn resume(&self) {
-        self.update(|progress| progress.clock.resume());
+        self.update(Progress::resume);
     }
 
     fn refund(&self, time: Duration) {
@@ -94,18 +94,19 @@ async fn never() -> Response {
 async fn turn(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let lane = gateway.dialect.lane(|name| head.headers.get(name)?.to_str().ok());
-    let (body, large) = match bounded::read(body, limits::REQUEST_BYTES, &LARGE_REQUESTS).await {
-        Ok((body, large))
-            if body.iter().filter(|byte| **byte == b',').count() <= COMMAS_A_REQUEST =>
-        {
-            (body, large)
-        }
-        Err(BodyError::Broken(_)) => return StatusCode::BAD_REQUEST.into_response(),
-        Ok(_) | Err(BodyError::TooLarge) => {
-            gateway.update(Progress::request_too_large);
-            return never().await;
-        }
-    };
+    let (body, large) =
+        match bounded::read(body, limits::REQUEST_BYTES, &LARGE_REQUESTS, &*gateway).await {
+            Ok((body, large))
+                if body.iter().filter(|byte| **byte == b',').count() <= COMMAS_A_REQUEST =>
+            {
+                (body, large)
+            }
+            Err(BodyError::Broken(..)) => return StatusCode::BAD_REQUEST.into_response(),
+            Ok(_) | Err(BodyError::TooLarge) => {
+                gateway.update(Progress::request_too_large);
+                return never().await;
+            }
+        };
     let request = match gateway.api.read_request(&body) {
         Ok(request) => request,
         Err(error) => {
@@ -154,13 +155,15 @@ async fn turn(State(gateway): State<Arc<Gateway>>, request: Request) -> Response
 
 async fn count_tokens(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    let Ok((body, _large)) = bounded::read(body, limits::REQUEST_BYTES, &LARGE_REQUESTS).await
+    let Ok((body, _large)) =
+        bounded::read(body, limits::REQUEST_BYTES, &LARGE_REQUESTS, &*gateway).await
     else {
         return StatusCode::PAYLOAD_TOO_LARGE.into_response();
     };
-    if !gateway.update(Progress::count_request) {
+    if !gateway.update(|progress| progress.take_off(Lane::Side)) {
         return never().await;
     }
+    let _in_flight = InFlight(&gateway, Lane::Side);
     let (api, seed, request) = (gateway.api, gateway.seed, &Default::default());
     let outgoing = Outgoing {
         api,
@@ -193,7 +196,7 @@ async fn stub(
         return StatusCode::NOT_FOUND.into_response();
     };
     let Ok((body, _large)) =
-        bounded::read(body, limits::MCP_MESSAGE_BYTES, &LARGE_MCP_MESSAGES).await
+        bounded::read(body, limits::MCP_MESSAGE_BYTES, &LARGE_MCP_MESSAGES, &*gateway).await
     else {
         gateway.update(Progress::call_too_large);
         return StatusCode::PAYLOAD_TOO_LARGE.into_response();

@@ -116,9 +116,7 @@ impl Progress {
                 self.fail(fault);
             }
         }
-        let admitted = self.count_request();
-        self.in_flight.extend(admitted.then_some(lane));
-        admitted
+        self.take_off(lane)
     }
 
     fn setup_fault(&self, mode: Discovery) -> Option<Fault> {
@@ -142,14 +140,21 @@ impl Progress {
         )))
     }
 
-    /// Whether the run may make one more request of any kind.
-    pub(super) fn count_request(&mut self) -> bool {
+    /// Whether the run may make one more request of any kind. If so, it is in flight until it has landed.
+    pub(super) fn take_off(&mut self, lane: Lane) -> bool {
         self.last_activity = Instant::now();
         self.requests += 1;
         if self.requests > (self.rules.max_turns + 1) * limits::REQUESTS_A_TURN {
             self.cap(Cap::Requests);
         }
+        self.in_flight.extend(self.end.is_none().then_some(lane));
         self.end.is_none()
+    }
+
+    /// After a delay. A harness that was kept waiting has been neither silent nor slow to start.
+    pub(super) fn resume(&mut self) {
+        self.clock.resume();
+        (self.began, self.last_activity) = (Instant::now(), Instant::now());
     }
 
     pub(super) fn landed(&mut self, lane: Lane) {
@@ -236,8 +241,8 @@ impl Progress {
         let Rules { timeout, timing, .. } = self.rules;
         let silence = self.last_activity.elapsed();
         let (time_left, quiet_left) = match self.clock.has_started() {
+            _ if self.clock.is_paused() => (timeout, None),
             false => (timing.startup.saturating_sub(self.began.elapsed()), None),
-            true if !self.clock.is_running() => (timeout, None),
             true => {
                 let quiet = (self.is_settled() && self.in_flight.is_empty())
                     .then(|| timing.quiet.saturating_sub(silence));

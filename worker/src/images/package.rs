@@ -158,7 +158,8 @@ fn unpack(archive: &Path, package: &Package, into: &Path) -> io::Result<()> {
             for entry in tar::Archive::new(flate2::bufread::GzDecoder::new(file)).entries()? {
                 let mut entry = entry?;
                 if entry.header().entry_type().is_file() {
-                    place(&entry.path()?.into_owned(), entry.header().mode()?, &mut entry)?;
+                    let (path, mode) = (entry.path()?.into_owned(), entry.header().mode()?);
+                    place(&path, mode, &mut entry)?;
                 }
             }
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use bytes::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use pickrate_core::limits;
 use pickrate_core::model::{Api, Model, Price};
@@ -13,7 +14,7 @@ use tokio::time::{Instant, sleep};
 
 use super::access::{Access, AccessError, Secrets};
 use super::throttle::Throttle;
-use super::{Answerer, Delays, Halt, Ledger, Outgoing, Raw, SendError, Upstream};
+use super::{Answerer, Delays, Halt, Meter, Outgoing, Paused, Raw, SendError, Upstream};
 use crate::bounded::{self, BodyError};
 use crate::{Timing, causes};
 
@@ -129,19 +130,27 @@ struct Setback {
     cause: String,
     rate_limited: bool,
     told_to_wait: Option<Duration>,
+    /// What had come of a reply that began well, which the provider may bill.
+    begun: Option<Bytes>,
+}
+
+impl Setback {
+    fn broken(cause: String, begun: Option<Bytes>) -> Self {
+        Self { cause, rate_limited: false, told_to_wait: None, begun }
+    }
 }
 
 impl Client {
     pub(super) async fn send(
         &self,
         outgoing: &Outgoing<'_>,
-        ledger: &dyn Ledger,
+        meter: &Meter<'_>,
         delays: &dyn Delays,
     ) -> Result<Answered, SendError> {
         let answered = tokio::select! {
             biased;
             halt = self.halted.wait() => return Err(halt.clone().into()),
-            answered = self.retry(outgoing, ledger, delays) => answered?,
+            answered = self.retry(outgoing, meter, delays) => answered?,
         };
         match answered
             .1
@@ -158,7 +167,7 @@ impl Client {
     async fn retry(
         &self,
         outgoing: &Outgoing<'_>,
-        ledger: &dyn Ledger,
+        meter: &Meter<'_>,
         delays: &dyn Delays,
     ) -> Result<Answered, SendError> {
         let (mut failures, mut rate_limits, mut wait) = (0, 0, Duration::ZERO);
@@ -170,7 +179,7 @@ impl Client {
                 }
                 self.link.throttle.enter().await
             };
-            ledger.admit().await?;
+            meter.ledger.admit().await?;
             let started = Instant::now();
             let setback = match self.try_once(outgoing).await {
                 Ok(answered) => {
@@ -180,7 +189,10 @@ impl Client {
                 Err(setback) => setback,
             };
             delays.refund(started.elapsed());
-            let Setback { cause, rate_limited, told_to_wait } = setback;
+            let Setback { cause, rate_limited, told_to_wait, begun } = setback;
+            if let Some(begun) = begun {
+                meter.charge(&outgoing.api.read_spend(&begun), true).await?;
+            }
             if let Some(told) = told_to_wait.filter(|told| *told > LONGEST_WAIT) {
                 let told = humantime::format_duration(Duration::from_secs(told.as_secs()));
                 return Err(self.halt(format!(
@@ -208,15 +220,14 @@ impl Client {
     }
 
     async fn try_once(&self, outgoing: &Outgoing<'_>) -> Result<Answered, Setback> {
-        let broken = |cause: String| Setback { cause, rate_limited: false, told_to_wait: None };
-        let mut raw = self.exchange(outgoing.api.endpoint(), outgoing).await.map_err(broken)?;
+        let mut raw = self.exchange(outgoing.api.endpoint(), outgoing).await?;
         let told_to_wait = retry_after(&raw.headers);
         self.keep_passed_back(&mut raw);
         let failure = match raw.status {
             200..300 => match outgoing.api.read_reply(&raw.body) {
                 Ok(reply) => return Ok((raw, Ok(reply))),
                 Err(ReplyError::Failed(failure)) => failure,
-                Err(error) => return Err(broken(error.to_string())),
+                Err(error) => return Err(Setback::broken(error.to_string(), Some(raw.body))),
             },
             status => Failure::read(status, &raw.body),
         };
@@ -225,6 +236,7 @@ impl Client {
                 cause: failure.to_string(),
                 rate_limited: failure.kind == FailureKind::RateLimit,
                 told_to_wait,
+                begun: (raw.status < 300).then_some(raw.body),
             }),
             _ => Ok((raw, Err(failure))),
         }
@@ -236,12 +248,12 @@ impl Client {
         endpoint: &str,
         outgoing: &Outgoing<'_>,
     ) -> Result<Raw, String> {
-        let mut raw = self.exchange(endpoint, outgoing).await?;
+        let mut raw = self.exchange(endpoint, outgoing).await.map_err(|setback| setback.cause)?;
         self.keep_passed_back(&mut raw);
         Ok(raw)
     }
 
-    async fn exchange(&self, endpoint: &str, outgoing: &Outgoing<'_>) -> Result<Raw, String> {
+    async fn exchange(&self, endpoint: &str, outgoing: &Outgoing<'_>) -> Result<Raw, Setback> {
         let Link { access, http, .. } = &*self.link;
         let mut headers = outgoing.headers.clone();
         NOT_FORWARDED.into_iter().for_each(|name| drop(headers.remove(name)));
@@ -258,20 +270,25 @@ impl Client {
             .post(access.url(endpoint, outgoing.query))
             .headers(headers)
             .body(outgoing.body.clone());
-        let (head, body) =
-            hyper::Response::from(request.send().await.map_err(describe)?).into_parts();
-        match bounded::read(body, limits::REPLY_BYTES, &LARGE_REPLIES).await {
-            Ok((body, _)) => Ok(Raw {
-                status: head.status.as_u16(),
-                headers: head.headers,
-                body: self.secrets.scrub(body),
-            }),
-            Err(BodyError::TooLarge) => Err(format!(
-                "a reply that was cut at the limit of {} MiB",
-                limits::REPLY_BYTES >> 20
-            )),
-            Err(BodyError::Broken(error)) => Err(describe(error)),
-        }
+        let reply = request.send().await.map_err(|error| Setback::broken(describe(error), None))?;
+        let (head, body) = hyper::Response::from(reply).into_parts();
+        let (cause, begun) = match bounded::read(body, limits::REPLY_BYTES, &LARGE_REPLIES, &())
+            .await
+        {
+            Ok((body, _)) => {
+                return Ok(Raw {
+                    status: head.status.as_u16(),
+                    headers: head.headers,
+                    body: self.secrets.scrub(body),
+                });
+            }
+            Err(BodyError::TooLarge) => (
+                format!("a reply that was cut at the limit of {} MiB", limits::REPLY_BYTES >> 20),
+                Bytes::new(),
+            ),
+            Err(BodyError::Broken(error, begun)) => (describe(error), begun),
+        };
+        Err(Setback::broken(cause, head.status.is_success().then_some(begun)))
     }
 
     fn keep_passed_back(&self, raw: &mut Raw) {
@@ -319,20 +336,4 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         )
     };
     number("retry-after-ms", 0.001).or_else(|| number("retry-after", 1.0)).or_else(date)
-}
-
-/// Resumes when dropped, also if the request is abandoned while it waits.
-struct Paused<'a>(&'a dyn Delays);
-
-impl<'a> Paused<'a> {
-    fn new(delays: &'a dyn Delays) -> Self {
-        delays.pause();
-        Self(delays)
-    }
-}
-
-impl Drop for Paused<'_> {
-    fn drop(&mut self) {
-        self.0.resume();
-    }
 }

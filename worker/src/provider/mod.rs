@@ -39,6 +39,8 @@ pub struct Charge {
     /// `provider/model`, as in a suite's `prices`.
     pub model: String,
     pub usage: Usage,
+    /// The reply broke off or failed, so the provider may bill more than it reported.
+    pub broken: bool,
     /// `None` where neither the provider nor the suite gives a price.
     pub cost_usd: Option<f64>,
 }
@@ -102,7 +104,7 @@ pub enum SendError {
     GaveUp(String),
 }
 
-/// Is told of time that is the provider's fault, so that the run's clock can leave it out.
+/// Is told of time that is not the agent's doing, so that the run's clock can leave it out.
 pub trait Delays: Sync {
     fn pause(&self) {}
     fn resume(&self) {}
@@ -111,6 +113,22 @@ pub trait Delays: Sync {
 }
 
 impl Delays for () {}
+
+/// Resumes when dropped, also if the request is abandoned while it waits.
+pub(crate) struct Paused<'a>(&'a dyn Delays);
+
+impl<'a> Paused<'a> {
+    pub(crate) fn new(delays: &'a dyn Delays) -> Self {
+        delays.pause();
+        Self(delays)
+    }
+}
+
+impl Drop for Paused<'_> {
+    fn drop(&mut self) {
+        self.0.resume();
+    }
+}
 
 impl Upstream {
     pub fn scripted(script: Script) -> Self {
@@ -127,24 +145,21 @@ impl Upstream {
         ledger: &dyn Ledger,
         delays: &dyn Delays,
     ) -> Result<Answer, SendError> {
-        let stand_in = match &self.answerer {
-            Answerer::Hosted(client) => {
-                return match client.send(outgoing, ledger, delays).await? {
-                    (raw, Ok(reply)) => self.charge(outgoing, raw, reply, ledger).await,
-                    (raw, Err(failure)) => Ok(Answer::Refused { raw, failure }),
-                };
+        let meter = Meter { upstream: self, requested: &outgoing.request.model, ledger };
+        let (raw, reply) = match &self.answerer {
+            Answerer::Hosted(client) => match client.send(outgoing, &meter, delays).await? {
+                (raw, Ok(reply)) => (raw, reply),
+                (raw, Err(failure)) => return Ok(Answer::Refused { raw, failure }),
+            },
+            Answerer::Sim => {
+                stand_in(sim::reply(outgoing.request, outgoing.seed), outgoing, ledger).await?
             }
-            Answerer::Sim => sim::reply(outgoing.request, outgoing.seed),
-            Answerer::Scripted(script) => script.reply(outgoing.request),
+            Answerer::Scripted(script) => {
+                stand_in(script.reply(outgoing.request), outgoing, ledger).await?
+            }
         };
-        ledger.admit().await?;
-        let id = format!("sim{}", outgoing.request.items.len());
-        let (content_type, body) =
-            outgoing.api.write_reply(&stand_in, &id, outgoing.request.stream);
-        let headers =
-            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
-        self.charge(outgoing, Raw { status: 200, headers, body: body.into() }, stand_in, ledger)
-            .await
+        let cost_usd = meter.charge(&reply, false).await?;
+        Ok(Answer::Reply { raw, reply: reply.into(), cost_usd })
     }
 
     /// Anthropic's token count, which is free. It is tried once, and whatever comes back is passed on.
@@ -165,25 +180,42 @@ impl Upstream {
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
         Raw { status, headers, body: body.to_string().into() }
     }
+}
 
-    async fn charge(
-        &self,
-        outgoing: &Outgoing<'_>,
-        raw: Raw,
-        reply: Reply,
-        ledger: &dyn Ledger,
-    ) -> Result<Answer, SendError> {
-        // A harness may use a second model for its side requests.
-        let (model, unpriced) = match &self.model {
+async fn stand_in(
+    reply: Reply,
+    outgoing: &Outgoing<'_>,
+    ledger: &dyn Ledger,
+) -> Result<(Raw, Reply), Halt> {
+    ledger.admit().await?;
+    let id = format!("sim{}", outgoing.request.items.len());
+    let (content_type, body) = outgoing.api.write_reply(&reply, &id, outgoing.request.stream);
+    let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
+    Ok((Raw { status: 200, headers, body: body.into() }, reply))
+}
+
+/// Prices one request's replies, and writes them to the ledger.
+struct Meter<'a> {
+    upstream: &'a Upstream,
+    /// The model that the request names. A harness may use a second one for its side requests.
+    requested: &'a str,
+    ledger: &'a dyn Ledger,
+}
+
+impl Meter<'_> {
+    async fn charge(&self, reply: &Reply, broken: bool) -> Result<Option<f64>, Halt> {
+        let (model, unpriced) = match &self.upstream.model {
             Model::Hosted { provider, .. } => {
-                (format!("{}/{}", provider.name, outgoing.request.model), None)
+                (format!("{}/{}", provider.name, self.requested), None)
             }
             sim @ Model::Sim { .. } => (sim.to_string(), Some(0.0)),
         };
-        let listed = || self.prices.get(&model).map_or(unpriced, |price| price.cost(&reply.usage?));
-        let cost_usd = reply.cost_usd.or_else(listed);
-        let model = pickrate_core::text::brief(&model, 200);
-        ledger.charge(Charge { model, usage: reply.usage.unwrap_or_default(), cost_usd }).await?;
-        Ok(Answer::Reply { raw, reply: reply.into(), cost_usd })
+        let listed =
+            || self.upstream.prices.get(&model).map_or(unpriced, |price| price.cost(&reply.usage?));
+        // One broken reply makes the job's cost a lower bound, and does not make it unknown.
+        let cost_usd = reply.cost_usd.or_else(listed).or(broken.then_some(0.0));
+        let (model, usage) =
+            (pickrate_core::text::brief(&model, 200), reply.usage.unwrap_or_default());
+        self.ledger.charge(Charge { model, usage, broken, cost_usd }).await.map(|()| cost_usd)
     }
 }

@@ -1,0 +1,211 @@
+//! The model APIs: streams in the shapes that providers send, and properties of every reader.
+#![cfg(test)]
+
+use pickrate_core::model::{Api, Usage};
+use pickrate_core::wire::{
+    Failure, FailureKind, Item, Reply, ReplyError, Request, ToolCall, ToolKind, ToolName,
+    ToolResult,
+};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+
+/// With OpenRouter's keep-alive comments, and the line ends that some proxies give.
+fn read(api: Api, events: &[Value]) -> Reply {
+    let body: String = events
+        .iter()
+        .map(|event| format!(": OPENROUTER PROCESSING\r\n\r\ndata:{event}\r\n\r\n"))
+        .collect();
+    api.read_reply((body + "data: [DONE]\r\n\r\n").as_bytes()).unwrap()
+}
+
+fn calls(reply: &Reply) -> Value {
+    reply.calls.iter().map(|call| json!([call.name.flat(), call.arguments])).collect()
+}
+
+#[test]
+fn an_anthropic_stream_is_joined_from_its_pieces() {
+    let start = |index: u32, block: Value| json!({"type": "content_block_start", "index": index, "content_block": block});
+    let delta = |index: u32, delta: Value| json!({"type": "content_block_delta", "index": index, "delta": delta});
+    let usage = json!({"input_tokens": 3, "cache_read_input_tokens": 100, "cache_creation_input_tokens": 20, "output_tokens": 1});
+    let reply = read(
+        Api::Anthropic,
+        &[
+            json!({"type": "message_start", "message": {"model": "m-1", "usage": usage}}),
+            start(0, json!({"type": "thinking", "thinking": ""})),
+            delta(0, json!({"type": "thinking_delta", "thinking": "Hmm."})),
+            json!({"type": "ping"}),
+            start(1, json!({"type": "text", "text": ""})),
+            delta(1, json!({"type": "text_delta", "text": "One "})),
+            delta(1, json!({"type": "text_delta", "text": "moment."})),
+            start(2, json!({"type": "tool_use", "id": "a", "name": "send", "input": {}})),
+            delta(2, json!({"type": "input_json_delta", "partial_json": "{\"id\":"})),
+            delta(2, json!({"type": "input_json_delta", "partial_json": " 4}"})),
+            start(3, json!({"type": "tool_use", "id": "b", "name": "list", "input": {}})),
+            json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"input_tokens": null, "output_tokens": 9, "cost": 0.5}}),
+            json!({"type": "message_stop"}),
+        ],
+    );
+    assert_eq!(
+        (&*reply.model, &*reply.text, calls(&reply)),
+        ("m-1", "One moment.", json!([["send", {"id": 4}], ["list", {}]]))
+    );
+    assert_eq!(
+        (reply.usage, reply.cost_usd),
+        (Some(Usage { input: 3, output: 9, cache_read: 100, cache_write: 20 }), Some(0.5))
+    );
+}
+
+#[test]
+fn a_chat_stream_keeps_interleaved_calls_apart() {
+    let piece = |call: Value| json!({"choices": [{"delta": {"content": null, "tool_calls": [call]}, "finish_reason": null}]});
+    let usage = json!({
+        "prompt_tokens": 50, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 30},
+        "cost": 0.25, "is_byok": true, "cost_details": {"upstream_inference_cost": 5.0},
+    });
+    let reply = read(
+        Api::OpenaiChat,
+        &[
+            piece(
+                json!({"index": 0, "id": "a", "function": {"name": "send", "arguments": "{\"id\""}}),
+            ),
+            piece(json!({"index": 1, "id": "b", "function": {"name": "list", "arguments": ""}})),
+            piece(json!({"index": 0, "function": {"arguments": ":4}"}})),
+            piece(
+                json!({"index": 1, "id": "c", "function": {"name": "list", "arguments": "{oops"}}),
+            ),
+            json!({"choices": [{"delta": {}, "finish_reason": "tool_calls"}]}),
+            json!({"choices": [], "usage": usage}),
+        ],
+    );
+    assert_eq!(calls(&reply), json!([["send", {"id": 4}], ["list", {}], ["list", "{oops"]]));
+    assert_eq!(
+        (reply.usage, reply.cost_usd),
+        (Some(Usage { input: 20, output: 7, cache_read: 30, cache_write: 0 }), Some(5.25))
+    );
+}
+
+#[test]
+fn a_reply_whose_only_call_the_provider_made_itself_is_final() {
+    let output = json!([
+        {"type": "reasoning", "summary": []},
+        {"type": "web_search_call", "action": {"query": "weather"}},
+        {"type": "message", "content": [{"type": "output_text", "text": "Sunny."}]},
+    ]);
+    let reply = read(
+        Api::OpenaiResponses,
+        &[json!({"type": "response.completed", "response": {"error": null, "output": output}})],
+    );
+    assert_eq!(
+        (reply.is_final(), &*reply.text, calls(&reply)),
+        (true, "Sunny.", json!([["web_search", {"query": "weather"}]]))
+    );
+}
+
+#[test]
+fn refusals_that_look_alike_are_told_apart() {
+    for (status, body, kind) in [
+        (
+            402,
+            json!({"error": {"code": 402, "metadata": {"limit_source": "openrouter_in_flight_budget"}}}),
+            FailureKind::RateLimit,
+        ),
+        (403, json!({"error": {"message": "Your input was flagged"}}), FailureKind::Rejected),
+        (403, json!({"error": {"message": "Key limit exceeded"}}), FailureKind::NoCredit),
+        (403, json!({"error": {"type": "permission_error"}}), FailureKind::BadKey),
+        (400, json!([{"error": {"message": "Please pass a valid API key"}}]), FailureKind::BadKey),
+        (
+            400,
+            json!({"error": {"message": "x/y is not a valid model ID"}}),
+            FailureKind::UnknownModel,
+        ),
+        (400, json!({"error": {"code": "context_length_exceeded"}}), FailureKind::ContextFull),
+        (408, json!("Timed out"), FailureKind::Unavailable),
+    ] {
+        assert_eq!(Failure::read(status, body.to_string().as_bytes()).kind, kind, "{body}");
+    }
+}
+
+fn any_reply() -> impl Strategy<Value = Reply> {
+    let call = ("[a-z_]{1,8}", any::<String>()).prop_map(|(name, text)| ToolCall {
+        id: format!("id_{name}"),
+        name: ToolName::plain(name),
+        kind: ToolKind::Function,
+        arguments: json!({"text": text}),
+    });
+    (".*", prop::collection::vec(call, 0..4), any::<[u32; 4]>(), any::<bool>()).prop_map(
+        |(text, calls, tokens, truncated)| {
+            let [input, output, cache_read, cache_write] = tokens.map(u64::from);
+            Reply {
+                model: "m".into(),
+                text,
+                calls,
+                truncated,
+                usage: Some(Usage { input, output, cache_read, cache_write }),
+                ..Reply::default()
+            }
+        },
+    )
+}
+
+/// JSON of any shape, with the keys and names that the readers look for.
+fn any_json() -> impl Strategy<Value = Value> {
+    let words = "type content choices message messages delta tool_calls function output input item response usage index text error \
+        tools role name arguments content_block content_block_start message_stop response.completed tool_use function_call assistant";
+    let word = prop::sample::select(words.split_whitespace().collect::<Vec<_>>());
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<i64>().prop_map(Value::from),
+        word.clone().prop_map(Value::from)
+    ];
+    leaf.prop_recursive(5, 60, 6, move |inner| {
+        let object =
+            prop::collection::vec((word.clone(), inner.clone()), 0..6).prop_map(Value::from_iter);
+        prop_oneof![1 => prop::collection::vec(inner, 0..3).prop_map(Value::from), 3 => object]
+    })
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_reply_reads_back_as_it_was_written(reply in any_reply(), stream in any::<bool>()) {
+        for api in Api::ALL {
+            let read = api.read_reply(api.write_reply(&reply, "1", stream).1.as_bytes()).unwrap();
+            prop_assert_eq!(&Reply { native: None, ..read }, &reply);
+        }
+    }
+
+    #[test]
+    fn a_reply_cut_anywhere_is_an_error_or_has_lost_nothing(reply in any_reply(), stream in any::<bool>(), at in any::<prop::sample::Index>()) {
+        for api in Api::ALL {
+            let whole = api.write_reply(&reply, "1", stream).1.into_bytes();
+            match api.read_reply(&whole[..at.index(whole.len())]) {
+                Ok(read) => prop_assert_eq!(&read, &reply),
+                Err(error) => prop_assert!(!matches!(error, ReplyError::Failed(_))),
+            }
+        }
+    }
+
+    #[test]
+    fn a_request_reads_back_as_it_was_written(prompt in ".+", reply in any_reply()) {
+        let reply = Reply { text: reply.text + ".", calls: reply.calls, ..Reply::default() };
+        let results = reply.calls.iter().map(|call| Item::Result(ToolResult { call_id: call.id.clone(), text: prompt.clone(), ..Default::default() }));
+        let items = [Item::User(prompt.clone()), Item::Reply(reply.clone())].into_iter().chain(results).collect();
+        let request = Request { model: "m".into(), system: vec![prompt], items, ..Request::default() };
+        for api in Api::ALL {
+            prop_assert_eq!(&api.read_request(&api.write_request(&request)).unwrap(), &request);
+        }
+    }
+
+    #[test]
+    fn json_of_any_shape_is_read_without_a_panic_and_an_error_is_never_a_reply(events in prop::collection::vec(any_json(), 1..5)) {
+        let stream: String = events.iter().map(|event| format!("data: {event}\n\n")).collect();
+        for api in Api::ALL {
+            prop_assert!(api.read_request(events[0].to_string().as_bytes()).is_ok());
+            for body in [&events[0].to_string(), &stream] {
+                prop_assert!(api.read_reply(body.as_bytes()).is_err() || !events[0]["error"].is_object());
+            }
+        }
+    }
+}
