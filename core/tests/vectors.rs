@@ -40,7 +40,7 @@ fn evaluate(function: &str, input: &Value) -> Option<Value> {
     let unknown = |key: &str| get::<Vec<u32>>(&input[key]);
     let whole = |key: &str| get::<u32>(&input[key]);
     let real = |key: &str| input[key].as_f64();
-    let alpha = real("alpha")?;
+    let alpha = real("alpha").unwrap_or(stats::ALPHA);
     Some(match function {
         "rate" => json!(stats::rate(&counts("counts")?, alpha)),
         "compare" => json!(stats::compare(&counts("a")?, &counts("b")?, alpha)),
