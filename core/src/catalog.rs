@@ -55,7 +55,15 @@ pub enum CatalogError {
     TooMany(usize),
 }
 
-impl Catalog {
+/// What a catalog file or a server says, before anything is required of its tools.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Listing {
+    pub instructions: Option<String>,
+    pub tools: Vec<Value>,
+    pub other: Map<String, Value>,
+}
+
+impl Listing {
     /// Reads a catalog object, a bare list of tools, or a raw `tools/list` reply.
     pub fn parse(json: &str) -> Result<Self, CatalogError> {
         let mut value: Value = serde_json::from_str(json)?;
@@ -81,6 +89,27 @@ impl Catalog {
             Some(Value::String(text)) => Some(text),
             Some(_) => return Err(CatalogError::Instructions),
         };
+        match tools.len() {
+            n if n > limits::TOOLS_A_SERVER => Err(CatalogError::TooMany(n)),
+            _ => Ok(Self { instructions, tools, other }),
+        }
+    }
+
+    /// A value a line, in the order served, so that a change makes a small diff.
+    pub fn to_file(&self) -> String {
+        let mut file = self.other.clone();
+        file.insert("instructions".into(), self.instructions.clone().into());
+        file.insert("tools".into(), self.tools.clone().into());
+        format!("{:#}\n", Value::Object(file))
+    }
+}
+
+impl Catalog {
+    pub fn parse(json: &str) -> Result<Self, CatalogError> {
+        Self::new(Listing::parse(json)?)
+    }
+
+    pub fn new(Listing { instructions, tools, other }: Listing) -> Result<Self, CatalogError> {
         let tools = tools.into_iter().map(Tool::new).collect::<Result<_, _>>()?;
         let catalog = Self { instructions, tools, other };
         catalog.validate()?;
@@ -97,6 +126,11 @@ impl Catalog {
                 None => Ok(()),
             },
         }
+    }
+
+    pub fn listing(&self) -> Listing {
+        let tools = self.tools.iter().map(|tool| tool.0.clone()).collect();
+        Listing { instructions: self.instructions.clone(), tools, other: self.other.clone() }
     }
 
     pub fn tool(&self, name: &str) -> Option<&Tool> {
@@ -140,6 +174,11 @@ impl Tool {
 
     pub fn input_schema(&self) -> &Value {
         &self.0["inputSchema"]
+    }
+
+    /// The top-level ones, each with its schema.
+    pub fn parameters(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.input_schema()["properties"].as_object().into_iter().flatten()
     }
 
     pub fn json(&self) -> &Value {

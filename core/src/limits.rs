@@ -21,12 +21,17 @@ pub const TURNS: u32 = 1_000;
 /// Checks in one metric, counting those of the metrics it refers to.
 pub const CHECKS_A_METRIC: usize = 1_000;
 
+pub const QUERIES: usize = 100_000;
+pub const QUERY_BYTES: usize = 64 * KIB;
+
 /// One request from a harness to the model.
 pub const REQUEST_BYTES: usize = 32 * MIB;
 /// One reply from the model, as sent, with any stream framing.
 pub const REPLY_BYTES: usize = 32 * MIB;
 /// One message from a harness to a stub.
 pub const MCP_MESSAGE_BYTES: usize = 4 * MIB;
+/// One message from a live server.
+pub const LIVE_MESSAGE_BYTES: usize = 64 * MIB;
 /// What a harness may print in one run.
 pub const HARNESS_OUTPUT_BYTES: usize = 64 * MIB;
 /// Model requests of every kind that a run may make for each turn it is allowed.

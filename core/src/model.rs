@@ -23,6 +23,14 @@ impl Model {
         matches!(self, Self::Sim { .. })
     }
 
+    /// Without its provider. `None` for plain `sim`.
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Sim { alias } => alias.as_deref(),
+            Self::Hosted { name, .. } => Some(name),
+        }
+    }
+
     pub fn apis(&self) -> &[Api] {
         match self {
             Self::Sim { .. } => &Api::ALL,

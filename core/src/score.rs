@@ -131,8 +131,7 @@ impl<'a> Case<'a> {
     }
 
     pub(crate) fn is_script(&self, tool: &ToolRef) -> bool {
-        let script_tool = self.agent.harness.manifest.dialect.script_tool.as_ref();
-        tool.server.is_none() && script_tool.is_some_and(|script| script.name == tool.name)
+        self.agent.harness.manifest.dialect.is_script(tool)
     }
 
     fn open_question(&self, check: &'a Check, judged: &Judgements) -> Option<&'a str> {

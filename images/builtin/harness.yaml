@@ -20,6 +20,7 @@ discovery:
   eager: {}
   search: {settings: {search: true}}
 
+shuffle: {settings: {shuffle: "${seed}"}}
 dialect:
   names: {keep: "-"}
   search_tool: search_tools

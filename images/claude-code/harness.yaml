@@ -77,8 +77,9 @@ skills: .claude/skills
 # Behind a custom base URL the default differs between versions, so the switch is always set.
 discovery:
   search: {sim_model: claude-haiku-5-5, env: {ENABLE_TOOL_SEARCH: "true"}}
-  eager: {sim_model: claude-haiku-5-5, env: {ENABLE_TOOL_SEARCH: "false"}}
+  eager: {sim_model: claude-haiku-5-5, models: claude-3-(5-)?haiku, env: {ENABLE_TOOL_SEARCH: "false"}}
 
+without_builtins: {args: [--tools=ToolSearch]}
 dialect:
   names: {keep: "-"}
   search_tool: ToolSearch

@@ -66,10 +66,10 @@ skills: .codex/skills
 # The model's name selects the mode, and only code mode can be forced. A name that Codex does not
 # know gets its tools up front.
 discovery:
-  search: {sim_model: gpt-5.5}
-  eager: {sim_model: sim}
-  code: {sim_model: gpt-6.1-sol, settings: {features: {code_mode_only: true}}}
-
+  search: {sim_model: gpt-5.5, models: '(^|/)gpt-5\.5'}
+  code: {sim_model: gpt-6.1-sol, models: '(^|/)gpt-(6|5\.6)', settings: {features: {code_mode_only: true}}}
+  eager: {sim_model: sim, models: .}
+without_builtins: {settings: {agents: {enabled: false}}}
 dialect:
   names: {namespaced: true}
   search_tool: tool_search

@@ -1,10 +1,10 @@
 //! What can end a command, and the exit code that says so.
 
 use pickrate_core::suite::Problem;
-use pickrate_worker::PreflightError;
 use pickrate_worker::images::ImageError;
 use pickrate_worker::provider::AccessError;
 use pickrate_worker::sandbox::EngineError;
+use pickrate_worker::{PreflightError, ProbeError};
 
 use crate::store::StoreError;
 
@@ -12,7 +12,7 @@ use crate::store::StoreError;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
     Done = 0,
-    /// A gate or a threshold. Never the infrastructure.
+    /// A gate, a threshold, a lint or a drift check. Never the infrastructure.
     CheckFailed = 1,
     BadInput = 2,
     Incomplete = 3,
@@ -35,6 +35,8 @@ pub(crate) enum Error {
     Image(#[from] ImageError),
     #[error(transparent)]
     Preflight(#[from] PreflightError),
+    #[error(transparent)]
+    Probe(#[from] ProbeError),
     #[error("{0}")]
     Machine(String),
     #[error("interrupted before any run")]
@@ -50,11 +52,14 @@ impl Error {
             | Self::Image(ImageError::Setting(_))
             | Self::Preflight(PreflightError::Mode { .. }) => Exit::BadInput,
             Self::Store(error) if error.is_the_users() => Exit::BadInput,
-            Self::Interrupted | Self::Preflight(PreflightError::Halted(_)) => Exit::Interrupted,
+            Self::Interrupted
+            | Self::Preflight(PreflightError::Halted(_))
+            | Self::Probe(ProbeError::Halted(_)) => Exit::Interrupted,
             Self::Store(_)
             | Self::Engine(_)
             | Self::Image(_)
             | Self::Preflight(_)
+            | Self::Probe(_)
             | Self::Machine(_) => Exit::Incomplete,
         }
     }

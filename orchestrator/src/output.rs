@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use console::style;
-use pickrate_reports::{Document, Format, Report, terminal};
+use pickrate_reports::{Document, Format, RenderError, Report, terminal};
 use pickrate_worker::provider::Secrets;
 use serde::Serialize;
 
@@ -67,7 +67,7 @@ pub(crate) fn check(outputs: &Outputs, inputs: &[PathBuf]) -> Result<()> {
     for (path, _) in &outputs.files {
         let refuse = |cause: &dyn Display| Error::Usage(format!("-o {}: {cause}", path.display()));
         if path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
-            return Err(refuse(&"this is one of the job's own inputs; choose another name"));
+            return Err(refuse(&"this is one of the command's own inputs; choose another name"));
         }
         let writable = match path.exists() {
             true => fs::File::options().append(true).open(path).map(drop),
@@ -79,32 +79,50 @@ pub(crate) fn check(outputs: &Outputs, inputs: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-/// Writes each of `files`, and prints `document` or the JSON. One failure does not keep the rest from the user.
+/// Prints `document` or the JSON, and writes each of `files`.
 pub(crate) fn deliver(
     global: &Global,
     report: Report<'_>,
     document: &Document,
     files: &[(PathBuf, Format)],
 ) -> Result<()> {
-    let mut outcome = answer(global, report.results, || terminal::render(document));
-    for (path, format) in files {
-        let rendered = format.render(report).map_err(|error| Error::Machine(error.to_string()));
-        let written = rendered.and_then(|bytes| write(path, &bytes)).and_then(|()| {
-            let line = format!(
-                "{} {}",
-                if *format == Format::Html { "Report:" } else { "Wrote" },
-                path.display()
-            );
-            if global.json {
-                note(line)
-            } else {
-                print(&format!("\n{}\n", safe(line)))?
-            }
-            Ok(())
-        });
-        outcome = outcome.and(written);
-    }
-    outcome
+    let printed = answer(global, report.results, || terminal::render(document));
+    printed.and(write_all(global, files, |format| format.render(report)))
+}
+
+/// The same for what is not a job's results. `document` is told whether it is for a file.
+pub(crate) fn deliver_document(
+    global: &Global,
+    json: &impl Serialize,
+    document: impl Fn(bool) -> Document,
+    outputs: &Outputs,
+) -> Result<()> {
+    let printed = answer(global, json, || terminal::render(&document(false)));
+    printed.and(write_all(global, &outputs.files, |format| {
+        format.render_document(&document(true), json)
+    }))
+}
+
+/// One failure does not keep the rest from the user.
+fn write_all(
+    global: &Global,
+    files: &[(PathBuf, Format)],
+    render: impl Fn(Format) -> Result<Vec<u8>, RenderError>,
+) -> Result<()> {
+    let one = |(path, format): &(PathBuf, Format)| {
+        write(path, &render(*format).map_err(|error| Error::Machine(error.to_string()))?)?;
+        let line = format!(
+            "{} {}",
+            if *format == Format::Html { "Report:" } else { "Wrote" },
+            path.display()
+        );
+        if global.json {
+            note(line);
+            return Ok(());
+        }
+        print(&format!("\n{}\n", safe(line)))
+    };
+    files.iter().map(one).collect::<Vec<_>>().into_iter().collect()
 }
 
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {

@@ -5,6 +5,8 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
+use pickrate_core::ab::Rewording;
 use pickrate_core::limits;
 use pickrate_core::suite::{self, Bundle, File, Files, Overrides, Problem, Suite};
 
@@ -31,7 +33,7 @@ pub(crate) fn load(
 ) -> Result<Loaded, Problem> {
     let path = find(path).ok_or_else(|| match path.is_dir() {
         true => Problem::new(format!(
-            "there is no suite.yaml in `{}`; name a suite, or try `pickrate demo`",
+            "there is no suite.yaml in `{}`; name a suite, start one with `pickrate init`, or try `pickrate demo`",
             path.display()
         )),
         false => Problem::new(format!("there is no file or folder `{}`", path.display())),
@@ -108,6 +110,27 @@ pub(crate) fn read(path: &Path) -> Result<File, Problem> {
         .and_then(|file| file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
     reading.map_err(|error| unreadable(path, &error))?;
     File::decode(path.display().to_string(), &bytes)
+}
+
+/// A new wording, from the files that flags name.
+pub(crate) fn rewording(
+    instructions: Option<&Path>,
+    catalog: Option<&Path>,
+    renamed: &[(String, Option<String>)],
+) -> Result<Rewording, Problem> {
+    Ok(Rewording {
+        catalog: catalog.map(|path| read(path)?.catalog()).transpose()?,
+        renamed: renamed.to_vec(),
+        instructions: instructions.map(read).transpose()?.map(|file| file.instructions()),
+    })
+}
+
+/// The files of a skill that a flag names.
+pub(crate) fn skill(folder: &str) -> Result<IndexMap<String, String>, Problem> {
+    suite::skill(
+        folder,
+        &Disk { project: None, shown_folder: PathBuf::new(), inputs: RefCell::default() },
+    )
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Problem {

@@ -19,6 +19,10 @@ pub enum Block {
     Note(String),
     Warning(String),
     List(Vec<String>),
+    Titled {
+        title: String,
+        items: Vec<String>,
+    },
     Table(Table),
     Diff(Change),
     /// Shown on request, where the format can do that.
@@ -37,7 +41,7 @@ pub struct Table {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Heading {
-    pub name: &'static str,
+    pub name: String,
     /// Figures are set to the right, and never shortened.
     pub figures: bool,
 }
@@ -64,9 +68,9 @@ pub struct Plot {
 
 impl Table {
     /// A heading that starts with `>` is over figures.
-    pub fn new(caption: impl Into<String>, headings: &[&'static str]) -> Self {
-        let heading = |name: &&'static str| Heading {
-            name: name.trim_start_matches('>'),
+    pub fn new(caption: impl Into<String>, headings: &[&str]) -> Self {
+        let heading = |name: &&str| Heading {
+            name: name.trim_start_matches('>').to_owned(),
             figures: name.starts_with('>'),
         };
         Self {

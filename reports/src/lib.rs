@@ -3,6 +3,7 @@
 //! What a report says is written once, as a [`Document`]; the terminal, Markdown and HTML only lay it
 //! out. Users' text reaches each format through one escaping function, so it stays text.
 
+pub mod discovery;
 pub mod figures;
 pub mod terminal;
 
@@ -68,6 +69,25 @@ impl Format {
                 "the extension picks the format: .html, .md, .xml (JUnit), .json, .csv or .jsonl",
             ),
         }
+    }
+
+    /// Whether it can hold something other than a job's results.
+    pub fn takes_any_document(self) -> bool {
+        matches!(self, Self::Html | Self::Markdown | Self::Json)
+    }
+
+    /// `document` in the formats that people read, and else `json`.
+    pub fn render_document(
+        self,
+        document: &Document,
+        json: &impl serde::Serialize,
+    ) -> Result<Vec<u8>, RenderError> {
+        Ok(match self {
+            Self::Html => html::render(document)?,
+            Self::Markdown => markdown::render(document),
+            _ => serde_json::to_string_pretty(json)? + "\n",
+        }
+        .into())
     }
 
     pub fn render(self, report: Report<'_>) -> Result<Vec<u8>, RenderError> {

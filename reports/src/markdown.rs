@@ -17,6 +17,9 @@ fn block(block: &Block) -> String {
         Block::Note(text) => format!("<sub>{}</sub>\n", escape(text)),
         Block::Warning(text) => format!("> **Note:** {}\n", escape(text)),
         Block::List(items) => items.iter().map(|item| format!("- {}\n", escape(item))).collect(),
+        Block::Titled { title, items } => {
+            format!("**{}**\n\n{}", escape(title), self::block(&Block::List(items.clone())))
+        }
         Block::Table(content) => table(content),
         Block::Diff(change) => {
             let lines = printable(&change.lines.join("\n"));
@@ -42,7 +45,7 @@ fn table(table: &Table) -> String {
     } else {
         format!("**{}**\n\n", escape(table.caption.trim()))
     };
-    text += &line(table.columns.iter().map(|column| column.name.to_owned()).collect());
+    text += &line(table.columns.iter().map(|column| escape(&column.name)).collect());
     text += &line(
         table
             .columns

@@ -28,6 +28,13 @@ fn block(block: &Block) -> String {
         Block::Note(text) => format!("{}\n", style(wrap(text, "", "")).dim()),
         Block::Warning(text) => format!("{}\n", style(wrap(text, "! ", "  ")).yellow()),
         Block::List(items) => items.iter().map(|item| wrap(item, "- ", "  ") + "\n").collect(),
+        Block::Titled { title, items } => {
+            format!(
+                "{}\n{}",
+                style(wrap(title, "", "")).bold(),
+                self::block(&Block::List(items.clone()))
+            )
+        }
         Block::Table(content) => table(content),
         Block::Diff(change) => {
             let line = |line: &String| {
@@ -54,17 +61,20 @@ fn block(block: &Block) -> String {
 
 pub(crate) fn wrap(text: &str, first: &str, later: &str) -> String {
     let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(later);
-    let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let options = options
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .break_words(!text.contains("https://"));
     textwrap::fill(&printable(text).replace('\t', "    "), options)
 }
 
 fn table(table: &Table) -> String {
     let cell = |text: &String| printable(text).replace(['\n', '\t'], " ");
     let mut rows: Vec<Vec<String>> =
-        vec![table.columns.iter().map(|column| column.name.to_owned()).collect()];
+        vec![table.columns.iter().map(|column| cell(&column.name)).collect()];
     for row in &table.rows {
         let mut cells: Vec<String> = row.cells.iter().map(cell).collect();
-        cells[0].insert_str(0, if row.minor { GAP } else { "" });
+        let named = usize::from(cells[0].is_empty());
+        cells[named].insert_str(0, if row.minor { GAP } else { "" });
         rows.push(cells);
     }
     let mut widths: Vec<usize> = (0..table.columns.len())

@@ -1,9 +1,11 @@
 //! Everything that stands in for something real: MCP stubs, decoy catalogs, and the simulated and
 //! scripted models.
 //!
-//! Each is a function from a message to its answer. The worker supplies the transport.
+//! Each is a function from a message to its answer, and the worker supplies the transport. Only
+//! [`live`], the client of a real server, does any I/O.
 
 pub mod decoys;
+pub mod live;
 pub mod mcp;
 pub mod scripted;
 pub mod sim;
@@ -12,4 +14,4 @@ mod example;
 mod moves;
 mod words;
 
-pub use moves::Move;
+pub use moves::{Move, reply};

@@ -3,6 +3,7 @@
 //! It keeps no session, so one stub serves both eras of the protocol: clients up to 2025-11-25 open
 //! with `initialize`, and later ones name their version in every request.
 
+use async_trait::async_trait;
 use pickrate_core::catalog::{Server, Tool};
 use pickrate_core::digest;
 use serde_json::{Value, json};
@@ -19,11 +20,22 @@ const METHOD_NOT_FOUND: i32 = -32601;
 const INVALID_PARAMS: i32 = -32602;
 const UNSUPPORTED_VERSION: i32 = -32022;
 
-#[derive(Clone, Copy, Debug)]
+/// A call's result, or a JSON-RPC error.
+pub type Outcome = Result<Value, Value>;
+
+/// Whatever answers a server's calls in one run.
+#[async_trait]
+pub trait Responder: Send + Sync {
+    /// `None` leaves it to the stub's default.
+    async fn call(&self, tool: &Tool, arguments: &Value) -> Option<Outcome>;
+}
+
+#[derive(Clone, Copy)]
 pub struct Stub<'a> {
     pub server: &'a Server,
     /// The run's seed.
     pub seed: u64,
+    pub responder: Option<&'a dyn Responder>,
 }
 
 /// What a message showed of the client's doings.
@@ -44,15 +56,17 @@ pub struct Answer {
 
 impl Stub<'_> {
     /// Answers one JSON-RPC message, or a batch of them.
-    pub fn answer(&self, message: &[u8]) -> Answer {
+    pub async fn answer(&self, message: &[u8]) -> Answer {
         let mut answer = Answer::default();
         answer.body = match serde_json::from_slice(message) {
             Ok(Value::Array(batch)) => {
-                let replies: Vec<Value> =
-                    batch.iter().take(100).filter_map(|one| self.reply(one, &mut answer)).collect();
+                let mut replies = Vec::new();
+                for one in batch.iter().take(100) {
+                    replies.extend(self.reply(one, &mut answer).await);
+                }
                 (!replies.is_empty()).then(|| replies.into())
             }
-            Ok(one) => self.reply(&one, &mut answer),
+            Ok(one) => self.reply(&one, &mut answer).await,
             Err(problem) => {
                 answer.bad_request = true;
                 Some(
@@ -63,7 +77,7 @@ impl Stub<'_> {
         answer
     }
 
-    fn reply(&self, message: &Value, answer: &mut Answer) -> Option<Value> {
+    async fn reply(&self, message: &Value, answer: &mut Answer) -> Option<Value> {
         let (id, params) = (message.get("id")?, &message["params"]);
         let version = params["_meta"][VERSION_KEY].as_str();
         let outcome = match (message["method"].as_str(), version) {
@@ -77,7 +91,7 @@ impl Stub<'_> {
                 Err(error)
             }
             (Some(method), _) => {
-                self.result(method, params, &mut answer.events).map(|mut result| {
+                self.result(method, params, &mut answer.events).await.map(|mut result| {
                     if version == Some(VERSIONS[0]) || method == "server/discover" {
                         result["resultType"] = "complete".into();
                         result["_meta"] =
@@ -97,12 +111,7 @@ impl Stub<'_> {
         })
     }
 
-    fn result(
-        &self,
-        method: &str,
-        params: &Value,
-        events: &mut Vec<Event>,
-    ) -> Result<Value, Value> {
+    async fn result(&self, method: &str, params: &Value, events: &mut Vec<Event>) -> Outcome {
         let introduce = |mut result: Value| {
             result["capabilities"] = json!({"tools": {}});
             if let Some(instructions) = &self.server.catalog.instructions {
@@ -123,7 +132,7 @@ impl Stub<'_> {
                 events.push(Event::Listed);
                 Ok(json!({"tools": self.server.catalog.tools}))
             }
-            "tools/call" => self.call(params, events),
+            "tools/call" => self.call(params, events).await,
             "ping" => Ok(json!({})),
             // Codex's resource tools ask every server, whatever it advertises.
             "resources/list" => Ok(json!({"resources": []})),
@@ -133,22 +142,24 @@ impl Stub<'_> {
         }
     }
 
-    fn call(&self, params: &Value, events: &mut Vec<Event>) -> Result<Value, Value> {
+    async fn call(&self, params: &Value, events: &mut Vec<Event>) -> Outcome {
         let name = params["name"]
             .as_str()
             .ok_or_else(|| error(INVALID_PARAMS, "the call names no tool"))?;
         let arguments = params.get("arguments").cloned().unwrap_or_else(|| json!({}));
         let outcome = match self.server.catalog.tool(name) {
-            Some(tool) => Ok(self.default_result(tool, &arguments)),
+            Some(tool) => {
+                let given = match self.responder {
+                    Some(responder) => responder.call(tool, &arguments).await,
+                    None => None,
+                };
+                given.unwrap_or_else(|| Ok(self.default_result(tool, &arguments)))
+            }
             None => Err(error(INVALID_PARAMS, &format!("Unknown tool: {name}"))),
         };
         let (Ok(result) | Err(result)) = outcome.clone();
-        events.push(Event::Called {
-            tool: name.to_owned(),
-            arguments,
-            result,
-            failed: outcome.is_err(),
-        });
+        let failed = outcome.is_err() || result["isError"] == true;
+        events.push(Event::Called { tool: name.to_owned(), arguments, result, failed });
         outcome
     }
 

@@ -14,6 +14,8 @@ pub enum Move {
     },
     /// Passed over where there is no shell.
     Shell(String),
+    /// Passed over where there is no code mode.
+    Script(String),
     Say(String),
 }
 
@@ -45,7 +47,8 @@ impl<'a> Toolbox<'a> {
     pub(crate) fn spell(&self, action: &Move) -> Option<(ToolName, ToolKind, Value)> {
         let call = |tool: &ToolSpec, arguments| Some((tool.name.clone(), tool.kind, arguments));
         match (action, self.script) {
-            (Move::Say(_), _) => None,
+            (Move::Say(_), _) | (Move::Script(_), None) => None,
+            (Move::Script(source), Some(script)) => call(script, source.as_str().into()),
             (Move::Search(query), None) => call(self.search?, json!({"query": query})),
             (Move::Call { tool, arguments }, None) => {
                 Some((tool.clone(), ToolKind::Function, arguments.clone()))
@@ -85,7 +88,7 @@ pub(crate) fn turns_taken(request: &Request) -> usize {
 }
 
 /// One reply that makes all of `moves` at once. Tokens are counted as four bytes each.
-pub(crate) fn reply(request: &Request, moves: &[Move]) -> Reply {
+pub fn reply(request: &Request, moves: &[Move]) -> Reply {
     let (toolbox, turn) = (Toolbox::of(request), turns_taken(request));
     let said = moves
         .iter()

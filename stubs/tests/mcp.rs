@@ -1,6 +1,7 @@
 //! The stub, to clients of every version of the protocol.
 #![cfg(test)]
 
+use futures_util::FutureExt;
 use pickrate_core::catalog::{Catalog, Server};
 use pickrate_stubs::mcp::{Answer, Event, Stub};
 use proptest::prelude::*;
@@ -21,7 +22,8 @@ fn tools() -> Value {
 fn answer(message: &[u8]) -> Answer {
     let catalog =
         Catalog::parse(&json!({"instructions": "Pay.", "tools": tools()}).to_string()).unwrap();
-    Stub { server: &Server { name: "acme".into(), catalog }, seed: 1 }.answer(message)
+    let server = Server { name: "acme".into(), catalog };
+    Stub { server: &server, seed: 1, responder: None }.answer(message).now_or_never().unwrap()
 }
 
 fn ask(method: &str, params: Value) -> Value {

@@ -8,6 +8,7 @@ use axum::{Json, Router};
 use pickrate_core::harness::{Discovery, Launch, Places};
 use pickrate_core::suite::{Agent, Suite, Variant};
 use pickrate_core::transcript::{FaultKind, Recorder, Transcript};
+use pickrate_stubs::mcp::Responder;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -31,6 +32,8 @@ pub struct Attempt<'a> {
     /// The mode that every turn must be in, once it is known.
     pub discovery: Option<Discovery>,
     pub upstream: Upstream,
+    /// Answers the calls to the server under test.
+    pub responder: Option<Arc<dyn Responder>>,
     pub ledger: Arc<dyn Ledger>,
     pub sandbox: &'a Sandbox,
     pub image: &'a Image,
@@ -47,13 +50,14 @@ impl Attempt<'_> {
             (self.agent.clone(), self.variant.setup.clone(), self.prompt.to_owned());
         let servers: Vec<String> =
             self.suite.servers(self.variant).map(|server| server.name.clone()).collect();
+        let seed = self.seed;
         let launch = move |places: &Places| {
             Launch::new(
                 &agent,
                 &setup,
                 &servers.iter().map(String::as_str).collect::<Vec<_>>(),
                 places,
-                &prompt,
+                (&prompt, seed),
             )
         };
         self.supervise(launch).await.map(|(transcript, _)| transcript)
@@ -103,7 +107,13 @@ impl Attempt<'_> {
         let dialect = self.agent.harness.manifest.dialect.clone();
         let servers: Vec<_> = self.suite.servers(self.variant).cloned().collect();
         let Suite { max_turns, timeout, .. } = *self.suite;
-        let rules = Rules { max_turns, timeout, discovery: self.discovery, timing: self.timing };
+        let rules = Rules {
+            max_turns,
+            timeout,
+            stop: self.agent.stop,
+            discovery: self.discovery,
+            timing: self.timing,
+        };
         let names = servers.iter().map(|server| server.name.clone()).collect();
         Arc::new(Gateway {
             progress: Mutex::new(Progress::new(rules, Recorder::new(&dialect, &servers), names)),
@@ -111,6 +121,7 @@ impl Attempt<'_> {
             dialect,
             servers,
             seed: self.seed,
+            responder: self.responder.clone(),
             upstream: self.upstream.clone(),
             ledger: self.ledger.clone(),
             changed: tokio::sync::Notify::new(),

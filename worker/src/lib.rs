@@ -14,11 +14,13 @@ mod attempt;
 mod bounded;
 mod gateway;
 mod preflight;
+mod probes;
 mod timing;
 mod tunnel;
 
 pub use attempt::Attempt;
 pub use preflight::{Preflight, PreflightError};
+pub use probes::{ProbeError, Searched};
 pub use provider::{Charge, Halt, Ledger};
 pub use sandbox::Sandbox;
 pub use timing::Timing;

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use pickrate_core::harness::{Discovery, Launch};
 use pickrate_core::suite::Suite;
 use pickrate_core::text;
@@ -11,7 +10,7 @@ use pickrate_stubs::scripted::Script;
 use tokio_util::sync::CancellationToken;
 
 use crate::images::Image;
-use crate::provider::{Charge, Halt, Ledger, Upstream};
+use crate::provider::{Halt, Uncounted, Upstream};
 use crate::sandbox::{Labels, Sandbox};
 use crate::{Attempt, Timing};
 
@@ -93,8 +92,9 @@ impl Preflight<'_> {
         }
     }
 
-    fn attempt<'a>(&'a self, suite: &'a Suite, variant: usize) -> Attempt<'a> {
+    pub(crate) fn attempt<'a>(&'a self, suite: &'a Suite, variant: usize) -> Attempt<'a> {
         let (agent, variant) = (&suite.agents[self.agent], &suite.variants[variant]);
+        let script = Script::probe(&variant.server, &agent.harness.manifest.dialect.names);
         Attempt {
             suite,
             agent,
@@ -102,11 +102,9 @@ impl Preflight<'_> {
             prompt: "Check the set-up.",
             seed: 0,
             discovery: None,
-            upstream: Upstream::scripted(Script::probe(
-                &variant.server,
-                &agent.harness.manifest.dialect.names,
-            )),
-            ledger: Arc::new(Free),
+            upstream: Upstream::scripted(move |request, _| script.reply(request)),
+            responder: None,
+            ledger: Arc::new(Uncounted),
             sandbox: self.sandbox,
             image: self.image,
             labels: self.labels.clone(),
@@ -136,18 +134,4 @@ fn verdict(transcript: &Transcript, server: &str) -> Result<Discovery, String> {
         ));
     }
     transcript.discovery.ok_or_else(|| "the harness made no main-loop request".to_owned())
-}
-
-/// The scripted model costs nothing.
-struct Free;
-
-#[async_trait]
-impl Ledger for Free {
-    async fn admit(&self) -> Result<(), Halt> {
-        Ok(())
-    }
-
-    async fn charge(&self, _: Charge) -> Result<(), Halt> {
-        Ok(())
-    }
 }

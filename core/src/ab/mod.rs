@@ -4,7 +4,7 @@ mod arms;
 mod diff;
 
 pub use arms::{Rewording, ablate, reword};
-pub use diff::{Change, changes};
+pub use diff::{Change, changes, drift};
 
 use serde::{Deserialize, Serialize};
 

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Discovery;
 use crate::catalog::Server;
+use crate::limits;
 use crate::transcript::{Lane, ToolRef};
-use crate::wire::{Request, ToolName};
+use crate::wire::{Request, ToolName, ToolResult};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -43,6 +44,15 @@ pub struct ScriptTool {
 }
 
 impl Naming {
+    /// That of Claude Code and `builtin`.
+    pub fn plain() -> Self {
+        Self { keep: "-".into(), namespaced: false }
+    }
+
+    pub fn codex() -> Self {
+        Self { keep: String::new(), namespaced: true }
+    }
+
     pub fn wire_name(&self, server: &str, tool: &str) -> ToolName {
         let clean = |name: &str| {
             name.replace(|c: char| !c.is_ascii_alphanumeric() && !self.keep.contains(c), "_")
@@ -69,6 +79,11 @@ impl Dialect {
         }
     }
 
+    pub fn is_script(&self, tool: &ToolRef) -> bool {
+        tool.server.is_none()
+            && self.script_tool.as_ref().is_some_and(|script| script.name == tool.name)
+    }
+
     /// The mode that `request` is in, by the tools it offers.
     pub fn discovery(&self, request: &Request) -> Discovery {
         let offers = |name: &String| request.tools.iter().any(|tool| tool.name.flat() == *name);
@@ -80,6 +95,10 @@ impl Dialect {
             Discovery::Eager
         }
     }
+}
+
+pub(crate) fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
 }
 
 /// The way back from the names a model uses to the servers' own.
@@ -125,6 +144,33 @@ impl ToolIndex {
             let longer = self.tools.iter().filter(|(whole, _)| whole.starts_with(stem));
             longer.min_by_key(|(whole, _)| *whole).map(|(_, tool)| tool)
         })
+    }
+
+    /// Whether some tool has just this name.
+    pub fn is_exact(&self, name: &str) -> bool {
+        self.tools.contains_key(name)
+    }
+
+    /// What a search found: the tools it refers to, or else those that its text names.
+    pub fn found(&self, result: &ToolResult) -> Vec<ToolRef> {
+        match result.tools.is_empty() {
+            true => self.named_in(&result.text),
+            false => result
+                .tools
+                .iter()
+                .take(limits::TOOLS_A_SERVER)
+                .map(|tool| self.resolve(&tool.name.flat()))
+                .collect(),
+        }
+    }
+
+    /// The servers' tools that `text` names, in its order.
+    pub fn named_in(&self, text: &str) -> Vec<ToolRef> {
+        // In printed JSON a name can follow an escape such as `\n` with no space between.
+        let named = text
+            .split(|c| !is_name_character(c))
+            .filter_map(|word| self.listed(&word[word.find("mcp__")?..]));
+        named.collect::<indexmap::IndexSet<_>>().into_iter().cloned().collect()
     }
 
     /// Whether the harness would give these two tools the same name.

@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Manifest, Mode, Setup, Transport};
-use crate::model::Model;
+use super::{Manifest, Mode, Setup, Switch, Transport};
+
 use crate::suite::Agent;
 
 /// What the relay is told to start.
@@ -43,23 +43,30 @@ impl Launch {
         variant: &Setup,
         servers: &[&str],
         places: &Places,
-        prompt: &str,
+        (prompt, seed): (&str, u64),
     ) -> Result<Self, String> {
         let manifest = &agent.harness.manifest;
         let setups = [&agent.setup, variant];
-        let mode = match variant.discovery.or(agent.setup.discovery) {
-            Some(discovery) => manifest.discovery.get(&discovery),
-            None => manifest.discovery.values().next(),
-        };
-        let mode = mode.ok_or("the harness lacks the discovery mode")?;
+        let mode = agent.mode(variant).ok_or("the harness lacks the discovery mode")?;
+        let switches = [
+            (agent.shuffle, &manifest.shuffle),
+            (agent.without_builtins, &manifest.without_builtins),
+        ];
+        let switches: Vec<&Switch> = switches
+            .into_iter()
+            .filter_map(|(on, switch)| switch.as_ref().filter(|_| on))
+            .collect();
+        let args =
+            switches.iter().map(|switch| &switch.args).chain(setups.map(|setup| &setup.args));
         let variables: Variables = vec![
             ("gateway", vec![places.gateway.clone()]),
             ("home", vec![places.home.clone()]),
             ("harness", vec![places.harness.clone()]),
             ("pickrate", places.pickrate.clone()),
-            ("model", vec![model_name(&agent.model, mode)]),
+            ("model", vec![agent.model_name(variant)]),
             ("api", vec![agent.api.name().to_owned()]),
-            ("args", setups.iter().flat_map(|setup| setup.args.clone()).collect()),
+            ("seed", vec![seed.to_string()]),
+            ("args", args.flatten().cloned().collect()),
         ];
 
         let env = manifest
@@ -80,6 +87,9 @@ impl Launch {
             config.entry(&mcp.file).or_insert_with(|| Map::new().into())[&mcp.key] = entries;
         }
         if let Some(first) = config.values_mut().next() {
+            for switch in switches {
+                json_patch::merge(first, &fill_value(&switch.settings.clone().into(), &variables));
+            }
             for settings in [&mode.settings, &agent.setup.settings, &variant.settings] {
                 json_patch::merge(first, &settings.clone().into());
             }
@@ -119,12 +129,20 @@ impl Launch {
     }
 }
 
-fn model_name(model: &Model, mode: &Mode) -> String {
-    match model {
-        Model::Hosted { name, .. } => name,
-        Model::Sim { alias } => alias.as_deref().or(mode.sim_model.as_deref()).unwrap_or("sim"),
+impl Agent {
+    fn mode(&self, variant: &Setup) -> Option<&Mode> {
+        let modes = &self.harness.manifest.discovery;
+        variant
+            .discovery
+            .or(self.setup.discovery)
+            .map_or(modes.values().next(), |asked| modes.get(&asked))
     }
-    .to_owned()
+
+    /// What the harness is told that its model is called.
+    pub fn model_name(&self, variant: &Setup) -> String {
+        let own = || self.mode(variant)?.sim_model.as_deref();
+        self.model.name().or_else(own).unwrap_or("sim").to_owned()
+    }
 }
 
 fn server_entries(

@@ -4,6 +4,7 @@
 mod dialect;
 mod launch;
 
+pub(crate) use dialect::is_name_character;
 pub use dialect::{Dialect, Naming, ScriptTool, ToolIndex};
 pub use launch::{Launch, Places};
 
@@ -84,6 +85,10 @@ pub struct Manifest {
     pub discovery: IndexMap<Discovery, Mode>,
     #[serde(default)]
     pub dialect: Dialect,
+    /// What takes its own tools out of its search.
+    pub without_builtins: Option<Switch>,
+    /// What has it list tools in an order drawn from `${seed}`.
+    pub shuffle: Option<Switch>,
     /// Prompts that it does not pass to the model as they are.
     #[serde(default)]
     pub special_prompts: Vec<SpecialPrompt>,
@@ -179,12 +184,22 @@ impl fmt::Display for Discovery {
     }
 }
 
+/// Arguments and settings that change one thing about a harness.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Switch {
+    pub args: Vec<String>,
+    pub settings: Map<String, Value>,
+}
+
 /// What puts a harness into one discovery mode.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Mode {
     /// The model name that the harness is told when the model is plain `sim`.
     pub sim_model: Option<String>,
+    /// Model names that are known to select this mode, whatever was asked for. Only `search --offline` goes by it.
+    pub models: Option<crate::check::Pattern>,
     pub env: IndexMap<String, String>,
     pub settings: Map<String, Value>,
 }

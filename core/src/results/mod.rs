@@ -378,6 +378,12 @@ fn agent_summary(job: &Job, place: usize, runs: &[RunRecord]) -> AgentSummary {
             .into_iter()
             .chain(agent.harness.manifest.departures.clone())
             .chain(own)
+            .chain(
+                agent
+                    .shuffle
+                    .then(|| "Each run listed the tools in a seeded order of its own.".to_owned()),
+            )
+            .chain(agent.stop.map(|_| "Each run was ended at its first tool call.".to_owned()))
             .collect(),
     }
 }

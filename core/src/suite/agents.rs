@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::format::{self, TextOr};
 use super::load::{check_label, check_name};
 use super::yaml::At;
-use super::{Agent, Files, Judge, JudgeBy, Overrides, Problem, Suite};
+use super::{Agent, Files, Judge, JudgeBy, Overrides, Problem, Stop, Suite};
 use crate::check::Check;
 use crate::harness::{Harness, Manifest, Setup};
 use crate::model::{Api, Model, Provider};
@@ -26,10 +26,10 @@ pub(super) fn resolve(
     let mut written: Vec<(Agent, bool)> = Vec::new();
     for (index, raw) in raw.iter().enumerate() {
         let at = at.item(index);
-        let harness = harness(&raw.harness, manifests)
+        let harness = harness_named(&raw.harness, manifests)
             .map_err(|message| at.key("harness").problem(message))?;
-        let model =
-            model(&raw.model, providers).map_err(|message| at.key("model").problem(message))?;
+        let model = model_named(&raw.model, providers)
+            .map_err(|message| at.key("model").problem(message))?;
         let name = raw.name.clone().unwrap_or_else(|| harness.manifest.name.clone());
         check_label("an agent's name", &name).map_err(|message| at.key("name").problem(message))?;
         if written.iter().any(|(other, _)| other.name == name) {
@@ -37,7 +37,9 @@ pub(super) fn resolve(
                 "the agent name `{name}` stands twice; give each a `name` of its own"
             )));
         }
-        let agent = agent(name, harness, model, super::setup::resolve(&raw.setup(), &at, files)?);
+        let setup = super::setup::resolve(&raw.setup(), &at, files)?;
+        let agent = Agent::new(name, harness, model, setup)
+            .and_then(|agent| agent.with_options(raw.shuffle, raw.stop));
         written.push((agent.map_err(|message| at.problem(message))?, raw.name.is_some()));
     }
     if written.is_empty() {
@@ -50,9 +52,9 @@ pub(super) fn resolve(
     let flag =
         |name: &'static str| move |message: String| Problem::new(format!("{name}: {message}"));
     let harnesses: Result<Vec<_>, _> =
-        overrides.harnesses.iter().map(|name| harness(name, manifests)).collect();
+        overrides.harnesses.iter().map(|name| harness_named(name, manifests)).collect();
     let models: Result<Vec<_>, _> =
-        overrides.models.iter().map(|name| model(name, providers)).collect();
+        overrides.models.iter().map(|name| model_named(name, providers)).collect();
     replace(written, &harnesses.map_err(flag("--harness"))?, &models.map_err(flag("--model"))?)
         .map_err(Problem::new)
 }
@@ -74,10 +76,12 @@ fn replace(
         for harness in or_own(harnesses, &old.harness) {
             for model in or_own(models, &old.model) {
                 let name = if *named { &old.name } else { &harness.manifest.name };
-                let new = agent(name.clone(), harness.clone(), model.clone(), old.setup.clone())?;
+                let new =
+                    Agent::new(name.clone(), harness.clone(), model.clone(), old.setup.clone())?
+                        .with_options(old.shuffle, old.stop)?;
                 if !agents
                     .iter()
-                    .any(|a| (&a.harness, &a.model, &a.setup) == (harness, model, &new.setup))
+                    .any(|other| *other == Agent { name: other.name.clone(), ..new.clone() })
                 {
                     agents.push(new);
                 }
@@ -108,14 +112,35 @@ fn replace(
     Ok(agents.into_iter().zip(names).map(|(agent, name)| Agent { name, ..agent }).collect())
 }
 
-fn agent(name: String, harness: Harness, model: Model, setup: Setup) -> Result<Agent, String> {
-    check_discovery(&harness.manifest, &setup)?;
-    let names = |apis: &[Api]| apis.iter().map(|api| api.name()).collect::<Vec<_>>().join(", ");
-    let api = harness.manifest.apis.iter().copied().find(|api| model.apis().contains(api)).ok_or_else(|| {
+impl Agent {
+    pub fn new(name: String, harness: Harness, model: Model, setup: Setup) -> Result<Self, String> {
+        check_discovery(&harness.manifest, &setup)?;
+        let names = |apis: &[Api]| apis.iter().map(|api| api.name()).collect::<Vec<_>>().join(", ");
+        let api = harness.manifest.apis.iter().copied().find(|api| model.apis().contains(api)).ok_or_else(|| {
         let (speaks, serves) = (names(&harness.manifest.apis), names(model.apis()));
         format!("{harness} and {model} have no API in common: the harness speaks {speaks}, and the provider {serves}")
     })?;
-    Ok(Agent { name, harness, model, api, setup })
+        Ok(Self {
+            name,
+            harness,
+            model,
+            api,
+            setup,
+            shuffle: false,
+            stop: None,
+            without_builtins: false,
+        })
+    }
+
+    fn with_options(self, shuffle: bool, stop: Option<Stop>) -> Result<Self, String> {
+        match shuffle && self.harness.manifest.shuffle.is_none() {
+            true => Err(format!(
+                "{} puts tools in an order of its own, so it takes no `shuffle`; `builtin` does",
+                self.harness
+            )),
+            false => Ok(Self { shuffle, stop, ..self }),
+        }
+    }
 }
 
 pub(super) fn check_discovery(manifest: &Manifest, setup: &Setup) -> Result<(), String> {
@@ -132,7 +157,7 @@ pub(super) fn check_discovery(manifest: &Manifest, setup: &Setup) -> Result<(), 
     }
 }
 
-fn harness(written: &str, manifests: &[Manifest]) -> Result<Harness, String> {
+pub fn harness_named(written: &str, manifests: &[Manifest]) -> Result<Harness, String> {
     let (name, version) =
         written.split_once('@').map_or((written, None), |(name, version)| (name, Some(version)));
     let manifest = manifests.iter().find(|manifest| manifest.name == name).ok_or_else(|| {
@@ -171,7 +196,7 @@ pub(super) fn check_version(version: &str) -> Result<(), String> {
     }
 }
 
-pub(super) fn model(written: &str, providers: &[Provider]) -> Result<Model, String> {
+pub fn model_named(written: &str, providers: &[Provider]) -> Result<Model, String> {
     if written.contains(char::is_whitespace) {
         return Err(format!("the model `{}` has a space in its name", text::brief(written, 100)));
     }
@@ -253,9 +278,9 @@ pub(super) fn judge(
     }
     let written = match (named, command) {
         (None, None) => None,
-        (Some(name), None) => {
-            Some(JudgeBy::Model(model(name, providers).map_err(|m| at.key("model").problem(m))?))
-        }
+        (Some(name), None) => Some(JudgeBy::Model(
+            model_named(name, providers).map_err(|m| at.key("model").problem(m))?,
+        )),
         (None, Some(TextOr::Text(line))) => {
             Some(JudgeBy::Command(vec!["sh".into(), "-c".into(), line.clone()]))
         }
@@ -264,7 +289,7 @@ pub(super) fn judge(
         }
         _ => return Err(at.problem("a judge has either a `model` or a `command`")),
     };
-    let flagged = overrides.judge.as_ref().map(|name| model(name, providers)).transpose();
+    let flagged = overrides.judge.as_ref().map(|name| model_named(name, providers)).transpose();
     let flagged = flagged.map_err(|message| Problem::new(format!("--judge: {message}")))?;
     if !suite.checks().any(|check| check.contains(&|check| matches!(check, Check::Judge(_)))) {
         return Ok(None);

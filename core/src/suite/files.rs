@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::catalog::{Catalog, CatalogError};
+use crate::catalog::{Catalog, CatalogError, Listing};
 use crate::{limits, text};
 
 /// Reads the files that a suite names, by their paths as the suite gives them.
@@ -34,18 +34,24 @@ impl File {
     }
 
     pub fn catalog(&self) -> Result<Catalog, Problem> {
-        Catalog::parse(&self.text).map_err(|error| {
-            let line = match &error {
-                CatalogError::Json(error) => Some(error.line()),
-                CatalogError::Twice(tool)
-                | CatalogError::SchemaKey(tool, _)
-                | CatalogError::Field(tool, ..) => {
-                    self.text.rfind(&format!("\"{tool}\"")).map(|offset| self.line_at(offset))
-                }
-                _ => None,
-            };
-            self.problem(line, error)
-        })
+        Catalog::parse(&self.text).map_err(|error| self.catalog_problem(error))
+    }
+
+    pub fn listing(&self) -> Result<Listing, Problem> {
+        Listing::parse(&self.text).map_err(|error| self.catalog_problem(error))
+    }
+
+    fn catalog_problem(&self, error: CatalogError) -> Problem {
+        let line = match &error {
+            CatalogError::Json(error) => Some(error.line()),
+            CatalogError::Twice(tool)
+            | CatalogError::SchemaKey(tool, _)
+            | CatalogError::Field(tool, ..) => {
+                self.text.rfind(&format!("\"{tool}\"")).map(|offset| self.line_at(offset))
+            }
+            _ => None,
+        };
+        self.problem(line, error)
     }
 
     /// Its text as a server's instructions: the line end that editors add is not part of them.

@@ -108,6 +108,9 @@ with_setup! {
         pub name: Option<String>,
         pub harness: String,
         pub model: String,
+#[serde(default)]
+pub shuffle: bool,
+pub stop: Option<super::Stop>,
     }
 }
 

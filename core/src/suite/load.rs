@@ -25,6 +25,23 @@ pub struct Bundle {
     pub decoys: Vec<Server>,
 }
 
+impl Bundle {
+    pub fn decoy(&self, name: &str) -> Result<Server, String> {
+        self.decoys.iter().find(|decoy| decoy.name == name).cloned().ok_or_else(|| {
+            let known = self.decoys.iter().map(|decoy| decoy.name.as_str());
+            format!("no bundled decoy is called `{name}`; {}", text::suggest(name, known))
+        })
+    }
+
+    pub fn default_decoys(&self, beside: &str) -> Vec<Server> {
+        DEFAULT_DECOYS
+            .into_iter()
+            .filter(|name| *name != beside)
+            .filter_map(|name| self.decoy(name).ok())
+            .collect()
+    }
+}
+
 /// The whole file is checked, also the parts that `overrides` leave out.
 pub fn load(
     file: &File,
@@ -113,6 +130,26 @@ pub fn parse_manifest(file: &File) -> Result<Manifest, Problem> {
 }
 
 impl Suite {
+    /// A server and its rivals, with no agent or prompt yet.
+    pub fn around(server: Server, decoys: Vec<Server>) -> Self {
+        Self {
+            name: server.name.clone(),
+            server_name: server.name.clone(),
+            decoys,
+            agents: Vec::new(),
+            variants: vec![variants::unchanged(server)],
+            prompts: Vec::new(),
+            metrics: Vec::new(),
+            judge: None,
+            thresholds: Vec::new(),
+            prices: BTreeMap::new(),
+            repeats: 1,
+            max_turns: DEFAULT_MAX_TURNS,
+            timeout: DEFAULT_TIMEOUT,
+            seed: 1,
+        }
+    }
+
     /// Checks what no single key decides: the size of the job, and that each agent can run each variant.
     pub fn validate(&self) -> Result<(), String> {
         if self.planned_runs() > limits::RUNS_A_JOB {
@@ -154,7 +191,7 @@ impl Suite {
                     )));
                 }
             }
-            Launch::new(agent, &variant.setup, &names, &places, "").map_err(within)?;
+            Launch::new(agent, &variant.setup, &names, &places, ("", 0)).map_err(within)?;
         }
         Ok(())
     }
@@ -188,13 +225,8 @@ fn decoys(
     files: &dyn Files,
     bundle: &Bundle,
 ) -> Result<Vec<Server>, Problem> {
-    let bundled = |name: &str| bundle.decoys.iter().find(|decoy| decoy.name == name).cloned();
     let Some(listed) = &raw.decoys else {
-        return Ok(DEFAULT_DECOYS
-            .into_iter()
-            .filter(|name| *name != own.name)
-            .filter_map(bundled)
-            .collect());
+        return Ok(bundle.default_decoys(&own.name));
     };
     if listed.0.len() > limits::DECOYS {
         return Err(at.problem(format!(
@@ -207,13 +239,9 @@ fn decoys(
     for (index, entry) in listed.0.iter().enumerate() {
         let at = at.item(index);
         let decoy = match entry {
-            TextOr::Text(name) if !name.contains(['.', '/']) => bundled(name).ok_or_else(|| {
-                let known = bundle.decoys.iter().map(|decoy| decoy.name.as_str());
-                at.problem(format!(
-                    "no bundled decoy is called `{name}`; {}",
-                    text::suggest(name, known)
-                ))
-            })?,
+            TextOr::Text(name) if !name.contains(['.', '/']) => {
+                bundle.decoy(name).map_err(|message| at.problem(message))?
+            }
             entry => server(entry, &at, files)?,
         };
         if decoy.name == own.name || decoys.iter().any(|other| other.name == decoy.name) {
@@ -275,7 +303,7 @@ fn timeout(raw: Option<&str>) -> Result<Duration, String> {
     })
 }
 
-pub(super) fn check_server_name(name: &str) -> Result<(), String> {
+pub fn check_server_name(name: &str) -> Result<(), String> {
     match name {
         BUILTIN => {
             Err("`builtin` stands for the harness's own tools; give the server another name"

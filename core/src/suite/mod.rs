@@ -15,10 +15,12 @@ mod table;
 mod variants;
 mod yaml;
 
+pub use agents::{harness_named, model_named};
 pub use files::{File, Files, Problem};
-pub use load::{Bundle, load, parse_manifest};
+pub use load::{Bundle, check_server_name, load, parse_manifest};
 pub use rescoring::Scoring;
 pub use selection::{Filter, Overrides};
+pub use setup::skill;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -101,6 +103,20 @@ pub struct Agent {
     /// The API that the harness and the provider have in common.
     pub api: Api,
     pub setup: Setup,
+    /// Each run lists the tools in an order of its own.
+    pub shuffle: bool,
+    pub stop: Option<Stop>,
+    /// Its own tools are out of its search. Only `search --no-builtins` asks for this.
+    #[serde(skip)]
+    pub without_builtins: bool,
+}
+
+/// Where a run is ended early, as `finished`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    /// At the first call that is not a search.
+    FirstCall,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

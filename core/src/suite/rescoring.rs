@@ -29,8 +29,10 @@ impl Suite {
                     }
                 });
                 let providers: Vec<Provider> = Provider::built_in().chain(used).collect();
-                suite.judge =
-                    Some(Judge { by: JudgeBy::Model(agents::model(name, &providers)?), threshold });
+                suite.judge = Some(Judge {
+                    by: JudgeBy::Model(agents::model_named(name, &providers)?),
+                    threshold,
+                });
             }
             return Ok(suite);
         };

@@ -55,6 +55,20 @@ pub(super) fn check_relative(path: &str) -> Result<(), String> {
 }
 
 /// Each skill is a folder with a `SKILL.md`, and is installed under the folder's name.
+pub fn skill(written: &str, files: &dyn Files) -> Result<IndexMap<String, String>, Problem> {
+    let folder = written.trim_end_matches(SKILL_FILE).trim_end_matches('/');
+    let name = folder.rsplit('/').next().unwrap_or(folder);
+    check_name("skill's folder", name, "-_.").map_err(Problem::new)?;
+    let paths = files.list(folder)?;
+    if !paths.iter().any(|path| path == SKILL_FILE) {
+        return Err(Problem::new(format!("`{folder}` has no {SKILL_FILE}")));
+    }
+    paths
+        .iter()
+        .map(|path| Ok((format!("{name}/{path}"), files.read(&format!("{folder}/{path}"))?.text)))
+        .collect()
+}
+
 fn skills(
     folders: &[String],
     at: &At<'_>,
@@ -62,19 +76,10 @@ fn skills(
 ) -> Result<IndexMap<String, String>, Problem> {
     let mut installed = IndexMap::new();
     for (index, written) in folders.iter().enumerate() {
-        let (at, folder) =
-            (at.item(index), written.trim_end_matches(SKILL_FILE).trim_end_matches('/'));
-        let name = folder.rsplit('/').next().unwrap_or(folder);
-        check_name("skill's folder", name, "-_.").map_err(|message| at.problem(message))?;
-        let paths = files.list(folder).map_err(|problem| at.adopt(problem))?;
-        if !paths.iter().any(|path| path == SKILL_FILE) {
-            return Err(at.problem(format!("`{folder}` has no {SKILL_FILE}")));
-        }
-        for path in paths {
-            let file =
-                files.read(&format!("{folder}/{path}")).map_err(|problem| at.adopt(problem))?;
-            if installed.insert(format!("{name}/{path}"), file.text).is_some() {
-                return Err(at.problem(format!("the skill `{name}` stands twice")));
+        let at = at.item(index);
+        for (path, text) in skill(written, files).map_err(|problem| at.adopt(problem))? {
+            if installed.insert(path, text).is_some() {
+                return Err(at.problem(format!("a skill named as `{written}` stands twice")));
             }
         }
     }

@@ -23,13 +23,7 @@ pub(super) fn resolve(
     files: &dyn Files,
 ) -> Result<Vec<Variant>, Problem> {
     if raw.is_empty() {
-        let (renamed_from, setup) = (BTreeMap::new(), Setup::default());
-        return Ok(vec![Variant {
-            name: "default".into(),
-            server: server.clone(),
-            renamed_from,
-            setup,
-        }]);
+        return Ok(vec![unchanged(server.clone())]);
     }
     if raw.len() > limits::VARIANTS {
         return Err(at.problem(format!(
@@ -38,11 +32,21 @@ pub(super) fn resolve(
             limits::VARIANTS
         )));
     }
-    let unchanged = format::Variant::default();
+    let no_changes = format::Variant::default();
     let resolve = |(name, raw): (&String, &Option<format::Variant>)| {
-        variant(name, raw.as_ref().unwrap_or(&unchanged), server, &at.key(name), files)
+        variant(name, raw.as_ref().unwrap_or(&no_changes), server, &at.key(name), files)
     };
     raw.iter().map(resolve).collect()
+}
+
+/// The one variant of a suite that lists none.
+pub(super) fn unchanged(server: Server) -> Variant {
+    Variant {
+        name: "default".into(),
+        server,
+        renamed_from: BTreeMap::new(),
+        setup: Setup::default(),
+    }
 }
 
 fn variant(

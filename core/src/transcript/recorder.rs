@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::{Action, Call, Ending, FORMAT, Lane, Search, ToolRef, Transcript, Turn};
 use crate::catalog::Server;
-use crate::harness::{Dialect, Discovery, ToolIndex};
+use crate::harness::{Dialect, Discovery, ToolIndex, is_name_character};
 use crate::model::Usage;
-use crate::wire::{Item, Reply, Request, ToolCall, ToolKind, ToolResult};
+use crate::wire::{Item, Reply, Request, ToolCall, ToolKind};
 use crate::{limits, text};
 
 #[derive(Debug)]
@@ -56,7 +56,10 @@ impl Recorder {
             {
                 for action in &mut self.turns[turn].actions[actions] {
                     match action {
-                        Action::Search(search) => search.results = Some(found(&self.index, result)),
+                        Action::Search(search) => {
+                            search.results =
+                                Some(self.index.found(result).into_iter().map(bounded).collect())
+                        }
                         Action::Call(call) => {
                             call.seen = Some(self.allowance.text(&result.text));
                             call.failed |= result.is_error;
@@ -131,6 +134,14 @@ impl Recorder {
     /// Whether the run has made as many calls as a transcript holds. It must then be ended as capped.
     pub fn is_full(&self) -> bool {
         self.actions >= limits::ACTIONS_A_RUN
+    }
+
+    /// Whether any tool has been called but those that search and that run scripts.
+    pub fn has_a_call(&self) -> bool {
+        let mut actions = self.turns.iter().flat_map(|turn| &turn.actions);
+        actions.any(
+            |action| matches!(action, Action::Call(call) if !self.dialect.is_script(&call.tool)),
+        )
     }
 
     /// Whether the last main-loop reply set one of the harness's own tools to work, which can take any time.
@@ -208,22 +219,6 @@ impl Recorder {
         actions.extend(own.take(100).map(|tool| attempt(bounded(tool), Value::Null)));
         actions
     }
-}
-
-fn is_name_character(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
-}
-
-/// What a search found: the tools it refers to, or else those that its text names.
-fn found(index: &ToolIndex, result: &ToolResult) -> Vec<ToolRef> {
-    if !result.tools.is_empty() {
-        let tools = result.tools.iter().take(limits::TOOLS_A_SERVER);
-        return tools.map(|tool| bounded(index.resolve(&tool.name.flat()))).collect();
-    }
-    let words = result.text.split(|c| !is_name_character(c));
-    // In printed JSON a name can follow an escape such as `\n` with no space between.
-    let named = words.filter_map(|word| index.listed(&word[word.find("mcp__")?..]));
-    named.collect::<indexmap::IndexSet<_>>().into_iter().cloned().collect()
 }
 
 fn bounded(tool: ToolRef) -> ToolRef {

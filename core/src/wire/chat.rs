@@ -142,6 +142,10 @@ pub(super) fn write_request(request: &Request) -> Value {
             .map(|t| json!({"type": "function", "function": function(t)}))
             .collect();
     }
+    // A stream reports its tokens only if asked.
+    if request.stream {
+        body["stream_options"] = json!({"include_usage": true});
+    }
     match &request.form {
         AnswerForm::Free => {}
         AnswerForm::LogProbabilities => {

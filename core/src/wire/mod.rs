@@ -27,6 +27,14 @@ pub struct Request {
     pub form: AnswerForm,
 }
 
+impl Request {
+    pub fn results(&self) -> impl DoubleEndedIterator<Item = &ToolResult> {
+        self.items
+            .iter()
+            .filter_map(|item| if let Item::Result(result) = item { Some(result) } else { None })
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum AnswerForm {
     #[default]

@@ -1,6 +1,6 @@
 //! `ab`: the control against one other wording.
 
-use pickrate_core::ab::{self, Rewording, StopRule};
+use pickrate_core::ab::{self, StopRule};
 use pickrate_core::job::Purpose;
 use pickrate_core::results::VariantChanges;
 use pickrate_core::suite::{Overrides, Suite, Variant};
@@ -62,20 +62,11 @@ fn challenger(suite: &Suite, control: &Variant, args: &AbArgs) -> Result<Variant
         suite.variants.iter().filter(|variant| variant.name != control.name).collect();
     match (reworded, args.job.variants.as_slice(), others.as_slice()) {
         (true, [], _) => {
-            let rewording = Rewording {
-                catalog: args
-                    .catalog
-                    .as_deref()
-                    .map(|path| suites::read(path)?.catalog())
-                    .transpose()?,
-                renamed: args.renamed.clone(),
-                instructions: args
-                    .instructions
-                    .as_deref()
-                    .map(suites::read)
-                    .transpose()?
-                    .map(|file| file.instructions()),
-            };
+            let rewording = suites::rewording(
+                args.instructions.as_deref(),
+                args.catalog.as_deref(),
+                &args.renamed,
+            )?;
             let name = if control.name == "new" { "newer" } else { "new" };
             ab::reword(suite, control, name.to_owned(), rewording).map_err(Error::Usage)
         }

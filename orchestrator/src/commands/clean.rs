@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use pickrate_core::job::SandboxKind;
 use pickrate_core::results::SCHEMA;
 use pickrate_core::text::count;
+use pickrate_worker::sandbox::Labels;
 use pickrate_worker::{Sandbox, images};
 use serde_json::json;
 
@@ -15,12 +16,21 @@ use crate::output;
 
 pub(super) async fn clean(context: &Context) -> Result<Exit> {
     let sandbox = Sandbox::open(SandboxKind::Docker).await?;
-    let (containers, in_use) = match context.existing_store().await? {
+    let (mut containers, in_use) = match context.existing_store().await? {
         Some(store) => (sweep(store, &sandbox).await?, store.live_images().await?),
         None => (0, HashSet::new()),
     };
     let mut tags = Vec::new();
     if let Some(engine) = sandbox.engine() {
+        for container in engine
+            .containers_of(Labels::NO_STORE)
+            .await?
+            .iter()
+            .filter(|container| container.is_abandoned())
+        {
+            engine.remove_container(&container.id).await?;
+            containers += 1;
+        }
         tags.extend(
             images::remove_unused(engine, &in_use).await?.into_iter().map(|image| image.tag),
         );

@@ -5,9 +5,13 @@ mod baseline;
 mod clean;
 mod doctor;
 mod dry_run;
+mod init;
+mod lint;
 mod read;
+mod record;
 mod rescore;
 mod run;
+mod study;
 
 use std::path::Path;
 
@@ -57,6 +61,11 @@ impl Context {
     async fn execute(&self, command: Command) -> Result<Exit> {
         match command {
             Command::Demo(args) => run::demo(self, args).await,
+            Command::Init(args) => init::init(self, args).await,
+            Command::Record(args) => record::record(self, args).await,
+            Command::Lint(args) => lint::lint(self, args).await,
+            Command::Search(args) => study::search(self, args).await,
+            Command::See(args) => study::see(self, args).await,
             Command::Run(args) => run::run(self, args).await,
             Command::Ab(args) => ab::ab(self, args).await,
             Command::Resume(args) => run::resume(self, args).await,

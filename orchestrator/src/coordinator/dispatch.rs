@@ -126,6 +126,7 @@ impl Sitting {
             seed: run.seed(suite),
             discovery: Some(self.job.discovery[run.agent][run.variant]),
             upstream: self.models.agents[run.agent].clone(),
+            responder: None,
             ledger: Arc::new(JobLedger {
                 store: store.clone(),
                 job: self.id.clone(),

@@ -9,7 +9,7 @@ mod prepare;
 mod streak;
 
 pub(crate) use guards::{Models, check_budget, check_host, special_prompts};
-pub(crate) use prepare::{Bench, sweep};
+pub(crate) use prepare::{Bench, own_executable, sweep};
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

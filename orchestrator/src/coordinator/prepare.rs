@@ -51,9 +51,7 @@ impl Bench<'_> {
         frozen: Option<&Recipe>,
         observer: &Observer,
     ) -> Result<(Recipe, Image)> {
-        let relay = std::env::current_exe().map_err(|error| {
-            Error::Machine(format!("pickrate cannot find its own executable: {error}"))
-        })?;
+        let relay = own_executable()?;
         let (images, harness) = (
             Images::new(self.sandbox, &relay, observer.clone())?,
             &self.suite.agents[agent].harness,
@@ -88,6 +86,12 @@ impl Bench<'_> {
         let (version, setups) = tokio::join!(preflight.check_version(), setups.collect::<Vec<_>>());
         version.and(setups.into_iter().collect())
     }
+}
+
+pub(crate) fn own_executable() -> Result<std::path::PathBuf> {
+    std::env::current_exe().map_err(|error| {
+        Error::Machine(format!("pickrate cannot find its own executable: {error}"))
+    })
 }
 
 /// Removes this store's containers whose attempt has no live lease, and returns how many there were.

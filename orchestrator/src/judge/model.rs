@@ -9,7 +9,7 @@ use pickrate_core::model::{Api, Model};
 use pickrate_core::wire::{AnswerForm, Failure, FailureKind, Reply, Request};
 use pickrate_core::{digest, text};
 use pickrate_worker::Timing;
-use pickrate_worker::provider::{Answer, Outgoing, SendError, Upstream};
+use pickrate_worker::provider::{SendError, Upstream};
 
 use super::NoAnswer;
 use crate::store::JobLedger;
@@ -125,22 +125,11 @@ impl ModelJudge {
         {
             return Err(NoAnswer::Failed(cause.clone()));
         }
-        let (api, body) = (self.api, self.api.write_request(request).into());
-        let outgoing = Outgoing {
-            api,
-            request,
-            body,
-            headers: Default::default(),
-            query: None,
-            seed: 0,
-            essential: true,
-        };
-        let answer = self.upstream.send(&outgoing, ledger, &()).await;
+        let answer = self.upstream.ask(self.api, request, ledger).await;
         let mut outage = outage();
         let give_ups = outage.take().map_or(0, |(give_ups, ..)| give_ups);
         match answer {
-            Ok(Answer::Reply { reply, .. }) => Ok(Ok(*reply)),
-            Ok(Answer::Refused { failure, .. }) => Ok(Err(failure)),
+            Ok(answer) => Ok(answer),
             Err(SendError::Halt(halt)) => Err(NoAnswer::Halt(halt)),
             Err(SendError::GaveUp(cause)) => {
                 *outage = Some((give_ups + 1, Instant::now(), cause.clone()));

@@ -7,6 +7,7 @@
 mod sight;
 
 use pickrate_core::judge::Question;
+use pickrate_core::starter::Brief;
 use pickrate_core::wire::{Item, Reply, Request, ToolCall};
 use pickrate_core::{digest, text};
 use serde_json::json;
@@ -28,9 +29,10 @@ const OFFER: f64 = 2.25;
 const SHELL: f64 = 0.15;
 
 pub fn reply(request: &Request, seed: u64) -> Reply {
-    let action = match Question::within(request) {
-        Some(question) => Move::Say(json!({"probability": judge(&question)}).to_string()),
-        None => Mind::new(request, seed).decide(request),
+    let action = match (Question::within(request), Brief::within(request)) {
+        (Some(question), _) => Move::Say(json!({"probability": judge(&question)}).to_string()),
+        (_, Some(brief)) => Move::Say(json!({"prompts": brief.starters()}).to_string()),
+        _ => Mind::new(request, seed).decide(request),
     };
     moves::reply(request, &[action])
 }

@@ -22,7 +22,7 @@ use pickrate_core::harness::Dialect;
 use pickrate_core::limits;
 use pickrate_core::model::Api;
 use pickrate_core::transcript::{Lane, ToolRef};
-use pickrate_stubs::mcp::{Event, Stub};
+use pickrate_stubs::mcp::{Event, Responder, Stub};
 use tokio::sync::{Notify, Semaphore};
 
 use crate::bounded::{self, BodyError};
@@ -40,6 +40,8 @@ pub(crate) struct Gateway {
     pub dialect: Dialect,
     pub servers: Vec<Server>,
     pub seed: u64,
+    /// For the server under test, which is the first.
+    pub responder: Option<Arc<dyn Responder>>,
     pub upstream: Upstream,
     pub ledger: Arc<dyn Ledger>,
     pub progress: Mutex<Progress>,
@@ -201,7 +203,8 @@ async fn stub(
         gateway.update(Progress::call_too_large);
         return StatusCode::PAYLOAD_TOO_LARGE.into_response();
     };
-    let answer = Stub { server, seed: gateway.seed }.answer(&body);
+    let responder = gateway.responder.as_deref().filter(|_| place == 0);
+    let answer = Stub { server, seed: gateway.seed, responder }.answer(&body).await;
     for event in answer.events {
         gateway.update(|progress| match event {
             Event::Listed => progress.listed(&server.name),

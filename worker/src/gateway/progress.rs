@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use pickrate_core::harness::Discovery;
+use pickrate_core::suite::Stop;
 use pickrate_core::transcript::{
     Cap, Ending, Fault, FaultKind, Lane, Recorder, ToolRef, Transcript,
 };
@@ -23,6 +24,7 @@ const HANG: Duration = Duration::from_secs(60);
 pub(crate) struct Rules {
     pub max_turns: u32,
     pub timeout: Duration,
+    pub stop: Option<Stop>,
     /// `None` in the set-up check, which is there to find out.
     pub discovery: Option<Discovery>,
     pub timing: Timing,
@@ -110,6 +112,7 @@ impl Progress {
         if lane == Lane::Main {
             self.clock.start();
             let open = self.in_flight.iter().filter(|lane| **lane == Lane::Main).count() as u32;
+            self.stop_if_called();
             if self.turns + open >= self.rules.max_turns {
                 self.cap(Cap::Turns);
             } else if let Some(fault) = self.setup_fault(mode) {
@@ -177,6 +180,7 @@ impl Progress {
                 (true, true) => Heard::Truncated,
             };
         }
+        self.stop_if_called();
         self.cap_if_full();
     }
 
@@ -322,6 +326,13 @@ impl Progress {
                 )))
             }
             _ => self.finish(Ok(Ending::Capped { cap })),
+        }
+    }
+
+    /// A direct call shows in the reply, and one from a script by the next request.
+    fn stop_if_called(&mut self) {
+        if self.rules.stop == Some(Stop::FirstCall) && self.recorder.has_a_call() {
+            self.finish(Ok(Ending::Finished));
         }
     }
 

@@ -3,11 +3,12 @@
 use std::io;
 use std::path::Path;
 
-use bm25::{Language, SearchEngineBuilder};
 use indexmap::IndexMap;
-use pickrate_core::catalog::Tool;
+use pickrate_core::catalog::{Catalog, Server};
+use pickrate_core::digest;
 use pickrate_core::harness::Naming;
 use pickrate_core::model::Api;
+use pickrate_core::rank::{Entry, Index, Kind, Ranker};
 use pickrate_core::wire::{Item, Reply, Request, ToolCall, ToolName, ToolResult, ToolSpec};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -15,7 +16,6 @@ use serde_json::{Value, json};
 use super::Loopback;
 
 const SEARCH_TOOL: &str = "search_tools";
-const SEARCH_RESULTS: usize = 5;
 
 /// Written from its manifest.
 #[derive(Deserialize)]
@@ -26,6 +26,8 @@ struct Config {
     model: String,
     search: bool,
     stream: bool,
+    /// The seed of the order in which the tools are listed.
+    shuffle: Option<String>,
     /// Each server's address.
     servers: IndexMap<String, String>,
 }
@@ -39,6 +41,7 @@ struct McpTool {
 struct Session {
     config: Config,
     relay: Loopback,
+    servers: Vec<Server>,
     tools: Vec<McpTool>,
     request: Request,
 }
@@ -65,7 +68,7 @@ pub async fn builtin(config: &Path) -> io::Result<()> {
 
 impl Session {
     async fn connect(config: Config) -> io::Result<Self> {
-        let (relay, naming) = (Loopback::new(), Naming { keep: "-".into(), namespaced: false });
+        let (relay, naming, mut servers) = (Loopback::new(), Naming::plain(), Vec::new());
         let (mut tools, mut instructions) = (Vec::<McpTool>::new(), String::new());
         for (server, url) in &config.servers {
             let client = json!({"name": "pickrate-builtin", "version": env!("CARGO_PKG_VERSION")});
@@ -83,7 +86,8 @@ impl Session {
                 )
                 .await?;
             let listed = rpc(&relay, url, "tools/list", json!({})).await?["result"]["tools"].take();
-            for tool in serde_json::from_value::<Vec<Tool>>(listed)? {
+            let catalog = Catalog::parse(&listed.to_string()).map_err(io::Error::other)?;
+            for tool in &catalog.tools {
                 let spec = ToolSpec {
                     name: naming.wire_name(server, tool.name()),
                     description: tool.description().to_owned(),
@@ -95,6 +99,16 @@ impl Session {
                     tools.push(McpTool { url: url.clone(), name: tool.name().to_owned(), spec });
                 }
             }
+            servers.push(Server { name: server.clone(), catalog });
+        }
+        // By place and not by name, so that a run's order is the same in a variant that renames tools.
+        if let Some(seed) = &config.shuffle {
+            let mut drawn: Vec<_> = (0u32..)
+                .map(|place| digest::derive(0, &["shuffle", seed, &place.to_string()]))
+                .zip(tools)
+                .collect();
+            drawn.sort_by_key(|(draw, _)| *draw);
+            tools = drawn.into_iter().map(|(_, tool)| tool).collect();
         }
 
         let mut request =
@@ -115,7 +129,7 @@ impl Session {
         request.system.extend(
             (!instructions.is_empty()).then(|| format!("# MCP Server Instructions{instructions}")),
         );
-        Ok(Self { config, relay, tools, request })
+        Ok(Self { config, relay, servers, tools, request })
     }
 
     async fn ask(&self) -> io::Result<Reply> {
@@ -153,20 +167,17 @@ impl Session {
         })
     }
 
-    /// BM25 over names and descriptions, with ties in the order the tools were listed.
     fn search(&mut self, query: &str) -> String {
-        let words = |text: &str| text.replace("mcp__", "").replace('_', " ");
-        let documents = self
-            .tools
-            .iter()
-            .map(|tool| words(&format!("{} {}", tool.spec.name.flat(), tool.spec.description)));
-        let mut hits = SearchEngineBuilder::<u32>::with_corpus(Language::English, documents)
-            .build()
-            .search(&words(query), None);
-        hits.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.document.id.cmp(&b.document.id)));
+        let index = Index::new(&Ranker { kind: Kind::Builtin, version: None }, &self.servers);
         let mut names = Vec::new();
-        for hit in hits.iter().take(SEARCH_RESULTS) {
-            let spec = &self.tools[hit.document.id as usize].spec;
+        for hit in index.rank(query, None).hits {
+            let Entry { server, tool, .. } = index.entries[hit];
+            let name = Naming::plain().wire_name(&server.name, tool.name());
+            let Some(spec) =
+                self.tools.iter().map(|tool| &tool.spec).find(|spec| spec.name == name)
+            else {
+                continue;
+            };
             names.push(spec.name.flat());
             if !self.request.tools.contains(spec) {
                 self.request.tools.push(spec.clone());

@@ -133,12 +133,17 @@ pub struct Secrets {
 
 impl Secrets {
     pub fn from_env() -> Self {
+        Self::with(Vec::new())
+    }
+
+    /// With `values`, such as a live server's credentials.
+    pub fn with(mut values: Vec<String>) -> Self {
         let ours = |name: &String, suffix| name.starts_with("PICKRATE_") && name.ends_with(suffix);
         let names = || std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         let built_in = Provider::built_in().map(|provider| provider.key_variable());
         let variables: Vec<String> =
             built_in.chain(names().filter(|name| ours(name, "_API_KEY"))).collect();
-        let mut values: Vec<String> = variables.iter().filter_map(|name| setting(name)).collect();
+        values.extend(variables.iter().filter_map(|name| setting(name)));
         for url in names()
             .filter(|name| ours(name, "_BASE_URL"))
             .filter_map(|name| Url::parse(&setting(&name)?).ok())

@@ -18,7 +18,7 @@ use bytes::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use pickrate_core::model::{Api, Model, Price, Usage};
 use pickrate_core::wire::{Failure, Reply, Request};
-use pickrate_stubs::scripted::Script;
+
 use pickrate_stubs::sim;
 
 /// A reason to stop the whole job. The run that met it goes back to the queue, and uses up no attempt.
@@ -32,6 +32,20 @@ pub trait Ledger: Send + Sync {
     /// Whether one more request may be made.
     async fn admit(&self) -> Result<(), Halt>;
     async fn charge(&self, charge: Charge) -> Result<(), Halt>;
+}
+
+/// For requests that belong to no job.
+pub struct Uncounted;
+
+#[async_trait]
+impl Ledger for Uncounted {
+    async fn admit(&self) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    async fn charge(&self, _: Charge) -> Result<(), Halt> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,9 +70,12 @@ pub struct Upstream {
 #[derive(Clone)]
 enum Answerer {
     Sim,
-    Scripted(Script),
+    Scripted(Arc<Scripted>),
     Hosted(Arc<hosted::Client>),
 }
+
+/// A model that is played by a function. The `bool` says that the request is of the main loop.
+type Scripted = dyn Fn(&Request, bool) -> Reply + Send + Sync;
 
 /// One request for a turn.
 pub struct Outgoing<'a> {
@@ -131,11 +148,13 @@ impl Drop for Paused<'_> {
 }
 
 impl Upstream {
-    pub fn scripted(script: Script) -> Self {
+    pub(crate) fn scripted(
+        model: impl Fn(&Request, bool) -> Reply + Send + Sync + 'static,
+    ) -> Self {
         Self {
             model: Model::Sim { alias: None },
             prices: Arc::default(),
-            answerer: Answerer::Scripted(script),
+            answerer: Answerer::Scripted(Arc::new(model)),
         }
     }
 
@@ -154,12 +173,28 @@ impl Upstream {
             Answerer::Sim => {
                 stand_in(sim::reply(outgoing.request, outgoing.seed), outgoing, ledger).await?
             }
-            Answerer::Scripted(script) => {
-                stand_in(script.reply(outgoing.request), outgoing, ledger).await?
+            Answerer::Scripted(model) => {
+                stand_in(model(outgoing.request, outgoing.essential), outgoing, ledger).await?
             }
         };
         let cost_usd = meter.charge(&reply, false).await?;
         Ok(Answer::Reply { raw, reply: reply.into(), cost_usd })
+    }
+
+    /// A request of pickrate's own, such as the judge's. The inner error is the provider's refusal.
+    pub async fn ask(
+        &self,
+        api: Api,
+        request: &Request,
+        ledger: &dyn Ledger,
+    ) -> Result<Result<Reply, Failure>, SendError> {
+        let (body, headers) = (api.write_request(request).into(), HeaderMap::new());
+        let outgoing =
+            Outgoing { api, request, body, headers, query: None, seed: 0, essential: true };
+        Ok(match self.send(&outgoing, ledger, &()).await? {
+            Answer::Reply { reply, .. } => Ok(*reply),
+            Answer::Refused { failure, .. } => Err(failure),
+        })
     }
 
     /// Anthropic's token count, which is free. It is tried once, and whatever comes back is passed on.

@@ -36,6 +36,32 @@ pub struct Labels {
     pub attempt: String,
 }
 
+impl Labels {
+    /// The store of containers that belong to no job. Their attempt is the second in which they were labelled.
+    pub const NO_STORE: &str = "none";
+
+    pub fn of_no_job() -> Self {
+        Self {
+            store: Self::NO_STORE.into(),
+            job: "none".into(),
+            attempt: seconds_now().to_string(),
+        }
+    }
+}
+
+fn seconds_now() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs())
+}
+
+impl Owned {
+    /// Whether it is of no job, and older than any such container's work. No lease says when those are dead.
+    pub fn is_abandoned(&self) -> bool {
+        self.attempt
+            .parse::<u64>()
+            .is_ok_and(|labelled| seconds_now().saturating_sub(labelled) > 3600)
+    }
+}
+
 impl Sandbox {
     pub async fn open(kind: SandboxKind) -> Result<Self, EngineError> {
         match kind {

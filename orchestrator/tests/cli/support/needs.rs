@@ -7,6 +7,8 @@ use std::{env, fs};
 pub(crate) enum Need {
     Docker,
     Pip,
+    /// Python, with the means to make a virtual environment.
+    Venv,
     Npm,
     /// `llama-server` on the path, and a model in `PICKRATE_TEST_GGUF`.
     LlamaServer,
@@ -17,6 +19,10 @@ pub(crate) fn lacks(needs: &[Need]) -> bool {
     let has = |need: &&Need| match need {
         Need::Docker => super::engine::docker(&["version"]).is_some(),
         Need::Pip => which::which("pip3").or_else(|_| which::which("pip")).is_ok(),
+        Need::Venv => std::process::Command::new("python3")
+            .args(["-c", "import ensurepip"])
+            .output()
+            .is_ok_and(|ran| ran.status.success()),
         Need::Npm => which::which("npm").is_ok(),
         Need::LlamaServer => {
             which::which("llama-server").is_ok() && env::var_os("PICKRATE_TEST_GGUF").is_some()

@@ -108,6 +108,11 @@ impl Project {
         self.run(&format!("{words} --sandbox process --json"))
     }
 
+    /// For arguments with spaces in them.
+    pub(crate) fn run_with(&self, args: &[&str]) -> Outcome {
+        self.spawn(Path::new(EXECUTABLE), args).finish()
+    }
+
     pub(crate) fn start(&self, words: &str) -> Running {
         self.spawn(Path::new(EXECUTABLE), &words.split_whitespace().collect::<Vec<_>>())
     }

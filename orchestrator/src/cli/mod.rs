@@ -1,5 +1,11 @@
 //! The command line. Its names are a promise: add to them, and never change one.
 
+mod discovery;
+
+pub(crate) use discovery::{
+    InitArgs, LintArgs, RecordArgs, SearchArgs, SeeArgs, ServerArgs, StudyArgs,
+};
+
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -9,7 +15,7 @@ use pickrate_reports::Format;
 
 /// Measures whether coding agents find an MCP server's tools, use them when they should,
 /// and leave them alone when they should not.
-#[derive(Debug, Parser)]
+#[derive(Parser)]
 #[command(version, max_term_width = 100, after_help = AFTER_HELP)]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -21,13 +27,15 @@ pub(crate) struct Cli {
 const AFTER_HELP: &str = "\
 Examples:
   pickrate demo                             an example that needs no key
+  pickrate init -- python server.py         start a suite from your server
+  pickrate search --offline                 rank its tools as harnesses would
   pickrate run --model sim                  try ./suite.yaml for free
   pickrate ab --instructions new.md         compare a new wording with the old
   pickrate run --gate -o summary.md         check for a regression
 
-Exit codes: 0 done, 1 the gate failed, 2 bad usage or input, 3 incomplete, 130 interrupted.";
+Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 incomplete, 130 interrupted.";
 
-#[derive(Debug, Args)]
+#[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 pub(crate) struct Global {
     /// The SQLite file that holds jobs and their runs
@@ -38,10 +46,20 @@ pub(crate) struct Global {
     pub json: bool,
 }
 
-#[derive(Debug, Subcommand)]
+#[derive(Subcommand)]
 pub(crate) enum Command {
     /// Run the embedded example, which needs no key, and write its report
     Demo(DemoArgs),
+    /// Start a suite from a live server or a catalog
+    Init(InitArgs),
+    /// Save a live server's catalog, or check that it has not changed
+    Record(RecordArgs),
+    /// Check a catalog's wording
+    Lint(LintArgs),
+    /// Try queries in harnesses' tool searches, with no key
+    Search(SearchArgs),
+    /// Show what each harness lets the model see of a server, with no key
+    See(SeeArgs),
     /// Run a suite
     Run(RunArgs),
     /// Compare the control with a new wording, and stop as soon as there is a verdict
@@ -75,14 +93,14 @@ pub(crate) enum Command {
     Internal(Internal),
 }
 
-#[derive(Debug, Subcommand)]
+#[derive(Subcommand)]
 pub(crate) enum Internal {
     Relay,
     Builtin { config: PathBuf },
     Bridge { url: String },
 }
 
-#[derive(Debug, Args)]
+#[derive(Args)]
 pub(crate) struct DemoArgs {
     /// Where runs happen [default: docker if an engine answers, else process]
     #[arg(long)]
@@ -91,7 +109,7 @@ pub(crate) struct DemoArgs {
     pub execution: Execution,
 }
 
-#[derive(Debug, Args)]
+#[derive(Args)]
 pub(crate) struct RunArgs {
     #[command(flatten)]
     pub job: NewJob,
@@ -106,7 +124,7 @@ pub(crate) struct RunArgs {
     pub rerun_baseline: bool,
 }
 
-#[derive(Debug, Args)]
+#[derive(Args)]
 pub(crate) struct AbArgs {
     #[command(flatten)]
     pub job: NewJob,
@@ -131,7 +149,7 @@ pub(crate) struct AbArgs {
 }
 
 /// What `run` and `ab` share.
-#[derive(Debug, Args)]
+#[derive(Args)]
 pub(crate) struct NewJob {
     /// A suite's file, or a folder that holds suite.yaml
     #[arg(default_value = ".")]
@@ -195,7 +213,7 @@ impl NewJob {
 }
 
 /// What is up to the process that works on a job, and is not frozen in it.
-#[derive(Debug, Args)]
+#[derive(Args)]
 pub(crate) struct Execution {
     /// Runs at once
     #[arg(short, long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -207,20 +225,20 @@ pub(crate) struct Execution {
     pub outputs: Outputs,
 }
 
-#[derive(Debug, Args)]
+#[derive(Args)]
 pub(crate) struct Outputs {
     /// Write the results to a .html, .md, .xml (JUnit), .json, .csv or .jsonl file; may repeat
     #[arg(short = 'o', long = "output", value_name = "FILE", value_parser = output)]
     pub files: Vec<(PathBuf, Format)>,
 }
 
-#[derive(Debug, Args)]
+#[derive(Args)]
 pub(crate) struct JobArg {
     /// A job's id, or the start of one [default: the latest of this folder's suite, else the latest]
     pub job: Option<String>,
 }
 
-#[derive(Debug, Args)]
+#[derive(Args)]
 pub(crate) struct ResumeArgs {
     #[command(flatten)]
     pub job: JobArg,
@@ -234,7 +252,7 @@ pub(crate) struct ResumeArgs {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget(pub Option<f64>);
 
-#[derive(Debug, Args)]
+#[derive(Args)]
 pub(crate) struct RescoreArgs {
     #[command(flatten)]
     pub job: JobArg,
@@ -254,7 +272,7 @@ pub(crate) struct RescoreArgs {
     pub execution: Execution,
 }
 
-#[derive(Debug, Subcommand)]
+#[derive(Subcommand)]
 pub(crate) enum BaselineCommand {
     /// Pin a job as its suite's baseline
     Set {
@@ -269,7 +287,7 @@ pub(crate) enum BaselineCommand {
     },
 }
 
-#[derive(Debug, Args)]
+#[derive(Args)]
 pub(crate) struct CompareArgs {
     /// The job to compare with, or a baseline file
     pub before: String,
@@ -279,7 +297,7 @@ pub(crate) struct CompareArgs {
     pub outputs: Outputs,
 }
 
-#[derive(Debug, Args)]
+#[derive(Args)]
 pub(crate) struct ReportArgs {
     #[command(flatten)]
     pub job: JobArg,
@@ -287,7 +305,7 @@ pub(crate) struct ReportArgs {
     pub outputs: Outputs,
 }
 
-#[derive(Debug, Args)]
+#[derive(Args)]
 pub(crate) struct DoctorArgs {
     /// The suite whose harnesses and keys to check [default: ./suite.yaml if there is one, else the demo]
     pub suite: Option<PathBuf>,

@@ -1,0 +1,49 @@
+//! Words as the `bm25` crate reads them, which is how Codex and Grok Build do. Each is stemmed only once.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use bm25::{DefaultTokenizer, Language, Tokenizer};
+
+/// A stem's number.
+pub(super) type Token = usize;
+
+pub(crate) struct Vocabulary {
+    tokenizer: DefaultTokenizer,
+    words: RefCell<HashMap<String, Rc<[Token]>>>,
+    stems: RefCell<HashMap<String, Token>>,
+}
+
+impl Default for Vocabulary {
+    fn default() -> Self {
+        Self {
+            tokenizer: DefaultTokenizer::new(Language::English),
+            words: RefCell::default(),
+            stems: RefCell::default(),
+        }
+    }
+}
+
+impl Vocabulary {
+    /// `word` has no white space in it.
+    pub(super) fn tokens(&self, word: &str) -> Rc<[Token]> {
+        if let Some(known) = self.words.borrow().get(word) {
+            return known.clone();
+        }
+        let mut stems = self.stems.borrow_mut();
+        let number = |stem| {
+            let next = stems.len();
+            *stems.entry(stem).or_insert(next)
+        };
+        let tokens: Rc<[Token]> = self.tokenizer.tokenize(word).into_iter().map(number).collect();
+        self.words.borrow_mut().insert(word.to_owned(), tokens.clone());
+        tokens
+    }
+
+    pub(crate) fn all_tokens(&self, text: &str) -> Vec<Token> {
+        let mut all = Vec::new();
+        text.split_whitespace().for_each(|word| all.extend_from_slice(&self.tokens(word)));
+        all
+    }
+}

@@ -1,0 +1,207 @@
+//! The queries to try, and which tool each should find.
+
+use indexmap::IndexSet;
+
+use crate::check::{Check, ToolPattern};
+use crate::prompt::{Class, Prompt};
+use crate::rank::plain_words;
+use crate::suite::{File, Problem, Variant};
+use crate::{limits, text};
+
+/// The group of the queries that are made from the tools' own names.
+pub const FLOOR: &str = "floor";
+/// The group of a control that is given none.
+pub const CONTROL: &str = "control";
+const TITLE_ROWS: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Query {
+    /// As written, with any `re:` or `js:`.
+    pub text: String,
+    pub wanted: Wanted,
+    pub group: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Wanted {
+    /// Any of these, by the names that checks know.
+    Tools(Vec<String>),
+    AnyTool,
+    /// A control, which should not find the server.
+    Nothing,
+}
+
+/// What a query asks of a harness.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Asks<'a> {
+    Keywords(&'a str),
+    Regex(&'a str),
+    Script(&'a str),
+}
+
+impl Query {
+    pub fn asks(&self) -> Asks<'_> {
+        match (self.text.strip_prefix("re:"), self.text.strip_prefix("js:")) {
+            (Some(regex), _) => Asks::Regex(regex.trim()),
+            (_, Some(script)) => Asks::Script(script.trim()),
+            _ => Asks::Keywords(&self.text),
+        }
+    }
+
+    pub fn is_filter(&self) -> bool {
+        !matches!(self.asks(), Asks::Keywords(_))
+    }
+
+    /// Each tool's name in plain words. A search that misses these will miss anything.
+    pub fn floor(control: &Variant) -> Vec<Self> {
+        let query = |name: &str| Self {
+            text: Some(plain_words(name).to_lowercase())
+                .filter(|words| !words.is_empty())
+                .unwrap_or_else(|| name.to_owned()),
+            wanted: Wanted::Tools(vec![control.control_name(name).to_owned()]),
+            group: Some(FLOOR.to_owned()),
+        };
+        control.server.catalog.names().map(query).collect()
+    }
+
+    /// What an agent searched for when it was given `prompt`. `None` if it only asked for tools by name.
+    pub fn issued(text: &str, is_script: bool, prompt: &Prompt) -> Option<Self> {
+        let own = |pattern: &ToolPattern| {
+            if let ToolPattern::Own(name) = pattern { name.clone() } else { None }
+        };
+        let called = prompt
+            .expect
+            .iter()
+            .filter_map(|check| if let Check::Called(tools) = check { Some(tools) } else { None });
+        let tools: IndexSet<String> = called.flatten().filter_map(own).collect();
+        let wanted = match prompt.class {
+            Class::Negative => Wanted::Nothing,
+            _ if tools.is_empty() => Wanted::AnyTool,
+            _ => Wanted::Tools(tools.into_iter().collect()),
+        };
+        let text =
+            Some(text.trim()).filter(|text| !text.is_empty() && !text.starts_with("select:"))?;
+        let text = if is_script { format!("js:{text}") } else { text.to_owned() };
+        let query = Self { text, wanted, group: Some(prompt.class.to_string()) };
+        (query.is_filter() == is_script).then_some(query)
+    }
+
+    /// Lines of `tool[,tool]<TAB>query[<TAB>group]`. A wanted tool may go by its name in any of `variants`.
+    pub fn read_all(file: &File, variants: &[Variant]) -> Result<Vec<Self>, Problem> {
+        let names = variants.iter().flat_map(|variant| {
+            let names =
+                variant.server.catalog.names().map(move |name| (name, variant.control_name(name)));
+            names.flat_map(|(name, known)| [(known, known), (name, known)])
+        });
+        let mut tools = Tools::new();
+        names.for_each(|(name, known)| _ = tools.entry(name).or_insert(known));
+        let header = file.text.lines().take(TITLE_ROWS).position(|line| is_header(line, &tools));
+        let mut queries = Vec::new();
+        for (number, line) in (1..).zip(file.text.lines()).skip(header.map_or(0, |place| place + 1))
+        {
+            if line.trim().is_empty() || line.starts_with("# ") || is_header(line, &tools) {
+                continue;
+            }
+            if queries.len() == limits::QUERIES {
+                return Err(
+                    file.problem(Some(number), format!("the limit is {} queries", limits::QUERIES))
+                );
+            }
+            queries.push(
+                read_line(line, &tools).map_err(|message| file.problem(Some(number), message))?,
+            );
+        }
+        if queries.is_empty() {
+            Err(file.problem(None, "there are no queries"))
+        } else {
+            Ok(queries)
+        }
+    }
+}
+
+/// Every name of a tool, with the one that checks know.
+type Tools<'a> = indexmap::IndexMap<&'a str, &'a str>;
+
+fn is_header(line: &str, tools: &Tools<'_>) -> bool {
+    let mut cells = line.split('\t').map(|cell| cell.trim().trim_matches('"').to_lowercase());
+    cells.next().is_some_and(|first| {
+        ["tool", "tools", "wanted"].contains(&&*first) && !tools.contains_key(&*first)
+    }) && cells.next().is_some_and(|second| second == "query" || second == "queries")
+}
+
+fn read_line(line: &str, tools: &Tools<'_>) -> Result<Query, String> {
+    const FORM: &str = "a line is TOOL, a tab, the query, and optionally a tab and a group";
+    let cells: Vec<&str> = line.trim_end().split('\t').map(str::trim).collect();
+    let (wanted, query, group) = match cells[..] {
+        [only]
+            if line.contains('\t') && (tools.contains_key(only) || matches!(only, "*" | "-")) =>
+        {
+            (only, "", "")
+        }
+        [only] if lacks_its_tab(only, tools) => {
+            return Err(format!("this line has no tab; {FORM}"));
+        }
+        [only] => ("*", only, ""),
+        [wanted, query] => (wanted, query, ""),
+        [wanted, query, group] => (wanted, query, group),
+        _ => return Err(format!("this line has {} cells; {FORM}", cells.len())),
+    };
+    // A spreadsheet puts quotes round every cell, or round those with a comma or a quote. Others are the query's own.
+    let all_quoted = unquoted(wanted).is_some_and(|tools| !tools.contains(','));
+    let text = unquoted(query)
+        .filter(|inner| all_quoted || inner.contains([',', '"']))
+        .unwrap_or_else(|| query.to_owned());
+    let wanted = read_wanted(&unquoted(wanted).unwrap_or_else(|| wanted.to_owned()), tools)?;
+    let group =
+        Some(unquoted(group).unwrap_or_else(|| group.to_owned())).filter(|group| !group.is_empty());
+    let query = Query {
+        text,
+        group: group.or((wanted == Wanted::Nothing).then(|| CONTROL.to_owned())),
+        wanted,
+    };
+    match query.asks() {
+        Asks::Keywords("") | Asks::Regex("") | Asks::Script("") => {
+            Err(format!("the query is empty; {FORM}"))
+        }
+        _ if query.text.len() > limits::QUERY_BYTES => {
+            Err(format!("the query is over the limit of {} KiB", limits::QUERY_BYTES >> 10))
+        }
+        _ => Ok(query),
+    }
+}
+
+/// Read as it stands, such a line would be a query with a tool's name or a dash in front.
+fn lacks_its_tab(line: &str, tools: &Tools<'_>) -> bool {
+    let (first, rest) = line.split_at(line.find([',', ';', '|', ' ']).unwrap_or(line.len()));
+    let first = first.trim_matches('"');
+    let is_separated = rest.starts_with("  ")
+        || (rest.len() > 1 && !rest.starts_with(' ') && !rest[1..].starts_with(' '));
+    let is_tool = tools.contains_key(first) || first.eq_ignore_ascii_case("tool");
+    (matches!(first, "*" | "-") && !rest.is_empty()) || (is_tool && is_separated)
+}
+
+fn unquoted(cell: &str) -> Option<String> {
+    let inner = cell.strip_prefix('"')?.strip_suffix('"')?;
+    (!inner.replace("\"\"", "").contains('"')).then(|| inner.replace("\"\"", "\""))
+}
+
+fn read_wanted(cell: &str, tools: &Tools<'_>) -> Result<Wanted, String> {
+    let known = |name: &str| {
+        tools.get(name).map(|known| (*known).to_owned()).ok_or_else(|| {
+            format!(
+                "the catalog has no tool `{}`; {}",
+                text::brief(name, 100),
+                text::suggest(name, tools.keys().copied())
+            )
+        })
+    };
+    match cell {
+        "*" => Ok(Wanted::AnyTool),
+        "-" | "–" | "—" => Ok(Wanted::Nothing),
+        "" => {
+            Err("the line names no tool; write `*` for any tool of the server, or `-` for none"
+                .into())
+        }
+        _ => cell.split(',').map(str::trim).map(known).collect::<Result<_, _>>().map(Wanted::Tools),
+    }
+}

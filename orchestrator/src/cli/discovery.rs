@@ -1,0 +1,186 @@
+//! The commands that need no job: `init`, `record`, `search`, `see` and `lint`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use pickrate_core::lint::Rule;
+use pickrate_core::model::Api;
+
+use super::{Outputs, Sandbox, renaming};
+
+#[derive(Args)]
+#[command(next_help_heading = "The server")]
+pub(crate) struct ServerArgs {
+    /// A catalog file or a URL; with --from, a name in that file. `search`, `see` and `lint` also take a suite
+    pub server: Option<String>,
+    /// The command that starts a stdio server
+    #[arg(last = true, conflicts_with_all = ["server", "from"])]
+    pub command: Vec<String>,
+    /// Take the server from a file with `mcpServers`, such as .mcp.json
+    #[arg(long, value_name = "FILE")]
+    pub from: Option<PathBuf>,
+    /// Send this HTTP header, as in "X-Api-Key: …"; may repeat
+    #[arg(long = "header", short = 'H', value_name = "NAME: VALUE")]
+    pub headers: Vec<String>,
+    /// Send this bearer token
+    #[arg(long, env = "PICKRATE_BEARER_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    pub bearer: Option<String>,
+    /// How long to wait for each of a live server's answers
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = time)]
+    pub timeout: Duration,
+    /// The name that harnesses are given for it, such as plugin:acme:acme [default: its own]
+    #[arg(long, alias = "server-name")]
+    pub name: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct InitArgs {
+    /// The folder to write the catalog and suite.yaml in
+    #[arg(short = 'o', long = "output", alias = "dir", value_name = "FOLDER", default_value = ".")]
+    pub folder: PathBuf,
+    /// Have PROVIDER/MODEL draft the prompts. A provider of your own is at PICKRATE_<PROVIDER>_BASE_URL
+    #[arg(long)]
+    pub model: Option<String>,
+    /// The API of a provider of your own
+    #[arg(long, default_value = "openai-chat", value_parser = api)]
+    pub api: Api,
+    #[command(flatten)]
+    pub server: ServerArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct RecordArgs {
+    /// The catalog file [default: stdout]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Write nothing, and exit 1 with a diff if the server has drifted from the file
+    #[arg(long, requires = "output")]
+    pub check: bool,
+    #[command(flatten)]
+    pub server: ServerArgs,
+}
+
+/// What `search` and `see` share.
+#[derive(Args)]
+pub(crate) struct StudyArgs {
+    /// As in codex or codex@0.169.0; may repeat [default: the suite's, else claude-code and codex]
+    #[arg(long = "harness", value_name = "HARNESS")]
+    pub harnesses: Vec<String>,
+    /// The model's name that harnesses are given, which can decide how they search; may repeat. No model is called
+    #[arg(long = "model", value_name = "NAME")]
+    pub models: Vec<String>,
+    /// Keep only this agent of the suite; may repeat
+    #[arg(long = "agent", value_name = "NAME")]
+    pub agents: Vec<String>,
+    /// Keep only this variant of the suite; may repeat
+    #[arg(long = "variant", value_name = "NAME")]
+    pub variants: Vec<String>,
+    /// Rivals: bundled names, `all`, `none`, catalogs, `mcpServers` files or URLs, each perhaps after NAME=
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub decoys: Vec<String>,
+    /// Add a variant with these instructions
+    #[arg(long, value_name = "FILE")]
+    pub instructions: Option<PathBuf>,
+    /// Add a variant with this catalog
+    #[arg(long, value_name = "FILE")]
+    pub catalog: Option<PathBuf>,
+    /// What became of a tool in that catalog; `OLD=` if it is gone
+    #[arg(long, value_name = "OLD=NEW", requires = "catalog", value_parser = renaming)]
+    pub renamed: Vec<(String, Option<String>)>,
+    /// Where harnesses run
+    #[arg(long, default_value = "docker")]
+    pub sandbox: Sandbox,
+    /// Let a real harness run in the process sandbox
+    #[arg(long)]
+    pub allow_host: bool,
+    /// Let the suite read files outside its project
+    #[arg(long)]
+    pub allow_outside: bool,
+    #[command(flatten)]
+    pub outputs: Outputs,
+    #[command(flatten)]
+    pub server: ServerArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct SearchArgs {
+    /// Lines of TOOL[,TOOL] <tab> QUERY [<tab> GROUP]; `*` is any tool and `-` none [default: the tools' names]
+    #[arg(long, value_name = "FILE")]
+    pub queries: Option<PathBuf>,
+    /// Take the queries that agents issued in this job [default: the latest]
+    #[arg(long, value_name = "JOB", num_args = 0..=1, default_missing_value = "", conflicts_with = "queries")]
+    pub from_job: Option<String>,
+    /// Use pickrate's own rankers, with no Docker or download: claude-code, codex, grok-build, builtin, bm25
+    #[arg(long)]
+    pub offline: bool,
+    /// Leave the harness's own tools out of the search
+    #[arg(long)]
+    pub no_builtins: bool,
+    /// Exit 1 unless this share of the queries, such as 0.8 or 80%, shortlists a wanted tool in each harness and variant
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    pub min_shortlisted: Option<f64>,
+    #[command(flatten)]
+    pub study: StudyArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct SeeArgs {
+    /// Also probe what the model gets of a tool's result, and where large ones are cut
+    #[arg(long)]
+    pub results: bool,
+    /// Install the skill in this folder; may repeat
+    #[arg(long = "skill", value_name = "FOLDER")]
+    pub skills: Vec<String>,
+    #[command(flatten)]
+    pub study: StudyArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct LintArgs {
+    /// Apply only these rules
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = Rule::named)]
+    pub rules: Vec<&'static Rule>,
+    /// Leave out these rules
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = Rule::named)]
+    pub skip: Vec<&'static Rule>,
+    /// Exit 1 on more warnings than this
+    #[arg(long, value_name = "N")]
+    pub max_warn: Option<usize>,
+    /// Print only errors
+    #[arg(short, long)]
+    pub quiet: bool,
+    /// Print the reason for a rule, and its source
+    #[arg(long, value_name = "RULE", value_parser = Rule::named)]
+    pub why: Option<&'static Rule>,
+    /// Print every rule
+    #[arg(long)]
+    pub list_rules: bool,
+    #[command(flatten)]
+    pub server: ServerArgs,
+}
+
+fn time(written: &str) -> Result<Duration, &'static str> {
+    let time = written
+        .parse()
+        .map(Duration::from_secs)
+        .ok()
+        .or_else(|| humantime::parse_duration(written).ok());
+    time.filter(|time| !time.is_zero() && time.as_secs() <= 24 * 3600)
+        .ok_or("expected a time of up to 24h, such as 30s")
+}
+
+fn api(written: &str) -> Result<Api, String> {
+    Api::ALL
+        .into_iter()
+        .find(|api| api.name() == written)
+        .ok_or_else(|| pickrate_core::text::suggest(written, Api::ALL.map(Api::name)))
+}
+
+/// A bare number over 1 can only be a percentage.
+fn share(written: &str) -> Result<f64, &'static str> {
+    let number = written.trim_end_matches('%').parse::<f64>().ok();
+    let share = number
+        .map(|number| if written.ends_with('%') || number > 1.0 { number / 100.0 } else { number });
+    share.filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a share, such as 0.8 or 80%")
+}

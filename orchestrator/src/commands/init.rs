@@ -1,0 +1,150 @@
+//! `init`: a catalog, and a suite that runs at once.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+use pickrate_core::model::{Api, Model, Provider};
+use pickrate_core::results::SCHEMA;
+use pickrate_core::starter::{self, Brief, Draft};
+use pickrate_core::suite::model_named;
+use pickrate_core::text::count;
+use pickrate_core::wire::{AnswerForm, FailureKind, Request};
+use pickrate_worker::Timing;
+use pickrate_worker::provider::{Providers, Secrets, Uncounted, Upstream};
+use serde_json::json;
+
+use super::Context;
+use crate::cli::InitArgs;
+use crate::error::{Error, Exit, Result};
+use crate::signals::Signals;
+use crate::{output, suites};
+
+pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
+    let within = |name: &str| {
+        if args.folder == Path::new(".") { name.into() } else { args.folder.join(name) }
+    };
+    let taken = |path: &Path| {
+        Error::Usage(format!(
+            "{} exists, and init overwrites nothing; pass another folder with -o",
+            path.display()
+        ))
+    };
+    if let Some(existing) = suites::find(&args.folder) {
+        return Err(taken(&existing));
+    }
+    let (signals, author) = (
+        Signals::listen()?,
+        args.model.as_deref().map(|name| Author::new(name, args.api)).transpose()?,
+    );
+    let found = signals.unless_interrupted(args.server.find()).await?;
+    let (catalog_file, catalog) =
+        (format!("{}.json", found.name.replace(':', "-")), found.listing.to_file());
+    let (catalog_path, suite_path) = (within(&catalog_file), within("suite.yaml"));
+    // A catalog that is there already and says the same, such as the one that was named, is used as it is.
+    let is_there = suites::read(&catalog_path)
+        .and_then(|file| file.listing())
+        .is_ok_and(|there| there == found.listing);
+    if catalog_path.symlink_metadata().is_ok() && !is_there {
+        return Err(taken(&catalog_path));
+    }
+
+    let server = found.server()?;
+    let drafts = match &author {
+        Some(author) => signals.unless_interrupted(author.draft(&Brief::new(&server))).await?,
+        None => Brief::new(&server).starters(),
+    };
+    let suite = starter::suite_file(
+        &server.name,
+        &catalog_file,
+        &drafts,
+        author.as_ref().map(|author| (&author.model, author.api)),
+    );
+    if !is_there {
+        create(&catalog_path, &catalog)?;
+    }
+    create(&suite_path, &suite)?;
+
+    let json = json!({
+        "schema": SCHEMA, "suite": suite_path.to_string_lossy(), "catalog": catalog_path.to_string_lossy(),
+        "tools": server.catalog.tools.len(), "prompts": drafts.len(),
+    });
+    output::answer(&context.global, &json, || {
+        let (tools, kind) = (
+            count(server.catalog.tools.len(), "tool"),
+            if author.is_some() { "model-written prompt" } else { "starter prompt" },
+        );
+        let folder = if args.folder == Path::new(".") {
+            String::new()
+        } else {
+            format!(" {}", args.folder.display())
+        };
+        output::safe(format!(
+            "{} has {tools}, and {} has {}.\n\nNext, with no key:\n  \
+             pickrate lint{folder}\n  pickrate search{folder} --offline --harness claude-code --harness codex\n  pickrate run{folder}\n",
+            catalog_path.display(),
+            suite_path.display(),
+            count(drafts.len(), kind),
+        ))
+    })?;
+    Ok(Exit::Done)
+}
+
+fn create(path: &Path, text: &str) -> Result<()> {
+    let written = fs::create_dir_all(output::folder_of(path))
+        .and_then(|()| fs::File::create_new(path)?.write_all(text.as_bytes()));
+    written.map_err(|error| {
+        Error::Machine(format!("{} could not be written: {error}", path.display()))
+    })
+}
+
+/// The model that drafts prompts.
+struct Author {
+    model: Model,
+    api: Api,
+    upstream: Upstream,
+}
+
+impl Author {
+    /// With no suite to define it, any other provider is the user's own, and has `own_api`.
+    fn new(written: &str, own_api: Api) -> Result<Self> {
+        let own = written.split_once('/').map(|(name, _)| Provider {
+            name: name.to_owned(),
+            apis: vec![own_api],
+            base_url: None,
+        });
+        let providers: Vec<Provider> = Provider::built_in().chain(own).collect();
+        let model = model_named(written, &providers)
+            .map_err(|cause| Error::Usage(format!("--model: {cause}")))?;
+        let timing = Timing::from_env().map_err(Error::Usage)?;
+        let upstream =
+            Providers::new(&Default::default(), &Secrets::from_env(), timing).upstream(&model)?;
+        Ok(Self { api: model.apis()[0], model, upstream })
+    }
+
+    async fn draft(&self, brief: &Brief) -> Result<Vec<Draft>> {
+        output::note(format!("Asking {} for prompts.", self.model));
+        let failed = |cause: &dyn std::fmt::Display| {
+            Error::Machine(format!(
+                "{} drafted no prompts, so nothing was written: {cause}",
+                self.model
+            ))
+        };
+        let request = brief.request(self.model.name().unwrap_or("sim"));
+        let reply = match self
+            .upstream
+            .ask(self.api, &request, &Uncounted)
+            .await
+            .map_err(|error| failed(&error))?
+        {
+            // The model may have no structured output. The instructions ask for the same JSON.
+            Err(failure) if failure.kind == FailureKind::Rejected => self
+                .upstream
+                .ask(self.api, &Request { form: AnswerForm::Free, ..request }, &Uncounted)
+                .await
+                .map_err(|error| failed(&error))?,
+            reply => reply,
+        };
+        brief.read(&reply.map_err(|failure| failed(&failure))?).map_err(|cause| failed(&cause))
+    }
+}

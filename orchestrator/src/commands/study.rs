@@ -1,0 +1,205 @@
+//! `search` and `see`.
+
+use std::path::PathBuf;
+
+use indexmap::IndexSet;
+use pickrate_core::ab;
+use pickrate_core::job::{JobId, RunId};
+use pickrate_core::search::{Query, SearchResults};
+use pickrate_core::suite::{Overrides, Suite, check_server_name};
+use pickrate_reports::discovery::{Detail, searches, sights};
+use pickrate_reports::figures::percent;
+
+use super::Context;
+use crate::cli::{SearchArgs, SeeArgs, StudyArgs};
+use crate::discovery::{Rig, Search, Study};
+use crate::error::{Error, Exit, Result};
+use crate::signals::Signals;
+use crate::store::Store;
+use crate::{output, progress, servers, suites};
+
+pub(super) async fn search(context: &Context, args: SearchArgs) -> Result<Exit> {
+    let job = match &args.from_job {
+        Some(job) => Some(context.find_job(Some(job)).await?),
+        None => None,
+    };
+    let frozen = match &job {
+        Some((store, id)) => Some(store.inputs(id).await?.suite),
+        None => None,
+    };
+    let study = study(&args.study, frozen, args.queries.iter().cloned().collect()).await?;
+    let queries = match (&job, &args.queries) {
+        (Some((store, id)), _) => issued(store, id).await?,
+        (None, Some(path)) => Query::read_all(&suites::read(path)?, &study.suite.variants)?,
+        (None, None) => Query::floor(&study.suite.variants[0]),
+    };
+    let search = Search {
+        study: &study,
+        queries: &queries,
+        offline: args.offline,
+        no_builtins: args.no_builtins,
+        lenient: job.is_some(),
+    };
+    let results = search.run().await?;
+    drop(study);
+    let document =
+        |for_a_file| searches(&results, if for_a_file { Detail::Page } else { Detail::Terminal });
+    output::deliver_document(&context.global, &results, document, &args.study.outputs)?;
+    results.warnings.iter().filter(|_| context.global.json).for_each(output::warn);
+    args.min_shortlisted.map_or(Ok(Exit::Done), |least| check_floor(&results, least))
+}
+
+fn check_floor(results: &SearchResults, least: f64) -> Result<Exit> {
+    if results.headlines().next().is_none() {
+        return Err(Error::Usage(
+            "--min-shortlisted has nothing to check: every query is a control".into(),
+        ));
+    }
+    let mut exit = Exit::Done;
+    for row in results
+        .headlines()
+        .filter(|row| (row.shortlisted as f64) < least * row.queries as f64 - 1e-9)
+    {
+        let (share, least) = (percent(row.shortlisted as f64 / row.queries as f64), percent(least));
+        output::error(format!(
+            "{} shortlists {share} of the queries in variant {}, and --min-shortlisted is {least}",
+            row.harness, row.variant
+        ));
+        exit = Exit::CheckFailed;
+    }
+    Ok(exit)
+}
+
+/// Each once, in the order of the runs.
+async fn issued(store: &Store, id: &JobId) -> Result<Vec<Query>> {
+    let (suite, mut queries) = (store.inputs(id).await?.suite, IndexSet::new());
+    for record in store
+        .runs(id)
+        .await?
+        .iter()
+        .filter(|record| record.score.as_ref().is_some_and(|score| score.searched))
+    {
+        let transcript =
+            store.transcript(&RunId { job: id.clone(), number: record.number }).await?;
+        let (dialect, prompt) = (
+            &suite.agents[record.run.agent].harness.manifest.dialect,
+            &suite.prompts[record.run.prompt],
+        );
+        queries.extend(transcript.searches().filter_map(|search| {
+            Query::issued(&search.query, dialect.is_script(&search.tool), prompt)
+        }));
+    }
+    match queries.is_empty() {
+        true => Err(Error::Usage(format!(
+            "no agent of job {id} searched for a tool, so it has no queries"
+        ))),
+        false => Ok(queries.into_iter().collect()),
+    }
+}
+
+pub(super) async fn see(context: &Context, args: SeeArgs) -> Result<Exit> {
+    let mut study = study(&args.study, None, Vec::new()).await?;
+    for folder in &args.skills {
+        let skill = suites::skill(folder)?;
+        study
+            .suite
+            .variants
+            .iter_mut()
+            .for_each(|variant| variant.setup.skills.extend(skill.clone()));
+    }
+    let seen = study.see(args.results).await?;
+    drop(study);
+    output::deliver_document(&context.global, &seen, |_| sights(&seen), &args.study.outputs)?;
+    Ok(Exit::Done)
+}
+
+/// `fallback` stands in where no suite is named and the current folder has none.
+async fn study(
+    args: &StudyArgs,
+    fallback: Option<Suite>,
+    mut inputs: Vec<PathBuf>,
+) -> Result<Study> {
+    let (signals, bundle) = (Signals::listen()?, suites::bundle());
+    let overrides = Overrides {
+        agents: args.agents.clone(),
+        variants: args.variants.clone(),
+        ..Overrides::default()
+    };
+    let fallback =
+        fallback.filter(|_| args.server.server.is_none() && suites::find(".".as_ref()).is_none());
+    let mut suite = match (args.server.suite(), fallback) {
+        (Some(_), Some(frozen)) => frozen,
+        (Some(path), None) => {
+            let loaded = suites::load(&path, &overrides, args.allow_outside)?;
+            inputs.extend(loaded.inputs);
+            loaded.suite
+        }
+        (None, _) if overrides.is_filtered() => {
+            return Err(Error::Usage("--agent and --variant select from a suite".into()));
+        }
+        (None, _) => {
+            let server = signals.unless_interrupted(args.server.find()).await?.server()?;
+            let decoys = bundle.default_decoys(&server.name);
+            Suite::around(server, decoys)
+        }
+    };
+    if let Some(name) = &args.server.name {
+        check_server_name(name).map_err(Error::Usage)?;
+        suite.variants.iter_mut().for_each(|variant| variant.server.name.clone_from(name));
+    }
+    if !args.decoys.is_empty() {
+        let decoys = servers::decoys(
+            &args.decoys,
+            &suite.variants[0].server.name,
+            &bundle,
+            args.server.timeout,
+        );
+        suite.decoys = signals.unless_interrupted(decoys).await?;
+    }
+    if args.instructions.is_some() || args.catalog.is_some() {
+        let rewording = suites::rewording(
+            args.instructions.as_deref(),
+            args.catalog.as_deref(),
+            &args.renamed,
+        )?;
+        let is_free = |name: &String| suite.variants.iter().all(|variant| variant.name != *name);
+        let name = ["new".to_owned()]
+            .into_iter()
+            .chain((2..).map(|number| format!("new-{number}")))
+            .find(is_free)
+            .unwrap_or_default();
+        suite
+            .variants
+            .push(ab::reword(&suite, &suite.variants[0], name, rewording).map_err(Error::Usage)?);
+    }
+
+    inputs.extend(
+        args.instructions
+            .iter()
+            .chain(&args.catalog)
+            .cloned()
+            .chain(args.decoys.iter().map(PathBuf::from)),
+    );
+    let inputs: Vec<PathBuf> = inputs
+        .iter()
+        .filter_map(|path| path.canonicalize().ok())
+        .chain(args.server.inputs())
+        .collect();
+    if let Some((path, _)) =
+        args.outputs.files.iter().find(|(_, format)| !format.takes_any_document())
+    {
+        return Err(Error::Usage(format!(
+            "-o {}: this command writes .html, .md or .json",
+            path.display()
+        )));
+    }
+    output::check(&args.outputs, &inputs)?;
+    let rig = Rig {
+        sandbox: args.sandbox.into(),
+        allow_host: args.allow_host,
+        relay: crate::coordinator::own_executable()?,
+        observer: progress::preparation(),
+        abort: signals.drain,
+    };
+    Ok(Study { suite, harnesses: args.harnesses.clone(), models: args.models.clone(), rig })
+}

@@ -1,0 +1,149 @@
+//! `search` and `see`, apart from how they are asked for: the command line and the library both come here.
+//!
+//! Neither calls a model or needs a database.
+
+mod search;
+mod seekers;
+
+pub(crate) use search::Search;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use futures_util::{StreamExt, stream};
+use pickrate_core::job::SandboxKind;
+use pickrate_core::see::{Sight, Sights};
+use pickrate_core::suite::{Agent, Suite};
+use pickrate_worker::images::{Image, Images, Observer};
+use pickrate_worker::sandbox::Labels;
+use pickrate_worker::{Preflight, Sandbox, Timing};
+use tokio_util::sync::CancellationToken;
+
+use crate::coordinator::check_host;
+use crate::error::{Error, Result};
+
+/// Harnesses that run at once. Each keeps a core busy.
+const AT_ONCE: usize = 4;
+
+/// A server with its variants and rivals, and the harnesses to ask about it.
+pub(crate) struct Study {
+    /// Its agents are used where `harnesses` is empty.
+    pub suite: Suite,
+    pub harnesses: Vec<String>,
+    pub models: Vec<String>,
+    pub rig: Rig,
+}
+
+/// The means to start a harness.
+pub(crate) struct Rig {
+    pub sandbox: SandboxKind,
+    pub allow_host: bool,
+    /// The `pickrate` executable.
+    pub relay: PathBuf,
+    pub observer: Observer,
+    pub abort: CancellationToken,
+}
+
+/// A suite's agents, each ready to start.
+struct Bench<'a> {
+    rig: &'a Rig,
+    suite: Suite,
+    sandbox: Sandbox,
+    images: Vec<Image>,
+    labels: Labels,
+    timing: Timing,
+}
+
+impl Study {
+    pub(crate) async fn see(&self, results: bool) -> Result<Sights> {
+        let agents = self.seekers(false)?.into_iter().filter_map(|seeker| seeker.agent).collect();
+        let bench = self.bench(self.suite.clone(), agents).await?;
+        let sight = async |(agent, variant)| -> Result<Sight> {
+            let probe = bench.probe(agent);
+            let mut sight = probe.see(variant).await?;
+            if results {
+                sight.results = Some(probe.see_results(variant).await?);
+            }
+            Ok(sight)
+        };
+        Ok(Sights::new(&self.suite.variants[0].server.name, bench.each_arm(sight).await?))
+    }
+
+    fn check_names(&self) -> Result<()> {
+        for variant in &self.suite.variants {
+            let mut seen = HashSet::new();
+            if let Some(twice) =
+                self.suite.servers(variant).find(|server| !seen.insert(&server.name))
+            {
+                return Err(Error::Usage(format!(
+                    "the server name `{}` stands twice; give one another",
+                    twice.name
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    async fn bench(&self, suite: Suite, agents: Vec<Agent>) -> Result<Bench<'_>> {
+        let (rig, suite) = (&self.rig, Suite { agents, judge: None, prompts: Vec::new(), ..suite });
+        suite.validate().map_err(Error::Usage)?;
+        check_host(&suite, Some(rig.sandbox), rig.allow_host)?;
+        let building = async {
+            let sandbox = Sandbox::open(rig.sandbox).await?;
+            let (maker, mut images) =
+                (Images::new(&sandbox, &rig.relay, rig.observer.clone())?, Vec::new());
+            for harness in suite.agents.iter().map(|agent| &agent.harness) {
+                images.push(maker.image(harness, &maker.recipe(harness).await?).await?);
+            }
+            Ok::<_, Error>((sandbox, images))
+        };
+        let (sandbox, images) =
+            rig.abort.run_until_cancelled(building).await.ok_or(Error::Interrupted)??;
+        let bench = Bench {
+            rig,
+            suite,
+            sandbox,
+            images,
+            labels: Labels::of_no_job(),
+            timing: Timing::from_env().map_err(Error::Usage)?,
+        };
+        for (place, agent) in bench.suite.agents.iter().enumerate() {
+            // A pinned checksum already says which version a package holds.
+            if agent
+                .harness
+                .package(std::env::consts::ARCH)
+                .is_some_and(|package| package.sha256.is_none())
+            {
+                bench.probe(place).check_version().await?;
+            }
+        }
+        Ok(bench)
+    }
+}
+
+impl Bench<'_> {
+    fn probe(&self, agent: usize) -> Preflight<'_> {
+        let Self { rig, suite, sandbox, images, labels, timing } = self;
+        Preflight {
+            suite,
+            agent,
+            sandbox,
+            image: &images[agent],
+            labels,
+            timing: *timing,
+            abort: &rig.abort,
+        }
+    }
+
+    /// By agent and then variant. Every probe runs to its end, so that its container is removed.
+    async fn each_arm<T>(
+        &self,
+        probe: impl AsyncFn((usize, usize)) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let names: indexmap::IndexSet<String> =
+            self.suite.agents.iter().map(|agent| agent.harness.to_string()).collect();
+        (self.rig.observer)(&format!("Asking {}", Vec::from_iter(names).join(", ")), None);
+        let probes = stream::iter(self.suite.arms()).map(|arm| probe(arm)).buffered(AT_ONCE);
+        probes.collect::<Vec<_>>().await.into_iter().collect()
+    }
+}

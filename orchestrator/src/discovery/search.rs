@@ -1,0 +1,252 @@
+//! Puts each kind of query to the harnesses that can answer it.
+
+use pickrate_core::harness::Discovery;
+use pickrate_core::search::{Arm, ArmResults, Query, SearchResults};
+use pickrate_core::suite::{Agent, Suite};
+use pickrate_core::text::{brief, count};
+use pickrate_worker::Searched;
+
+use super::Study;
+use super::seekers::Seeker;
+use crate::error::{Error, Result};
+
+pub(crate) struct Search<'a> {
+    pub study: &'a Study,
+    pub queries: &'a [Query],
+    pub offline: bool,
+    pub no_builtins: bool,
+    /// The queries are agents' own, of any harness: one that cannot be run is left out, and is no mistake of the user's.
+    pub lenient: bool,
+}
+
+/// What one seeker made of one kind of query: results by variant, or the mode that it was in instead.
+type Answer = Result<Vec<ArmResults>, Discovery>;
+
+impl Search<'_> {
+    pub(crate) async fn run(&self) -> Result<SearchResults> {
+        let seekers = self.study.seekers(self.offline)?;
+        let mut warnings: Vec<String> = seekers.iter().filter_map(unchecked).collect();
+        let mut results: Vec<Vec<ArmResults>> = vec![Vec::new(); seekers.len()];
+        for (mode, what) in
+            [(Discovery::Search, "keyword queries"), (Discovery::Code, "code-mode filters")]
+        {
+            let queries: Vec<&Query> = self
+                .queries
+                .iter()
+                .filter(|query| query.is_filter() == (mode == Discovery::Code))
+                .collect();
+            if queries.is_empty() {
+                continue;
+            }
+            let asked: Vec<Seeker> =
+                seekers.iter().map(|seeker| self.in_mode(seeker, mode)).collect();
+            let answers = match self.offline {
+                true => self.rank(&asked, mode, &queries, &mut warnings)?,
+                false => self.ask(&asked, mode, &queries, &mut warnings).await?,
+            };
+            let (mut reasons, any) = (Vec::new(), answers.iter().any(Result::is_ok));
+            for ((seeker, answer), results) in asked.iter().zip(answers).zip(&mut results) {
+                match answer {
+                    Ok(arms) if results.is_empty() => *results = arms,
+                    Ok(arms) => {
+                        results.iter_mut().zip(arms).for_each(|(results, arm)| results.append(arm))
+                    }
+                    Err(Discovery::Code) if !self.lenient => {
+                        return Err(Error::Usage(refusal(seeker)));
+                    }
+                    Err(other) => reasons.push(other_mode(seeker, other, mode)),
+                }
+            }
+            if !any && !self.lenient {
+                return Err(Error::Usage(format!(
+                    "no harness can run the {what}: {}",
+                    reasons.join("; ")
+                )));
+            }
+            warnings.extend((!reasons.is_empty()).then(|| {
+                format!("The {what} were not put to every harness: {}.", reasons.join("; "))
+            }));
+        }
+        if results.iter().all(Vec::is_empty) {
+            return Err(Error::Usage(format!(
+                "no harness can run these queries. {}",
+                warnings.join(" ")
+            )));
+        }
+        Ok(SearchResults::new(
+            &self.study.suite.variants[0].server.name,
+            self.offline,
+            results,
+            warnings,
+        ))
+    }
+
+    /// With no model named, a harness is given one that puts it in `mode`. A named model is never forced into code mode.
+    fn in_mode(&self, seeker: &Seeker, mode: Discovery) -> Seeker {
+        let adjust = |mut agent: Agent| {
+            let (named, forced) =
+                (agent.model.name().is_some(), agent.setup.discovery == Some(Discovery::Code));
+            if agent.harness.manifest.discovery.contains_key(&mode)
+                && !(named && (forced || mode == Discovery::Code))
+            {
+                agent.setup.discovery = Some(mode);
+            }
+            Agent { without_builtins: self.no_builtins, ..agent }
+        };
+        Seeker { agent: seeker.agent.clone().map(adjust), ..seeker.clone() }
+    }
+
+    fn arm<'a>(&'a self, seeker: &Seeker, variant: usize) -> Arm<'a> {
+        let Suite { variants, decoys, .. } = &self.study.suite;
+        let model = seeker.agent.as_ref().map(|agent| agent.model_name(&Default::default()));
+        Arm {
+            harness: seeker.harness.clone(),
+            model,
+            variant: &variants[variant],
+            decoys,
+            ranker: seeker.ranker.clone(),
+        }
+    }
+
+    fn rank(
+        &self,
+        seekers: &[Seeker],
+        mode: Discovery,
+        queries: &[&Query],
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Answer>> {
+        let answer = |seeker: &Seeker| match seeker
+            .agent
+            .as_ref()
+            .map_or(Discovery::Search, expected_mode)
+        {
+            other if other != mode => Ok(Err(other)),
+            _ if self.lenient && mode == Discovery::Code => Ok(Err(mode)),
+            _ => (0..self.study.suite.variants.len())
+                .map(|variant| self.arm(seeker, variant).rank(queries))
+                .collect::<Result<_, _>>()
+                .map(Ok),
+        };
+        let answers: Vec<Answer> =
+            seekers.iter().map(answer).collect::<Result<_, String>>().map_err(Error::Usage)?;
+        warnings.extend((mode == Discovery::Code && answers.iter().any(Result::is_ok)).then(|| {
+            "Offline, a regular expression is not matched against the TypeScript that Codex adds to each description.".to_owned()
+        }));
+        Ok(answers)
+    }
+
+    async fn ask(
+        &self,
+        seekers: &[Seeker],
+        mode: Discovery,
+        queries: &[&Query],
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Answer>> {
+        let can = |seeker: &Seeker| {
+            seeker
+                .agent
+                .clone()
+                .filter(|agent| agent.harness.manifest.discovery.contains_key(&mode))
+        };
+        let mut suite = self.study.suite.clone();
+        suite.variants.iter_mut().for_each(|variant| variant.setup.discovery = None);
+        let bench = self.study.bench(suite, seekers.iter().filter_map(can).collect()).await?;
+        let searched = bench
+            .each_arm(async |(agent, variant)| {
+                Ok(bench.probe(agent).search(variant, queries).await?)
+            })
+            .await?;
+
+        let mut searched = searched.into_iter();
+        let mut answer = |seeker: &Seeker| -> Result<Answer> {
+            if can(seeker).is_none() {
+                return Ok(Err(seeker.agent.as_ref().map_or(Discovery::Search, expected_mode)));
+            }
+            let mut arms = Vec::new();
+            for searched in searched.by_ref().take(bench.suite.variants.len()).collect::<Vec<_>>() {
+                match searched {
+                    Searched::Found(found) => arms.push(found),
+                    Searched::OtherMode(other) => return Ok(Err(other)),
+                }
+            }
+            // A query that failed in any variant is left out of all, so that they stay paired.
+            let failure = |place: usize| arms.iter().find_map(|found| found[place].as_ref().err());
+            let (ran, failed): (Vec<usize>, Vec<usize>) =
+                (0..queries.len()).partition(|place| failure(*place).is_none());
+            if let Some((place, cause)) =
+                failed.first().and_then(|place| Some((*place, failure(*place)?)))
+            {
+                let first = format!(
+                    "{} could not run `{}`: {cause}",
+                    seeker.harness,
+                    brief(&queries[place].text, 100)
+                );
+                if !self.lenient {
+                    return Err(Error::Usage(first));
+                }
+                warnings.push(format!(
+                    "{} failed, and left out. {first}",
+                    count(failed.len(), "script")
+                ));
+            }
+            let kept: Vec<&Query> = ran.iter().map(|place| queries[*place]).collect();
+            let observe = |(variant, found): (usize, &Vec<Result<Vec<_>, String>>)| {
+                let tools = |place: &usize| {
+                    let tools = found[*place].iter().flatten().cloned();
+                    tools
+                        .filter(|tool: &pickrate_core::transcript::ToolRef| {
+                            !self.no_builtins || tool.server.is_some()
+                        })
+                        .collect()
+                };
+                self.arm(seeker, variant).observe(&kept, ran.iter().map(tools).collect())
+            };
+            Ok(Ok(arms.iter().enumerate().map(observe).collect()))
+        };
+        seekers.iter().map(&mut answer).collect()
+    }
+}
+
+/// The mode that the manifest says this agent is in.
+fn expected_mode(agent: &Agent) -> Discovery {
+    let modes = &agent.harness.manifest.discovery;
+    let selected = |name| {
+        modes
+            .iter()
+            .find(|(_, mode)| mode.models.as_ref().is_some_and(|models| models.is_match(name)))
+    };
+    let by_model = agent.model.name().and_then(selected).map(|(mode, _)| *mode);
+    let asked = agent.setup.discovery.or(modes.keys().next().copied()).unwrap_or(Discovery::Eager);
+    by_model.filter(|_| asked != Discovery::Code).unwrap_or(asked)
+}
+
+fn unchecked(seeker: &Seeker) -> Option<String> {
+    let ranker = seeker.ranker.as_ref().filter(|ranker| !ranker.is_checked())?;
+    let checked = ranker.kind.checked_versions().join(", ");
+    Some(format!(
+        "The ranker was not checked against {ranker}, only {checked}, so what it ranks or explains may be wrong."
+    ))
+}
+
+fn who(seeker: &Seeker) -> String {
+    let model = seeker.agent.as_ref().and_then(|agent| agent.model.name());
+    format!("{}{}", seeker.harness, model.map(|model| format!(" with {model}")).unwrap_or_default())
+}
+
+fn refusal(seeker: &Seeker) -> String {
+    format!(
+        "{} works in code mode: the model filters the list of tools with a script, and never sends keywords to a search. \
+         Write the queries as `re:` or `js:` filters, or pass `--model sim` for a model that searches",
+        who(seeker)
+    )
+}
+
+fn other_mode(seeker: &Seeker, seen: Discovery, wanted: Discovery) -> String {
+    let how = match (seen, wanted) {
+        (Discovery::Code, Discovery::Code) => "cannot run scripts offline",
+        (Discovery::Code, _) => "works in code mode",
+        (_, Discovery::Code) => "is not in code mode",
+        _ => "loads all tools up front",
+    };
+    format!("{} {how}", who(seeker))
+}

@@ -1,0 +1,125 @@
+//! Which harnesses are asked, and which model's name each is given.
+
+use pickrate_core::harness::{Manifest, Setup};
+use pickrate_core::model::{Model, Provider};
+use pickrate_core::rank::Ranker;
+use pickrate_core::suite::{Agent, harness_named};
+
+use super::Study;
+use crate::error::{Error, Result};
+
+const DEFAULT: [&str; 2] = ["claude-code", "codex"];
+const DEFAULT_OFFLINE: [&str; 4] = ["claude-code", "codex", "grok-build", "bm25"];
+
+/// It has an agent, a ranker or both.
+#[derive(Clone, PartialEq)]
+pub(super) struct Seeker {
+    pub harness: String,
+    /// Its model is the simulated one, under the name of the real one if there is one.
+    pub agent: Option<Agent>,
+    pub ranker: Option<Ranker>,
+}
+
+impl Study {
+    pub(super) fn seekers(&self, offline: bool) -> Result<Vec<Seeker>> {
+        self.check_names()?;
+        let own = &self.suite.agents;
+        let harnesses: Vec<(String, Option<&Agent>)> =
+            match (self.harnesses.is_empty(), own.is_empty()) {
+                (true, false) => {
+                    own.iter().map(|agent| (agent.harness.to_string(), Some(agent))).collect()
+                }
+                (true, true) => if offline { &DEFAULT_OFFLINE[..] } else { &DEFAULT }
+                    .iter()
+                    .map(|name| ((*name).to_owned(), None))
+                    .collect(),
+                (false, _) => {
+                    let alike = |written: &str| {
+                        own.iter().find(|agent| agent.harness.manifest.name == name_in(written))
+                    };
+                    self.harnesses.iter().map(|written| (written.clone(), alike(written))).collect()
+                }
+            };
+        let mut manifests = pickrate_worker::harnesses::bundled();
+        manifests.extend(own.iter().map(|agent| agent.harness.manifest.clone()));
+
+        let mut seekers = Vec::new();
+        for (written, like) in harnesses {
+            let aliases: Vec<Option<&str>> = match self.models.is_empty() {
+                true => vec![like.and_then(|agent| agent.model.name())],
+                false => self.models.iter().map(|model| self.bare(model)).collect(),
+            };
+            for alias in aliases {
+                let seeker =
+                    seeker(&written, alias, like, &manifests, offline).map_err(Error::Usage)?;
+                if !seekers.contains(&seeker) {
+                    seekers.push(seeker);
+                }
+            }
+        }
+        Ok(seekers)
+    }
+
+    /// A model's name without its provider, which matters nothing here. `None` for plain `sim`.
+    fn bare<'a>(&self, written: &'a str) -> Option<&'a str> {
+        let used = self.suite.models().filter_map(|model| {
+            if let Model::Hosted { provider, .. } = model { Some(provider.clone()) } else { None }
+        });
+        let mut providers = Provider::built_in()
+            .chain(used)
+            .map(|provider| provider.name)
+            .chain(["sim".to_owned()]);
+        let name = written
+            .split_once('/')
+            .filter(|(provider, _)| providers.any(|known| known == *provider))
+            .map_or(written, |(_, name)| name);
+        Some(name).filter(|_| written != "sim")
+    }
+}
+
+fn name_in(written: &str) -> &str {
+    written.split_once('@').map_or(written, |(name, _)| name)
+}
+
+/// A harness with no version is the first that its manifest lists.
+fn seeker(
+    written: &str,
+    alias: Option<&str>,
+    like: Option<&Agent>,
+    manifests: &[Manifest],
+    offline: bool,
+) -> Result<Seeker, String> {
+    let listed = manifests
+        .iter()
+        .find(|manifest| manifest.name == written)
+        .and_then(|manifest| manifest.listed_versions().first().copied());
+    let version = like
+        .and_then(|agent| agent.harness.version.as_deref())
+        .or(listed)
+        .filter(|_| !written.contains('@'));
+    let written =
+        version.map_or_else(|| written.to_owned(), |version| format!("{written}@{version}"));
+    let agent = harness_named(&written, manifests).and_then(|harness| {
+        let setup = like.map_or_else(Setup::default, |agent| agent.setup.clone());
+        Agent::new(
+            harness.manifest.name.clone(),
+            harness,
+            Model::Sim { alias: alias.map(str::to_owned) },
+            setup,
+        )
+    });
+    match (offline, agent, Ranker::named(&written)) {
+        (true, _, Err(cause)) | (false, Err(cause), Err(_)) => Err(cause),
+        (false, Err(cause), Ok(_)) => {
+            Err(format!("{cause}. `pickrate search --offline` has a ranker for it"))
+        }
+        (true, agent, Ok(ranker)) => {
+            Ok(Seeker { harness: ranker.to_string(), agent: agent.ok(), ranker: Some(ranker) })
+        }
+        (false, Ok(agent), ranker) => Ok(Seeker {
+            harness: agent.harness.to_string(),
+            agent: Some(agent),
+            ranker: ranker.ok(),
+        }),
+    }
+}

@@ -1,0 +1,249 @@
+//! Finds the server that a command names: in a file, at an address, or behind a command.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use pickrate_core::catalog::{Catalog, Listing, Server};
+use pickrate_core::endpoint::{Configured, Endpoint, names_a_secret};
+use pickrate_core::suite::{Bundle, File, Problem, check_server_name};
+use pickrate_core::{limits, text};
+use pickrate_stubs::live::Client;
+use pickrate_worker::provider::Secrets;
+
+use crate::cli::ServerArgs;
+use crate::error::{Error, Result};
+use crate::{output, suites};
+
+/// A server's listing, of which nothing has been required yet.
+pub(crate) struct Found {
+    pub name: String,
+    pub listing: Listing,
+    /// Where it was read, unless it is live.
+    file: Option<File>,
+}
+
+impl Found {
+    pub(crate) fn server(self) -> Result<Server> {
+        let unfit = |error| {
+            Error::Usage(format!(
+                "{} cannot be tested as it is: {error}. See `pickrate lint`",
+                self.name
+            ))
+        };
+        let catalog = match &self.file {
+            Some(file) => file.catalog()?,
+            None => Catalog::new(self.listing).map_err(unfit)?,
+        };
+        Ok(Server { name: self.name, catalog })
+    }
+
+    fn named(self, name: Option<&str>) -> Result<Self> {
+        name.map(check_server_name).transpose().map_err(Error::Usage)?;
+        Ok(Self { name: name.map_or(self.name, str::to_owned), ..self })
+    }
+}
+
+impl ServerArgs {
+    /// The suite that it names, if that is what it does. With nothing named, it is the current folder's.
+    pub(crate) fn suite(&self) -> Option<PathBuf> {
+        let path = Path::new(self.server.as_deref().unwrap_or("."));
+        let is_suite = path.is_dir()
+            || path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
+        (is_suite && self.command.is_empty() && self.from.is_none()).then(|| path.to_owned())
+    }
+
+    /// The files that an output must not replace.
+    pub(crate) fn inputs(&self) -> Vec<PathBuf> {
+        self.server
+            .iter()
+            .map(Path::new)
+            .chain(self.from.as_deref())
+            .filter_map(|path| path.canonicalize().ok())
+            .collect()
+    }
+
+    pub(crate) async fn find(&self) -> Result<Found> {
+        let (name, mut endpoint) = match (&self.from, &self.server) {
+            (Some(path), name) => {
+                let file = suites::read(path)?;
+                let entry = choose(&file, name.as_deref())?;
+                (Some(entry.name.clone()), endpoint_of(&file, &entry)?)
+            }
+            (None, Some(url)) if url.contains("://") => {
+                (None, Endpoint::Http { url: url.clone(), headers: IndexMap::new() })
+            }
+            (None, Some(path)) => return in_file(Path::new(path))?.named(self.name.as_deref()),
+            (None, None) if !self.command.is_empty() => (
+                None,
+                Endpoint::Stdio {
+                    command: self.command.clone(),
+                    env: IndexMap::new(),
+                    folder: None,
+                },
+            ),
+            (None, None) => {
+                return Err(Error::Usage("name a server: a catalog file, a URL, `-- COMMAND ARGS…` or `--from .mcp.json`".into()));
+            }
+        };
+        match &mut endpoint {
+            Endpoint::Http { headers, .. } => {
+                headers.extend(
+                    self.bearer
+                        .iter()
+                        .map(|token| ("authorization".into(), format!("Bearer {}", token.trim()))),
+                );
+                for header in &self.headers {
+                    let (name, value) = header
+                        .split_once(':')
+                        .ok_or(Error::Usage("--header takes `NAME: VALUE`".into()))?;
+                    headers.insert(name.trim().to_lowercase(), value.trim().to_owned());
+                }
+            }
+            Endpoint::Stdio { .. } if self.headers.is_empty() => {}
+            Endpoint::Stdio { .. } => {
+                return Err(Error::Usage("--header is for a server at a URL".into()));
+            }
+        }
+        live(&endpoint, name, self.timeout).await?.named(self.name.as_deref())
+    }
+}
+
+fn in_file(path: &Path) -> Result<Found> {
+    let file = suites::read(path).map_err(|problem| match which::which(path) {
+        Ok(_) => Problem::new(format!(
+            "`{0}` is a program; to start it as the server, write `-- {0} ARGS…`",
+            path.display()
+        )),
+        Err(_) => problem,
+    })?;
+    let listing = file.listing().map_err(|problem| match Configured::all(&file) {
+        Ok(Some(_)) => file.problem(
+            None,
+            format!("this lists servers and not tools; write `--from {} [NAME]`", file.name),
+        ),
+        _ => problem,
+    })?;
+    Ok(Found {
+        name: usable_name(&path.file_stem().unwrap_or_default().to_string_lossy()),
+        listing,
+        file: Some(file),
+    })
+}
+
+fn choose(file: &File, name: Option<&str>) -> Result<Configured> {
+    let mut all = Configured::all(file)?
+        .filter(|all| !all.is_empty())
+        .ok_or_else(|| file.problem(None, "there is no server under `mcpServers`"))?;
+    let names: Vec<&str> = all.iter().map(|entry| entry.name.as_str()).collect();
+    let place = match name {
+        None if names.len() == 1 => Ok(0),
+        None => Err(format!("name one of its servers: {}", text::brief(&names.join(", "), 400))),
+        Some(name) => (names.iter().position(|known| *known == name)).ok_or_else(|| {
+            format!("there is no server `{name}`; {}", text::suggest(name, names.iter().copied()))
+        }),
+    };
+    Ok(all.swap_remove(place.map_err(|message| file.problem(None, message))?))
+}
+
+fn endpoint_of(file: &File, entry: &Configured) -> Result<Endpoint> {
+    let endpoint = entry.endpoint(&|name| std::env::var(name).ok());
+    Ok(endpoint.map_err(|cause| {
+        file.problem(None, format!("the server `{}` cannot be used: {cause}", entry.name))
+    })?)
+}
+
+/// Any credential that the server was given, or inherited, is taken out of all that it says.
+async fn live(endpoint: &Endpoint, name: Option<String>, timeout: Duration) -> Result<Found> {
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let inherited = variables
+        .filter(|(name, _)| matches!(endpoint, Endpoint::Stdio { .. }) && names_a_secret(name));
+    let secrets = Secrets::with(
+        endpoint.secrets().into_iter().chain(inherited.map(|(_, value)| value)).collect(),
+    );
+    let listed = async {
+        let client = Client::connect(endpoint, timeout).await?;
+        let listed = client.list().await.map(|listing| (client.name(), listing));
+        client.close().await;
+        listed
+    };
+    let unread = |cause: &str| {
+        Error::Usage(
+            secrets
+                .scrub_text(&format!("the server {} could not be read: {cause}", endpoint.title())),
+        )
+    };
+    let (own_name, mut listing) = listed.await.map_err(|cause| unread(&cause))?;
+    let json = listing.to_file();
+    if json.len() > limits::FILE_BYTES {
+        return Err(unread(&format!(
+            "its catalog is over the limit of {} MiB",
+            limits::FILE_BYTES >> 20
+        )));
+    }
+    if secrets.are_in(json.as_bytes()) {
+        output::warn(
+            "the server's text holds one of its credentials, which is replaced by [redacted]",
+        );
+        listing = Listing::parse(&secrets.scrub_text(&json))
+            .map_err(|error| unread(&error.to_string()))?;
+    }
+    Ok(Found {
+        name: usable_name(&secrets.scrub_text(&name.or(own_name).unwrap_or_default())),
+        listing,
+        file: None,
+    })
+}
+
+/// A server calls itself what it likes, and harnesses take few marks.
+fn usable_name(name: &str) -> String {
+    let words: Vec<&str> = name
+        .split(|c: char| !c.is_ascii_alphanumeric() && !"-_.:".contains(c))
+        .filter(|word| !word.is_empty())
+        .collect();
+    let name = words.join("-");
+    let name = name.trim_start_matches(|c: char| !c.is_ascii_alphanumeric());
+    Some(&name[..name.len().min(100)])
+        .filter(|name| check_server_name(name).is_ok())
+        .unwrap_or("server")
+        .to_owned()
+}
+
+/// The items of `--decoys`. The main server's headers are never sent to a decoy.
+pub(crate) async fn decoys(
+    items: &[String],
+    beside: &str,
+    bundle: &Bundle,
+    timeout: Duration,
+) -> Result<Vec<Server>> {
+    let mut decoys = Vec::new();
+    for item in items.iter().map(|item| item.trim()).filter(|item| !matches!(*item, "" | "none")) {
+        let named = item.split_once('=').filter(|(name, _)| check_server_name(name).is_ok());
+        let (name, source) = named.map_or((None, item), |(name, source)| (Some(name), source));
+        if source == "all" {
+            decoys.extend(bundle.decoys.iter().filter(|decoy| decoy.name != beside).cloned());
+        } else if source.contains("://") {
+            let endpoint = Endpoint::Http { url: source.to_owned(), headers: IndexMap::new() };
+            decoys.push(live(&endpoint, None, timeout).await?.named(name)?.server()?);
+        } else if !source.contains(['.', '/']) {
+            let decoy =
+                bundle.decoy(source).map_err(|cause| Error::Usage(format!("--decoys: {cause}")))?;
+            decoys.push(Server { name: name.map_or(decoy.name, str::to_owned), ..decoy });
+        } else {
+            let file = suites::read(Path::new(source))?;
+            let Some(configured) = Configured::all(&file)? else {
+                decoys.push(in_file(Path::new(source))?.named(name)?.server()?);
+                continue;
+            };
+            for entry in configured.iter().filter(|entry| entry.name != beside) {
+                decoys.push(
+                    live(&endpoint_of(&file, entry)?, Some(entry.name.clone()), timeout)
+                        .await?
+                        .server()?,
+                );
+            }
+        }
+    }
+    Ok(decoys)
+}

@@ -1,0 +1,41 @@
+//! The library's calls that start a harness. They share the test's own environment, so they run in a copy of it.
+
+use pickrate::{Server, Study, Visible};
+
+use crate::support::project::EXECUTABLE;
+use crate::support::{Need, Project, lacks};
+
+const INSIDE: &str = "PICKRATE_TEST_LIBRARY";
+
+#[test]
+fn a_study_starts_real_harnesses_also_from_async_code() {
+    if std::env::var_os(INSIDE).is_none() {
+        if !lacks(&[Need::Docker, Need::Pip]) {
+            let test = ["--exact", "library::a_study_starts_real_harnesses_also_from_async_code"];
+            Project::new()
+                .env(INSIDE, "1")
+                .spawn(&std::env::current_exe().unwrap(), &test)
+                .finish()
+                .ok()
+                .says("1 passed");
+        }
+        return;
+    }
+    let server = Server::from_json("acme", &std::fs::read_to_string("acme.json").unwrap()).unwrap();
+    let study = Study::new(server)
+        .decoy(Server::decoy("chat").unwrap())
+        .harness("codex")
+        .executable(EXECUTABLE);
+    let (found, seen) = tokio::runtime::Runtime::new()
+        .unwrap()
+        .block_on(async { (study.search("*\tunpaid").unwrap(), study.see().unwrap()) });
+    assert_eq!((found.offline, &found.results[0].tools[0][..]), (false, "acme/invoice_list"));
+    assert_eq!(seen.sights[0].tools[0].visible, Visible::AfterSearch);
+    assert!(
+        study
+            .search("nope\tx")
+            .unwrap_err()
+            .to_string()
+            .starts_with("queries:1: the catalog has no tool `nope`")
+    );
+}

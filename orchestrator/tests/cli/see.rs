@@ -1,0 +1,117 @@
+//! `see`, in the real harnesses.
+
+use serde_json::{Value, json};
+
+use crate::support::{Need, Project, lacks};
+
+fn numbered(word: &str, words: usize) -> String {
+    (0..words).map(|number| format!("{word}{number:05} ")).collect()
+}
+
+fn of_each(list: &Value, pointer: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item.pointer(pointer).unwrap().clone()).collect()
+}
+
+#[test]
+fn cuts_names_and_skills_are_read_from_the_first_request() {
+    if lacks(&[Need::Docker, Need::Pip]) {
+        return;
+    }
+    let project = Project::new();
+    let tools = json!([
+        {"name": "send.bill", "description": "Email a bill to the customer."},
+        {"name": "manual", "description": numbered("page", 2_000)},
+        {"name": "x".repeat(130), "description": "Has a name that is far too long."},
+    ]);
+    project.write(
+        "big.json",
+        json!({"instructions": numbered("rule", 500), "tools": tools}).to_string(),
+    );
+    project.write(
+        "skills/billing/SKILL.md",
+        format!("---\nname: billing\ndescription: {}\n---\nBill.\n", numbered("step", 140)),
+    );
+    let see = |more: &str| {
+        project.run(&format!("see big.json --skill skills/billing --json {more}")).ok().json()["sights"].take()
+    };
+
+    let sights = see("-o see.html");
+    assert_eq!(of_each(&sights, "/discovery"), json!(["search", "search"]));
+    assert_eq!(
+        of_each(&sights, "/instructions/shown")
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|shown| shown.as_u64().unwrap() / 10)
+            .collect::<Vec<_>>(),
+        [409, 24]
+    );
+    assert_eq!(
+        of_each(&sights[0]["tools"], "/visible"),
+        json!(["name_only", "name_only", "never"])
+    );
+    assert_eq!(of_each(&sights[1]["tools"], "/visible"), json!(vec!["after_search"; 3]));
+    assert_eq!(of_each(&sights, "/tools/0/shown_as"), json!(vec!["mcp__big__send_bill"; 2]));
+    assert_eq!(sights[0]["tools"][1]["description"], json!({"shown": 16_384, "length": 20_000}));
+    assert_eq!(of_each(&sights, "/skills/0/listed"), json!([true, true]));
+    assert!(project.read("see.html").contains("Renamed: send.bill as mcp__big__send_bill"));
+
+    let small = see("--harness claude-code --model claude-haiku-4-5 --skill skills/billing");
+    assert!(
+        small[0]["tokens"].as_u64() > small[0]["server_tokens"].as_u64()
+            && small[0]["server_tokens"].as_u64() > Some(1_000)
+    );
+    let modes = see("--harness codex --model gpt-5 --model gpt-6.1-sol");
+    assert_eq!(
+        (of_each(&modes, "/discovery"), of_each(&modes, "/tools/0/visible")),
+        (json!(["eager", "code"]), json!(["whole", "after_search"]))
+    );
+}
+
+#[test]
+fn a_skill_that_does_not_fit_is_seen_to_be_listed_by_name_only() {
+    if lacks(&[Need::Docker, Need::Pip]) {
+        return;
+    }
+    let project = Project::new();
+    let mut flags = String::new();
+    for name in ["one", "two", "six", "ten"] {
+        project.write(
+            &format!("{name}/SKILL.md"),
+            format!("---\nname: {name}\ndescription: {}\n---\nDo it.\n", numbered(name, 160)),
+        );
+        flags += &format!(" --skill {name}");
+    }
+    project
+        .run(&format!("see acme.json --harness claude-code --model claude-haiku-4-5{flags}"))
+        .ok()
+        .says("is listed by name only");
+}
+
+#[test]
+fn what_the_model_gets_of_a_result_is_probed() {
+    if lacks(&[Need::Docker, Need::Pip]) {
+        return;
+    }
+    let seen = Project::new().run("see acme.json --results --harness claude-code --harness codex --harness builtin --json").ok().json();
+    let each = |pointer: &str| of_each(&seen["sights"], &format!("/results/{pointer}"));
+    assert_eq!(
+        (each("text"), each("structured")),
+        (json!([false, false, true]), json!([true, true, false]))
+    );
+    assert_eq!(
+        each("largest_whole")
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|size| size.as_u64().unwrap() / 2_000)
+            .collect::<Vec<_>>(),
+        [25, 23, 256]
+    );
+    let cuts = each("cuts");
+    assert_eq!(
+        (of_each(&cuts[0], "/head"), of_each(&cuts[0], "/names_a_file")),
+        (json!([2_000, 0]), json!([true, true]))
+    );
+    assert!(cuts[1][0]["tail"].as_u64() > Some(20_000) && cuts[2] == json!([]), "{cuts}");
+}

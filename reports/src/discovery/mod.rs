@@ -1,0 +1,9 @@
+//! What `search`, `see` and `lint` say.
+
+mod lint;
+mod search;
+mod see;
+
+pub use lint::{findings, rule, rules};
+pub use search::{Detail, searches};
+pub use see::sights;

@@ -1,0 +1,223 @@
+//! The client of a real MCP server.
+//!
+//! rmcp speaks the protocol. Its own transports would read results into its types, and so drop the
+//! fields it does not know and refuse the tools that `lint` is there to find. These two hand it each
+//! result as it was served.
+
+mod http;
+mod stdio;
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use pickrate_core::catalog::Listing;
+use pickrate_core::endpoint::Endpoint;
+use pickrate_core::{limits, text};
+use rmcp::model::{
+    ClientConfig, ClientRequest, CustomResult, Implementation, ListToolsRequest,
+    PaginatedRequestParams, ProtocolVersion, ServerJsonRpcMessage, ServerResult,
+};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::{RoleClient, ServiceError};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+/// What is wrong, in words that may quote the server and so may hold a secret.
+pub type Cause = String;
+
+/// What a transport learnt that rmcp's own error would not say.
+#[derive(Clone, Default)]
+struct Clues(std::sync::Arc<std::sync::Mutex<Vec<u8>>>);
+
+impl Clues {
+    const BYTES: usize = 600;
+
+    /// Only the last are kept.
+    fn add(&self, bytes: &[u8]) {
+        if let Ok(mut kept) = self.0.lock() {
+            kept.extend_from_slice(bytes);
+            let over = kept.len().saturating_sub(2 * Self::BYTES);
+            kept.drain(..over);
+        }
+    }
+
+    fn after(&self, cause: impl std::fmt::Display) -> Cause {
+        let kept = self
+            .0
+            .lock()
+            .map(|kept| String::from_utf8_lossy(&kept).into_owned())
+            .unwrap_or_default();
+        // A first line that was cut could hold the end of a secret, which nothing would then recognise.
+        let whole = if kept.len() < 2 * Self::BYTES {
+            &*kept
+        } else {
+            kept.split_once('\n').map_or("", |(_, rest)| rest)
+        };
+        match whole.trim() {
+            "" => cause.to_string(),
+            said => format!("{cause}. It printed: {}", text::brief(said, 2 * Self::BYTES)),
+        }
+    }
+}
+
+pub struct Client {
+    service: RunningService<RoleClient, ClientConfig>,
+    clues: Clues,
+    timeout: Duration,
+}
+
+impl Client {
+    /// Opens with `initialize`, which most servers know. One that refuses it is asked again in the newer way.
+    pub async fn connect(endpoint: &Endpoint, timeout: Duration) -> Result<Self, Cause> {
+        match Self::open(endpoint, timeout, ClientLifecycleMode::Initialize).await {
+            Err((cause, true)) => {
+                let newer = ClientLifecycleMode::Discover {
+                    preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+                };
+                Self::open(endpoint, timeout, newer).await.map_err(|_| cause)
+            }
+            opened => opened.map_err(|(cause, _)| cause),
+        }
+    }
+
+    /// The `bool` says that the server answered, and refused.
+    async fn open(
+        endpoint: &Endpoint,
+        timeout: Duration,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<Self, (Cause, bool)> {
+        let clues = Clues::default();
+        let info = ClientConfig::new(
+            Default::default(),
+            Implementation::new("pickrate", env!("CARGO_PKG_VERSION")),
+        )
+        .with_protocol_version(ProtocolVersion::V_2025_11_25);
+        let unstarted = |cause| (cause, false);
+        let opening = async {
+            Ok(match endpoint {
+                Endpoint::Stdio { command, env, folder } => {
+                    let transport =
+                        stdio::Stdio::start(command, env, folder.as_deref(), clues.clone())
+                            .map_err(unstarted)?;
+                    info.serve_with_lifecycle(transport, lifecycle).await
+                }
+                Endpoint::Http { url, headers } => {
+                    info.serve_with_lifecycle(
+                        http::transport(url, headers).map_err(unstarted)?,
+                        lifecycle,
+                    )
+                    .await
+                }
+            })
+        };
+        match tokio::time::timeout(timeout, opening).await {
+            Err(_) => Err((clues.after(too_slow(timeout)), false)),
+            Ok(Err(unstarted)) => Err(unstarted),
+            Ok(Ok(Ok(service))) => Ok(Self { service, clues, timeout }),
+            Ok(Ok(Err(error))) => {
+                let (cause, refused) = match error {
+                    ClientInitializeError::JsonRpcError(error) => {
+                        (format!("it refused the handshake: {}", error.message), true)
+                    }
+                    ClientInitializeError::TransportError { error, .. } => {
+                        let cause = transport_cause(&*error.error);
+                        (cause.clone(), cause.contains("status 400"))
+                    }
+                    ClientInitializeError::ConnectionClosed(_) => (CLOSED.to_owned(), false),
+                    other => (text::brief(&other.to_string(), 400), false),
+                };
+                Err((clues.after(cause), refused))
+            }
+        }
+    }
+
+    /// The name that the server gives itself.
+    pub fn name(&self) -> Option<String> {
+        Some(self.service.peer_info()?.server_info.as_ref()?.name.clone())
+    }
+
+    /// The instructions and every page of tools. It calls none of them.
+    pub async fn list(&self) -> Result<Listing, Cause> {
+        let (mut tools, mut cursor, mut cursors) = (Vec::new(), None, HashSet::new());
+        loop {
+            let params =
+                cursor.map(|cursor| PaginatedRequestParams::default().with_cursor(Some(cursor)));
+            let request = ListToolsRequest { params, ..Default::default() };
+            let page = self.request(ClientRequest::ListToolsRequest(request)).await?;
+            let mut page = page.map_err(|error| {
+                format!(
+                    "it refused to list its tools: {}",
+                    error["message"].as_str().unwrap_or_default()
+                )
+            })?;
+            tools.append(
+                page.get_mut("tools")
+                    .and_then(Value::as_array_mut)
+                    .ok_or("its answer to `tools/list` has no list of tools")?,
+            );
+            if tools.len().max(cursors.len()) > limits::TOOLS_A_SERVER {
+                return Err(format!(
+                    "it lists over {} tools or pages, which is the limit",
+                    limits::TOOLS_A_SERVER
+                ));
+            }
+            cursor = match page["nextCursor"].as_str().filter(|next| !next.is_empty()) {
+                Some(next) if !cursors.insert(next.to_owned()) => {
+                    return Err("its pages of tools go round in a loop".into());
+                }
+                Some(next) => Some(next.to_owned()),
+                None => break,
+            };
+        }
+        let instructions = self.service.peer_info().and_then(|info| info.instructions.clone());
+        Ok(Listing { instructions, tools, other: Map::new() })
+    }
+
+    /// The inner error is the server's own, as JSON-RPC has it.
+    async fn request(&self, request: ClientRequest) -> Result<Result<Value, Value>, Cause> {
+        match tokio::time::timeout(self.timeout, self.service.send_request(request)).await {
+            Err(_) => Err(too_slow(self.timeout)),
+            Ok(Ok(result)) => Ok(Ok(serde_json::json!(result))),
+            Ok(Err(ServiceError::McpError(error))) => Ok(Err(serde_json::json!(error))),
+            Ok(Err(ServiceError::TransportSend(error))) => Err(transport_cause(&*error.error)),
+            Ok(Err(ServiceError::TransportClosed)) => Err(CLOSED.to_owned()),
+            Ok(Err(other)) => Err(other.to_string()),
+        }
+        .map_err(|cause| self.clues.after(cause))
+    }
+
+    /// Ends the session, and a server that was started for it.
+    pub async fn close(self) {
+        drop(tokio::time::timeout(Duration::from_secs(5), self.service.cancel()).await);
+    }
+}
+
+const CLOSED: &str = "it ended before it had answered";
+
+fn too_slow(timeout: Duration) -> Cause {
+    format!("it gave no answer within {}", humantime::format_duration(timeout))
+}
+
+fn transport_cause(error: &(dyn std::error::Error + 'static)) -> Cause {
+    match error.downcast_ref::<http::Error>() {
+        Some(http::Error::Client(failure)) => failure.to_string(),
+        _ if error.is::<std::io::Error>() => CLOSED.to_owned(),
+        _ => error.to_string(),
+    }
+}
+
+/// A JSON-RPC message, with any result but a handshake's left as it is. `None` for anything else.
+fn as_served(json: &[u8]) -> Option<ServerJsonRpcMessage> {
+    let mut message: Value = serde_json::from_slice(json).ok()?;
+    let is_handshake = ["protocolVersion", "supportedVersions"]
+        .iter()
+        .any(|key| message["result"].get(key).is_some());
+    match message.get_mut("result").filter(|_| !is_handshake).map(Value::take) {
+        Some(result) => Some(ServerJsonRpcMessage::response(
+            ServerResult::CustomResult(CustomResult(result)),
+            Deserialize::deserialize(message.get("id").filter(|_| message["jsonrpc"] == "2.0")?)
+                .ok()?,
+        )),
+        None => serde_json::from_value(message).ok(),
+    }
+}

@@ -1,0 +1,207 @@
+//! Puts questions to a real harness with a scripted model, and reads the answers from its requests.
+
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use pickrate_core::catalog::Tool;
+use pickrate_core::harness::{Discovery, ToolIndex};
+use pickrate_core::model::Usage;
+use pickrate_core::search::{Asks, Query, read_filtered, script_for};
+use pickrate_core::see::{ResultProbe, ResultSight, Sight};
+use pickrate_core::suite::{Suite, Variant};
+use pickrate_core::transcript::{Ending, ToolRef};
+use pickrate_core::wire::{Reply, Request, ToolResult};
+use pickrate_stubs::Move;
+use pickrate_stubs::mcp::{Outcome, Responder};
+use serde_json::{Value, json};
+
+use crate::provider::{Halt, Upstream};
+use crate::{Attempt, Preflight, lock};
+
+/// Searches in one container. With about twice as many, Codex compacts the conversation.
+const BATCH: usize = 500;
+/// More than any probe takes.
+const TURNS: u32 = 30;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProbeError {
+    #[error(transparent)]
+    Halted(#[from] Halt),
+    #[error("{harness} could not be asked: {cause}")]
+    Failed { harness: String, cause: String },
+}
+
+pub enum Searched {
+    /// For each query, the tools in the order that the model saw them, or why its script failed.
+    Found(Vec<Result<Vec<ToolRef>, String>>),
+    /// The harness was in this mode, in which it could not have been asked.
+    OtherMode(Discovery),
+}
+
+/// What the harness asked, and the ids of the calls that each main-loop request was answered with.
+#[derive(Default)]
+struct Record {
+    first: Option<Request>,
+    later: Vec<Request>,
+    calls: Vec<Vec<String>>,
+}
+
+impl Record {
+    fn result(&self, id: &str) -> Option<&ToolResult> {
+        self.later
+            .iter()
+            .rev()
+            .find_map(|request| request.results().rfind(|result| result.call_id == id))
+    }
+}
+
+impl Preflight<'_> {
+    /// `queries` are all keywords or all filters.
+    pub async fn search(&self, variant: usize, queries: &[&Query]) -> Result<Searched, ProbeError> {
+        let dialect = &self.suite.agents[self.agent].harness.manifest.dialect;
+        let index =
+            ToolIndex::new(&dialect.names, self.suite.servers(&self.suite.variants[variant]));
+        let mut found = Vec::new();
+        for batch in queries.chunks(BATCH) {
+            let needed = if batch[0].is_filter() { Discovery::Code } else { Discovery::Search };
+            let ask = |query: &&Query| {
+                script_for(query.asks())
+                    .map_or_else(|| Move::Search(query.text.clone()), Move::Script)
+            };
+            let (mut moves, own) = (batch.iter().map(ask).collect::<Vec<_>>(), dialect.clone());
+            let model = move |request: &Request| {
+                if own.discovery(request) == needed {
+                    std::mem::take(&mut moves)
+                } else {
+                    Vec::new()
+                }
+            };
+            let (first, record) = self.play(self.suite, variant, None, model).await?;
+            if dialect.discovery(&first) != needed {
+                return Ok(Searched::OtherMode(dialect.discovery(&first)));
+            }
+            for (query, id) in batch.iter().zip(&record.calls[0]) {
+                let result = record
+                    .result(id)
+                    .ok_or_else(|| self.probe_failed("it never answered a search"))?;
+                found.push(match query.asks() {
+                    Asks::Keywords(_) if result.is_error => {
+                        Err(pickrate_core::text::brief(&result.text, 300))
+                    }
+                    Asks::Keywords(_) => Ok(index.found(result)),
+                    _ => read_filtered(&result.text, &index),
+                });
+            }
+        }
+        Ok(Searched::Found(found))
+    }
+
+    /// Reads the first request, and then has each tool loaded by its name.
+    pub async fn see(&self, variant: usize) -> Result<Sight, ProbeError> {
+        let (agent, server) =
+            (&self.suite.agents[self.agent], self.suite.variants[variant].server.clone());
+        let (dialect, mut asked) = (agent.harness.manifest.dialect.clone(), false);
+        let model = move |request: &Request| {
+            let load = |tool: &Tool| match dialect.discovery(request) {
+                Discovery::Eager => None,
+                Discovery::Search => Some(Move::Search(tool.name().to_owned())),
+                Discovery::Code => {
+                    let name = json!(dialect.names.wire_name(&server.name, tool.name()).flat());
+                    Some(Move::Script(format!(
+                        "for (const t of ALL_TOOLS) if (t.name === {name}) text(t.name + '\\n' + t.description);"
+                    )))
+                }
+            };
+            if std::mem::replace(&mut asked, true) {
+                Vec::new()
+            } else {
+                server.catalog.tools.iter().filter_map(load).collect()
+            }
+        };
+        let (first, record) = self.play(self.suite, variant, None, model).await?;
+        Ok(Sight::read(self.suite, agent, &self.suite.variants[variant], &first, &record.later))
+    }
+
+    /// Calls a server of its own, one call a turn: harnesses also limit what the results of one turn may take together.
+    pub async fn see_results(&self, variant: usize) -> Result<ResultSight, ProbeError> {
+        let variant =
+            Variant { server: ResultProbe::server(), ..self.suite.variants[variant].clone() };
+        let tool = self.suite.agents[self.agent]
+            .harness
+            .manifest
+            .dialect
+            .names
+            .wire_name(&variant.server.name, ResultProbe::TOOL);
+        let suite = Suite { variants: vec![variant], decoys: Vec::new(), ..self.suite.clone() };
+        let probe = Arc::new(Mutex::new(ResultProbe::default()));
+        let shared = probe.clone();
+        let model = move |request: &Request| {
+            let arguments =
+                lock(&shared).next(request.results().next_back().map(|result| &*result.text));
+            Vec::from_iter(arguments.map(|arguments| Move::Call { tool: tool.clone(), arguments }))
+        };
+        self.play(&suite, 0, Some(Arc::new(Marked)), model).await?;
+        let probe = lock(&probe).clone();
+        probe.finish().ok_or_else(|| self.probe_failed("it did not answer every call"))
+    }
+
+    /// `model` gives each main-loop turn's moves, and ends the run with none. Returns the first request apart.
+    async fn play(
+        &self,
+        suite: &Suite,
+        variant: usize,
+        responder: Option<Arc<dyn Responder>>,
+        model: impl FnMut(&Request) -> Vec<Move> + Send + 'static,
+    ) -> Result<(Request, Record), ProbeError> {
+        let (record, model) = (Arc::new(Mutex::new(Record::default())), Mutex::new(model));
+        let shared = record.clone();
+        let upstream = Upstream::scripted(move |request, is_main| {
+            let moves = if is_main { lock(&model)(request) } else { Vec::new() };
+            let reply = pickrate_stubs::reply(
+                request,
+                &if moves.is_empty() { vec![Move::Say("Done.".into())] } else { moves },
+            );
+            let mut record = lock(&shared);
+            record
+                .calls
+                .extend(is_main.then(|| reply.calls.iter().map(|call| call.id.clone()).collect()));
+            match &mut record.first {
+                first @ None if is_main => *first = Some(request.clone()),
+                _ => record.later.push(request.clone()),
+            }
+            // Told that little has been used, a harness does not compact the conversation.
+            Reply { usage: Some(Usage::default()), ..reply }
+        });
+        let suite = Suite {
+            max_turns: TURNS,
+            timeout: self.timing.startup,
+            prompts: Vec::new(),
+            ..suite.clone()
+        };
+        let transcript =
+            Attempt { upstream, responder, prompt: "Hello.", ..self.attempt(&suite, variant) }
+                .run()
+                .await?;
+        let mut record = std::mem::take(&mut *lock(&record));
+        match (record.first.take(), transcript.ending) {
+            (Some(first), Ending::Finished) => Ok((first, record)),
+            (_, ending) => Err(self.probe_failed(&format!("its run ended as {ending}"))),
+        }
+    }
+
+    fn probe_failed(&self, cause: &str) -> ProbeError {
+        ProbeError::Failed {
+            harness: self.suite.agents[self.agent].harness.to_string(),
+            cause: cause.to_owned(),
+        }
+    }
+}
+
+struct Marked;
+
+#[async_trait]
+impl Responder for Marked {
+    async fn call(&self, _: &Tool, arguments: &Value) -> Option<Outcome> {
+        Some(Ok(ResultProbe::answer(arguments)))
+    }
+}
