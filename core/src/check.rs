@@ -1,5 +1,7 @@
 //! Metrics, and the three-valued logic of the checks they are made of.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::prompt::{Class, Prompt};
@@ -68,8 +70,32 @@ impl Check {
         }
     }
 
+    /// The tools that it asks about, if it is a check on calls.
+    pub fn tools(&self) -> &[ToolPattern] {
+        if let Self::Called(tools) = self { tools } else { &[] }
+    }
+
     pub fn contains(&self, wanted: &impl Fn(&Check) -> bool) -> bool {
         wanted(self) || self.children().iter().any(|child| child.contains(wanted))
+    }
+}
+
+/// In words, and without its parts.
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Called(tools) => {
+                let tools: Vec<String> = tools.iter().map(ToString::to_string).collect();
+                write!(f, "called {}", tools.join(" or "))
+            }
+            Self::ReplyContains(text) => write!(f, "the reply contains “{text}”"),
+            Self::ReplyMatches(pattern) => write!(f, "the reply matches /{}/", pattern.0),
+            Self::Judge(question) => write!(f, "judge: {question}"),
+            Self::Expected => f.write_str("all that the prompt expects"),
+            Self::Not(_) => f.write_str("not"),
+            Self::All(_) => f.write_str("all of"),
+            Self::Any(_) => f.write_str("any of"),
+        }
     }
 }
 
@@ -83,6 +109,18 @@ pub enum ToolPattern {
         tool: Option<String>,
     },
     Builtin(Option<String>),
+}
+
+impl fmt::Display for ToolPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Own(tool) => f.write_str(tool.as_deref().unwrap_or("any tool of the server")),
+            Self::Decoy { server, tool } => {
+                write!(f, "{server}/{}", tool.as_deref().unwrap_or("*"))
+            }
+            Self::Builtin(tool) => write!(f, "builtin/{}", tool.as_deref().unwrap_or("*")),
+        }
+    }
 }
 
 /// A regular expression that is stored and compared as its source.
@@ -117,7 +155,8 @@ impl From<Pattern> for String {
 }
 
 /// Kleene's logic: in this order, `all` is the minimum and `any` the maximum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Truth {
     No,
     Unknown,

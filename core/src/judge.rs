@@ -39,10 +39,7 @@ pub struct Run {
 
 impl Question {
     pub fn new(case: &Case<'_>, question: &str) -> Self {
-        let name = |tool: &ToolRef| match tool.is_of(&case.variant.server.name) {
-            true => format!("{}/{}", case.suite.server_name, case.variant.control_name(&tool.name)),
-            false => tool.to_string(),
-        };
+        let name = |tool: &ToolRef| case.control_name(tool);
         let blind = blinder(case);
         let quote = |text: &str| blind(&text::clip(text, STEP_BYTES));
         let step = |action: &Action| match action {

@@ -13,6 +13,7 @@ pub mod gate;
 pub mod harness;
 pub mod job;
 pub mod judge;
+pub mod labels;
 pub mod limits;
 pub mod lint;
 pub mod model;
@@ -28,5 +29,9 @@ pub mod starter;
 pub mod stats;
 pub mod suite;
 pub mod text;
+pub mod trail;
 pub mod transcript;
+pub mod trend;
 pub mod wire;
+
+mod delimited;

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Check, ToolPattern, Truth};
+use crate::check::{Check, Metric, ToolPattern, Truth};
 use crate::model::Usage;
 use crate::plan::Run;
 use crate::prompt::Prompt;
 use crate::suite::{Agent, Suite, Variant};
+use crate::trail::Trail;
 use crate::transcript::{Action, Ending, Lane, ToolRef, Transcript};
 
 /// All that reports need to know of a run, so that they need not open its transcript.
@@ -19,11 +20,7 @@ pub struct Score {
     pub outcomes: BTreeMap<String, Outcome>,
     /// By question, for those that were asked.
     pub judgements: Judgements,
-    pub searched: bool,
-    /// A search returned one of the server's tools.
-    pub surfaced: bool,
-    /// One of the server's tools was attempted.
-    pub called: bool,
+    pub trail: Trail,
     pub turns: usize,
     pub tool_calls: usize,
     pub usage: Usage,
@@ -66,6 +63,19 @@ pub enum Judgement {
     Failed(String),
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Explained {
+    pub metric: String,
+    pub checks: Vec<CheckOutcome>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct CheckOutcome {
+    pub depth: usize,
+    pub check: String,
+    pub outcome: Truth,
+}
+
 /// One run, with what is needed to score it.
 #[derive(Clone, Copy, Debug)]
 pub struct Case<'a> {
@@ -106,17 +116,12 @@ impl<'a> Case<'a> {
         let outcomes = metrics
             .filter_map(|metric| Some((metric.name.clone(), outcome(&metric.check)?)))
             .collect();
-        let own = |tool: &ToolRef| tool.is_of(&self.variant.server.name);
+
         Score {
             ending: transcript.ending.clone(),
             outcomes,
+            trail: Trail::new(self, &judgements),
             judgements,
-            searched: transcript.searches().next().is_some(),
-            surfaced: transcript
-                .searches()
-                .flat_map(|search| search.results.iter().flatten())
-                .any(own),
-            called: transcript.calls().any(|call| own(&call.tool)),
             turns: transcript.main_turns().count(),
             tool_calls: transcript.calls().count(),
             usage: transcript.usage,
@@ -127,6 +132,37 @@ impl<'a> Case<'a> {
                 .iter()
                 .find(|turn| turn.lane == Lane::Main)
                 .map(|turn| turn.model.clone()),
+        }
+    }
+
+    /// Each metric's checks with their outcomes, every one after the check that it is part of.
+    pub fn explain(&self, judged: &Judgements) -> Vec<Explained> {
+        let metrics = self.suite.metrics.iter().filter(|metric| metric.applies_to(self.prompt));
+        let explain = |metric: &Metric| {
+            let (mut checks, mut pending) = (Vec::new(), vec![(0, &metric.check)]);
+            while let Some((depth, check)) = pending.pop() {
+                let outcome = self.truth(check, judged);
+                checks.push(CheckOutcome { depth, check: check.to_string(), outcome });
+                pending.extend(self.parts(check).iter().rev().map(|part| (depth + 1, part)));
+            }
+            Explained { metric: metric.name.clone(), checks }
+        };
+        metrics.map(explain).collect()
+    }
+
+    pub(crate) fn parts<'b>(&'b self, check: &'b Check) -> &'b [Check] {
+        if *check == Check::Expected { &self.prompt.expect } else { check.children() }
+    }
+
+    pub(crate) fn is_own(&self, tool: &ToolRef) -> bool {
+        tool.is_of(&self.variant.server.name)
+    }
+
+    /// `server/tool`, by the names that the control has for them.
+    pub(crate) fn control_name(&self, tool: &ToolRef) -> String {
+        match self.is_own(tool) {
+            true => format!("{}/{}", self.suite.server_name, self.variant.control_name(&tool.name)),
+            false => tool.to_string(),
         }
     }
 
@@ -146,7 +182,7 @@ impl<'a> Case<'a> {
         parts.iter().find_map(|part| self.open_question(part, judged))
     }
 
-    fn truth(&self, check: &Check, judged: &Judgements) -> Truth {
+    pub(crate) fn truth(&self, check: &Check, judged: &Judgements) -> Truth {
         let reply = self.transcript.reply.as_deref();
         let all = |checks: &[Check]| {
             checks.iter().map(|check| self.truth(check, judged)).min().unwrap_or(Truth::Yes)
@@ -179,24 +215,23 @@ impl<'a> Case<'a> {
         }
     }
 
+    /// Searches and scripts are how the agent reaches any tool, so they count only by name.
     fn matches(&self, pattern: &ToolPattern, action: &Action) -> bool {
-        let tool = action.tool();
+        let is_a_means = action.search().is_some() || self.is_script(action.tool());
+        self.names(pattern, action.tool())
+            && !(is_a_means && *pattern == ToolPattern::Builtin(None))
+    }
+
+    pub(crate) fn names(&self, pattern: &ToolPattern, tool: &ToolRef) -> bool {
         let named = |wanted: &Option<String>, name: &str| {
             wanted.as_ref().is_none_or(|wanted| wanted == name)
         };
         match pattern {
             ToolPattern::Own(wanted) => {
-                tool.is_of(&self.variant.server.name)
-                    && named(wanted, self.variant.control_name(&tool.name))
+                self.is_own(tool) && named(wanted, self.variant.control_name(&tool.name))
             }
             ToolPattern::Decoy { server, tool: wanted } => {
                 tool.is_of(server) && named(wanted, &tool.name)
-            }
-            // Searches and scripts are how the agent reaches any tool, so they count only by name.
-            ToolPattern::Builtin(None)
-                if matches!(action, Action::Search(_)) || self.is_script(tool) =>
-            {
-                false
             }
             ToolPattern::Builtin(wanted) => tool.server.is_none() && named(wanted, &tool.name),
         }

@@ -83,6 +83,7 @@ without_builtins: {args: [--tools=ToolSearch]}
 dialect:
   names: {keep: "-"}
   search_tool: ToolSearch
+  shell_tools: [Bash]
   main: {x-claude-code-request-class: [main]}
   subtask: {x-claude-code-request-class: [subagent]}
 

@@ -73,6 +73,7 @@ without_builtins: {settings: {agents: {enabled: false}}}
 dialect:
   names: {namespaced: true}
   search_tool: tool_search
+  shell_tools: [exec_command, shell, shell_command]
   script_tool: {name: exec, searches_with: [ALL_TOOLS, tools.tool_search]}
   main: {x-codex-turn-metadata: ['"request_kind":"turn"', '"thread_source":"user"']}
   subtask: {x-codex-turn-metadata: ['"request_kind":"turn"', '"thread_source":"subagent"']}

@@ -6,6 +6,7 @@ use serde::Serialize;
 use tera::Context;
 
 use crate::figures::span;
+use crate::sections::funnel::describe_funnel;
 use crate::sections::{describe_check, describe_threshold, rate_or_range};
 
 #[derive(Serialize)]
@@ -65,6 +66,12 @@ pub(crate) fn render(results: &Results) -> tera::Result<String> {
             ),
         }));
     }
+    cases.extend(results.funnels.iter().filter(|row| row.tag.is_none()).map(|row| Case {
+        class: class(&row.agent, &row.variant),
+        name: format!("{} funnel", row.class),
+        outcome: if row.runs > 0 { "" } else { "skipped" },
+        message: describe_funnel(row),
+    }));
     let mut context = Context::new();
     context.insert("job", job);
     context.insert("cases", &cases);

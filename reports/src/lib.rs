@@ -17,6 +17,7 @@ mod sections;
 
 pub use conversation::Conversation;
 pub use document::{Block, Document, Table};
+pub use sections::judging::agreement;
 pub use sections::{changes, comparison, summary};
 
 use std::path::Path;

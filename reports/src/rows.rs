@@ -1,5 +1,6 @@
 //! A row a run, for spreadsheets and for programs.
 
+use pickrate_core::text;
 use serde_json::{Map, Value, json};
 
 use crate::document::printable;
@@ -14,6 +15,7 @@ fn rows(report: Report<'_>) -> impl Iterator<Item = Value> {
         .filter_map(|record| Some((record, record.score.as_ref()?)));
     ended.map(move |(record, score)| {
         let (run, prompt) = (record.run, &suite.prompts[record.run.prompt]);
+        let trail = &score.trail;
         let metrics: Map<String, Value> = suite
             .metrics
             .iter()
@@ -34,9 +36,15 @@ fn rows(report: Report<'_>) -> impl Iterator<Item = Value> {
             "cause": score.ending.cause(),
             "retries": record.retries,
             "metrics": metrics,
-            "searched": score.searched,
-            "surfaced": score.surfaced,
-            "called": score.called,
+            "searched": trail.searched,
+            "surfaced": trail.surfaced,
+            "called": trail.called,
+            "correct": trail.correct,
+            "miss": trail.miss.as_ref().map(|miss| miss.cause),
+            "miss_detail": trail.miss.as_ref().map(|miss| &miss.detail),
+            "first_call": trail.first_call,
+            "queries": trail.queries.iter().map(|query| &query.text).collect::<Vec<_>>(),
+            "rivals": trail.rivals,
             "turns": score.turns,
             "tool_calls": score.tool_calls,
             "tokens": score.usage,
@@ -75,14 +83,10 @@ pub(crate) fn csv(report: Report<'_>) -> Result<Vec<u8>, RenderError> {
     Ok(file)
 }
 
-/// A spreadsheet would run text that starts like a formula, so that gets an apostrophe.
-fn cell(value: &Value) -> String {
+pub(crate) fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
-        Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => {
-            format!("'{}", printable(text))
-        }
-        Value::String(text) => printable(text),
+        Value::String(text) => text::guarded(&printable(text)),
         Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(", "),
         other => other.to_string(),
     }

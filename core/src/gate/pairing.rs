@@ -130,7 +130,7 @@ impl Pairing {
     }
 
     /// What differs between the things that are compared all the same.
-    pub(super) fn differences(
+    pub(crate) fn differences(
         &self,
         job: &Job,
         runs: &[RunRecord],

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::Discovery;
 use crate::catalog::Server;
 use crate::limits;
-use crate::transcript::{Lane, ToolRef};
+use crate::transcript::{Call, Lane, ToolRef};
 use crate::wire::{Request, ToolName, ToolResult};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +18,8 @@ pub struct Dialect {
     pub names: Naming,
     pub search_tool: Option<String>,
     pub script_tool: Option<ScriptTool>,
+    /// Its own tools that run a command line.
+    pub shell_tools: Vec<String>,
     /// Text that the headers of a main-loop request contain. With none, every request is one.
     pub main: HeaderMarks,
     /// The same for a sub-agent's requests. What is neither is a side request.
@@ -82,6 +85,21 @@ impl Dialect {
     pub fn is_script(&self, tool: &ToolRef) -> bool {
         tool.server.is_none()
             && self.script_tool.as_ref().is_some_and(|script| script.name == tool.name)
+    }
+
+    /// The command line that `call` gave the harness's shell.
+    pub fn shell_command(&self, call: &Call) -> Option<String> {
+        if call.tool.server.is_some() || !self.shell_tools.contains(&call.tool.name) {
+            return None;
+        }
+        let join = |words: &Value, between: &str| match words {
+            Value::Array(words) => {
+                Some(words.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(between))
+            }
+            line => line.as_str().map(str::to_owned),
+        };
+        let given = [("command", " "), ("cmd", " "), ("commands", "\n")];
+        given.into_iter().find_map(|(key, between)| join(&call.arguments[key], between))
     }
 
     /// The mode that `request` is in, by the tools it offers.

@@ -8,7 +8,7 @@ mod keyword;
 mod vocabulary;
 
 pub use fields::{Field, plain_words};
-pub(crate) use vocabulary::Vocabulary;
+pub(crate) use vocabulary::{Vocabulary, shared_words};
 
 use std::cell::OnceCell;
 use std::collections::HashSet;

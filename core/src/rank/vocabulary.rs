@@ -1,7 +1,7 @@
 //! Words as the `bm25` crate reads them, which is how Codex and Grok Build do. Each is stemmed only once.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use bm25::{DefaultTokenizer, Language, Tokenizer};
@@ -46,4 +46,15 @@ impl Vocabulary {
         text.split_whitespace().for_each(|word| all.extend_from_slice(&self.tokens(word)));
         all
     }
+}
+
+/// The words of `text` whose stems `other` also has, without the commonest of English.
+pub(crate) fn shared_words(text: &str, other: &str) -> Vec<String> {
+    let vocabulary = Vocabulary::default();
+    let mut unmatched: HashSet<Token> =
+        vocabulary.all_tokens(&other.replace('_', " ")).into_iter().collect();
+    let words = text.split(|c: char| !c.is_alphanumeric());
+    let shared =
+        words.filter(|word| vocabulary.tokens(word).iter().any(|stem| unmatched.remove(stem)));
+    shared.map(str::to_lowercase).collect()
 }

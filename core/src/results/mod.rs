@@ -4,13 +4,21 @@
 
 mod comparisons;
 mod effort;
+mod funnel;
+mod habits;
+mod judging;
 mod rates;
+mod summaries;
 mod tally;
 mod warnings;
 
 pub use comparisons::{ComparisonRow, ToSettle};
-pub use effort::{EffortRow, FunnelRow};
+pub use effort::EffortRow;
+pub use funnel::{CauseRow, Detail, FunnelRow};
+pub use habits::{Habits, QueryRow, ToolRow};
+pub use judging::{JudgeRow, Near};
 pub use rates::{ConsistencyRow, RateRow};
+pub use summaries::{AgentSummary, ArmSummary, JobSummary};
 pub use tally::{Column, Group, Tallies, Tally};
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,8 +27,8 @@ use serde::Serialize;
 
 use crate::ab::{self, Change, StopRule, Stopped};
 use crate::gate::{Baseline, Gate, GateReport, Trial};
-use crate::harness::Discovery;
-use crate::job::{Job, JobId, Recipe, SandboxKind};
+use crate::job::{Job, JobId};
+use crate::labels::Label;
 use crate::model::Usage;
 use crate::plan::Run;
 use crate::prompt::Class;
@@ -94,6 +102,8 @@ pub struct JobState {
     pub budget_usd: Option<f64>,
     /// The look that ended an A/B.
     pub stopped: Option<Stopped>,
+    /// The oldest first.
+    pub labels: Vec<Label>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -171,6 +181,10 @@ pub struct Results {
     /// The same for the prompts marked `holdout`, which no other row includes.
     pub holdout: Holdout,
     pub funnels: Vec<FunnelRow>,
+    #[serde(flatten)]
+    pub habits: Habits,
+    /// For each question that the judge answered.
+    pub judge: Vec<JudgeRow>,
     pub effort: Vec<EffortRow>,
     pub consistency: Vec<ConsistencyRow>,
     /// What each variant changes from the control.
@@ -196,57 +210,6 @@ pub struct VariantChanges {
 pub struct Holdout {
     pub rates: Vec<RateRow>,
     pub comparisons: Vec<ComparisonRow>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct JobSummary {
-    pub id: JobId,
-    pub status: Status,
-    pub reason: Option<String>,
-    pub planned: usize,
-    /// Runs that have ended, errors included.
-    pub done: usize,
-    pub errors: usize,
-    pub unjudged: usize,
-    pub capped: usize,
-    pub cost_usd: Option<f64>,
-    pub budget_usd: Option<f64>,
-    pub agent_spend: Spend,
-    pub judge_spend: Spend,
-    pub suite: String,
-    pub created: String,
-    pub seconds: f64,
-    pub seed: u64,
-    pub repeats: u32,
-    pub max_turns: u32,
-    pub sandbox: SandboxKind,
-    pub judge: Option<String>,
-    /// An agent's model or the judge is the simulated one.
-    pub simulated: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct AgentSummary {
-    pub name: String,
-    pub harness: String,
-    pub model: String,
-    /// The names that the provider's replies gave.
-    pub served_models: BTreeSet<String>,
-    pub recipe: Recipe,
-    /// How its runs differ from the harness as its users have it.
-    pub departures: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct ArmSummary {
-    pub agent: String,
-    pub variant: String,
-    pub discovery: Discovery,
-    pub retries: u32,
-    /// Runs by the cap that they hit.
-    pub capped: BTreeMap<&'static str, usize>,
-    /// Runs by the fault that lost them.
-    pub errors: BTreeMap<&'static str, usize>,
 }
 
 impl Results {
@@ -284,16 +247,20 @@ impl Results {
             Group::all(suite).into_iter().partition(|g| g.holdout);
         let mut results = Self {
             schema: SCHEMA,
-            job: job_summary(job, state, runs),
-            agents: (0..suite.agents.len()).map(|agent| agent_summary(job, agent, runs)).collect(),
-            arms: suite.arms().map(|arm| arm_summary(job, arm, runs)).collect(),
+            job: summaries::job(job, state, runs),
+            agents: (0..suite.agents.len())
+                .map(|agent| summaries::agent(job, agent, runs))
+                .collect(),
+            arms: suite.arms().map(|arm| summaries::arm(job, arm, runs)).collect(),
             rates: rates::rows(suite, &tallies, &groups),
             comparisons: comparisons::rows(suite, &tallies, &groups, named),
             holdout: Holdout {
                 rates: rates::rows(suite, &tallies, &held_out),
                 comparisons: comparisons::rows(suite, &tallies, &held_out, None),
             },
-            funnels: effort::funnels(job, runs, &groups),
+            funnels: funnel::rows(job, runs, &groups),
+            habits: Habits::new(suite, runs),
+            judge: judging::rows(suite, &state.id, runs, &state.labels),
             effort: effort::rows(suite, runs),
             consistency: rates::consistency(suite, &tallies, &groups),
             changes: suite.variants[1..].iter().map(changes).collect(),
@@ -315,97 +282,20 @@ impl Results {
     }
 }
 
-fn job_summary(job: &Job, state: &JobState, runs: &[RunRecord]) -> JobSummary {
-    let suite = &job.suite;
-    let scores = || runs.iter().filter_map(|run| run.score.as_ref());
-    JobSummary {
-        id: state.id.clone(),
-        status: state.status,
-        reason: state.reason.clone(),
-        planned: suite.planned_runs(),
-        done: scores().count(),
-        errors: scores().filter(|score| matches!(score.ending, Ending::Error(_))).count(),
-        unjudged: scores().filter(|score| is_unjudged(score)).count(),
-        capped: scores().filter(|score| matches!(score.ending, Ending::Capped { .. })).count(),
-        cost_usd: state
-            .agents
-            .cost_usd
-            .zip(state.judge.cost_usd)
-            .map(|(agents, judge)| agents + judge),
-        budget_usd: state.budget_usd,
-        agent_spend: state.agents,
-        judge_spend: state.judge,
-        suite: suite.name.clone(),
-        created: state.created.clone(),
-        seconds: state.seconds,
-        seed: suite.seed,
-        repeats: suite.repeats,
-        max_turns: suite.max_turns,
-        sandbox: job.sandbox,
-        judge: suite.judge.as_ref().map(|judge| judge.by.to_string()),
-        simulated: suite.models().any(|model| model.is_simulated()),
-    }
+/// The runs that ended with something to score.
+fn scored(runs: &[RunRecord]) -> impl Iterator<Item = (&Run, &Score)> {
+    let ended = runs.iter().filter_map(|record| Some((&record.run, record.score.as_ref()?)));
+    ended.filter(|(_, score)| !matches!(score.ending, Ending::Error(_)))
 }
 
-fn agent_summary(job: &Job, place: usize, runs: &[RunRecord]) -> AgentSummary {
-    let agent = &job.suite.agents[place];
-
-    let sandbox = match job.sandbox {
-        SandboxKind::Docker => "The container had no network, and an empty workspace.",
-        SandboxKind::Process => {
-            "It ran as a process on the host, in an empty folder, with no container."
-        }
-    };
-    let setup = &agent.setup;
-    let own = [
-        ("env", setup.env.len()),
-        ("args", setup.args.len()),
-        ("settings", setup.settings.len()),
-        ("files", setup.files.len()),
-        ("skills", setup.skills.len()),
-    ];
-    let own = own
-        .into_iter()
-        .filter(|(_, count)| *count > 0)
-        .map(|(key, _)| format!("The suite gave it `{key}`."));
-    AgentSummary {
-        name: agent.name.clone(),
-        harness: agent.harness.to_string(),
-        model: agent.model.to_string(),
-        served_models: RunRecord::served_models(runs, place),
-        recipe: job.recipes[place].clone(),
-        departures: [sandbox.to_owned()]
-            .into_iter()
-            .chain(agent.harness.manifest.departures.clone())
-            .chain(own)
-            .chain(
-                agent
-                    .shuffle
-                    .then(|| "Each run listed the tools in a seeded order of its own.".to_owned()),
-            )
-            .chain(agent.stop.map(|_| "Each run was ended at its first tool call.".to_owned()))
-            .collect(),
-    }
-}
-
-fn arm_summary(job: &Job, (agent, variant): (usize, usize), runs: &[RunRecord]) -> ArmSummary {
-    let mut summary = ArmSummary {
-        agent: job.suite.agents[agent].name.clone(),
-        variant: job.suite.variants[variant].name.clone(),
-        discovery: job.discovery[agent][variant],
-        retries: 0,
-        capped: BTreeMap::new(),
-        errors: BTreeMap::new(),
-    };
-    for run in runs.iter().filter(|run| (run.run.agent, run.run.variant) == (agent, variant)) {
-        summary.retries += run.retries;
-        match run.score.as_ref().map(|score| &score.ending) {
-            Some(Ending::Capped { cap }) => *summary.capped.entry(cap.name()).or_default() += 1,
-            Some(Ending::Error(fault)) => {
-                *summary.errors.entry(fault.kind.name()).or_default() += 1
-            }
-            Some(Ending::Finished) | None => {}
-        }
-    }
-    summary
+/// Up to `limit` of the distinct `items`, with their counts.
+fn commonest<T: Ord>(
+    items: impl IntoIterator<Item = T>,
+    limit: usize,
+) -> impl Iterator<Item = (T, usize)> {
+    let mut counts = BTreeMap::new();
+    items.into_iter().for_each(|item| *counts.entry(item).or_default() += 1);
+    let mut counts: Vec<(T, usize)> = counts.into_iter().collect();
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    counts.into_iter().take(limit)
 }

@@ -15,6 +15,7 @@ pub(super) fn all(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<Strin
     warnings.extend(simulated(job));
     warnings.extend(unfinished(results));
     warnings.extend(lost(results, runs));
+    warnings.extend(judge(results));
     if results.job.capped > 0 {
         warnings.push(format!(
             "{} hit a cap, so rates mean \"within {}\": an answer still open at the cap counts as no.",
@@ -133,4 +134,40 @@ fn lost(results: &Results, runs: &[RunRecord]) -> Vec<String> {
         )
     });
     error.into_iter().chain(unjudged).collect()
+}
+
+/// Labels that show a verdict to be right less often than this discredit the judge.
+const TRUSTED: f64 = 0.9;
+/// This many verdicts that are all yes are too many for chance.
+const ALIKE: u32 = 10;
+
+fn judge(results: &Results) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for row in &results.judge {
+        let question = text::brief(&row.question, 100);
+        if row.judged >= ALIKE && row.yes == row.judged {
+            warnings
+                .push(format!("The judge said yes to all {} runs for “{question}”.", row.judged));
+        }
+        let verdicts = [
+            ("yes", row.labels_on_yes, row.agreement.yes_right),
+            ("no", row.labels_on_no, row.agreement.no_right),
+        ];
+        for (verdict, labels, _) in verdicts.into_iter().filter(|(.., [_, most])| *most < TRUSTED) {
+            warnings.push(format!(
+                "The judge's {verdict} was right in only {} of {} for “{question}”. Do not act on metrics that use it.",
+                labels.successes(),
+                count(labels.runs(), "labelled run")
+            ));
+        }
+    }
+    let unchecked = results.judge.iter().filter(|row| row.labels().runs() == 0).count();
+    warnings.extend((unchecked > 0).then(|| {
+        format!(
+            "The judge is unchecked on {}: label some of its runs with `pickrate label {}`.",
+            count(unchecked, "question"),
+            results.job.id
+        )
+    }));
+    warnings
 }

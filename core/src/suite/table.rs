@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::format::{self, List};
 use super::{File, Problem};
+use crate::delimited::{self, Header};
 use crate::prompt::Class;
 use crate::text;
 
@@ -38,9 +39,6 @@ const COLUMNS: [(&str, Column); 9] = [
     ("tools", Column::Tool),
     ("holdout", Column::Holdout),
 ];
-
-/// How far down the header may stand, below a title.
-const TITLE_ROWS: usize = 50;
 
 pub(super) fn read(file: &File) -> Result<Vec<Row>, Problem> {
     match file.text.trim_start().chars().next() {
@@ -157,60 +155,32 @@ fn json_lines(file: &File) -> Result<Vec<Row>, Problem> {
 }
 
 fn delimited(file: &File) -> Result<Vec<Row>, Problem> {
-    let (header_line, separator, headings) = header(file)?;
-    let columns =
-        Column::all(&headings).map_err(|message| file.problem(Some(header_line), message))?;
-    let start: usize = file.text.split_inclusive('\n').take(header_line).map(str::len).sum();
-    // `class, text` in the header means that the space belongs to the separator in every row.
-    let spaced =
-        headings.iter().skip(1).all(|heading| heading.is_empty() || heading.starts_with(' '));
-    let body = tidy_quotes(&file.text[start..], char::from(separator), spaced)
-        .map_err(|(line, message)| file.problem(Some(header_line + line), message))?;
-
-    let mut rows = Vec::new();
-    for record in reader(&body, separator).into_records() {
-        let record = record.map_err(|error| file.problem(None, error))?;
-        // The reader gives the position before any empty lines that it skipped.
-        let (line, offset) =
-            record.position().map_or((0, 0), |at| (at.line() as usize, at.byte() as usize));
-        let line =
-            header_line + line + body[offset..].bytes().take_while(|byte| *byte == b'\n').count();
-        let is_blank = |cell: &str| cell.trim().is_empty();
-        let repeats_header = record.iter().map(str::trim).eq(headings.iter().map(str::trim));
-        if record.iter().all(is_blank) || repeats_header {
-            continue;
-        }
-        let unheaded = |place: usize| place > 0 && headings.get(place).is_none_or(is_blank);
-        if record.iter().enumerate().any(|(place, cell)| unheaded(place) && !is_blank(cell)) {
-            let message = format!(
-                "the row has more cells than the header; put quotes round text with {:?} in it",
-                char::from(separator)
-            );
-            return Err(file.problem(Some(line), message));
-        }
+    let header = header(file)?;
+    let columns = Column::all(&header.headings)
+        .map_err(|message| file.problem(Some(header.line), message))?;
+    let read = |(line, record): (usize, csv::StringRecord)| {
         let cells = columns
             .iter()
             .zip(&record)
             .filter_map(|(column, cell)| Some(((*column)?, cell.to_owned())));
-        rows.push(row(line, cells.collect()).map_err(|message| file.problem(Some(line), message))?);
-    }
-    Ok(rows)
+        row(line, cells.collect()).map_err(|message| file.problem(Some(line), message))
+    };
+    delimited::rows(file, &header)?.into_iter().map(read).collect()
 }
 
 /// The first line that has `class` and `text` among its cells, by whichever separator gives them.
-fn header(file: &File) -> Result<(usize, u8, csv::StringRecord), Problem> {
+fn header(file: &File) -> Result<Header, Problem> {
     let mut slip = None;
-    for (line, text) in (1..).zip(file.text.lines()).take(TITLE_ROWS) {
-        for separator in *b",;\t|" {
-            let Some(Ok(headings)) = reader(text, separator).into_records().next() else {
-                continue;
-            };
-            let has =
-                |column| headings.iter().any(|heading| Column::named(heading) == Ok(Some(column)));
-            match (has(Column::Class), has(Column::Text)) {
-                (true, true) => return Ok((line, separator, headings)),
-                (false, false) => {}
-                _ => slip = slip.or(Column::all(&headings).err().map(|message| (line, message))),
+    for header in delimited::headers(file) {
+        let has = |column| {
+            header.headings.iter().any(|heading| Column::named(heading) == Ok(Some(column)))
+        };
+        match (has(Column::Class), has(Column::Text)) {
+            (true, true) => return Ok(header),
+            (false, false) => {}
+            _ => {
+                slip = slip
+                    .or(Column::all(&header.headings).err().map(|message| (header.line, message)))
             }
         }
     }
@@ -218,40 +188,4 @@ fn header(file: &File) -> Result<(usize, u8, csv::StringRecord), Problem> {
         "no header has the columns `class` and `text`; the others are id, tags, tool and holdout";
     let (line, message) = slip.unwrap_or((1, missing.to_owned()));
     Err(file.problem(Some(line), message))
-}
-
-fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
-    csv::ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(text.as_bytes())
-}
-
-/// Drops the space after each separator if `spaced`, and refuses quotes that the CSV reader would pass
-/// in silence: one never closed swallows the rows below it, and one closed early loses its marks.
-fn tidy_quotes(body: &str, separator: char, spaced: bool) -> Result<String, (usize, &'static str)> {
-    const EARLY: &str = "a cell goes on after its closing quote; put quotes round all of it, and double those within";
-    let (mut tidy, mut line) = (String::with_capacity(body.len()), 1);
-    let (mut opened_on, mut cell_start) = (None, true);
-    let mut characters = body.chars().peekable();
-    while let Some(c) = characters.next() {
-        tidy.push(c);
-        match (c, opened_on) {
-            ('"', None) if cell_start => opened_on = Some(line),
-            ('"', Some(_)) if characters.next_if_eq(&'"').is_some() => tidy.push('"'),
-            ('"', Some(first)) => {
-                while characters.next_if_eq(&' ').is_some() {}
-                if characters.peek().is_some_and(|next| *next != separator && *next != '\n') {
-                    return Err((first, EARLY));
-                }
-                opened_on = None;
-            }
-            (c, None) if c == separator && spaced => while characters.next_if_eq(&' ').is_some() {},
-            _ => {}
-        }
-        line += usize::from(c == '\n');
-        cell_start = opened_on.is_none() && (c == separator || c == '\n');
-    }
-    opened_on.map_or(Ok(tidy), |line| Err((line, "a quote opens in this row and is never closed")))
 }

@@ -3,6 +3,7 @@
 //! Transcripts are stored as JSON. A change that an older reader would misread needs a new [`FORMAT`].
 
 mod recorder;
+mod sent;
 
 pub use recorder::Recorder;
 
@@ -61,14 +62,11 @@ impl Transcript {
     }
 
     pub fn searches(&self) -> impl Iterator<Item = &Search> {
-        self.actions().filter_map(|action| {
-            if let Action::Search(search) = action { Some(search) } else { None }
-        })
+        self.actions().filter_map(Action::search)
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
-        self.actions()
-            .filter_map(|action| if let Action::Call(call) = action { Some(call) } else { None })
+        self.actions().filter_map(Action::call)
     }
 }
 
@@ -106,6 +104,14 @@ impl Action {
             Self::Call(call) => &call.tool,
         }
     }
+
+    pub fn search(&self) -> Option<&Search> {
+        if let Self::Search(search) = self { Some(search) } else { None }
+    }
+
+    pub fn call(&self) -> Option<&Call> {
+        if let Self::Call(call) = self { Some(call) } else { None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -128,6 +134,19 @@ pub struct Call {
     /// What the model was then shown.
     pub seen: Option<String>,
     pub failed: bool,
+    /// The sizes of `result` and `seen`, before either was clipped for the transcript.
+    pub result_bytes: Option<usize>,
+    pub seen_bytes: Option<usize>,
+    /// The harness showed the model only part of the result.
+    pub cut: bool,
+}
+
+impl Call {
+    /// One that nothing has answered yet.
+    pub fn attempt(tool: ToolRef, arguments: Value) -> Self {
+        let (result, seen, result_bytes, seen_bytes) = (None, None, None, None);
+        Self { tool, arguments, result, seen, failed: false, result_bytes, seen_bytes, cut: false }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

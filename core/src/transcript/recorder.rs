@@ -4,9 +4,12 @@
 //! is the only evidence of a call made from a script. A call seen by both is recorded once.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
-use serde_json::Value;
+use regex::Regex;
+use serde_json::{Value, json};
 
+use super::sent::Sent;
 use super::{Action, Call, Ending, FORMAT, Lane, Search, ToolRef, Transcript, Turn};
 use crate::catalog::Server;
 use crate::harness::{Dialect, Discovery, ToolIndex, is_name_character};
@@ -24,6 +27,8 @@ pub struct Recorder {
     last_text: String,
     /// The turn and the actions that each call's result will complete.
     awaited: HashMap<String, (usize, std::ops::Range<usize>)>,
+    /// By the turn and place of their calls: results whose model has not been shown them yet.
+    sent: HashMap<(usize, usize), Sent>,
     actions: usize,
     allowance: Allowance,
     cost_usd: Option<f64>,
@@ -38,6 +43,7 @@ impl Recorder {
             turns: Vec::new(),
             last_text: String::new(),
             awaited: HashMap::new(),
+            sent: HashMap::new(),
             actions: 0,
             allowance: Allowance { left: limits::TRANSCRIPT_BYTES, cut_items: 0, cut_bytes: 0 },
             cost_usd: Some(0.0),
@@ -54,8 +60,8 @@ impl Recorder {
             if let Item::Result(result) = item
                 && let Some((turn, actions)) = self.awaited.remove(&result.call_id)
             {
-                for action in &mut self.turns[turn].actions[actions] {
-                    match action {
+                for place in actions {
+                    match &mut self.turns[turn].actions[place] {
                         Action::Search(search) => {
                             search.results =
                                 Some(self.index.found(result).into_iter().map(bounded).collect())
@@ -63,6 +69,9 @@ impl Recorder {
                         Action::Call(call) => {
                             call.seen = Some(self.allowance.text(&result.text));
                             call.failed |= result.is_error;
+                            call.seen_bytes = Some(result.text.len());
+                            let sent = self.sent.remove(&(turn, place));
+                            call.cut = sent.is_some_and(|sent| sent.was_cut_to(&result.text));
                         }
                     }
                 }
@@ -102,32 +111,33 @@ impl Recorder {
 
     /// A call that reached a stub. One made before any reply is not the model's, and is passed over.
     pub fn stub_call(&mut self, tool: &ToolRef, arguments: &Value, result: &Value, failed: bool) {
-        let (arguments, result) =
-            (self.allowance.value(arguments), Some(self.allowance.value(result)));
-        let mut attempts: Vec<&mut Call> = Vec::new();
-        for action in self.turns.iter_mut().flat_map(|turn| &mut turn.actions) {
-            if let Action::Call(call) = action
-                && call.result.is_none()
-                && call.seen.is_none()
-                && self.index.same_on_the_wire(&call.tool, tool)
-            {
-                attempts.push(call);
+        let answered = Call {
+            result: Some(self.allowance.value(result)),
+            result_bytes: Some(result.to_string().len()),
+            failed,
+            ..Call::attempt(bounded(tool.clone()), self.allowance.value(arguments))
+        };
+        let mut attempts: Vec<((usize, usize), &mut Call)> = Vec::new();
+        for (number, turn) in self.turns.iter_mut().enumerate() {
+            for (place, action) in turn.actions.iter_mut().enumerate() {
+                if let Action::Call(call) = action
+                    && call.result.is_none()
+                    && call.seen.is_none()
+                    && self.index.same_on_the_wire(&call.tool, tool)
+                {
+                    attempts.push(((number, place), call));
+                }
             }
         }
-        let closest = attempts.iter().position(|call| call.arguments == arguments).unwrap_or(0);
-        if let Some(call) = attempts.get_mut(closest) {
-            (call.tool, call.result, call.failed) = (tool.clone(), result, failed);
+        let closest = attempts.iter().position(|(_, call)| call.arguments == answered.arguments);
+        if let Some((at, call)) = attempts.get_mut(closest.unwrap_or(0)) {
+            **call = Call { arguments: call.arguments.take(), ..answered };
+            self.sent.insert(*at, Sent::new(result));
         } else if !self.is_full()
             && let Some(turn) = self.turns.iter_mut().rfind(|turn| turn.lane != Lane::Side)
         {
             self.actions += 1;
-            turn.actions.push(Action::Call(Call {
-                tool: bounded(tool.clone()),
-                arguments,
-                result,
-                seen: None,
-                failed,
-            }));
+            turn.actions.push(Action::Call(answered));
         }
     }
 
@@ -186,9 +196,7 @@ impl Recorder {
     fn actions_of(&mut self, call: &ToolCall) -> Vec<Action> {
         let name = call.name.flat();
         let tool = bounded(self.index.resolve(&name));
-        let attempt = |tool, arguments| {
-            Action::Call(Call { tool, arguments, result: None, seen: None, failed: false })
-        };
+        let attempt = |tool, arguments| Action::Call(Call::attempt(tool, arguments));
         if self.dialect.search_tool.as_ref() == Some(&name) {
             let query = call.arguments["query"]
                 .as_str()
@@ -213,12 +221,27 @@ impl Recorder {
                 attempt(tool, self.allowance.value(&call.arguments))
             }];
         // No stub sees a script's calls to the harness's own tools, so those are read from its text.
-        let named = script.split("tools.").skip(1).filter_map(|rest| Some(rest.split_once('(')?.0));
-        let named = named.filter(|name| !name.is_empty() && name.chars().all(is_name_character));
-        let own = named.map(|name| self.index.resolve(name)).filter(|tool| tool.server.is_none());
-        actions.extend(own.take(100).map(|tool| attempt(bounded(tool), Value::Null)));
+        let named = script.split("tools.").skip(1).filter_map(|rest| rest.split_once('('));
+        let named =
+            named.filter(|(name, _)| !name.is_empty() && name.chars().all(is_name_character));
+        let named = named.map(|(name, rest)| (self.index.resolve(name), rest));
+        for (tool, rest) in named.filter(|(tool, _)| tool.server.is_none()).take(100) {
+            let command =
+                written_command(rest).map(|line| json!({"cmd": self.allowance.text(&line)}));
+            actions.push(attempt(bounded(tool), command.unwrap_or_default()));
+        }
         actions
     }
+}
+
+/// The command line among a call's arguments in a script, if it is written there as one string.
+fn written_command(arguments: &str) -> Option<String> {
+    static COMMAND: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let strings = r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`"#;
+        Regex::new(&format!(r#"(?s)\b(?:cmd|command)["']?\s*:\s*({strings})"#)).ok()
+    });
+    let literal = COMMAND.as_ref()?.captures(arguments)?.get(1)?.as_str();
+    Some(serde_json::from_str(literal).unwrap_or_else(|_| literal[1..literal.len() - 1].to_owned()))
 }
 
 fn bounded(tool: ToolRef) -> ToolRef {

@@ -22,7 +22,9 @@ CREATE TABLE jobs (
     -- The sum of the ledger's priced rows, kept here because every request checks it.
     spent_usd  REAL NOT NULL DEFAULT 0,
     -- JSON: the look that ended an A/B.
-    stopped    TEXT
+    stopped    TEXT,
+    -- Counts the changes to its scores and labels after their runs ended, so that a viewer sees them.
+    revision   INTEGER NOT NULL DEFAULT 0
 );
 
 CREATE INDEX jobs_by_parent ON jobs (parent);
@@ -110,3 +112,15 @@ CREATE TABLE baselines (
     job    TEXT NOT NULL REFERENCES jobs (id),
     PRIMARY KEY (suite, source)
 );
+
+-- Answers to the judge's questions from someone or something else. A run's latest label is the one that counts.
+CREATE TABLE labels (
+    sequence INTEGER PRIMARY KEY,
+    job      TEXT NOT NULL,
+    run      INTEGER NOT NULL,
+    question TEXT NOT NULL,
+    yes      INTEGER NOT NULL,
+    labeller TEXT NOT NULL,
+    FOREIGN KEY (job, run) REFERENCES runs (job, number)
+);
+CREATE INDEX labels_by_run ON labels (job, run);

@@ -77,7 +77,7 @@ async fn issued(store: &Store, id: &JobId) -> Result<Vec<Query>> {
         .runs(id)
         .await?
         .iter()
-        .filter(|record| record.score.as_ref().is_some_and(|score| score.searched))
+        .filter(|record| record.score.as_ref().is_some_and(|score| score.trail.searched))
     {
         let transcript =
             store.transcript(&RunId { job: id.clone(), number: record.number }).await?;

@@ -9,7 +9,7 @@ use pickrate_core::plan;
 use pickrate_core::results::{JobState, Results, RunRecord, Status};
 use serde::Serialize;
 use sqlx::Row;
-use sqlx::sqlite::SqliteRow;
+use sqlx::sqlite::{SqliteConnection, SqliteRow};
 
 use super::{Result, Store, StoreError, damaged, from_json, now, pack, queue, to_json, unpack};
 
@@ -130,6 +130,7 @@ impl Store {
             judge,
             budget_usd: row.try_get("budget_usd")?,
             stopped: row.try_get::<Option<&str>, _>("stopped")?.map(from_json).transpose()?,
+            labels: self.labels(id).await?,
         };
         Ok(StoredJob { job, source: row.try_get("source")?, state, runs: self.runs(id).await? })
     }
@@ -246,4 +247,10 @@ fn status(row: &SqliteRow, live: &[JobId]) -> Result<Status> {
         Some(Status::Running) if live.iter().all(|job| job.0 != id) => Ok(Status::Interrupted),
         status => status.ok_or_else(|| damaged(format!("job {id} has the status `{name}`"))),
     }
+}
+
+pub(super) async fn revise(connection: &mut SqliteConnection, id: &JobId) -> Result<()> {
+    let update = sqlx::query("UPDATE jobs SET revision = revision + 1 WHERE id = $1");
+    update.bind(&id.0).execute(connection).await?;
+    Ok(())
 }

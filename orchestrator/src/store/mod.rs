@@ -4,6 +4,7 @@
 //! store from which the job can be resumed.
 
 mod jobs;
+mod labels;
 mod ledger;
 mod queue;
 mod scores;

@@ -105,6 +105,7 @@ impl Store {
                 .execute(&mut *transaction)
                 .await?;
         }
+        super::jobs::revise(&mut transaction, job).await?;
         Ok(transaction.commit().await?)
     }
 

@@ -69,7 +69,7 @@ fn conforms(harness: &str, model_name: &str, discovery: &str) {
     );
     assert!(sent[0]["result"]["content"][0]["text"].as_str().unwrap().contains("ok"), "{search:#}");
     assert_eq!(
-        [&search["score"]["searched"], &search["score"]["surfaced"]],
+        [&search["score"]["trail"]["searched"], &search["score"]["trail"]["surfaced"]],
         [discovery != "eager"; 2],
         "{search:#}"
     );

@@ -1,8 +1,10 @@
 //! What each kind of report says, and in what order.
 
 mod comparisons;
+pub(crate) mod funnel;
 mod gate;
 mod inputs;
+pub(crate) mod judging;
 mod rates;
 
 pub(crate) use gate::{describe_check, describe_threshold};
@@ -27,7 +29,11 @@ pub fn summary(report: Report<'_>) -> Document {
     let results = report.results;
     let mut blocks = vec![overview(results)];
     blocks.extend(rates::tables(report, Tags::Headline));
+    blocks.extend(funnel::steps(results, Tags::Headline));
+    blocks.extend(funnel::causes(results, Tags::Headline));
+    blocks.extend(funnel::picks_if_measured(report));
     blocks.extend(rates::effort(results));
+    blocks.extend(judging::agreement(results));
     blocks.extend(comparisons::tables(report, Tags::Headline));
     blocks.extend(comparisons::sentences(report));
     blocks.extend(gate::section(results));
@@ -55,6 +61,12 @@ pub(crate) fn pull_request(report: Report<'_>) -> Document {
         true => blocks.extend(rates),
         false => blocks.extend(folded("Rates", rates)),
     }
+    blocks.extend(funnel::picks_if_measured(report));
+    let why = [funnel::steps(results, Tags::All), funnel::causes(results, Tags::Headline)];
+    blocks.extend(folded("The funnel, and why runs missed", why.into_iter().flatten().collect()));
+    let habits = [funnel::queries(results, 5), funnel::instead(results, 5)];
+    blocks.extend(folded("Searches and rivals", habits.into_iter().flatten().collect()));
+    blocks.extend(folded("The judge against labels", judging::agreement(results)));
     blocks.extend(folded("What the variants change", changes(&results.changes)));
     blocks.extend(folded("Turns, tokens and cost", rates::effort(results).into_iter().collect()));
     Document { title: title(results), blocks }
@@ -68,7 +80,7 @@ pub(crate) fn full(report: Report<'_>) -> Document {
     blocks.push(Block::Heading("How the runs went".into()));
     blocks.extend(
         [
-            rates::funnel(results),
+            funnel::steps(results, Tags::All),
             rates::effort(results),
             rates::consistency(results),
             rates::endings(results),

@@ -128,27 +128,6 @@ pub(super) fn effort(results: &Results) -> Option<Block> {
     table.block()
 }
 
-pub(super) fn funnel(results: &Results) -> Option<Block> {
-    let headings =
-        ["agent", "class", "variant", ">runs", ">searched", ">server surfaced", ">server called"];
-    let mut table = Table::new("How far runs got towards the server", &headings);
-    for row in results.funnels.iter().filter(|row| row.tag.is_none()) {
-        let step =
-            |runs: Option<usize>| runs.map_or("loaded up front".into(), |runs| runs.to_string());
-        let (agent, runs) = (agent_cell(results, &row.agent), row.runs.to_string());
-        table.push([
-            agent,
-            row.class.to_string(),
-            row.variant.clone(),
-            runs,
-            step(row.searched),
-            step(row.surfaced),
-            row.called.to_string(),
-        ]);
-    }
-    table.block()
-}
-
 pub(super) fn consistency(results: &Results) -> Option<Block> {
     let headings =
         ["agent", "metric", "class", "variant", ">k", ">pass@k", ">similar", ">pass^k", ">similar"];

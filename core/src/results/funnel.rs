@@ -1,0 +1,99 @@
+//! How far runs got towards the server, and why those that missed did.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Serialize;
+
+use super::{Group, RunRecord, commonest, scored};
+use crate::harness::Discovery;
+use crate::job::Job;
+use crate::prompt::Class;
+use crate::trail::{Cause, Goal, Trail};
+
+/// Of a cause's details.
+const DETAILS: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct FunnelRow {
+    pub agent: String,
+    pub variant: String,
+    pub class: Class,
+    pub tag: Option<String>,
+    pub runs: usize,
+    /// `None` where tools are loaded up front.
+    pub searched: Option<usize>,
+    /// A search returned one of the server's tools. `None` where tools are loaded up front.
+    pub surfaced: Option<usize>,
+    /// Any of the server's tools, with or without a search.
+    pub called: usize,
+    /// Those of them that were no miss. `None` for negative prompts, and where a call is all that is checked.
+    pub correct: Option<usize>,
+    /// In the order of the funnel.
+    pub causes: Vec<CauseRow>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct CauseRow {
+    pub cause: Cause,
+    pub runs: usize,
+    /// The commonest first.
+    pub details: Vec<Detail>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Detail {
+    pub detail: String,
+    pub runs: usize,
+}
+
+pub(super) fn rows(job: &Job, runs: &[RunRecord], groups: &[Group]) -> Vec<FunnelRow> {
+    let suite = &job.suite;
+    let mut by_prompt: HashMap<_, Vec<&Trail>> = HashMap::new();
+    for (run, score) in scored(runs) {
+        by_prompt.entry((run.agent, run.variant, run.prompt)).or_default().push(&score.trail);
+    }
+    let row = |agent: usize, variant: usize, group: &Group| {
+        let trails =
+            group.prompts.iter().filter_map(|prompt| by_prompt.get(&(agent, variant, *prompt)));
+        let trails: Vec<&Trail> = trails.flatten().copied().collect();
+        let count = |step: fn(&Trail) -> bool| trails.iter().filter(|trail| step(trail)).count();
+        let searches = job.discovery[agent][variant] != Discovery::Eager;
+        let mut goals = group.prompts.iter().map(|prompt| Goal::of(suite, &suite.prompts[*prompt]));
+        let is_checked =
+            group.class != Class::Negative && goals.any(|goal| goal.asks_more_than_a_call());
+        FunnelRow {
+            agent: suite.agents[agent].name.clone(),
+            variant: suite.variants[variant].name.clone(),
+            class: group.class,
+            tag: group.tag.clone(),
+            runs: trails.len(),
+            searched: searches.then(|| count(|trail| trail.searched)),
+            surfaced: searches.then(|| count(|trail| trail.surfaced)),
+            called: count(|trail| trail.called),
+            correct: is_checked.then(|| count(|trail| trail.correct == Some(true))),
+            causes: causes(&trails),
+        }
+    };
+    let mut rows = Vec::new();
+    for agent in 0..suite.agents.len() {
+        for group in groups {
+            rows.extend((0..suite.variants.len()).map(|variant| row(agent, variant, group)));
+        }
+    }
+    rows
+}
+
+fn causes(trails: &[&Trail]) -> Vec<CauseRow> {
+    let mut details: BTreeMap<Cause, Vec<&str>> = BTreeMap::new();
+    for miss in trails.iter().filter_map(|trail| trail.miss.as_ref()) {
+        details.entry(miss.cause).or_default().push(&miss.detail);
+    }
+    let row = |(cause, details): (Cause, Vec<&str>)| CauseRow {
+        cause,
+        runs: details.len(),
+        details: commonest(details, DETAILS)
+            .map(|(detail, runs)| Detail { detail: detail.to_owned(), runs })
+            .collect(),
+    };
+    details.into_iter().map(row).collect()
+}

@@ -1,0 +1,97 @@
+//! What agents searched for, what they picked first, and what they used in the server's place.
+
+use std::collections::{BTreeMap, HashMap};
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::{RunRecord, commonest, scored};
+use crate::prompt::Class;
+use crate::suite::Suite;
+use crate::trail::{Query, Trail};
+
+/// For each agent, class and variant.
+const ROWS: usize = 100;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Habits {
+    pub queries: Vec<QueryRow>,
+    /// What the runs that never called the server used.
+    pub instead: Vec<ToolRow>,
+    /// Each run's first call.
+    pub picks: Vec<ToolRow>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct QueryRow {
+    pub agent: String,
+    pub variant: String,
+    pub class: Class,
+    pub query: String,
+    pub runs: usize,
+    /// Those in which it returned one of the server's tools.
+    pub surfaced: usize,
+    /// What it returned most often, the best first.
+    pub results: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ToolRow {
+    pub agent: String,
+    pub variant: String,
+    pub class: Class,
+    pub tool: String,
+    pub runs: usize,
+}
+
+impl Habits {
+    pub(super) fn new(suite: &Suite, runs: &[RunRecord]) -> Self {
+        let mut cells: BTreeMap<_, Vec<&Trail>> = BTreeMap::new();
+        // What held-out prompts searched for would leak them into the next wording.
+        for (run, score) in scored(runs).filter(|(run, _)| !suite.prompts[run.prompt].holdout) {
+            let class = suite.prompts[run.prompt].class;
+            cells.entry((run.agent, class, run.variant)).or_default().push(&score.trail);
+        }
+        let mut habits = Self::default();
+        for ((agent, class, variant), trails) in cells {
+            let (agent, variant) = (&suite.agents[agent].name, &suite.variants[variant].name);
+            let row = |(tool, runs): (&String, usize)| ToolRow {
+                agent: agent.clone(),
+                variant: variant.clone(),
+                class,
+                tool: tool.clone(),
+                runs,
+            };
+            let rivals =
+                trails.iter().filter(|trail| !trail.called).flat_map(|trail| &trail.rivals);
+            habits.instead.extend(commonest(rivals, ROWS).map(row));
+            habits.picks.extend(
+                commonest(trails.iter().flat_map(|trail| &trail.first_call), ROWS).map(row),
+            );
+
+            let mut uses: HashMap<&String, Vec<&Query>> = HashMap::new();
+            for trail in &trails {
+                let once_each: IndexMap<_, _> =
+                    trail.queries.iter().rev().map(|q| (&q.text, q)).collect();
+                once_each
+                    .into_iter()
+                    .for_each(|(text, query)| uses.entry(text).or_default().push(query));
+            }
+            let texts = uses.values().flatten().map(|query| &query.text);
+            habits.queries.extend(commonest(texts, ROWS).map(|(text, runs)| {
+                QueryRow {
+                    agent: agent.clone(),
+                    variant: variant.clone(),
+                    class,
+                    query: text.clone(),
+                    runs,
+                    surfaced: uses[text].iter().filter(|query| query.surfaced).count(),
+                    results: commonest(uses[text].iter().map(|query| &query.results), 1)
+                        .flat_map(|(results, _)| results.clone())
+                        .collect(),
+                }
+            }));
+        }
+        habits
+    }
+}

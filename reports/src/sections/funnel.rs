@@ -1,0 +1,129 @@
+//! Where runs lost the server, why, and what the agents did instead.
+
+use pickrate_core::results::{CauseRow, FunnelRow, Results, ToolRow};
+use pickrate_core::text::brief;
+
+use super::Tags;
+use super::rates::agent_cell;
+use crate::Report;
+use crate::document::{Block, Row, Table};
+
+pub(crate) const LOADED: &str = "loaded up front";
+
+fn rows(results: &Results, tags: Tags) -> impl Iterator<Item = &FunnelRow> {
+    results.funnels.iter().filter(move |row| row.tag.is_none() || tags == Tags::All)
+}
+
+fn names(results: &Results, row: &FunnelRow) -> Vec<String> {
+    let group = row.tag.clone().unwrap_or_else(|| row.class.to_string());
+    vec![agent_cell(results, &row.agent), group, variant_cell(results, &row.variant)]
+}
+
+fn variant_cell(results: &Results, variant: &str) -> String {
+    if results.changes.is_empty() { String::new() } else { variant.to_owned() }
+}
+
+pub(super) fn steps(results: &Results, tags: Tags) -> Option<Block> {
+    let headings =
+        ["agent", "class", "variant", ">runs", ">searched", ">surfaced", ">called", ">correct"];
+    let mut table = Table::new("How far runs got towards the server", &headings);
+    let shown = |runs: Option<usize>| runs.map(|runs| runs.to_string());
+    for row in rows(results, tags) {
+        let mut cells = names(results, row);
+        cells.extend([
+            row.runs.to_string(),
+            shown(row.searched).unwrap_or(LOADED.into()),
+            shown(row.surfaced).unwrap_or_default(),
+            row.called.to_string(),
+            shown(row.correct).unwrap_or_default(),
+        ]);
+        table.rows.push(Row { cells, minor: row.tag.is_some(), ..Row::default() });
+    }
+    table.block()
+}
+
+pub(super) fn causes(results: &Results, tags: Tags) -> Option<Block> {
+    let mut table = Table::new("Why runs missed", &["agent", "class", "variant", ">runs", "cause"]);
+    for row in rows(results, tags) {
+        for cause in &row.causes {
+            let mut cells = names(results, row);
+            cells.extend([cause.runs.to_string(), describe_cause(cause)]);
+            table.rows.push(Row { cells, minor: row.tag.is_some(), ..Row::default() });
+        }
+    }
+    table.block()
+}
+
+fn describe_cause(row: &CauseRow) -> String {
+    let details =
+        row.details.iter().take(3).map(|d| format!("{} ({})", brief(&d.detail, 80), d.runs));
+    format!("{}: {}", row.cause.title(), details.collect::<Vec<_>>().join("; "))
+}
+
+/// One line for the funnel, and one for each cause.
+pub(crate) fn describe_funnel(row: &FunnelRow) -> String {
+    let steps = [
+        ("searched", row.searched),
+        ("surfaced", row.surfaced),
+        ("called", Some(row.called)),
+        ("correct", row.correct),
+    ];
+    let steps = steps.into_iter().filter_map(|(step, runs)| Some(format!("{} {step}", runs?)));
+    let loaded = if row.searched.is_none() { format!(", tools {LOADED}") } else { String::new() };
+    let funnel = format!("Of {} runs{loaded}: {}", row.runs, steps.collect::<Vec<_>>().join(" → "));
+    let causes =
+        row.causes.iter().map(|cause| format!("{} × {}", cause.runs, describe_cause(cause)));
+    [funnel].into_iter().chain(causes).collect::<Vec<_>>().join("\n")
+}
+
+/// With `limit` rows for each agent, class and variant.
+pub(crate) fn queries(results: &Results, limit: usize) -> Option<Block> {
+    let headings = ["agent", "class", "variant", "query", ">runs", ">surfaced", "results"];
+    let mut table = Table::new("What agents searched for", &headings);
+    let cells = results
+        .habits
+        .queries
+        .chunk_by(|a, b| (&a.agent, a.class, &a.variant) == (&b.agent, b.class, &b.variant));
+    for row in cells.flat_map(|rows| rows.iter().take(limit)) {
+        table.push([
+            agent_cell(results, &row.agent),
+            row.class.to_string(),
+            variant_cell(results, &row.variant),
+            row.query.clone(),
+            row.runs.to_string(),
+            row.surfaced.to_string(),
+            if row.results.is_empty() { "nothing".into() } else { row.results.join(", ") },
+        ]);
+    }
+    table.block()
+}
+
+pub(crate) fn instead(results: &Results, limit: usize) -> Option<Block> {
+    tools("What runs used instead of the server", results, &results.habits.instead, limit)
+}
+
+pub(crate) fn picks(results: &Results, limit: usize) -> Option<Block> {
+    tools("The first tool called", results, &results.habits.picks, limit)
+}
+
+/// For the short reports, where an agent's runs end at their first call and that is the result.
+pub(super) fn picks_if_measured(report: Report<'_>) -> Option<Block> {
+    let stops = report.job.suite.agents.iter().any(|agent| agent.stop.is_some());
+    picks(report.results, 10).filter(|_| stops)
+}
+
+fn tools(caption: &str, results: &Results, rows: &[ToolRow], limit: usize) -> Option<Block> {
+    let mut table = Table::new(caption, &["agent", "class", "variant", "tool", ">runs"]);
+    let cells =
+        rows.chunk_by(|a, b| (&a.agent, a.class, &a.variant) == (&b.agent, b.class, &b.variant));
+    for row in cells.flat_map(|rows| rows.iter().take(limit)) {
+        table.push([
+            agent_cell(results, &row.agent),
+            row.class.to_string(),
+            variant_cell(results, &row.variant),
+            row.tool.clone(),
+            row.runs.to_string(),
+        ]);
+    }
+    table.block()
+}
