@@ -163,6 +163,16 @@ pub enum Truth {
     Yes,
 }
 
+impl Truth {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::No => "no",
+            Self::Unknown => "unknown",
+            Self::Yes => "yes",
+        }
+    }
+}
+
 impl From<bool> for Truth {
     fn from(yes: bool) -> Self {
         if yes { Self::Yes } else { Self::No }

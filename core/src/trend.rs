@@ -1,21 +1,18 @@
 //! One suite's rates from job to job, with what changed between them.
 
-use serde::Serialize;
-
 use crate::gate::{Baseline, Pairing};
 use crate::job::{Job, JobId};
 use crate::results::{JobState, RateRow, Results, RunRecord, Status};
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug)]
 pub struct Trend {
     pub suite: String,
     /// The oldest first.
     pub nights: Vec<Night>,
-    #[serde(skip)]
     last: Option<Baseline>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Night {
     pub job: JobId,
     pub created: String,
@@ -28,6 +25,10 @@ pub struct Night {
 }
 
 impl Trend {
+    pub fn new(suite: String) -> Self {
+        Self { suite, nights: Vec::new(), last: None }
+    }
+
     pub fn push(&mut self, job: &Job, state: &JobState, runs: &[RunRecord]) {
         let results = Results::new(job, state, runs, None);
         let changes = self.last.iter().flat_map(|last| {
@@ -44,7 +45,6 @@ impl Trend {
             rates: results.rates.into_iter().filter(|row| row.tag.is_none()).collect(),
             changes: changes.collect(),
         });
-        self.suite.clone_from(&job.suite.name);
         self.last = Some(Baseline::new(job, state, runs));
     }
 }

@@ -37,6 +37,8 @@ pub(crate) enum Error {
     Preflight(#[from] PreflightError),
     #[error(transparent)]
     Probe(#[from] ProbeError),
+    #[error(transparent)]
+    Render(#[from] pickrate_reports::RenderError),
     #[error("{0}")]
     Machine(String),
     #[error("interrupted before any run")]
@@ -60,6 +62,7 @@ impl Error {
             | Self::Image(_)
             | Self::Preflight(_)
             | Self::Probe(_)
+            | Self::Render(_)
             | Self::Machine(_) => Exit::Incomplete,
         }
     }

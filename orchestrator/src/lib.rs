@@ -26,10 +26,12 @@ mod judge;
 mod library;
 mod output;
 mod progress;
+mod reading;
 mod servers;
 mod signals;
 mod store;
 mod suites;
+mod viewer;
 
 pub use library::{Error, Server, Study, lint};
 pub use pickrate_core::lint::{Finding, Severity};

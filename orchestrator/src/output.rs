@@ -110,7 +110,7 @@ fn write_all(
     render: impl Fn(Format) -> Result<Vec<u8>, RenderError>,
 ) -> Result<()> {
     let one = |(path, format): &(PathBuf, Format)| {
-        write(path, &render(*format).map_err(|error| Error::Machine(error.to_string()))?)?;
+        write(path, &render(*format)?)?;
         let line = format!(
             "{} {}",
             if *format == Format::Html { "Report:" } else { "Wrote" },

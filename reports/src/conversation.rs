@@ -1,8 +1,11 @@
 //! One run, read from start to end.
 
 use console::style;
+use pickrate_core::job::RunId;
 use pickrate_core::prompt::Prompt;
-use pickrate_core::score::{Judgement, Score};
+use pickrate_core::results::{RunRecord, SCHEMA};
+use pickrate_core::score::{Case, Explained, Judgement, Score};
+use pickrate_core::suite::Suite;
 use pickrate_core::text::{self, count};
 use pickrate_core::transcript::{Action, Lane, Transcript, Turn};
 use serde::Serialize;
@@ -22,6 +25,8 @@ pub struct Conversation<'a> {
     pub harness: String,
     pub model: String,
     pub variant: &'a str,
+    /// The name that the server under test has in this run.
+    pub server: &'a str,
     pub repeat: u32,
     pub seed: u64,
     pub prompt: &'a Prompt,
@@ -30,11 +35,44 @@ pub struct Conversation<'a> {
     /// How each earlier attempt ended.
     pub earlier_attempts: Vec<String>,
     /// `None` until the run has ended.
-    pub transcript: Option<&'a Transcript>,
+    pub transcript: Option<Transcript>,
     pub score: Option<&'a Score>,
+    pub checks: Vec<Explained>,
 }
 
-impl Conversation<'_> {
+impl<'a> Conversation<'a> {
+    /// With no image and no earlier attempts, which are the store's to add.
+    pub fn new(
+        suite: &'a Suite,
+        id: &RunId,
+        record: &'a RunRecord,
+        transcript: Option<Transcript>,
+    ) -> Self {
+        let (run, score) = (record.run, record.score.as_ref());
+        let (agent, variant) = (&suite.agents[run.agent], &suite.variants[run.variant]);
+        let scored = transcript.as_ref().zip(score).filter(|(_, score)| !score.outcomes.is_empty());
+        let explain = |(transcript, score): (_, &Score)| {
+            Case::new(suite, run, transcript).explain(&score.judgements)
+        };
+        Self {
+            schema: SCHEMA,
+            run: id.to_string(),
+            agent: &agent.name,
+            harness: agent.harness.to_string(),
+            model: agent.model.to_string(),
+            variant: &variant.name,
+            server: &variant.server.name,
+            repeat: run.repeat,
+            seed: run.seed(suite),
+            prompt: &suite.prompts[run.prompt],
+            image: None,
+            earlier_attempts: Vec::new(),
+            checks: scored.map(explain).unwrap_or_default(),
+            transcript,
+            score,
+        }
+    }
+
     pub fn render(&self) -> String {
         let Self { run, agent, harness, model, variant, repeat, seed, prompt, .. } = self;
         let mut lines = vec![
@@ -49,7 +87,7 @@ impl Conversation<'_> {
         ];
         lines.extend(self.earlier_attempts.iter().map(|ending| part("earlier", ending)));
         lines.extend([String::new(), part("prompt", &prompt.text)]);
-        let Some((transcript, score)) = self.transcript.zip(self.score) else {
+        let Some((transcript, score)) = self.transcript.as_ref().zip(self.score) else {
             return lines.join("\n") + "\n\nThis run has not ended.\n";
         };
         let mut main_turns = 0;
@@ -78,11 +116,20 @@ impl Conversation<'_> {
             ),
         ));
         lines.extend(transcript.cuts.iter().map(|cut| part("cut", cut)));
+        for Explained { metric, checks } in &self.checks {
+            let outcome = score.outcomes.get(metric).map_or("?", |outcome| outcome.name());
+            lines.push(part("metric", &format!("{metric}: {outcome}")));
+            lines.extend(checks.iter().map(|check| {
+                let indent = " ".repeat(14 + 2 * check.depth.min(20));
+                wrap(&format!("{}: {}", check.check, check.outcome.name()), &indent, &indent)
+            }));
+        }
         lines.extend(
             score
-                .outcomes
+                .trail
+                .miss
                 .iter()
-                .map(|(metric, outcome)| part("metric", &format!("{metric}: {}", outcome.name()))),
+                .map(|miss| part("missed", &format!("{}: {}", miss.cause.title(), miss.detail))),
         );
         lines.extend(score.judgements.iter().map(|(question, judgement)| match judgement {
             Judgement::Probability(yes) => {

@@ -1,6 +1,7 @@
 //! A report's content, apart from its layout.
 
 use pickrate_core::ab::Change;
+use pickrate_core::results::RateRow;
 use pickrate_core::stats::Interval;
 use serde::Serialize;
 
@@ -22,6 +23,11 @@ pub enum Block {
     Titled {
         title: String,
         items: Vec<String>,
+    },
+    /// Text whose lines and spacing are kept.
+    Quote {
+        title: String,
+        text: String,
     },
     Table(Table),
     Diff(Change),
@@ -64,6 +70,19 @@ pub struct Plot {
     pub signed: bool,
     /// Of the control, which is drawn in another shape.
     pub control: bool,
+}
+
+impl Plot {
+    pub(crate) fn of(row: &RateRow, control: &str) -> Self {
+        let RateRow { estimate, these_prompts, similar_prompts, .. } = *row;
+        Self {
+            estimate,
+            these_prompts,
+            similar_prompts,
+            signed: false,
+            control: row.variant == control,
+        }
+    }
 }
 
 impl Table {

@@ -5,11 +5,12 @@
 
 pub mod discovery;
 pub mod figures;
+pub mod html;
+pub mod labels;
 pub mod terminal;
 
 mod conversation;
 mod document;
-mod html;
 mod junit;
 mod markdown;
 mod rows;
@@ -17,6 +18,7 @@ mod sections;
 
 pub use conversation::Conversation;
 pub use document::{Block, Document, Table};
+pub use rows::row;
 pub use sections::judging::agreement;
 pub use sections::{changes, comparison, summary};
 
@@ -31,6 +33,8 @@ pub struct Report<'a> {
     pub job: &'a Job,
     pub results: &'a Results,
     pub runs: &'a [RunRecord],
+    /// Where a page finds the runs' transcripts.
+    pub transcripts: html::Transcripts<'a>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +55,8 @@ pub enum RenderError {
     Json(#[from] serde_json::Error),
     #[error(transparent)]
     Csv(#[from] csv::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
 }
 
 impl Format {
@@ -84,7 +90,7 @@ impl Format {
         json: &impl serde::Serialize,
     ) -> Result<Vec<u8>, RenderError> {
         Ok(match self {
-            Self::Html => html::render(document)?,
+            Self::Html => html::document(document, html::Place::File)?,
             Self::Markdown => markdown::render(document),
             _ => serde_json::to_string_pretty(json)? + "\n",
         }
@@ -93,7 +99,7 @@ impl Format {
 
     pub fn render(self, report: Report<'_>) -> Result<Vec<u8>, RenderError> {
         Ok(match self {
-            Self::Html => html::render(&sections::full(report))?.into(),
+            Self::Html => html::job(report)?.into(),
             Self::Markdown => markdown::render(&sections::pull_request(report)).into(),
             Self::Junit => junit::render(report.results)?.into(),
             Self::Json => (serde_json::to_string_pretty(report.results)? + "\n").into(),

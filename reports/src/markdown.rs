@@ -21,13 +21,8 @@ fn block(block: &Block) -> String {
             format!("**{}**\n\n{}", escape(title), self::block(&Block::List(items.clone())))
         }
         Block::Table(content) => table(content),
-        Block::Diff(change) => {
-            let lines = printable(&change.lines.join("\n"));
-            // Longer than any run of backticks within, so that none can close it.
-            let fence =
-                "`".repeat(lines.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-            format!("{}\n\n{fence}diff\n{lines}\n{fence}\n", escape(&change.what))
-        }
+        Block::Quote { title, text } => fenced(title, "text", text),
+        Block::Diff(change) => fenced(&change.what, "diff", &change.lines.join("\n")),
         Block::Folded { summary, blocks: inner } => {
             format!(
                 "<details><summary>{}</summary>\n\n{}\n</details>\n",
@@ -36,6 +31,13 @@ fn block(block: &Block) -> String {
             )
         }
     }
+}
+
+fn fenced(title: &str, language: &str, text: &str) -> String {
+    let lines = printable(text);
+    // Longer than any run of backticks within, so that none can close it.
+    let fence = "`".repeat(lines.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{}\n\n{fence}{language}\n{lines}\n{fence}\n", escape(title))
 }
 
 fn table(table: &Table) -> String {

@@ -1,5 +1,8 @@
 //! A row a run, for spreadsheets and for programs.
 
+use pickrate_core::job::JobId;
+use pickrate_core::results::RunRecord;
+use pickrate_core::suite::Suite;
 use pickrate_core::text;
 use serde_json::{Map, Value, json};
 
@@ -7,13 +10,13 @@ use crate::document::printable;
 use crate::{RenderError, Report};
 
 fn rows(report: Report<'_>) -> impl Iterator<Item = Value> {
-    let suite = &report.job.suite;
-    let ended = report
-        .runs
-        .iter()
-        .filter(|record| !record.is_rerun(suite))
-        .filter_map(|record| Some((record, record.score.as_ref()?)));
-    ended.map(move |(record, score)| {
+    let (suite, job) = (&report.job.suite, &report.results.job.id);
+    report.runs.iter().filter_map(move |record| row(suite, job, record))
+}
+
+/// `None` for a run that has not ended, and for a gate's rerun.
+pub fn row(suite: &Suite, job: &JobId, record: &RunRecord) -> Option<Value> {
+    record.score.as_ref().filter(|_| !record.is_rerun(suite)).map(|score| {
         let (run, prompt) = (record.run, &suite.prompts[record.run.prompt]);
         let trail = &score.trail;
         let metrics: Map<String, Value> = suite
@@ -22,7 +25,7 @@ fn rows(report: Report<'_>) -> impl Iterator<Item = Value> {
             .map(|m| (m.name.clone(), json!(score.outcomes.get(&m.name))))
             .collect();
         json!({
-            "run": format!("{}-{}", report.results.job.id, record.number),
+            "run": format!("{job}-{}", record.number),
             "agent": suite.agents[run.agent].name,
             "model": suite.agents[run.agent].model.to_string(),
             "variant": suite.variants[run.variant].name,
@@ -61,9 +64,13 @@ pub(crate) fn json_lines(report: Report<'_>) -> String {
 
 /// The same keys, with nested ones as `metrics.used`.
 pub(crate) fn csv(report: Report<'_>) -> Result<Vec<u8>, RenderError> {
+    spreadsheet(rows(report))
+}
+
+pub(crate) fn spreadsheet(rows: impl Iterator<Item = Value>) -> Result<Vec<u8>, RenderError> {
     let mut file = Vec::new();
     let mut writer = csv::Writer::from_writer(&mut file);
-    for (place, row) in rows(report).enumerate() {
+    for (place, row) in rows.enumerate() {
         let mut cells = Vec::new();
         for (key, value) in row.as_object().into_iter().flatten() {
             match value {
@@ -78,12 +85,12 @@ pub(crate) fn csv(report: Report<'_>) -> Result<Vec<u8>, RenderError> {
         }
         writer.write_record(cells.iter().map(|(_, cell)| cell))?;
     }
-    writer.flush().map_err(csv::Error::from)?;
+    writer.flush()?;
     drop(writer);
     Ok(file)
 }
 
-pub(crate) fn cell(value: &Value) -> String {
+fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text::guarded(&printable(text)),

@@ -35,6 +35,9 @@ fn block(block: &Block) -> String {
                 self::block(&Block::List(items.clone()))
             )
         }
+        Block::Quote { title, text } => {
+            format!("{}\n{}\n", style(wrap(title, "", "")).bold(), wrap(text, "  ", "  "))
+        }
         Block::Table(content) => table(content),
         Block::Diff(change) => {
             let line = |line: &String| {

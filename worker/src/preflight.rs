@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pickrate_core::harness::{Discovery, Launch};
-use pickrate_core::suite::Suite;
+use pickrate_core::suite::{Agent, Suite};
 use pickrate_core::text;
 use pickrate_core::transcript::{Ending, Transcript};
 use pickrate_stubs::scripted::Script;
@@ -71,6 +71,12 @@ impl Preflight<'_> {
     pub async fn check_setup(&self, variant: usize) -> Result<Discovery, PreflightError> {
         // The job's own limits may be too tight for the script.
         let suite = Suite {
+            agents: self
+                .suite
+                .agents
+                .iter()
+                .map(|agent| Agent { stop: None, ..agent.clone() })
+                .collect(),
             max_turns: 5,
             timeout: self.timing.startup,
             prompts: Vec::new(),

@@ -81,6 +81,9 @@ pub struct Check {
     pub moved: Vec<Moved>,
     /// What the baseline's own configuration did when it was run again.
     pub control: Option<Control>,
+    /// The baseline's count for each compared prompt, by its place in tonight's suite.
+    #[serde(skip)]
+    pub before: Vec<(usize, Count)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -283,6 +286,7 @@ impl Trial<'_> {
             GateStatus::Suspect | GateStatus::Unconfirmed | GateStatus::Regressed
         );
         Check {
+            before: prompts.iter().map(|prompt| prompt.0).zip(before.scored()).collect(),
             agent: suite.agents[agent.0].name.clone(),
             variant: suite.variants[variant.0].name.clone(),
             class,

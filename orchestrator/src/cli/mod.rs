@@ -1,10 +1,12 @@
 //! The command line. Its names are a promise: add to them, and never change one.
 
 mod discovery;
+mod reading;
 
 pub(crate) use discovery::{
     InitArgs, LintArgs, RecordArgs, SearchArgs, SeeArgs, ServerArgs, StudyArgs,
 };
+pub(crate) use reading::{LabelArgs, ViewArgs};
 
 use std::path::PathBuf;
 
@@ -84,6 +86,10 @@ pub(crate) enum Command {
         /// JOB-NUMBER, or a number in the latest job
         run: RunId,
     },
+    /// Serve every job's report, live progress, comparisons and trends to a browser
+    View(ViewArgs),
+    /// Answer the judge's questions yourself for a sample of runs, to learn how far it can be trusted
+    Label(LabelArgs),
     /// Check the engine, images, database and keys, and make a simulated run of each harness
     Doctor(DoctorArgs),
     /// Remove this database's orphaned containers, and pickrate's images that no live job uses

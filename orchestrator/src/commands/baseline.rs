@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use pickrate_core::gate::{Baseline, Pairing, Trial};
+use pickrate_core::gate::Baseline;
 use pickrate_core::job::Purpose;
-use pickrate_core::results::{Results, Status};
+use pickrate_core::results::Status;
 use pickrate_core::stats::GateStatus;
 use pickrate_reports::Report;
 use serde_json::json;
@@ -12,8 +12,7 @@ use serde_json::json;
 use super::Context;
 use crate::cli::{CompareArgs, JobArg};
 use crate::error::{Error, Exit, Result};
-use crate::store::StoredJob;
-use crate::{output, suites};
+use crate::{output, reading, suites};
 
 pub(super) async fn set(
     context: &Context,
@@ -67,18 +66,6 @@ pub(super) fn read(path: &Path) -> Result<Baseline> {
     Ok(Baseline::from_file(&file.text).map_err(|cause| file.problem(None, cause))?)
 }
 
-pub(super) fn check_comparable(pairing: &Pairing, baseline: &Baseline) -> Result<()> {
-    if !pairing.is_empty() {
-        return Ok(());
-    }
-    let left_out: String = pairing.left_out.iter().map(|line| format!("\n  {line}")).collect();
-    Err(Error::Usage(format!(
-        "nothing can be compared with job {}: that needs an agent and a variant of the same name, an unchanged prompt, \
-         and an unchanged metric whose `want` is not `none`{left_out}",
-        baseline.job
-    )))
-}
-
 pub(super) async fn compare(
     context: &Context,
     CompareArgs { before, after, outputs }: CompareArgs,
@@ -89,33 +76,13 @@ pub(super) async fn compare(
         true => read(before.as_ref())?,
         false => store.load(&context.find_job(Some(&before)).await?.1).await?.baseline(),
     };
-    let StoredJob { mut job, state, mut runs, .. } = store.load(&id).await?;
-    check_comparable(&Pairing::new(&job.suite, &baseline.suite), &baseline)?;
-    let mut results = Results::new(&job, &state, &runs, None);
-    // The rounds that an A/B saved are not lost runs, and a gate's reruns were for another baseline.
-    job.suite.repeats = state.stopped.map_or(job.suite.repeats, |stopped| stopped.round);
-    runs.retain(|record| !record.is_rerun(&job.suite));
-    job.suite.thresholds.clear();
-    let gate = Trial {
-        job: &job,
-        status: state.status,
-        runs: &runs,
-        baseline: Some(&baseline),
-        control: None,
-    }
-    .report_without_rerun();
-    let exit = match gate.status {
-        GateStatus::Pass => Exit::Done,
-        GateStatus::Regressed => Exit::CheckFailed,
+    let stored = store.load(&id).await?;
+    let results = reading::compare(&stored, &baseline)?;
+    let document = |report: Report<'_>| pickrate_reports::comparison(report.results);
+    context.deliver(&stored, &results, document, &outputs.files).await?;
+    Ok(match results.gate.map(|gate| gate.status) {
+        Some(GateStatus::Pass) => Exit::Done,
+        Some(GateStatus::Regressed) => Exit::CheckFailed,
         _ => Exit::Incomplete,
-    };
-    results.gate = Some(gate);
-    let report = Report { job: &job, results: &results, runs: &runs };
-    output::deliver(
-        &context.global,
-        report,
-        &pickrate_reports::comparison(&results),
-        &outputs.files,
-    )?;
-    Ok(exit)
+    })
 }

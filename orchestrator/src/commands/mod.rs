@@ -6,6 +6,7 @@ mod clean;
 mod doctor;
 mod dry_run;
 mod init;
+mod label;
 mod lint;
 mod read;
 mod record;
@@ -13,20 +14,21 @@ mod rescore;
 mod run;
 mod study;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use pickrate_core::job::JobId;
 use pickrate_core::results::{Results, Status};
 use pickrate_core::stats::GateStatus;
-use pickrate_reports::{Format, Report};
+use pickrate_reports::html::{Archive, Transcripts};
+use pickrate_reports::{Document, Format, Report};
 use pickrate_worker::inside;
 use tokio::runtime::Builder;
 use tokio::sync::OnceCell;
 
 use crate::cli::{BaselineCommand, Cli, Command, Global, Internal, Outputs};
 use crate::error::{Error, Exit, Result};
-use crate::store::Store;
-use crate::{output, suites};
+use crate::store::{Store, StoredJob};
+use crate::{output, reading, suites, viewer};
 
 pub(crate) fn execute(Cli { command, global }: Cli) -> Result<Exit> {
     let mut runtime = if matches!(command, Command::Internal(_)) {
@@ -78,6 +80,8 @@ impl Context {
             Command::Jobs => read::jobs(self).await,
             Command::Report(args) => read::report(self, args).await,
             Command::Show { run } => read::show(self, run).await,
+            Command::View(args) => viewer::serve(self.store().await?, args).await,
+            Command::Label(args) => label::label(self, args).await,
             Command::Doctor(args) => doctor::doctor(self, args).await,
             Command::Clean => clean::clean(self).await,
             Command::Internal(internal) => match internal {
@@ -122,9 +126,24 @@ impl Context {
                 Format::Html,
             ));
         }
-        let report = Report { job: &stored.job, results: &results, runs: &stored.runs };
-        output::deliver(&self.global, report, &pickrate_reports::summary(report), &files)?;
+        self.deliver(&stored, &results, pickrate_reports::summary, &files).await?;
         Ok(results)
+    }
+
+    /// Prints `document` or the JSON, and writes each of `files`.
+    async fn deliver(
+        &self,
+        stored: &StoredJob,
+        results: &Results,
+        document: impl Fn(Report<'_>) -> Document,
+        files: &[(PathBuf, Format)],
+    ) -> Result<()> {
+        let archive = match files.iter().any(|(_, format)| *format == Format::Html) {
+            true => reading::archive(self.store().await?, stored).await?,
+            false => Archive::default(),
+        };
+        let report = stored.report(results, Transcripts::Within(&archive));
+        output::deliver(&self.global, report, &document(report), files)
     }
 
     /// Presents a job that this command has worked on, and gives the exit code that it has earned.

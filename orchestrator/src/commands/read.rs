@@ -3,13 +3,13 @@
 use pickrate_core::job::RunId;
 use pickrate_core::results::SCHEMA;
 use pickrate_reports::figures::dollars;
-use pickrate_reports::{Block, Conversation, Document, Table, terminal};
+use pickrate_reports::{Block, Document, Table, terminal};
 use serde_json::json;
 
 use super::Context;
 use crate::cli::ReportArgs;
 use crate::error::{Exit, Result};
-use crate::output;
+use crate::{output, reading};
 
 pub(super) async fn jobs(context: &Context) -> Result<Exit> {
     let jobs = match context.existing_store().await? {
@@ -22,16 +22,15 @@ pub(super) async fn jobs(context: &Context) -> Result<Exit> {
             &["job", "suite", ">started (UTC)", "status", ">runs", ">errors", ">cost", "note"],
         );
         for job in &jobs {
-            let note = job.control_for.as_ref().map(|parent| format!("control for {parent}"));
             table.push([
                 job.id.to_string(),
                 job.suite.clone(),
-                job.created[..16].replace('T', " "),
+                job.started(),
                 job.status.name().to_owned(),
                 format!("{}/{}", job.done, job.planned),
                 job.errors.to_string(),
                 dollars(job.cost_usd),
-                note.or(job.baseline.then(|| "baseline".to_owned())).unwrap_or_default(),
+                job.note(),
             ]);
         }
         let block = table
@@ -54,28 +53,8 @@ pub(super) async fn report(
 pub(super) async fn show(context: &Context, wanted: RunId) -> Result<Exit> {
     let (store, job) = context.find_job(Some(&wanted.job.0)).await?;
     let id = RunId { job, ..wanted };
-    let (suite, record, mut attempts) =
-        (store.inputs(&id.job).await?.suite, store.run(&id).await?, store.attempts(&id).await?);
-    let (transcript, last) = match record.score {
-        Some(_) => (Some(store.transcript(&id).await?), attempts.pop()),
-        None => (None, None),
-    };
-    let agent = &suite.agents[record.run.agent];
-    let conversation = Conversation {
-        schema: SCHEMA,
-        run: id.to_string(),
-        agent: &agent.name,
-        harness: agent.harness.to_string(),
-        model: agent.model.to_string(),
-        variant: &suite.variants[record.run.variant].name,
-        repeat: record.run.repeat,
-        seed: record.run.seed(&suite),
-        prompt: &suite.prompts[record.run.prompt],
-        image: last.map(|attempt| attempt.image),
-        earlier_attempts: attempts.into_iter().filter_map(|attempt| attempt.outcome).collect(),
-        transcript: transcript.as_ref(),
-        score: record.score.as_ref(),
-    };
+    let (suite, record) = (store.inputs(&id.job).await?.suite, store.run(&id).await?);
+    let conversation = reading::conversation(store, &suite, &id.job, &record).await?;
     output::answer(&context.global, &conversation, || conversation.render())?;
     Ok(Exit::Done)
 }

@@ -62,7 +62,7 @@ async fn gate(context: &Context, loaded: &Loaded, args: &RunArgs) -> Result<Gate
     };
     match &baseline {
         Some(baseline) => {
-            baseline::check_comparable(&Pairing::new(suite, &baseline.suite), baseline)?
+            crate::reading::check_comparable(&Pairing::new(suite, &baseline.suite), baseline)?
         }
         None if pickrate_core::gate::has_thresholds(suite) => {}
         None => {

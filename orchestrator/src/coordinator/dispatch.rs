@@ -53,7 +53,7 @@ enum Event {
     /// The run is back in the queue.
     Halted(Halt),
     Judged {
-        record: RunRecord,
+        record: Box<RunRecord>,
         score: Score,
         halt: Option<Halt>,
     },
@@ -173,7 +173,7 @@ impl Sitting {
             judge: self.models.judge.as_ref(),
         };
         let (score, halt) = judging.run(&record, &abort).await?;
-        Ok(Event::Judged { record, score, halt })
+        Ok(Event::Judged { record: record.into(), score, halt })
     }
 }
 
@@ -269,7 +269,7 @@ impl Dispatcher<'_> {
             Event::Judged { record, score, halt } => {
                 self.progress.scored(suite, record.run, record.score.as_ref(), &score);
                 self.judge_halted |= halt.is_some();
-                self.backlog.extend(halt.is_some().then_some(record));
+                self.backlog.extend(halt.is_some().then_some(*record));
                 halt
             }
         };

@@ -7,7 +7,8 @@ use pickrate_core::gate::Baseline;
 use pickrate_core::job::{self, Job, JobId, Purpose};
 use pickrate_core::plan;
 use pickrate_core::results::{JobState, Results, RunRecord, Status};
-use serde::Serialize;
+use pickrate_reports::Report;
+use pickrate_reports::html::{JobLine, Transcripts};
 use sqlx::Row;
 use sqlx::sqlite::{SqliteConnection, SqliteRow};
 
@@ -32,22 +33,14 @@ impl StoredJob {
     pub(crate) fn baseline(&self) -> Baseline {
         Baseline::new(&self.job, &self.state, &self.runs)
     }
-}
 
-/// A line of `pickrate jobs`.
-#[derive(Serialize)]
-pub(crate) struct Listing {
-    pub id: JobId,
-    pub suite: String,
-    pub created: String,
-    pub status: Status,
-    pub planned: u32,
-    pub done: u32,
-    pub errors: u32,
-    pub cost_usd: Option<f64>,
-    pub baseline: bool,
-    /// The gated job for which this one ran the baseline's configuration again.
-    pub control_for: Option<JobId>,
+    pub(crate) fn report<'a>(
+        &'a self,
+        results: &'a Results,
+        transcripts: Transcripts<'a>,
+    ) -> Report<'a> {
+        Report { job: &self.job, results, runs: &self.runs, transcripts }
+    }
 }
 
 impl Store {
@@ -154,7 +147,7 @@ impl Store {
         Ok(control.fetch_optional(&self.pool).await?.map(JobId))
     }
 
-    pub(crate) async fn list_jobs(&self) -> Result<Vec<Listing>> {
+    pub(crate) async fn list_jobs(&self) -> Result<Vec<JobLine>> {
         let live = self.live_jobs().await?;
         let rows = sqlx::query(
             "SELECT *,
@@ -165,7 +158,7 @@ impl Store {
              FROM jobs ORDER BY sequence DESC",
         );
         let listing = |row: SqliteRow| {
-            Ok(Listing {
+            Ok(JobLine {
                 id: JobId(row.try_get("id")?),
                 suite: row.try_get("suite")?,
                 created: created(&row)?,
@@ -179,6 +172,35 @@ impl Store {
             })
         };
         rows.fetch_all(&self.pool).await?.into_iter().map(listing).collect()
+    }
+
+    /// Differs whenever anything in the job's results may. `None` while it is being worked on.
+    pub(crate) async fn stamp(&self, id: &JobId) -> Result<Option<String>> {
+        if self.live_jobs().await?.contains(id) {
+            return Ok(None);
+        }
+        let row = sqlx::query_as(
+            "SELECT status, seconds, revision, (SELECT count(*) FROM attempts WHERE job = $1) FROM jobs WHERE id = $1",
+        );
+        let stamp: (String, f64, i64, i64) = row.bind(&id.0).fetch_one(&self.pool).await?;
+        Ok(Some(format!("{id} {stamp:?}")))
+    }
+
+    /// Up to `limit` of the latest jobs of this job's suite that ran to their end, the oldest first.
+    pub(crate) async fn jobs_like(&self, id: &JobId, limit: u32) -> Result<Vec<JobId>> {
+        let like = sqlx::query_scalar(
+            "SELECT id FROM jobs WHERE (suite, source) = (SELECT suite, source FROM jobs WHERE id = $1)
+             AND parent IS NULL AND status IN ('complete', 'incomplete') ORDER BY sequence DESC LIMIT $2",
+        );
+        Ok(like
+            .bind(&id.0)
+            .bind(limit)
+            .fetch_all(&self.pool)
+            .await?
+            .into_iter()
+            .rev()
+            .map(JobId)
+            .collect())
     }
 
     pub(crate) async fn set_status(

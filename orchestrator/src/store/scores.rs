@@ -31,9 +31,19 @@ fn record(row: &SqliteRow) -> Result<RunRecord> {
 impl Store {
     /// In the order of the queue.
     pub(crate) async fn runs(&self, job: &JobId) -> Result<Vec<RunRecord>> {
-        let rows = sqlx::query("SELECT * FROM runs WHERE job = $1 ORDER BY number")
-            .bind(&job.0)
-            .fetch(&self.pool);
+        self.runs_after(job, 0, u32::MAX).await
+    }
+
+    pub(crate) async fn runs_after(
+        &self,
+        job: &JobId,
+        after: u32,
+        limit: u32,
+    ) -> Result<Vec<RunRecord>> {
+        let rows = sqlx::query(
+            "SELECT * FROM runs WHERE job = $1 AND number > $2 ORDER BY number LIMIT $3",
+        );
+        let rows = rows.bind(&job.0).bind(after).bind(limit).fetch(&self.pool);
         rows.err_into().and_then(async |row| record(&row)).try_collect().await
     }
 

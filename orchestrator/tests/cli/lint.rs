@@ -8,9 +8,9 @@ use crate::support::mcp::serving;
 #[test]
 fn errors_and_too_many_warnings_fail_and_rules_can_be_chosen() {
     let project = Project::new();
-    project.run("lint acme.json").ok().says("acme, 2 tools: 0 errors, 6 warnings, 4 info");
-    project.run("lint acme.json --max-warn 6").ok();
-    project.run("lint acme.json --max-warn 5").exits(1).says("6 warnings, and --max-warn is 5");
+    project.run("lint acme.json").ok().says("acme, 2 tools: 0 errors, 5 warnings, 4 info");
+    project.run("lint acme.json --max-warn 5").ok();
+    project.run("lint acme.json --max-warn 4").exits(1).says("5 warnings, and --max-warn is 4");
     assert_eq!(project.run("lint acme.json --quiet").ok().stdout, "");
     let findings =
         project.run("lint acme.json --rules no-hints,no-title --skip no-title --json").ok().json()

@@ -166,7 +166,8 @@ fn a_server_that_cannot_be_read_is_named_with_its_cause_and_nothing_is_written()
     }
     assert!(!project.path("out.json").exists());
     project.write("notes.json", "{\"keep\": 1}");
-    project.run(&format!("record {} -o notes.json", serving(tools()).url)).exits(2);
+    let server = serving(tools());
+    project.run(&format!("record {} -o notes.json", server.url)).exits(2).says("notes.json");
     assert_eq!(project.read("notes.json"), "{\"keep\": 1}");
 }
 
@@ -183,10 +184,8 @@ fn check_shows_each_kind_of_drift_and_writes_nothing() {
         (json!([tools()[1], tools()[0]]), "tool order"),
         (json!([tools()[0]]), "a_list: removed"),
     ] {
-        project
-            .run(&format!("record {} -o out.json --check", serving(tools).url))
-            .exits(1)
-            .says(said);
+        let drifted = serving(tools);
+        project.run(&format!("record {} -o out.json --check", drifted.url)).exits(1).says(said);
     }
     assert_eq!(project.read("out.json"), before);
     project

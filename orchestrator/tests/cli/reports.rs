@@ -27,13 +27,16 @@ fn users_text_stays_text_in_every_format() {
             .all(|text| !text.contains('\u{1b}'))
     );
 
+    // The page has scripts of its own. A browser's tests show that it runs no other, and fetches nothing.
     for markup in [&html, &junit] {
-        assert!(
-            markup.contains("&lt;script&gt;alert(1)&lt;/script&gt; {{ 7*7 }}")
-                && !markup.contains("<script")
-        );
+        assert!(markup.contains("&lt;script&gt;alert(1)&lt;/script&gt; {{ 7*7 }}"));
     }
-    assert!(["src=", "href=", "url(", "@import"].iter().all(|fetch| !html.contains(fetch)));
+    assert_eq!([&html, &junit].map(|markup| markup.matches("<script").count()), [3, 0]);
+    assert!(
+        ["src=", "href=\"h", "href=\"/", "url(", "@import \""]
+            .iter()
+            .all(|fetch| !html.contains(fetch))
+    );
     let outside_fences: String = markdown.split("````").step_by(2).collect();
     assert!(
         outside_fences.contains("cmd\\|&lt;/td&gt;")

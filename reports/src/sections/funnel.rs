@@ -77,7 +77,7 @@ pub(crate) fn describe_funnel(row: &FunnelRow) -> String {
 }
 
 /// With `limit` rows for each agent, class and variant.
-pub(crate) fn queries(results: &Results, limit: usize) -> Option<Block> {
+pub(super) fn queries(results: &Results, limit: usize) -> Option<Block> {
     let headings = ["agent", "class", "variant", "query", ">runs", ">surfaced", "results"];
     let mut table = Table::new("What agents searched for", &headings);
     let cells = results
@@ -98,11 +98,11 @@ pub(crate) fn queries(results: &Results, limit: usize) -> Option<Block> {
     table.block()
 }
 
-pub(crate) fn instead(results: &Results, limit: usize) -> Option<Block> {
+pub(super) fn instead(results: &Results, limit: usize) -> Option<Block> {
     tools("What runs used instead of the server", results, &results.habits.instead, limit)
 }
 
-pub(crate) fn picks(results: &Results, limit: usize) -> Option<Block> {
+pub(super) fn picks(results: &Results, limit: usize) -> Option<Block> {
     tools("The first tool called", results, &results.habits.picks, limit)
 }
 

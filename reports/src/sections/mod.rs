@@ -72,25 +72,44 @@ pub(crate) fn pull_request(report: Report<'_>) -> Document {
     Document { title: title(results), blocks }
 }
 
-pub(crate) fn full(report: Report<'_>) -> Document {
+/// The parts of a job's page that are laid out as any document is.
+#[derive(serde::Serialize)]
+pub(crate) struct Tabs {
+    pub conclusions: Vec<Block>,
+    pub warnings: Vec<Block>,
+    pub habits: Vec<Block>,
+    pub rates: Vec<Block>,
+    pub inputs: Vec<Block>,
+}
+
+pub(crate) fn tabs(report: Report<'_>) -> Tabs {
     let results = report.results;
-    let mut blocks = conclusions(report);
-    blocks.extend(rates::tables(report, Tags::All));
-    blocks.extend(comparisons::tables(report, Tags::All));
-    blocks.push(Block::Heading("How the runs went".into()));
-    blocks.extend(
-        [
-            funnel::steps(results, Tags::All),
-            rates::effort(results),
-            rates::consistency(results),
-            rates::endings(results),
-        ]
-        .into_iter()
-        .flatten(),
-    );
-    blocks.extend(changes(&results.changes));
-    blocks.extend(inputs::section(report));
-    Document { title: title(results), blocks }
+    let mut rates = rates::tables(report, Tags::All);
+    rates.extend(comparisons::tables(report, Tags::All));
+    rates.push(Block::Heading("Cost and turns".into()));
+    let effort = [rates::effort(results), rates::endings(results), rates::consistency(results)];
+    rates.extend(effort.into_iter().flatten());
+    let habits = [
+        funnel::queries(results, usize::MAX),
+        funnel::instead(results, usize::MAX),
+        funnel::picks(results, usize::MAX),
+    ];
+    let fold = |block: Option<Block>| match block? {
+        Block::Table(mut table) => {
+            folded(&std::mem::take(&mut table.caption), vec![Block::Table(table)])
+        }
+        other => Some(other),
+    };
+    Tabs {
+        conclusions: comparisons::sentences(report)
+            .into_iter()
+            .chain(gate::section(results))
+            .collect(),
+        warnings: warnings(results).collect(),
+        habits: habits.into_iter().filter_map(fold).collect(),
+        rates,
+        inputs: changes(&results.changes).into_iter().chain(inputs::section(report)).collect(),
+    }
 }
 
 /// The diff of each variant's text from the control's.
@@ -129,6 +148,10 @@ fn title(results: &Results) -> String {
 }
 
 fn overview(results: &Results) -> Block {
+    Block::Text(describe_job(results))
+}
+
+pub(crate) fn describe_job(results: &Results) -> String {
     let job = &results.job;
     let status = if job.status == Status::Complete && results.stopped.is_some() {
         "stopped early"
@@ -143,10 +166,10 @@ fn overview(results: &Results) -> Block {
         (total, _) => figures::dollars(total),
     };
     let (runs, time) = (count(job.planned, "run"), figures::time(job.seconds));
-    Block::Text(format!(
+    format!(
         "Job {}, {status}: {} of {runs} in {time}, seed {}, {cost}.",
         job.id, job.done, job.seed
-    ))
+    )
 }
 
 fn warnings(results: &Results) -> impl Iterator<Item = Block> {

@@ -70,15 +70,7 @@ fn rate_row(row: &RateRow, control: &str) -> Row {
         (row.errors + row.unjudged).to_string(),
         range(row).unwrap_or_default(),
     ];
-    let RateRow { estimate, these_prompts, similar_prompts, .. } = *row;
-    let plot = Plot {
-        estimate,
-        these_prompts,
-        similar_prompts,
-        signed: false,
-        control: row.variant == control,
-    };
-    Row { cells, minor: row.tag.is_some(), plot: Some(plot) }
+    Row { cells, minor: row.tag.is_some(), plot: Some(Plot::of(row, control)) }
 }
 
 fn range(row: &RateRow) -> Option<String> {

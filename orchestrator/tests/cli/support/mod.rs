@@ -1,10 +1,12 @@
 //! A scratch project, a mock provider, and the checks for what a test needs of the machine.
 
+pub(crate) mod browser;
 pub(crate) mod engine;
 pub(crate) mod mcp;
 pub(crate) mod mock;
 pub(crate) mod needs;
 pub(crate) mod project;
+pub(crate) mod viewer;
 
 pub(crate) use mock::{Answer, Latch, Mock, Seen, call, say};
 pub(crate) use needs::{Need, lacks};

@@ -10,6 +10,8 @@ pub(crate) enum Need {
     /// Python, with the means to make a virtual environment.
     Venv,
     Npm,
+    /// With `chromedriver`.
+    Chromium,
     /// `llama-server` on the path, and a model in `PICKRATE_TEST_GGUF`.
     LlamaServer,
 }
@@ -23,6 +25,7 @@ pub(crate) fn lacks(needs: &[Need]) -> bool {
             .args(["-c", "import ensurepip"])
             .output()
             .is_ok_and(|ran| ran.status.success()),
+        Need::Chromium => which::which("chromedriver").is_ok(),
         Need::Npm => which::which("npm").is_ok(),
         Need::LlamaServer => {
             which::which("llama-server").is_ok() && env::var_os("PICKRATE_TEST_GGUF").is_some()

@@ -113,6 +113,13 @@ impl Project {
         self.spawn(Path::new(EXECUTABLE), args).finish()
     }
 
+    /// With `input` on its stdin.
+    pub(crate) fn run_typing(&self, words: &str, input: &str) -> Outcome {
+        self.write("typed.txt", input);
+        let script = format!(r#"exec "$0" {words} <typed.txt"#);
+        self.spawn(Path::new("/bin/sh"), &["-c", &script, EXECUTABLE]).finish()
+    }
+
     pub(crate) fn start(&self, words: &str) -> Running {
         self.spawn(Path::new(EXECUTABLE), &words.split_whitespace().collect::<Vec<_>>())
     }
@@ -176,9 +183,12 @@ impl Running {
         kill_process_group(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    /// Gives what follows `text` on stderr.
     #[track_caller]
-    pub(crate) fn wait_for(&self, text: &str) {
-        wait_until(text, || fs::read_to_string(&self.stderr).is_ok_and(|said| said.contains(text)));
+    pub(crate) fn wait_for(&self, text: &str) -> String {
+        let rest = || Some(fs::read_to_string(&self.stderr).ok()?.split_once(text)?.1.to_owned());
+        wait_until(text, || rest().is_some());
+        rest().unwrap()
     }
 
     pub(crate) fn finish(mut self) -> Outcome {

@@ -1,0 +1,82 @@
+//! Stored runs and jobs, put together as the commands and the viewer show them.
+
+use pickrate_core::gate::{Baseline, Pairing, Trial};
+use pickrate_core::job::{JobId, RunId};
+use pickrate_core::judge::Question;
+use pickrate_core::results::{Results, RunRecord};
+use pickrate_core::score::Case;
+use pickrate_core::suite::Suite;
+use pickrate_reports::Conversation;
+use pickrate_reports::html::{Archive, Packer};
+
+use crate::error::{Error, Result};
+use crate::store::{Store, StoredJob};
+
+pub(crate) async fn conversation<'a>(
+    store: &Store,
+    suite: &'a Suite,
+    job: &JobId,
+    record: &'a RunRecord,
+) -> Result<Conversation<'a>> {
+    let id = RunId { job: job.clone(), number: record.number };
+    let mut attempts = store.attempts(&id).await?;
+    let (transcript, last) = match record.score {
+        Some(_) => (Some(store.transcript(&id).await?), attempts.pop()),
+        None => (None, None),
+    };
+    Ok(Conversation {
+        image: last.map(|attempt| attempt.image),
+        earlier_attempts: attempts.into_iter().filter_map(|attempt| attempt.outcome).collect(),
+        ..Conversation::new(suite, &id, record, transcript)
+    })
+}
+
+/// The transcripts for a job's HTML file.
+pub(crate) async fn archive(store: &Store, stored: &StoredJob) -> Result<Archive> {
+    let (suite, mut packer) = (&stored.job.suite, Packer::default());
+    for record in Packer::order(suite, &stored.runs) {
+        if packer.is_full() {
+            break;
+        }
+        packer.add(record.number, &conversation(store, suite, &stored.state.id, record).await?)?;
+    }
+    Ok(packer.finish()?)
+}
+
+/// What the judge was shown of a run.
+pub(crate) async fn question(
+    store: &Store,
+    stored: &StoredJob,
+    number: u32,
+    question: &str,
+) -> Result<Question> {
+    let id = RunId { job: stored.state.id.clone(), number };
+    let (record, transcript) = (store.run(&id).await?, store.transcript(&id).await?);
+    Ok(Question::new(&Case::new(&stored.job.suite, record.run, &transcript), question))
+}
+
+pub(crate) fn check_comparable(pairing: &Pairing, baseline: &Baseline) -> Result<()> {
+    if !pairing.is_empty() {
+        return Ok(());
+    }
+    let left_out: String = pairing.left_out.iter().map(|line| format!("\n  {line}")).collect();
+    Err(Error::Usage(format!(
+        "nothing can be compared with job {}: that needs an agent and a variant of the same name, an unchanged prompt, \
+         and an unchanged metric whose `want` is not `none`{left_out}",
+        baseline.job
+    )))
+}
+
+/// The results of `stored`, with a gate that checks it against `baseline`.
+pub(crate) fn compare(stored: &StoredJob, baseline: &Baseline) -> Result<Results> {
+    let (mut job, state) = (stored.job.clone(), &stored.state);
+    check_comparable(&Pairing::new(&job.suite, &baseline.suite), baseline)?;
+    let results = Results::new(&job, state, &stored.runs, None);
+    // The rounds that an A/B saved are not lost runs, and a gate's reruns were for another baseline.
+    job.suite.repeats = state.stopped.as_ref().map_or(job.suite.repeats, |stopped| stopped.round);
+    job.suite.thresholds.clear();
+    let runs = &stored.runs[..stored.runs.partition_point(|record| !record.is_rerun(&job.suite))];
+    let trial =
+        Trial { job: &job, status: state.status, runs, baseline: Some(baseline), control: None };
+    Ok(Results { gate: Some(trial.report_without_rerun()), ..results })
+}

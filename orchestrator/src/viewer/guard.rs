@@ -1,0 +1,128 @@
+//! Who may use the viewer.
+//!
+//! With no token, only a browser that reached it by a loopback name: a foreign page can point its own
+//! name at 127.0.0.1, but cannot change the `Host` that is sent. With a token, whoever has it.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderValue, Method, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use pickrate_core::digest;
+
+use crate::error::{Error, Result};
+
+const COOKIE: &str = "pickrate_token";
+const TOKEN_CHARACTERS: usize = 16;
+
+pub(super) struct Guard {
+    /// Hashed, so that the time a comparison takes says nothing of it.
+    token: Option<String>,
+}
+
+impl Guard {
+    pub(super) fn new(host: IpAddr, token: Option<String>) -> Result<Self> {
+        let fits = |token: &str| {
+            token.len() >= TOKEN_CHARACTERS
+                && token.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
+        };
+        match token {
+            None if !host.is_loopback() => Err(Error::Usage(format!(
+                "{host} is not loopback, so others could read every transcript; set a token in PICKRATE_VIEW_TOKEN"
+            ))),
+            Some(token) if !fits(&token) => Err(Error::Usage(format!(
+                "the viewer's token must be {TOKEN_CHARACTERS} or more letters, digits, `-` and `_`"
+            ))),
+            _ => Ok(Self { token: token.map(|token| digest::hex(&[token.as_bytes()])) }),
+        }
+    }
+
+    pub(super) fn has_token(&self) -> bool {
+        self.token.is_some()
+    }
+
+    fn accepts(&self, token: &str) -> bool {
+        self.token == Some(digest::hex(&[token.as_bytes()]))
+    }
+
+    /// What to answer in the route's place, if anything.
+    fn intercept(&self, request: &Request) -> Option<Response> {
+        let header = |name: &str| {
+            request.headers().get(name).map(|value| value.to_str().unwrap_or_default())
+        };
+        let refuse = |status: StatusCode, why: &'static str| Some((status, why).into_response());
+        let host = header("host").unwrap_or_default();
+        if !self.has_token() && !is_loopback(host) {
+            return refuse(
+                StatusCode::FORBIDDEN,
+                "This Host is foreign. Use a loopback name, or give the viewer a token.\n",
+            );
+        }
+        let foreign_origin = header("origin")
+            .is_some_and(|origin| origin.split_once("://").is_none_or(|(_, from)| from != host));
+        let foreign_site =
+            header("sec-fetch-site").is_some_and(|site| !["same-origin", "none"].contains(&site));
+        if foreign_origin || (foreign_site && request.method() != Method::GET) {
+            return refuse(StatusCode::FORBIDDEN, "This Origin is foreign.\n");
+        }
+        self.token.as_ref()?;
+
+        let query =
+            url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+        let (tokens, rest): (Vec<_>, Vec<_>) = query.partition(|(name, _)| name == "token");
+        if let Some((_, token)) = tokens.iter().find(|(_, token)| self.accepts(token)) {
+            // The token leaves the address, and so the history. One slash keeps the redirect on this host.
+            let rest =
+                url::form_urlencoded::Serializer::new(String::new()).extend_pairs(rest).finish();
+            let to = format!("/{}?{rest}", request.uri().path().trim_start_matches(['/', '\\']));
+            let cookie = format!("{COOKIE}={token}; Path=/; HttpOnly; SameSite=Lax");
+            return Some(
+                ([(header::SET_COOKIE, cookie)], Redirect::to(to.trim_end_matches('?')))
+                    .into_response(),
+            );
+        }
+        let cookies = header("cookie").unwrap_or_default().split(';');
+        let cookies =
+            cookies.filter_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='));
+        let bearer = header("authorization").and_then(|value| value.strip_prefix("Bearer "));
+        match cookies.chain(bearer).any(|token| self.accepts(token)) {
+            true => None,
+            false => refuse(
+                StatusCode::UNAUTHORIZED,
+                "This viewer needs its token: add ?token=… to the address, or send it as a bearer token.\n",
+            ),
+        }
+    }
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.parse::<Authority>().is_ok_and(|authority| {
+        let name = authority.host().trim_matches(['[', ']']);
+        !host.contains('@')
+            && (name.eq_ignore_ascii_case("localhost")
+                || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()))
+    })
+}
+
+pub(super) async fn check(
+    State(guard): State<Arc<Guard>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let mut response = match guard.intercept(&request) {
+        Some(response) => response,
+        None => next.run(request).await,
+    };
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, "frame-ancestors 'none'"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}

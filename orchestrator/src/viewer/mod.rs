@@ -1,0 +1,116 @@
+//! `view`: the store's jobs, served to a browser.
+
+mod api;
+mod cache;
+mod guard;
+mod pages;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router, middleware};
+use pickrate_core::job::JobId;
+use pickrate_reports::html::{self, Place};
+use pickrate_reports::{Block, Document};
+use tokio::net::TcpListener;
+
+use crate::cli::ViewArgs;
+use crate::error::{Error, Exit, Result};
+use crate::output;
+use crate::signals::Signals;
+use crate::store::{Store, StoreError};
+use cache::Cache;
+use guard::Guard;
+
+struct Viewer {
+    store: Store,
+    cache: Cache,
+}
+
+type Shared = State<Arc<Viewer>>;
+
+impl Viewer {
+    async fn find(&self, written: &str) -> Result<JobId> {
+        Ok(self.store.find_job(Some(written), None).await?)
+    }
+}
+
+pub(crate) async fn serve(store: &Store, ViewArgs { host, port, token }: ViewArgs) -> Result<Exit> {
+    let guard = Guard::new(host, token.filter(|token| !token.is_empty()))?;
+    let wanted = SocketAddr::new(host, port);
+    let unusable = |error| {
+        Error::Usage(format!(
+            "{wanted} cannot be listened on: {error}; choose another with --host or --port"
+        ))
+    };
+    let listener = TcpListener::bind(wanted).await.map_err(unusable)?;
+    let signals = Signals::listen()?;
+    let how = if guard.has_token() { " Add `?token=` and your token the first time." } else { "" };
+    let address = listener.local_addr().map_err(unusable)?;
+
+    let viewer = Arc::new(Viewer { store: store.clone(), cache: Cache::default() });
+    tokio::spawn(pages::prepare_latest(viewer.clone()));
+    let routes = Router::new()
+        .route("/", get(pages::jobs))
+        .route("/compare", get(pages::compare))
+        .route("/jobs/{job}", get(pages::job))
+        .route("/jobs/{job}/trend", get(pages::trend))
+        .route("/jobs/{job}/label", get(pages::label_form).post(pages::add_label))
+        .route("/api/jobs", get(api::jobs))
+        .route("/api/jobs/{job}", get(api::results))
+        .route("/api/jobs/{job}/runs", get(api::runs))
+        .route("/api/jobs/{job}/runs/{run}", get(api::run))
+        .fallback(async || Failure(StoreError::NotFound("there is no such page".into()).into()))
+        .layer(middleware::from_fn_with_state(Arc::new(guard), guard::check))
+        .route("/healthz", get("ok\n"))
+        .with_state(viewer);
+    output::note(format!(
+        "Serving {} at http://{address}/ until Ctrl-C.{how}",
+        store.path().display()
+    ));
+    match signals.drain.run_until_cancelled(axum::serve(listener, routes).into_future()).await {
+        Some(Err(error)) => Err(Error::Machine(format!("the viewer failed: {error}"))),
+        _ => Ok(Exit::Done),
+    }
+}
+
+/// An error, as a page.
+struct Failure(Error);
+
+impl<E: Into<Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self(error.into())
+    }
+}
+
+impl Failure {
+    fn status(&self) -> StatusCode {
+        match (&self.0, self.0.exit()) {
+            (Error::Store(StoreError::NotFound(_) | StoreError::Empty(_)), _) => {
+                StatusCode::NOT_FOUND
+            }
+            (_, Exit::BadInput) => StatusCode::BAD_REQUEST,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        }
+    }
+
+    fn json(self) -> Response {
+        (self.status(), Json(serde_json::json!({"error": output::safe(&self.0)}))).into_response()
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let blocks =
+            output::safe(&self.0).lines().map(|line| Block::Text(line.to_owned())).collect();
+        let title = self.status().canonical_reason().unwrap_or_default().to_owned();
+        match html::document(&Document { title, blocks }, Place::Viewer) {
+            Ok(page) => (self.status(), Html(page)).into_response(),
+            Err(_) => self.json(),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! A page's first screen: the headline metric for each agent and class, variants side by side.
+
+use pickrate_core::prompt::Class;
+use pickrate_core::results::RateRow;
+use pickrate_core::stats::{GateStatus, Verdict};
+use serde::Serialize;
+
+use crate::Report;
+use crate::document::Plot;
+use crate::figures::{points, span};
+use crate::sections::rate_or_range;
+
+#[derive(Serialize)]
+pub(super) struct Card {
+    class: Class,
+    meaning: &'static str,
+    lines: Vec<Line>,
+}
+
+#[derive(Serialize)]
+struct Line {
+    variant: String,
+    rate: String,
+    count: String,
+    interval: String,
+    lost: u32,
+    plot: Plot,
+    changes: Vec<Change>,
+}
+
+#[derive(Serialize)]
+struct Change {
+    text: String,
+    /// `good`, `bad` or nothing.
+    tone: &'static str,
+}
+
+pub(super) fn of(report: Report<'_>, agent: &str) -> Vec<Card> {
+    let suite = &report.job.suite;
+    let card = |class| {
+        let rates = suite.variants.iter().filter_map(|variant| {
+            report.results.rate(agent, &variant.name, class, &suite.metrics[0].name)
+        });
+        let meaning = match class {
+            Class::Direct => "name the server",
+            Class::Indirect => "fit it without naming it",
+            Class::Negative => "must not go to it",
+        };
+        Card { class, meaning, lines: rates.map(|rate| line(report, rate)).collect() }
+    };
+    Class::ALL.map(card).into_iter().filter(|card| !card.lines.is_empty()).collect()
+}
+
+fn line(Report { job, results, .. }: Report<'_>, rate: &RateRow) -> Line {
+    let subject = (&rate.agent, &rate.variant, rate.class, &rate.metric);
+    let against_control = results.comparisons.iter().filter(|row| {
+        row.tag.is_none() && (&row.agent, &row.variant, row.class, &row.metric) == subject
+    });
+    let against_control = against_control.map(|row| {
+        let higher_is_better = job.suite.metrics[0].want.higher_is_better(row.class);
+        let tone = match (row.verdict, higher_is_better) {
+            (Verdict::Inconclusive, _) | (_, None) => "",
+            (verdict, Some(higher)) if higher == (verdict == Verdict::Higher) => "good",
+            _ => "bad",
+        };
+        let doubt = match row.verdict != row.verdict_corrected || row.fragile {
+            true => ", with doubts",
+            false => "",
+        };
+        let size = row.estimate.map_or("?".into(), points);
+        Change {
+            text: format!("{size} points on {}: {}{doubt}", row.control, row.verdict.name()),
+            tone,
+        }
+    });
+    let checks = results.gate.iter().flat_map(|gate| &gate.checks);
+    let against_baseline = checks
+        .filter(|check| (&check.agent, &check.variant, check.class, &check.metric) == subject);
+    let against_baseline = against_baseline.map(|check| Change {
+        text: format!(
+            "{} points on the baseline: {}",
+            check.estimate.map_or("?".into(), points),
+            check.status.name()
+        ),
+        tone: if check.status == GateStatus::Regressed { "bad" } else { "" },
+    });
+    Line {
+        variant: rate.variant.clone(),
+        rate: rate_or_range(rate),
+        count: format!("{}/{}", rate.successes, rate.runs),
+        interval: span(rate.similar_prompts),
+        lost: rate.errors + rate.unjudged,
+        plot: Plot::of(rate, &job.suite.variants[0].name),
+        changes: against_control.chain(against_baseline).collect(),
+    }
+}

@@ -1,0 +1,95 @@
+//! A job's page. Its summary and tables are written here; its script draws the grid, the runs and the transcripts.
+
+use pickrate_core::results::{JobSummary, Near};
+use pickrate_core::text::count;
+use serde::Serialize;
+
+use super::cards::{self, Card};
+use super::panels::{self, Panel};
+use super::{Place, Transcripts, index, render};
+use crate::document::Block;
+use crate::sections::{self, Tabs};
+use crate::{RenderError, Report};
+
+#[derive(Serialize)]
+struct Page<'a> {
+    title: &'a str,
+    job: &'a JobSummary,
+    job_id: &'a str,
+    overview: String,
+    tested: String,
+    headline: &'a str,
+    agents: Vec<Agent<'a>>,
+    tabs: Tabs,
+    questions: Vec<Question<'a>>,
+    /// Says so, if the file holds only some of the transcripts.
+    sample: Option<String>,
+    index: String,
+    archive: &'a str,
+}
+
+#[derive(Serialize)]
+struct Agent<'a> {
+    name: &'a str,
+    what: String,
+    cards: Vec<Card>,
+    panels: Vec<Panel<'a>>,
+}
+
+#[derive(Serialize)]
+struct Question<'a> {
+    blocks: Vec<Block>,
+    near_threshold: usize,
+    nearest: &'a [Near],
+}
+
+pub fn job(report: Report<'_>) -> Result<String, RenderError> {
+    let Report { job, results, transcripts, .. } = report;
+    let (suite, summary) = (&job.suite, &results.job);
+    let (place, archive) = match transcripts {
+        Transcripts::Within(archive) => (Place::File, Some(archive)),
+        Transcripts::Served => (Place::Viewer, None),
+    };
+    let agents = results.agents.iter().enumerate().map(|(place, agent)| Agent {
+        name: &agent.name,
+        what: format!("{} with {}", agent.harness, agent.model),
+        cards: cards::of(report, &agent.name),
+        panels: panels::of(report, place),
+    });
+    let questions = results.judge.iter().map(|row| Question {
+        blocks: sections::judging::question(row),
+        near_threshold: row.near_threshold,
+        nearest: &row.nearest,
+    });
+    let sample = archive.filter(|archive| archive.runs.len() < summary.done).map(|archive| {
+        format!(
+            "This file holds the transcripts of {} of the {} runs, taken in turn from each agent, variant, class and cause. \
+             `pickrate view` has them all.",
+            archive.runs.len(),
+            summary.done
+        )
+    });
+    let page = Page {
+        title: &suite.name,
+        job: summary,
+        job_id: &summary.id.0,
+        overview: sections::describe_job(results),
+        tested: format!(
+            "The server {} ({}, in {}) against {}, on {} × {}.",
+            suite.server_name,
+            count(suite.variants[0].server.catalog.tools.len(), "tool"),
+            count(suite.variants.len(), "wording"),
+            count(suite.decoys.len(), "decoy"),
+            count(suite.prompts.len(), "prompt"),
+            count(suite.repeats, "repeat")
+        ),
+        headline: &suite.metrics[0].name,
+        agents: agents.collect(),
+        tabs: sections::tabs(report),
+        questions: questions.collect(),
+        sample,
+        index: index::json(report)?,
+        archive: archive.map_or("", |archive| &archive.packed),
+    };
+    render("job.html", &page, place)
+}

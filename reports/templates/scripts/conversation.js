@@ -1,0 +1,135 @@
+// One run, read from start to end. Its data is what `pickrate show --json` prints.
+
+import { count, el } from "./dom.js";
+
+/**
+ * @import {Run} from "./job.js"
+ * @typedef {{server: string | null, name: string}} Tool
+ * @typedef {{type: "search", query: string, results: Tool[] | null}} Search
+ * @typedef {{type: "call", tool: Tool, arguments: unknown, result: unknown, seen: string | null, failed: boolean,
+ *   result_bytes: number | null, seen_bytes: number | null, cut: boolean}} Call
+ * @typedef {{lane: string, text: string, actions: (Search | Call)[]}} Turn
+ * @typedef {{metric: string, checks: {depth: number, check: string, outcome: string}[]}} Explained
+ * @typedef {{run: string, agent: string, harness: string, model: string, variant: string, server: string,
+ *   repeat: number, prompt: {id: string, class: string, text: string}, earlier_attempts: string[], checks: Explained[],
+ *   transcript: {turns: Turn[], reply: string | null, cuts: string[], ending: {type: string, cap?: string, detail?: string}},
+ *   score: {outcomes: Record<string, string>, judgements: Record<string, {probability?: number, failed?: string}>,
+ *     turns: number, seconds: number, cost_usd: number | null, usage: Record<string, number>}}} Conversation
+ */
+
+/**
+ * @param {Run} run
+ * @param {Conversation} conversation
+ */
+export function conversationView(run, conversation) {
+  const { transcript, score, prompt } = conversation;
+  const { ending } = transcript;
+  const tokens = Object.values(score.usage).reduce((sum, part) => sum + part, 0);
+  const cost = score.cost_usd === null ? "no price" : `$${score.cost_usd.toFixed(4)}`;
+  const facts = [
+    `${conversation.harness} with ${conversation.model}`,
+    `repeat ${conversation.repeat}`,
+    count(score.turns, "turn"),
+    count(tokens, "token"),
+    `${score.seconds.toFixed(1)} s`,
+    cost,
+  ];
+  const notes = [
+    ending.type === "capped" && `It was cut off by the cap on ${ending.cap}.`,
+    ending.type === "error" && `It ended in an error, and is in no rate: ${ending.detail}`,
+    ...conversation.earlier_attempts.map((attempt) => `An earlier attempt ended as: ${attempt}`),
+    ...transcript.cuts,
+  ];
+  return el(
+    "article",
+    { class: "conversation" },
+    el("h2", {}, `Run ${conversation.run}: ${conversation.variant}`),
+    el("p", { class: "note" }, facts.join(" · ")),
+    run.cause && el("p", { class: "missed" }, el("strong", {}, `Missed: ${run.cause.title}`), ` · ${run.detail}`),
+    notes.map((note) => note && el("p", { class: "warning" }, note)),
+    speech(`Prompt (${prompt.class}, ${prompt.id})`, prompt.text),
+    turns(conversation),
+    conversation.checks.length > 0 && el("h3", {}, "Checks"),
+    conversation.checks.map((explained) => metricStep(explained, score.outcomes[explained.metric])),
+    Object.entries(score.judgements).map(([question, { probability, failed }]) =>
+      el("div", { class: "step" }, el("h4", {}, `Judge: ${question}`), failed ?? `Yes with probability ${probability?.toFixed(2)}`),
+    ),
+  );
+}
+
+/** @param {Conversation} conversation */
+function turns({ transcript, server }) {
+  const main = transcript.turns.filter((turn) => turn.lane === "main");
+  return transcript.turns.flatMap((turn) => {
+    const title = { subtask: "A sub-agent's turn", side: "A side request" }[turn.lane] ?? `Turn ${main.indexOf(turn) + 1}`;
+    const reply = turn === main.at(-1) ? transcript.reply : null;
+    return [
+      el("h3", {}, title),
+      reply === null ? turn.text && speech("Says", turn.text) : speech("Final reply", reply),
+      ...turn.actions.map((action) => (action.type === "search" ? searchStep(action, server) : callStep(action, server))),
+    ];
+  });
+}
+
+/**
+ * @param {string} title
+ * @param {string} text
+ */
+function speech(title, text) {
+  return el("div", { class: "step speech" }, el("h4", {}, title), el("pre", {}, text));
+}
+
+/** @param {Tool} tool */
+function toolName(tool) {
+  return `${tool.server ?? "builtin"}/${tool.name}`;
+}
+
+/**
+ * @param {Search} search
+ * @param {string} server
+ */
+function searchStep({ query, results }, server) {
+  const ranked = results?.map((tool) => {
+    const own = tool.server === server;
+    return el("li", { class: own && "own" }, toolName(tool), own && " ← your server");
+  });
+  const none = results ? "Nothing came back." : "The run ended before the results.";
+  return el(
+    "div",
+    { class: "step" },
+    el("h4", {}, "Searches for"),
+    el("pre", {}, query),
+    ranked?.length ? el("ol", {}, ranked) : el("h5", {}, none),
+  );
+}
+
+/**
+ * @param {Call} call
+ * @param {string} server
+ */
+function callStep(call, server) {
+  /** @param {unknown} value */
+  const block = (value) => el("pre", { tabindex: "0" }, typeof value === "string" ? value : JSON.stringify(value, null, 2));
+  /** @type {(title: string, bytes: number | null, value: unknown) => HTMLElement[]} */
+  const part = (title, bytes, value) => (value === null ? [] : [el("h5", {}, `${title}: ${count(bytes ?? 0, "byte")}`), block(value)]);
+  return el(
+    "div",
+    { class: call.tool.server === server ? "step own" : "step" },
+    el("h4", {}, `Calls ${toolName(call.tool)}`, call.failed && el("span", { class: "bad" }, " and fails")),
+    call.arguments !== null && block(call.arguments),
+    part("The server sent", call.result_bytes, call.result),
+    part(call.cut ? "The model saw only part of it" : "The model saw", call.seen_bytes, call.seen),
+  );
+}
+
+/**
+ * @param {Explained} explained
+ * @param {string} outcome
+ */
+function metricStep({ metric, checks }, outcome) {
+  const lines = checks.map(({ depth, check, outcome }) => {
+    const mark = el("span", { class: "outcome", role: "img", "aria-label": outcome }, { yes: "✓", no: "✗" }[outcome] ?? "?");
+    return el("li", { style: `margin-left: ${Math.min(depth, 8) * 1.25}rem` }, mark, check);
+  });
+  return el("div", { class: "step" }, el("h4", {}, `${metric}: ${outcome}`), el("ul", { class: "checks" }, lines));
+}

@@ -1,0 +1,83 @@
+// Every prompt's repeats, variant beside variant.
+
+import { setting } from "./address.js";
+import { el, table } from "./dom.js";
+import { byPlace, chosen, menu, paged, promptCell, promptMenus, wantedPrompts } from "./filters.js";
+import { direction, OUTCOMES, outcomeLink, outcomeOf, tone } from "./job.js";
+
+/** @import {Job, Run} from "./job.js" */
+
+/** @param {Job} job */
+export function gridView(job) {
+  const [agent, metric] = [chosen("agent", job.agents), chosen("metric", job.metrics)];
+  const variant = chosen("variant", job.variants, job.variants.length - 1);
+  /** @type {Run[][][]} */
+  const cells = job.prompts.map(() => job.variants.map(() => []));
+  for (const run of job.runs) if (run.agent === agent) cells[run.prompt.place][run.variant].push(run);
+
+  const checks = job.baseline.filter(
+    (check) => check.agent === job.agents[agent] && check.variant === job.variants[variant] && check.metric === job.metrics[metric].name,
+  );
+  const before = new Map(checks.flatMap((check) => check.counts).map(([prompt, yes, runs]) => [prompt, { yes, runs }]));
+  const compares = before.size > 0 || variant > 0;
+  const lines = wantedPrompts(job).map((prompt) => {
+    const [control, rate] = [0, variant].map((place) => rateOf(cells[prompt.place][place], metric));
+    const was = before.get(prompt.place);
+    const change = rate - (before.size > 0 ? (was?.yes ?? 0) / (was?.runs ?? 0) : control);
+    return { prompt, was, rate, change, sign: direction(job, metric, prompt) };
+  });
+  /** @type {Record<string, (line: (typeof lines)[0]) => number>} */
+  const orders = {
+    change: (line) => -Math.abs(line.change),
+    worse: (line) => line.change * (line.sign || 1),
+    weakest: (line) => (line.sign < 0 ? 1 - line.rate : line.rate),
+  };
+  const order = new Map(Object.entries(orders)).get(setting("sort"));
+  // A prompt with no rate goes last.
+  if (order) lines.sort((a, b) => (Number.isNaN(order(a)) ? 2 : order(a)) - (Number.isNaN(order(b)) ? 2 : order(b)));
+
+  const { shown, pager } = paged(lines, "prompt");
+  const rows = shown.map(({ prompt, was, change, sign }) => {
+    const repeats = cells[prompt.place].map((runs) => runs.map((run) => outcomeLink(job, run, metric)));
+    const points = Number.isNaN(change) ? "" : `${change > 0 ? "+" : ""}${Math.round(change * 100)}`;
+    return el(
+      "tr",
+      {},
+      promptCell(prompt),
+      before.size > 0 && el("td", {}, was && `${was.yes}/${was.runs}`),
+      repeats.map((links) => el("td", {}, el("div", { class: "repeats" }, links))),
+      compares && el("td", { class: tone(change * sign || 0) }, points),
+    );
+  });
+  const byChange = compares
+    ? [
+        ["change", "largest change"],
+        ["worse", "most worsened"],
+      ]
+    : [];
+  const key = Object.values(OUTCOMES).map(({ mark, meaning }) => el("span", {}, `${mark} ${meaning}`));
+  const against = before.size > 0 ? "the baseline" : job.variants[0];
+  return [
+    el(
+      "div",
+      { class: "filters" },
+      menu("agent", "Agent", byPlace(job.agents)),
+      job.variants.length > 2 && menu("variant", "Change of", [["", "the last variant"], ...byPlace(job.variants)]),
+      promptMenus(job),
+      menu("sort", "Order", [["", "as in the suite"], ...byChange, ["weakest", "weakest first"]]),
+    ),
+    pager,
+    table(["prompt", before.size > 0 && "baseline", ...job.variants, compares && "change"], rows),
+    el("p", { class: "note key" }, key, compares && el("span", {}, `The change is ${job.variants[variant]} minus ${against}, in points.`)),
+  ];
+}
+
+/**
+ * Not a number where no run was scored.
+ * @param {Run[]} runs
+ * @param {number} metric
+ */
+function rateOf(runs, metric) {
+  const scored = runs.map((run) => outcomeOf(run, metric)).filter((outcome) => "ync".includes(outcome));
+  return scored.filter((outcome) => outcome === "y").length / scored.length;
+}

@@ -1,0 +1,93 @@
+// The job's runs, as `src/html/index.rs` writes them into the page.
+
+import { address } from "./address.js";
+import { el } from "./dom.js";
+
+/**
+ * @typedef {{place: number, id: string, kind: string, text: string, tags: string[], holdout: boolean}} Prompt
+ * @typedef {{name: string, title: string}} Cause
+ * @typedef {{number: number, agent: number, variant: number, prompt: Prompt, repeat: number, ending: string,
+ *   outcomes: string, steps: number, cause?: Cause, detail?: string, turns: number}} Run
+ * @typedef {{agent: string, variant: string, metric: string, counts: [number, number, number][]}} Before
+ * @typedef {{id: string, agents: string[], variants: string[], metrics: {name: string, want: string}[],
+ *   causes: Cause[], prompts: Prompt[], runs: Run[], baseline: Before[], kept: Set<number> | null}} Job
+ * @typedef {[number, number, number, number, number, number, string, number, number, number, number]} Row
+ */
+
+export const ENDINGS = ["finished", "capped", "error"];
+export const STEPS = ["scored", "searched", "surfaced", "called", "correct"];
+
+/** @type {Record<string, {mark: string, meaning: string}>} */
+export const OUTCOMES = {
+  y: { mark: "✓", meaning: "yes" },
+  n: { mark: "✗", meaning: "no" },
+  c: { mark: "…", meaning: "open at the cap" },
+  j: { mark: "?", meaning: "unjudged" },
+  e: { mark: "!", meaning: "error" },
+};
+
+/**
+ * @param {string} json
+ * @returns {Job}
+ */
+export function readJob(json) {
+  const index = JSON.parse(json);
+  /** @type {[string, string, string, string[], boolean][]} */
+  const written = index.prompts;
+  const prompts = written.map(([id, kind, text, tags, holdout], place) => ({ place, id, kind, text, tags, holdout }));
+  /** @param {Row} row */
+  const run = ([number, agent, variant, prompt, repeat, ending, outcomes, steps, cause, detail, turns]) => ({
+    number,
+    agent,
+    variant,
+    prompt: prompts[prompt],
+    repeat,
+    ending: ENDINGS[ending],
+    outcomes,
+    steps,
+    cause: index.causes[cause],
+    detail: index.details[detail],
+    turns,
+  });
+  return { ...index, prompts, runs: index.runs.map(run), kept: index.kept && new Set(index.kept) };
+}
+
+/**
+ * A key of `OUTCOMES`, or `-` where the metric leaves the run's prompt out.
+ * @param {Run} run
+ * @param {number} metric
+ */
+export function outcomeOf(run, metric) {
+  return run.ending === "error" ? "e" : run.outcomes[metric];
+}
+
+/**
+ * 1 where more yes is better, -1 where it is worse, and else 0.
+ * @param {Job} job
+ * @param {number} metric
+ * @param {Prompt} prompt
+ */
+export function direction(job, metric, prompt) {
+  const use = prompt.kind === "negative" ? -1 : 1;
+  return { use, higher: 1, lower: -1 }[job.metrics[metric].want] ?? 0;
+}
+
+/** @param {number} gain */
+export function tone(gain) {
+  return ["bad", "", "good"][Math.sign(gain) + 1];
+}
+
+/**
+ * A run's outcome, as a link to it.
+ * @param {Job} job
+ * @param {Run} run
+ * @param {number} metric
+ */
+export function outcomeLink(job, run, metric) {
+  const outcome = outcomeOf(run, metric);
+  const { mark, meaning } = OUTCOMES[outcome] ?? { mark: "–", meaning: "not measured" };
+  const gain = ({ y: 1, n: -1 }[outcome] ?? 0) * direction(job, metric, run.prompt);
+  const title = `Run ${run.number}: ${meaning}${run.cause ? `, ${run.cause.title}` : ""}`;
+  const href = address({ run: run.number });
+  return el("a", { class: `outcome ${tone(gain)}`, href, title, "aria-label": title }, mark);
+}

@@ -1,0 +1,87 @@
+// The open run, and beside it another of the same prompt.
+
+import { address, setting } from "./address.js";
+import { conversationView } from "./conversation.js";
+import { el } from "./dom.js";
+import { menu } from "./filters.js";
+import { OUTCOMES, outcomeOf } from "./job.js";
+import { wantedRuns } from "./list.js";
+
+/**
+ * @import {Conversation} from "./conversation.js"
+ * @import {Job, Run} from "./job.js"
+ */
+
+/** @type {Promise<string[]> | undefined} */
+let archived;
+
+/** @param {Job} job */
+export async function readerView(job) {
+  const [run, other] = ["run", "beside"].map((name) => job.runs.find((run) => String(run.number) === setting(name)));
+  const back = el("a", { class: "button", href: address({ run: "", beside: "" }), "data-key": "Escape" }, "← Back");
+  if (!run) return [el("p", {}, back, ` This job has no ended run ${setting("run")}.`)];
+
+  const listed = wantedRuns(job);
+  /** @type {(title: string, key: string, step: number) => HTMLElement | false} */
+  const neighbour = (title, key, step) => {
+    const to = listed.includes(run) && listed[listed.indexOf(run) + step];
+    return !!to && el("a", { class: "button", href: address({ run: to.number, beside: "" }), "data-key": key }, title, el("kbd", {}, key));
+  };
+  const choices = job.runs
+    .filter((other) => other.prompt === run.prompt && other !== run)
+    .map((other) => {
+      const arm = [job.agents.length > 1 && job.agents[other.agent], job.variants[other.variant]].filter(Boolean).join(", ");
+      return [String(other.number), `${arm}, repeat ${other.repeat}: ${OUTCOMES[outcomeOf(other, 0)]?.meaning ?? "not measured"}`];
+    });
+  const sides = await Promise.all([run, other].map((side) => side && sideView(job, side)));
+  return [
+    el(
+      "div",
+      { class: "filters" },
+      back,
+      neighbour("Previous", "k", -1),
+      neighbour("Next", "j", 1),
+      menu("beside", "Read beside", [["", "no other run"], ...choices]),
+    ),
+    el("div", { class: "sides" }, sides),
+  ];
+}
+
+/**
+ * @param {Job} job
+ * @param {Run} run
+ */
+async function sideView(job, run) {
+  try {
+    return conversationView(run, await load(job, run.number));
+  } catch (error) {
+    const cause = error instanceof Error ? error.message : String(error);
+    return el("div", {}, el("p", { class: "warning" }, `Run ${run.number} cannot be shown: ${cause}`));
+  }
+}
+
+/**
+ * @param {Job} job
+ * @param {number} number
+ * @returns {Promise<Conversation>}
+ */
+async function load(job, number) {
+  if (!job.kept) {
+    const reply = await fetch(`/api/jobs/${job.id}/runs/${number}`);
+    if (!reply.ok) throw new Error(`the viewer answered ${reply.status}`);
+    return reply.json();
+  }
+  if (!job.kept.has(number)) {
+    throw new Error(`it is not among the transcripts in this file. Use “pickrate view”, or “pickrate show ${job.id}-${number}”.`);
+  }
+  archived ??= unpack(document.getElementById("archive")?.textContent ?? "");
+  return JSON.parse((await archived)[[...job.kept].indexOf(number)]);
+}
+
+/** @param {string} packed */
+async function unpack(packed) {
+  const text = atob(packed);
+  const bytes = new Uint8Array(text.length).map((_, place) => text.charCodeAt(place));
+  const plain = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return (await new Response(plain).text()).split("\n");
+}
