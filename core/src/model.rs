@@ -55,25 +55,19 @@ pub enum Api {
     Anthropic,
     OpenaiChat,
     OpenaiResponses,
+    Gemini,
 }
 
 impl Api {
-    pub const ALL: [Self; 3] = [Self::OpenaiChat, Self::Anthropic, Self::OpenaiResponses];
+    pub const ALL: [Self; 4] =
+        [Self::OpenaiChat, Self::Anthropic, Self::OpenaiResponses, Self::Gemini];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Anthropic => "anthropic",
             Self::OpenaiChat => "openai-chat",
             Self::OpenaiResponses => "openai-responses",
-        }
-    }
-
-    /// The endpoint that answers a turn, below `/v1`.
-    pub fn endpoint(self) -> &'static str {
-        match self {
-            Self::Anthropic => "messages",
-            Self::OpenaiChat => "chat/completions",
-            Self::OpenaiResponses => "responses",
+            Self::Gemini => "gemini",
         }
     }
 }
@@ -95,12 +89,17 @@ const BUILT_IN: [(&str, &str, &str, &[Api]); 4] = [
         "https://api.openai.com/v1",
         &[Api::OpenaiChat, Api::OpenaiResponses],
     ),
-    ("openrouter", "OPENROUTER_API_KEY", "https://openrouter.ai/api/v1", &Api::ALL),
+    (
+        "openrouter",
+        "OPENROUTER_API_KEY",
+        "https://openrouter.ai/api/v1",
+        &[Api::OpenaiChat, Api::Anthropic, Api::OpenaiResponses],
+    ),
     (
         "google",
         "GEMINI_API_KEY",
         "https://generativelanguage.googleapis.com/v1beta/openai",
-        &[Api::OpenaiChat],
+        &[Api::OpenaiChat, Api::Gemini],
     ),
 ];
 
@@ -123,6 +122,17 @@ impl Provider {
         url.set_path(&format!("{}/v1", path.strip_suffix("/v1").unwrap_or(path)));
         url.set_fragment(None);
         Ok(url)
+    }
+
+    /// The path below which `api` is served, from that of a provider's address.
+    pub fn root(base_path: &str, api: Api) -> String {
+        if api != Api::Gemini {
+            return base_path.to_owned();
+        }
+        let above = ["/v1", "/v1beta/openai", "/v1beta"]
+            .into_iter()
+            .fold(base_path, |path, end| path.strip_suffix(end).unwrap_or(path));
+        format!("{above}{}", crate::wire::Endpoint::root(api))
     }
 
     /// The address of a built-in provider, which neither a suite nor a stored job can change.
@@ -203,6 +213,16 @@ impl Price {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn gemini_is_served_below_v1beta_however_the_address_is_written() {
+        for written in ["http://h/g", "http://h/g/v1", "http://h/g/v1beta/"] {
+            let base = Provider::endpoint_base(written).unwrap();
+            assert_eq!(Provider::root(base.path(), Api::Gemini), "/g/v1beta");
+        }
+        let roots = [Api::Gemini, Api::OpenaiChat].map(|api| Provider::root("/v1beta/openai", api));
+        assert_eq!(roots, ["/v1beta", "/v1beta/openai"]);
+    }
 
     #[test]
     fn a_missing_cache_price_is_never_guessed() {

@@ -3,7 +3,7 @@
 
 use pickrate_core::model::{Api, Usage};
 use pickrate_core::wire::{
-    Failure, FailureKind, Item, Reply, ReplyError, Request, ToolCall, ToolKind, ToolName,
+    Endpoint, Failure, FailureKind, Item, Reply, ReplyError, Request, ToolCall, ToolKind, ToolName,
     ToolResult,
 };
 use proptest::prelude::*;
@@ -103,6 +103,68 @@ fn a_reply_whose_only_call_the_provider_made_itself_is_final() {
 }
 
 #[test]
+fn a_gemini_stream_leaves_out_thoughts_and_bills_them_as_output() {
+    let chunk = |parts: Value| json!({"candidates": [{"content": {"role": "model", "parts": parts}}], "usageMetadata": {"promptTokenCount": 50}});
+    let send = |id: u32| json!({"functionCall": {"name": "send", "args": {"id": id}}});
+    let counts = json!({"promptTokenCount": 50, "cachedContentTokenCount": 30, "candidatesTokenCount": 7, "thoughtsTokenCount": 100});
+    let events = [
+        chunk(json!([{"text": "Hmm.", "thought": true}, {"text": "One "}])),
+        chunk(json!([{"text": "moment."}, send(1)])),
+        chunk(json!([send(2), {"functionCall": {"name": "list"}}])),
+        json!({"candidates": [{"finishReason": "STOP"}], "usageMetadata": counts, "modelVersion": "m-1"}),
+    ];
+    let reply = read(Api::Gemini, &events);
+    assert_eq!(
+        (&*reply.model, &*reply.text, calls(&reply)),
+        ("m-1", "One moment.", json!([["send", {"id": 1}], ["send", {"id": 2}], ["list", {}]]))
+    );
+    assert_ne!(reply.calls[0].id, reply.calls[1].id);
+    assert_eq!(reply.usage, Some(Usage { input: 20, output: 107, cache_read: 30, cache_write: 0 }));
+
+    let begun = format!("data: {}\n\n", events[0]);
+    assert_eq!(Api::Gemini.read_reply(begun.as_bytes()), Err(ReplyError::Cut));
+    assert_eq!(Api::Gemini.read_spend(begun.as_bytes()).usage.unwrap().input, 50);
+}
+
+#[test]
+fn a_prompt_that_gemini_blocks_is_refused_and_not_tried_again() {
+    let blocked = Api::Gemini.read_reply(br#"{"promptFeedback": {"blockReason": "SAFETY"}}"#);
+    let Err(ReplyError::Failed(failure)) = blocked else { panic!("{blocked:?}") };
+    assert_eq!((failure.kind, failure.message.contains("SAFETY")), (FailureKind::Rejected, true));
+}
+
+#[test]
+fn only_the_endpoints_of_a_model_are_known() {
+    let gemini = |path: &str| Endpoint::at(Api::Gemini, &format!("/v1beta/{path}"));
+    let streamed = gemini("models/m-2.5:streamGenerateContent").unwrap();
+    let request = streamed.read_request(b"{}").unwrap();
+    assert_eq!((&*request.model, request.stream), ("m-2.5", true));
+    assert_eq!(streamed.query(Some("key=dummy&alt=sse")), Some("alt=sse"));
+    assert!(gemini("models/m:countTokens").unwrap().counts_tokens);
+    for path in
+        ["files", "models/m:predict", "models/../files:generateContent", "models/%2e:countTokens"]
+    {
+        assert_eq!(gemini(path), None, "{path}");
+    }
+    assert!(Endpoint::at(Api::Anthropic, "/v1/messages/count_tokens").unwrap().counts_tokens);
+    assert_eq!(Endpoint::at(Api::Anthropic, "/v1/messages/batches"), None);
+}
+
+fn quota(id: &str) -> Value {
+    let details = json!([
+        {"@type": "google.rpc.QuotaFailure", "violations": [{"quotaId": id}]},
+        {"@type": "google.rpc.RetryInfo", "retryDelay": "1.5s"},
+    ]);
+    json!({"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "details": details}})
+}
+
+#[test]
+fn the_wait_that_google_asks_for_is_read_from_the_body() {
+    let delay = Failure::retry_delay(quota("any").to_string().as_bytes());
+    assert_eq!(delay, Some(std::time::Duration::from_millis(1500)));
+}
+
+#[test]
 fn refusals_that_look_alike_are_told_apart() {
     for (status, body, kind) in [
         (
@@ -120,10 +182,21 @@ fn refusals_that_look_alike_are_told_apart() {
             FailureKind::UnknownModel,
         ),
         (400, json!({"error": {"code": "context_length_exceeded"}}), FailureKind::ContextFull),
+        (403, json!({"error": {"status": "PERMISSION_DENIED"}}), FailureKind::BadKey),
+        (429, quota("GenerateRequestsPerMinutePerProjectPerModel"), FailureKind::RateLimit),
+        (429, quota("GenerateRequestsPerDayPerProjectPerModel"), FailureKind::NoCredit),
         (408, json!("Timed out"), FailureKind::Unavailable),
     ] {
         assert_eq!(Failure::read(status, body.to_string().as_bytes()).kind, kind, "{body}");
     }
+}
+
+/// Gemini has no count of tokens written to the cache: they are input.
+fn as_counted_by(api: Api, reply: &Reply) -> Reply {
+    let merged =
+        |usage: Usage| Usage { input: usage.input + usage.cache_write, cache_write: 0, ..usage };
+    let usage = if api == Api::Gemini { reply.usage.map(merged) } else { reply.usage };
+    Reply { usage, ..reply.clone() }
 }
 
 fn any_reply() -> impl Strategy<Value = Reply> {
@@ -151,7 +224,8 @@ fn any_reply() -> impl Strategy<Value = Reply> {
 /// JSON of any shape, with the keys and names that the readers look for.
 fn any_json() -> impl Strategy<Value = Value> {
     let words = "type content choices message messages delta tool_calls function output input item response usage index text error \
-        tools role name arguments content_block content_block_start message_stop response.completed tool_use function_call assistant";
+        tools role name arguments content_block content_block_start message_stop response.completed tool_use function_call assistant \
+        candidates contents parts functionCall functionResponse finishReason usageMetadata model";
     let word = prop::sample::select(words.split_whitespace().collect::<Vec<_>>());
     let leaf = prop_oneof![
         Just(Value::Null),
@@ -172,7 +246,7 @@ proptest! {
     fn a_reply_reads_back_as_it_was_written(reply in any_reply(), stream in any::<bool>()) {
         for api in Api::ALL {
             let read = api.read_reply(api.write_reply(&reply, "1", stream).1.as_bytes()).unwrap();
-            prop_assert_eq!(&Reply { native: None, ..read }, &reply);
+            prop_assert_eq!(Reply { native: None, ..read }, as_counted_by(api, &reply));
         }
     }
 
@@ -181,7 +255,7 @@ proptest! {
         for api in Api::ALL {
             let whole = api.write_reply(&reply, "1", stream).1.into_bytes();
             match api.read_reply(&whole[..at.index(whole.len())]) {
-                Ok(read) => prop_assert_eq!(&read, &reply),
+                Ok(read) => prop_assert_eq!(read, as_counted_by(api, &reply)),
                 Err(error) => prop_assert!(!matches!(error, ReplyError::Failed(_))),
             }
         }
@@ -194,7 +268,9 @@ proptest! {
         let items = [Item::User(prompt.clone()), Item::Reply(reply.clone())].into_iter().chain(results).collect();
         let request = Request { model: "m".into(), system: vec![prompt], items, ..Request::default() };
         for api in Api::ALL {
-            prop_assert_eq!(&api.read_request(&api.write_request(&request)).unwrap(), &request);
+            let path = format!("{}/{}", Endpoint::root(api), Endpoint::of(api, &request).path());
+            let read = Endpoint::at(api, &path).unwrap().read_request(&api.write_request(&request));
+            prop_assert_eq!(&read.unwrap(), &request);
         }
     }
 

@@ -1,6 +1,6 @@
 # A small tool loop inside the pickrate executable. It has MCP tools and nothing else: no shell, no files.
 name: builtin
-apis: [openai-chat, anthropic, openai-responses]
+apis: [openai-chat, anthropic, openai-responses, gemini]
 
 command: ["${pickrate}", internal, builtin, "${home}/builtin.json", "${args}"]
 

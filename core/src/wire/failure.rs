@@ -29,7 +29,7 @@ pub enum FailureKind {
 }
 
 /// Spent credit and spend limits come as 400, 403 or 429, and only these tell them from the rest.
-const NO_CREDIT: [&str; 9] = [
+const NO_CREDIT: [&str; 11] = [
     "insufficient_quota",
     "billing_hard_limit_reached",
     "credit_balance_exhausted",
@@ -39,6 +39,8 @@ const NO_CREDIT: [&str; 9] = [
     "usage_limit_exceeded",
     "api usage limits",
     "key limit exceeded",
+    "spending cap",
+    "credits are depleted",
 ];
 const CONTEXT_FULL: [&str; 7] = [
     "context_length_exceeded",
@@ -78,6 +80,14 @@ impl Failure {
         Self::new(status, message.unwrap_or(&body), &body)
     }
 
+    /// The wait that Google asks for in an error's body, where others use a header.
+    pub fn retry_delay(body: &[u8]) -> Option<std::time::Duration> {
+        let value: Value = serde_json::from_slice(body).ok()?;
+        let details = value.get(0).unwrap_or(&value)["error"]["details"].as_array()?;
+        let delay = details.iter().find_map(|detail| detail["retryDelay"].as_str())?;
+        std::time::Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
+    }
+
     /// The error in a body or event of a reply that began as a success, if it holds one.
     pub(super) fn within(value: &Value) -> Option<Self> {
         let places = [&value["error"], &value["response"]["error"], &value["choices"][0]["error"]];
@@ -105,13 +115,15 @@ impl Failure {
             402 => FailureKind::NoCredit,
             401 => FailureKind::BadKey,
             _ if says(&NO_CREDIT) => FailureKind::NoCredit,
+            // Google names the quota that ran out. One for the day comes with a wait of seconds all the same.
+            429 if says(&["quotafailure"]) && says(&["perday"]) => FailureKind::NoCredit,
             429 => FailureKind::RateLimit,
             _ if says(&CONTEXT_FULL) => FailureKind::ContextFull,
             413 => FailureKind::ContextFull,
             _ if says(&BAD_KEY) => FailureKind::BadKey,
             404 => FailureKind::UnknownModel,
             _ if says(&UNKNOWN_MODEL) => FailureKind::UnknownModel,
-            403 if says(&["permission_error"]) => FailureKind::BadKey,
+            403 if says(&["permission_error", "permission_denied"]) => FailureKind::BadKey,
             408 | 409 | 500.. => FailureKind::Unavailable,
             _ => FailureKind::Rejected,
         };

@@ -1,4 +1,4 @@
-//! The three model APIs, read into and written from one pair of types.
+//! The model APIs, read into and written from one pair of types.
 //!
 //! The gateway only reads: it forwards a harness's bytes as they are. The judge and `builtin` write
 //! requests, and the simulated model writes replies. Reading is lenient about fields it does not
@@ -6,10 +6,13 @@
 
 mod anthropic;
 mod chat;
+mod endpoint;
 mod failure;
+mod gemini;
 mod responses;
 mod sse;
 
+pub use endpoint::Endpoint;
 pub use failure::{Failure, FailureKind};
 
 use serde_json::Value;
@@ -148,6 +151,7 @@ pub enum ReplyError {
 }
 
 impl Api {
+    /// What the body alone says. [`Endpoint::read_request`] adds what its path does.
     pub fn read_request(self, body: &[u8]) -> Result<Request, serde_json::Error> {
         let body: Value = serde_json::from_slice(body)?;
         let mut request = Request {
@@ -159,6 +163,7 @@ impl Api {
             Self::Anthropic => anthropic::read_request(&body, &mut request),
             Self::OpenaiChat => chat::read_request(&body, &mut request),
             Self::OpenaiResponses => responses::read_request(&body, &mut request),
+            Self::Gemini => gemini::read_request(&body, &mut request),
         }
         Ok(request)
     }
@@ -168,6 +173,7 @@ impl Api {
             Self::Anthropic => anthropic::write_request(request),
             Self::OpenaiChat => chat::write_request(request),
             Self::OpenaiResponses => responses::write_request(request),
+            Self::Gemini => return gemini::write_request(request).to_string().into_bytes(),
         };
         body["model"] = request.model.as_str().into();
         body["stream"] = request.stream.into();
@@ -184,6 +190,7 @@ impl Api {
                 Self::Anthropic => anthropic::read_reply(&value),
                 Self::OpenaiChat => chat::read_reply(&value),
                 Self::OpenaiResponses => responses::read_reply(&value),
+                Self::Gemini => gemini::read_reply(&value),
             };
         }
         if !body.is_empty() && !sse::is_stream(body) {
@@ -194,6 +201,7 @@ impl Api {
             Self::Anthropic => anthropic::read_stream(events),
             Self::OpenaiChat => chat::read_stream(events),
             Self::OpenaiResponses => responses::read_stream(events),
+            Self::Gemini => gemini::read_stream(events),
         }
     }
 
@@ -206,7 +214,12 @@ impl Api {
             .chain(sse::data(&body))
             .filter_map(|json| serde_json::from_str::<Value>(&json).ok())
         {
-            let counts = [&event["message"]["usage"], &event["response"]["usage"], &event["usage"]];
+            let counts = [
+                &event["message"]["usage"],
+                &event["response"]["usage"],
+                &event["usage"],
+                &event["usageMetadata"],
+            ];
             usage.extend(
                 counts
                     .into_iter()
@@ -214,6 +227,9 @@ impl Api {
                     .flatten()
                     .map(|(key, count)| (key.clone(), count.clone())),
             );
+        }
+        if self == Self::Gemini {
+            return Reply { usage: gemini::usage(&usage.into()), ..Reply::default() };
         }
         let empty = serde_json::json!({"content": [], "choices": [{"message": {}}], "output": [], "usage": usage});
         self.read_reply(empty.to_string().as_bytes()).unwrap_or_default()
@@ -225,6 +241,7 @@ impl Api {
             Self::Anthropic => anthropic::write_reply(reply, id),
             Self::OpenaiChat => chat::write_reply(reply, id),
             Self::OpenaiResponses => responses::write_reply(reply, id),
+            Self::Gemini => gemini::write_reply(reply, id),
         };
         if !stream {
             return ("application/json", whole.to_string());
@@ -233,6 +250,7 @@ impl Api {
             Self::Anthropic => sse::write(anthropic::stream(whole)),
             Self::OpenaiChat => sse::write(chat::stream(whole)) + "data: [DONE]\n\n",
             Self::OpenaiResponses => sse::write(responses::stream(whole)),
+            Self::Gemini => sse::write(vec![whole]),
         };
         ("text/event-stream", events)
     }
@@ -258,7 +276,7 @@ fn tokens(value: &Value) -> u64 {
     value.as_u64().unwrap_or(0)
 }
 
-/// The texts of a `content` field, which is a string or a list of blocks in all three APIs.
+/// The texts of a `content` field, which is a string or a list of blocks.
 fn texts(content: &Value) -> Vec<String> {
     match content {
         Value::String(text) => vec![text.clone()],

@@ -45,7 +45,7 @@ impl ModelJudge {
         Self {
             identity: format!("{model} {address:?}"),
             name,
-            api: preferred.unwrap_or(Api::Anthropic),
+            api: preferred.or(model.apis().first().copied()).unwrap_or(Api::Anthropic),
             upstream,
             has_log_probabilities: AtomicBool::new(preferred.is_some() && !model.is_simulated()),
             rest: timing.backoff * REST,

@@ -22,6 +22,7 @@ use pickrate_core::harness::Dialect;
 use pickrate_core::limits;
 use pickrate_core::model::Api;
 use pickrate_core::transcript::{Lane, ToolRef};
+use pickrate_core::wire::Endpoint;
 use pickrate_stubs::mcp::{Event, Responder, Stub};
 use tokio::sync::{Notify, Semaphore};
 
@@ -51,11 +52,10 @@ pub(crate) struct Gateway {
 
 impl Gateway {
     pub(crate) fn routes(self: &Arc<Self>) -> Router {
-        let mut routes = Router::new().route(&format!("/v1/{}", self.api.endpoint()), post(turn));
-        if self.api == Api::Anthropic {
-            routes = routes.route("/v1/messages/count_tokens", post(count_tokens));
-        }
-        routes.route("/mcp/{server}", post(stub)).with_state(self.clone())
+        Router::new()
+            .route(&format!("{}/{{*endpoint}}", Endpoint::root(self.api)), post(model))
+            .route("/mcp/{server}", post(stub))
+            .with_state(self.clone())
     }
 
     pub(crate) fn update<T>(&self, change: impl FnOnce(&mut Progress) -> T) -> T {
@@ -93,7 +93,15 @@ async fn never() -> Response {
     std::future::pending().await
 }
 
-async fn turn(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
+async fn model(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
+    match Endpoint::at(gateway.api, request.uri().path()) {
+        Some(endpoint) if endpoint.counts_tokens => count_tokens(gateway, endpoint, request).await,
+        Some(endpoint) => turn(gateway, endpoint, request).await,
+        None => StatusCode::NOT_FOUND.into_response(),
+    }
+}
+
+async fn turn(gateway: Arc<Gateway>, endpoint: Endpoint, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let lane = gateway.dialect.lane(|name| head.headers.get(name)?.to_str().ok());
     let (body, large) =
@@ -109,7 +117,7 @@ async fn turn(State(gateway): State<Arc<Gateway>>, request: Request) -> Response
                 return never().await;
             }
         };
-    let request = match gateway.api.read_request(&body) {
+    let request = match endpoint.read_request(&body) {
         Ok(request) => request,
         Err(error) => {
             return (StatusCode::BAD_REQUEST, format!("the request is not JSON: {error}"))
@@ -126,6 +134,7 @@ async fn turn(State(gateway): State<Arc<Gateway>>, request: Request) -> Response
     let (api, seed, essential) = (gateway.api, gateway.seed, lane == Lane::Main);
     let outgoing = Outgoing {
         api,
+        endpoint,
         request: &request,
         body,
         headers: head.headers,
@@ -155,7 +164,7 @@ async fn turn(State(gateway): State<Arc<Gateway>>, request: Request) -> Response
     }
 }
 
-async fn count_tokens(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
+async fn count_tokens(gateway: Arc<Gateway>, endpoint: Endpoint, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let Ok((body, _large)) =
         bounded::read(body, limits::REQUEST_BYTES, &LARGE_REQUESTS, &*gateway).await
@@ -169,6 +178,7 @@ async fn count_tokens(State(gateway): State<Arc<Gateway>>, request: Request) -> 
     let (api, seed, request) = (gateway.api, gateway.seed, &Default::default());
     let outgoing = Outgoing {
         api,
+        endpoint,
         request,
         body,
         headers: head.headers,

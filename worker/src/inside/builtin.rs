@@ -9,7 +9,9 @@ use pickrate_core::digest;
 use pickrate_core::harness::Naming;
 use pickrate_core::model::Api;
 use pickrate_core::rank::{Entry, Index, Kind, Ranker};
-use pickrate_core::wire::{Item, Reply, Request, ToolCall, ToolName, ToolResult, ToolSpec};
+use pickrate_core::wire::{
+    Endpoint, Item, Reply, Request, ToolCall, ToolName, ToolResult, ToolSpec,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -134,7 +136,11 @@ impl Session {
 
     async fn ask(&self) -> io::Result<Reply> {
         let Config { gateway, api, .. } = &self.config;
-        let url = format!("{gateway}/v1/{}", api.endpoint());
+        let url = format!(
+            "{gateway}{}/{}",
+            Endpoint::root(*api),
+            Endpoint::of(*api, &self.request).path()
+        );
         let (status, body) = self.relay.post(&url, api.write_request(&self.request)).await?;
         if !status.is_success() {
             return Err(io::Error::other(format!(

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use hyper::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use pickrate_core::model::{Api, Provider};
+use pickrate_core::wire::Endpoint;
 use secrecy::{ExposeSecret, SecretString};
 use url::{Host, Url};
 
@@ -80,10 +81,11 @@ impl Access {
         is_loopback(&self.base)
     }
 
-    pub(super) fn url(&self, endpoint: &str, query: Option<&str>) -> Url {
+    pub(super) fn url(&self, api: Api, endpoint: &Endpoint, query: Option<&str>) -> Url {
         let mut url = self.base.clone();
-        url.set_path(&format!("{}/{endpoint}", self.base.path()));
-        let queries: Vec<&str> = self.base.query().into_iter().chain(query).collect();
+        url.set_path(&format!("{}/{}", Provider::root(self.base.path(), api), endpoint.path()));
+        let queries: Vec<&str> =
+            self.base.query().into_iter().chain(endpoint.query(query)).collect();
         url.set_query(Some(queries.join("&")).filter(|query| !query.is_empty()).as_deref());
         url
     }
@@ -97,6 +99,10 @@ impl Access {
                 headers.insert(name, value);
             }
         };
+        // Google would take a bearer token for OAuth, and refuse it.
+        if api == Api::Gemini {
+            return set(hyper::header::HeaderName::from_static("x-goog-api-key"), key);
+        }
         if api == Api::Anthropic && self.name != "openrouter" {
             set(hyper::header::HeaderName::from_static("x-api-key"), key);
         }

@@ -29,7 +29,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
 const LONGEST_REPLY: u32 = 12;
 
 /// Headers that belong to one hop, or that could carry or ask for credentials.
-const NOT_FORWARDED: [&str; 12] = [
+const NOT_FORWARDED: [&str; 14] = [
     "accept-encoding",
     "api-key",
     "authorization",
@@ -42,6 +42,8 @@ const NOT_FORWARDED: [&str; 12] = [
     "te",
     "transfer-encoding",
     "x-api-key",
+    "x-goog-api-key",
+    "x-goog-user-project",
 ];
 /// The reply's headers that harnesses act on.
 const PASSED_BACK: [&str; 5] =
@@ -220,8 +222,8 @@ impl Client {
     }
 
     async fn try_once(&self, outgoing: &Outgoing<'_>) -> Result<Answered, Setback> {
-        let mut raw = self.exchange(outgoing.api.endpoint(), outgoing).await?;
-        let told_to_wait = retry_after(&raw.headers);
+        let mut raw = self.exchange(outgoing).await?;
+        let told_to_wait = retry_after(&raw.headers).or_else(|| Failure::retry_delay(&raw.body));
         self.keep_passed_back(&mut raw);
         let failure = match raw.status {
             200..300 => match outgoing.api.read_reply(&raw.body) {
@@ -243,17 +245,13 @@ impl Client {
     }
 
     /// One try, with whatever status it gets.
-    pub(super) async fn once(
-        &self,
-        endpoint: &str,
-        outgoing: &Outgoing<'_>,
-    ) -> Result<Raw, String> {
-        let mut raw = self.exchange(endpoint, outgoing).await.map_err(|setback| setback.cause)?;
+    pub(super) async fn once(&self, outgoing: &Outgoing<'_>) -> Result<Raw, String> {
+        let mut raw = self.exchange(outgoing).await.map_err(|setback| setback.cause)?;
         self.keep_passed_back(&mut raw);
         Ok(raw)
     }
 
-    async fn exchange(&self, endpoint: &str, outgoing: &Outgoing<'_>) -> Result<Raw, Setback> {
+    async fn exchange(&self, outgoing: &Outgoing<'_>) -> Result<Raw, Setback> {
         let Link { access, http, .. } = &*self.link;
         let mut headers = outgoing.headers.clone();
         NOT_FORWARDED.into_iter().for_each(|name| drop(headers.remove(name)));
@@ -267,7 +265,7 @@ impl Client {
             false => self.secrets.scrub_text(&causes(&error.without_url())),
         };
         let request = http
-            .post(access.url(endpoint, outgoing.query))
+            .post(access.url(outgoing.api, &outgoing.endpoint, outgoing.query))
             .headers(headers)
             .body(outgoing.body.clone());
         let reply = request.send().await.map_err(|error| Setback::broken(describe(error), None))?;

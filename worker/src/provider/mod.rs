@@ -17,7 +17,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use pickrate_core::model::{Api, Model, Price, Usage};
-use pickrate_core::wire::{Failure, Reply, Request};
+use pickrate_core::wire::{Endpoint, Failure, Reply, Request};
 
 use pickrate_stubs::sim;
 
@@ -80,6 +80,7 @@ type Scripted = dyn Fn(&Request, bool) -> Reply + Send + Sync;
 /// One request for a turn.
 pub struct Outgoing<'a> {
     pub api: Api,
+    pub endpoint: Endpoint,
     /// What `body` says.
     pub request: &'a Request,
     pub body: Bytes,
@@ -189,27 +190,36 @@ impl Upstream {
         ledger: &dyn Ledger,
     ) -> Result<Result<Reply, Failure>, SendError> {
         let (body, headers) = (api.write_request(request).into(), HeaderMap::new());
-        let outgoing =
-            Outgoing { api, request, body, headers, query: None, seed: 0, essential: true };
+        let outgoing = Outgoing {
+            api,
+            endpoint: Endpoint::of(api, request),
+            request,
+            body,
+            headers,
+            query: None,
+            seed: 0,
+            essential: true,
+        };
         Ok(match self.send(&outgoing, ledger, &()).await? {
             Answer::Reply { reply, .. } => Ok(*reply),
             Answer::Refused { failure, .. } => Err(failure),
         })
     }
 
-    /// Anthropic's token count, which is free. It is tried once, and whatever comes back is passed on.
+    /// A count of tokens, which is free. It is tried once, and whatever comes back is passed on.
     pub(crate) async fn count_tokens(&self, outgoing: &Outgoing<'_>) -> Raw {
         let (status, body) = match &self.answerer {
-            Answerer::Hosted(client) => {
-                match client.once("messages/count_tokens", outgoing).await {
-                    Ok(raw) => return raw,
-                    Err(cause) => (
-                        502,
-                        serde_json::json!({"type": "error", "error": {"type": "api_error", "message": cause}}),
-                    ),
-                }
+            Answerer::Hosted(client) => match client.once(outgoing).await {
+                Ok(raw) => return raw,
+                Err(cause) => (
+                    502,
+                    serde_json::json!({"type": "error", "error": {"type": "api_error", "message": cause}}),
+                ),
+            },
+            _ => {
+                let key = if outgoing.api == Api::Gemini { "totalTokens" } else { "input_tokens" };
+                (200, serde_json::json!({key: outgoing.body.len() / 4}))
             }
-            _ => (200, serde_json::json!({"input_tokens": outgoing.body.len() / 4})),
         };
         let headers =
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);

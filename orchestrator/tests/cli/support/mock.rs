@@ -1,4 +1,4 @@
-//! A provider on loopback that speaks all three APIs, and answers as each test tells it to.
+//! A provider on loopback that speaks every API, and answers as each test tells it to.
 
 use std::collections::HashMap;
 use std::io;
@@ -14,7 +14,7 @@ use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use pickrate_core::judge::Question;
 use pickrate_core::model::Api;
-use pickrate_core::wire::{Item, Reply, Request, ToolName};
+use pickrate_core::wire::{Endpoint, Item, Reply, Request, ToolName};
 use pickrate_stubs::Move;
 use pickrate_stubs::scripted::Script;
 use serde_json::{Value, json};
@@ -150,12 +150,14 @@ impl Mock {
         let handle = async move |request: axum::extract::Request| {
             let (head, body) = request.into_parts();
             let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-            let api = Api::ALL
-                .into_iter()
-                .find(|api| head.uri.path().ends_with(api.endpoint()))
-                .unwrap_or(Api::OpenaiChat);
-            let (uri, request) =
-                (head.uri.to_string(), api.read_request(&body).unwrap_or_default());
+            let path = head.uri.path();
+            let path = &path[path.rfind("/v1").unwrap_or(0)..];
+            let known = Api::ALL.into_iter().find_map(|api| Some((api, Endpoint::at(api, path)?)));
+            let (api, request) = match known {
+                Some((api, endpoint)) => (api, endpoint.read_request(&body)),
+                None => (Api::OpenaiChat, Api::OpenaiChat.read_request(&body)),
+            };
+            let (uri, request) = (head.uri.to_string(), request.unwrap_or_default());
             let mut seen = Seen {
                 uri,
                 headers: head.headers,
@@ -198,13 +200,14 @@ impl Mock {
         Self { url, seen, runtime: Some(runtime) }
     }
 
-    /// `providers:` for a suite. `local` has every API, and `chat`, `messages` and `responses` one each.
+    /// `providers:` for a suite. `local` has every API, and `chat`, `messages`, `responses` and `generate` one each.
     pub(crate) fn providers(&self) -> String {
         let apis = [
-            ("local", "[openai-chat, anthropic, openai-responses]"),
+            ("local", "[openai-chat, anthropic, openai-responses, gemini]"),
             ("chat", "openai-chat"),
             ("messages", "anthropic"),
             ("responses", "openai-responses"),
+            ("generate", "gemini"),
         ];
         apis.iter().fold("providers:\n".to_owned(), |text, (name, api)| {
             text + &format!("  {name}: {{api: {api}, base_url: '{}'}}\n", self.url)

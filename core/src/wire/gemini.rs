@@ -1,0 +1,209 @@
+//! Google's Gemini API. The model, and whether to stream, are in a request's path and not in its body.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::{
+    AnswerForm, Failure, FailureKind, Item, Reply, ReplyError, Request, ToolCall, ToolKind,
+    ToolName, ToolResult, ToolSpec,
+};
+use super::{list, string, texts, tokens};
+use crate::model::Usage;
+
+/// The ids of one message's calls or results. The API's own are optional; without one, a call and its
+/// result are paired by their name and order.
+#[derive(Default)]
+struct Ids(HashMap<String, usize>);
+
+impl Ids {
+    fn next(&mut self, function: &Value) -> String {
+        let name = string(&function["name"]);
+        let count = self.0.entry(name.clone()).or_default();
+        *count += 1;
+        let own = function["id"].as_str().filter(|id| !id.is_empty());
+        own.map_or_else(|| format!("{name}#{count}"), str::to_owned)
+    }
+
+    /// `fields`, with the id unless it is one of [`Self::next`]'s own making.
+    fn with(id: &str, name: &str, mut fields: Value) -> Value {
+        if !id.starts_with(&format!("{name}#")) {
+            fields["id"] = id.into();
+        }
+        fields
+    }
+}
+
+pub(super) fn read_request(body: &Value, request: &mut Request) {
+    request.system = texts(&body["systemInstruction"]["parts"]);
+    for tool in list(&body["tools"]) {
+        let function = |declared: &Value| ToolSpec {
+            name: ToolName::plain(string(&declared["name"])),
+            description: string(&declared["description"]),
+            schema: declared.get("parametersJsonSchema").unwrap_or(&declared["parameters"]).clone(),
+            ..ToolSpec::default()
+        };
+        request.tools.extend(list(&tool["functionDeclarations"]).iter().map(function));
+        // Every other key, such as `googleSearch`, is a tool that Google runs.
+        let hosted = tool.as_object().into_iter().flat_map(|tool| tool.keys());
+        request.tools.extend(hosted.filter(|key| *key != "functionDeclarations").map(|key| {
+            ToolSpec { name: ToolName::plain(key), kind: ToolKind::Hosted, ..ToolSpec::default() }
+        }));
+    }
+    if let schema @ Value::Object(_) = &body["generationConfig"]["responseJsonSchema"] {
+        request.form = AnswerForm::Schema(schema.clone());
+    }
+    for content in list(&body["contents"]) {
+        let (parts, mut ids) = (list(&content["parts"]), Ids::default());
+        if content["role"] == "model" {
+            request.items.push(Item::Reply(read_parts(parts)));
+            continue;
+        }
+        request.items.extend(parts.iter().filter_map(|part| match part.get("functionResponse") {
+            Some(result) => Some(Item::Result(read_result(result, ids.next(result)))),
+            None => Some(Item::User(part["text"].as_str()?.to_owned())),
+        }));
+    }
+}
+
+/// A response is any object. By convention it holds `output` or `error`.
+fn read_result(result: &Value, call_id: String) -> ToolResult {
+    let response = &result["response"];
+    let error = response.get("error").filter(|error| !error.is_null());
+    let said = error.or(response.get("output")).unwrap_or(response);
+    let text = said.as_str().map_or_else(|| said.to_string(), str::to_owned);
+    ToolResult { call_id, text, is_error: error.is_some(), tools: Vec::new() }
+}
+
+fn read_parts(parts: &[Value]) -> Reply {
+    let mut ids = Ids::default();
+    let call = |call: &Value| ToolCall {
+        id: ids.next(call),
+        name: ToolName::plain(string(&call["name"])),
+        kind: ToolKind::Function,
+        arguments: call.get("args").cloned().unwrap_or_else(|| json!({})),
+    };
+    let said = parts.iter().filter(|part| part["thought"] != true);
+    Reply {
+        text: said.filter_map(|part| part["text"].as_str()).collect(),
+        calls: parts.iter().filter_map(|part| part.get("functionCall")).map(call).collect(),
+        ..Reply::default()
+    }
+}
+
+pub(super) fn read_reply(body: &Value) -> Result<Reply, ReplyError> {
+    match read_stream([Ok(body.clone())].into_iter()) {
+        Ok(reply) => Ok(Reply { native: body["candidates"][0].get("content").cloned(), ..reply }),
+        Err(ReplyError::Cut) => {
+            Err(ReplyError::Malformed("it has no `candidates` with a `finishReason`".into()))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Each event is a reply of its own, with the next parts and the tokens so far.
+pub(super) fn read_stream(
+    events: impl Iterator<Item = Result<Value, ReplyError>>,
+) -> Result<Reply, ReplyError> {
+    let (mut parts, mut model, mut counted, mut finish) = (Vec::new(), None, None, None);
+    for chunk in events {
+        let chunk = chunk?;
+        if let Some(reason) = chunk["promptFeedback"]["blockReason"].as_str() {
+            let message = crate::text::brief(&format!("the prompt was blocked: {reason}"), 500);
+            let kind = FailureKind::Rejected;
+            return Err(ReplyError::Failed(Failure { kind, status: 400, message }));
+        }
+        let candidate = &chunk["candidates"][0];
+        parts.extend_from_slice(list(&candidate["content"]["parts"]));
+        model = chunk["modelVersion"].as_str().map(str::to_owned).or(model);
+        counted = usage(&chunk["usageMetadata"]).or(counted);
+        finish = candidate["finishReason"].as_str().map(str::to_owned).or(finish);
+    }
+    Ok(Reply {
+        truncated: finish.ok_or(ReplyError::Cut)? == "MAX_TOKENS",
+        model: model.unwrap_or_default(),
+        usage: counted,
+        ..read_parts(&parts)
+    })
+}
+
+/// Cached tokens are counted within the prompt's. Thoughts are counted apart, and billed as output.
+pub(super) fn usage(counts: &Value) -> Option<Usage> {
+    let cache_read = tokens(&counts["cachedContentTokenCount"]);
+    let input = counts["promptTokenCount"].as_u64()?.saturating_sub(cache_read);
+    Some(Usage {
+        input: input.saturating_add(tokens(&counts["toolUsePromptTokenCount"])),
+        output: tokens(&counts["candidatesTokenCount"])
+            .saturating_add(tokens(&counts["thoughtsTokenCount"])),
+        cache_read,
+        cache_write: 0,
+    })
+}
+
+pub(super) fn write_request(request: &Request) -> Value {
+    let (mut contents, mut calls): (Vec<Value>, &[ToolCall]) = (Vec::new(), &[]);
+    for item in &request.items {
+        let part = match item {
+            Item::Reply(reply) => {
+                calls = &reply.calls;
+                contents.push(write_content(reply));
+                continue;
+            }
+            Item::User(text) => json!({"text": text}),
+            Item::Result(result) => {
+                let call = calls.iter().find(|call| call.id == result.call_id);
+                let name = call.map(|call| call.name.flat()).unwrap_or_default();
+                let key = if result.is_error { "error" } else { "output" };
+                let fields = json!({"name": name, "response": {key: result.text}});
+                json!({"functionResponse": Ids::with(&result.call_id, &name, fields)})
+            }
+        };
+        // The results of one reply's calls must come in one message.
+        let open = contents.last_mut().filter(|last| last["role"] == "user");
+        match open.and_then(|last| last["parts"].as_array_mut()) {
+            Some(parts) => parts.push(part),
+            None => contents.push(json!({"role": "user", "parts": [part]})),
+        }
+    }
+    let mut body = json!({"contents": contents});
+    if !request.system.is_empty() {
+        body["systemInstruction"] = json!({"parts": [{"text": request.system.join("\n\n")}]});
+    }
+    if !request.tools.is_empty() {
+        let declare = |t: &ToolSpec| json!({"name": t.name.flat(), "description": t.description, "parametersJsonSchema": t.schema});
+        let declared: Value = request.tools.iter().map(declare).collect();
+        body["tools"] = json!([{"functionDeclarations": declared}]);
+    }
+    if let AnswerForm::Schema(schema) = &request.form {
+        body["generationConfig"] =
+            json!({"responseMimeType": "application/json", "responseJsonSchema": schema});
+    }
+    body
+}
+
+fn write_content(reply: &Reply) -> Value {
+    reply.native.clone().unwrap_or_else(|| {
+        let call = |call: &ToolCall| {
+            let name = call.name.flat();
+            let fields = json!({"name": name, "args": call.arguments});
+            json!({"functionCall": Ids::with(&call.id, &name, fields)})
+        };
+        let text =
+            (!reply.text.is_empty() || reply.calls.is_empty()).then(|| json!({"text": reply.text}));
+        let parts: Value = text.into_iter().chain(reply.calls.iter().map(call)).collect();
+        json!({"role": "model", "parts": parts})
+    })
+}
+
+pub(super) fn write_reply(reply: &Reply, id: &str) -> Value {
+    let usage = reply.usage.unwrap_or_default();
+    let finish = if reply.truncated { "MAX_TOKENS" } else { "STOP" };
+    json!({
+        "responseId": id, "modelVersion": reply.model,
+        "candidates": [{"index": 0, "content": write_content(reply), "finishReason": finish}],
+        "usageMetadata": {
+            "promptTokenCount": usage.total() - usage.output, "cachedContentTokenCount": usage.cache_read,
+            "candidatesTokenCount": usage.output, "totalTokenCount": usage.total(),
+        },
+    })
+}
