@@ -86,12 +86,12 @@ fn builtin_searches_calls_and_answers_in_every_api_streamed_or_not() {
         };
         seen.play(&[&[pickrate_stubs::Move::Search("email".into())], &[send]])
     });
-    let agents = "[{name: a, harness: builtin, model: chat/m}, {name: b, harness: builtin, model: messages/m}, {name: c, harness: builtin, model: responses/m}]";
+    let agents = "[{name: a, harness: builtin, model: chat/m}, {name: b, harness: builtin, model: messages/m}, {name: c, harness: builtin, model: responses/m}, {name: d, harness: builtin, model: generate/m}]";
     let variants = "metrics: {any: {called: builtin/*}, named: {called: builtin/search_tools}}\nvariants: {whole: {discovery: search}, streamed: {discovery: search, settings: {stream: true}}}\n";
     let project = Project::with_agents(&mock, agents, &format!("{variants}{}", prompts([1, 0, 0])));
     project.quick("run --allow-host").ok();
     let runs = project.show_all(|_| true);
-    assert_eq!(runs.len(), 6);
+    assert_eq!(runs.len(), 8);
     for run in runs {
         let (transcript, turns) = (&run["transcript"], &run["transcript"]["turns"]);
         assert_eq!(
