@@ -129,6 +129,10 @@ impl fmt::Display for ToolPattern {
 pub struct Pattern(regex::Regex);
 
 impl Pattern {
+    pub fn regex(&self) -> &regex::Regex {
+        &self.0
+    }
+
     pub fn is_match(&self, text: &str) -> bool {
         self.0.is_match(text)
     }
