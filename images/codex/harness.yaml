@@ -74,7 +74,11 @@ dialect:
   names: {namespaced: true}
   search_tool: tool_search
   shell_tools: [exec_command, shell, shell_command]
-  script_tool: {name: exec, searches_with: [ALL_TOOLS, tools.tool_search]}
+  script_tool:
+    name: exec
+    searches_with: [ALL_TOOLS, tools.tool_search]
+    call: text(await ${tool}(${arguments}))
+    shell: "text(await tools.exec_command({cmd: ${command}}))"
   main: {x-codex-turn-metadata: ['"request_kind":"turn"', '"thread_source":"user"']}
   subtask: {x-codex-turn-metadata: ['"request_kind":"turn"', '"thread_source":"subagent"']}
 

@@ -1,13 +1,18 @@
 //! What a stand-in model can do, and how each move is spelt for the tools that a request offers.
 
+use pickrate_core::harness::{Dialect, ScriptTool, fill, fill_value};
 use pickrate_core::model::Usage;
 use pickrate_core::wire::{Item, Reply, Request, ToolCall, ToolKind, ToolName, ToolSpec};
 use serde_json::{Value, json};
+
+use crate::example::example;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Move {
     /// Passed over where tools are loaded up front.
     Search(String),
+    /// Asks for a tool's description. Passed over where a search gives that too.
+    Describe(ToolName),
     Call {
         tool: ToolName,
         arguments: Value,
@@ -19,57 +24,106 @@ pub enum Move {
     Say(String),
 }
 
-/// The harness's own tools, told by their shape on the wire.
+/// The harness's own tools, as far as a request offers them.
 pub(crate) struct Toolbox<'a> {
-    pub(crate) search: Option<&'a ToolSpec>,
-    /// In code mode, everything is done through this.
-    pub(crate) script: Option<&'a ToolSpec>,
-    pub(crate) shell: Option<&'a ToolSpec>,
+    dialect: &'a Dialect,
+    search: Option<&'a ToolSpec>,
+    /// Where there is one, the servers' tools are called through it.
+    script: Option<(&'a ToolSpec, &'a ScriptTool)>,
+    shell: Option<&'a ToolSpec>,
 }
 
+type Spelt = (ToolName, ToolKind, Value);
+
 impl<'a> Toolbox<'a> {
-    pub(crate) fn of(request: &'a Request) -> Self {
-        let named = |names: &[&str]| {
-            request.tools.iter().find(|tool| names.contains(&tool.name.flat().as_str()))
-        };
+    pub(crate) fn of(request: &'a Request, dialect: &'a Dialect) -> Self {
+        let offered = |name: &String| request.tools.iter().find(|tool| tool.name.flat() == *name);
         Self {
-            search: named(&["ToolSearch", "tool_search", "search_tools"]),
-            script: named(&["exec"]).filter(|tool| tool.kind == ToolKind::Freeform),
-            shell: named(&["Bash", "exec_command", "bash", "shell"]),
+            dialect,
+            search: dialect.search_tool.as_ref().and_then(offered),
+            script: dialect.script_tool.as_ref().and_then(|own| Some((offered(&own.name)?, own))),
+            shell: dialect.shell_tools.iter().find_map(offered),
         }
     }
 
     pub(crate) fn can_search(&self) -> bool {
-        self.search.or(self.script).is_some()
+        self.spell(&Move::Search(String::new())).is_some()
     }
 
     /// The tool and arguments for `action`, if it is a call and the harness has a way to make it.
-    pub(crate) fn spell(&self, action: &Move) -> Option<(ToolName, ToolKind, Value)> {
-        let call = |tool: &ToolSpec, arguments| Some((tool.name.clone(), tool.kind, arguments));
-        match (action, self.script) {
-            (Move::Say(_), _) | (Move::Script(_), None) => None,
-            (Move::Script(source), Some(script)) => call(script, source.as_str().into()),
-            (Move::Search(query), None) => call(self.search?, json!({"query": query})),
-            (Move::Call { tool, arguments }, None) => {
-                Some((tool.clone(), ToolKind::Function, arguments.clone()))
+    pub(crate) fn spell(&self, action: &Move) -> Option<Spelt> {
+        match action {
+            Move::Say(_) => None,
+            Move::Script(source) => self.run(source),
+            Move::Search(query) => self.search(query),
+            Move::Describe(tool) => {
+                let template = self.dialect.describe_with.clone()?.into();
+                Some(call(self.search?, fill_value(&template, &[("tool", vec![tool.flat()])])))
             }
-            (Move::Shell(command), None) => {
-                let shell = self.shell?;
-                let key =
-                    if shell.schema["properties"]["cmd"].is_null() { "command" } else { "cmd" };
-                call(shell, json!({key: command}))
-            }
-            (Move::Search(query), Some(script)) => call(script, search_script(query).into()),
-            (Move::Call { tool, arguments }, Some(script)) => call(
-                script,
-                format!("text(await tools[{}]({arguments}))", json!(tool.flat())).into(),
-            ),
-            (Move::Shell(command), Some(script)) => call(
-                script,
-                format!("text(await tools.exec_command({}))", json!({"cmd": command})).into(),
-            ),
+            Move::Call { tool, arguments } => self.call(tool, arguments),
+            Move::Shell(command) => self.shell(command),
         }
     }
+
+    fn run(&self, source: &str) -> Option<Spelt> {
+        let (tool, _) = self.script?;
+        let is_text = tool.kind == ToolKind::Freeform;
+        Some(call(tool, if is_text { source.into() } else { json!({"code": source}) }))
+    }
+
+    fn search(&self, query: &str) -> Option<Spelt> {
+        match self.script.map(|(_, own)| own).filter(|own| !own.searches_with.is_empty()) {
+            Some(ScriptTool { search: Some(template), .. }) => {
+                self.run(&fill(template, &[("query", vec![json!(query).to_string()])]))
+            }
+            Some(_) => self.run(&search_script(query)),
+            None => Some(call(self.search?, json!({"query": query}))),
+        }
+    }
+
+    fn call(&self, tool: &ToolName, arguments: &Value) -> Option<Spelt> {
+        if let Some(template) = self.script.and_then(|(_, own)| own.call.as_ref()) {
+            let values =
+                [("tool", vec![accessor(tool)]), ("arguments", vec![arguments.to_string()])];
+            return self.run(&fill(template, &values));
+        }
+        let (name, arguments) = match &self.dialect.call_tool {
+            Some(through) => {
+                let wrapped = json!({&through.tool: tool.flat(), &through.arguments: arguments});
+                (ToolName::plain(&through.name), wrapped)
+            }
+            None => (tool.clone(), arguments.clone()),
+        };
+        Some((name, ToolKind::Function, arguments))
+    }
+
+    fn shell(&self, command: &str) -> Option<Spelt> {
+        if let Some(template) = self.script.and_then(|(_, own)| own.shell.as_ref()) {
+            return self.run(&fill(template, &[("command", vec![json!(command).to_string()])]));
+        }
+        let shell = self.shell?;
+        let takes = |key: &str| !shell.schema["properties"][key].is_null();
+        let mut arguments = example(&shell.schema, "Run a command.");
+        let (key, value) = match (takes("cmd"), takes("commands")) {
+            (true, _) => ("cmd", json!(command)),
+            (_, true) => ("commands", json!([command])),
+            _ => ("command", json!(command)),
+        };
+        arguments.as_object_mut()?.insert(key.to_owned(), value);
+        Some(call(shell, arguments))
+    }
+}
+
+fn call(tool: &ToolSpec, arguments: Value) -> Spelt {
+    (tool.name.clone(), tool.kind, arguments)
+}
+
+/// How a script reaches `tool`: `tools.acme.send`, or `tools["my-server"].send`.
+fn accessor(tool: &ToolName) -> String {
+    tool.flat().split('.').fold("tools".to_owned(), |path, part| {
+        let is_identifier = !part.starts_with(|c: char| c.is_ascii_digit()) && !part.contains('-');
+        if is_identifier { format!("{path}.{part}") } else { format!("{path}[{}]", json!(part)) }
+    })
 }
 
 /// Prints the eight MCP tools that hold most of the query's words, as a list of JSON objects.
@@ -88,8 +142,8 @@ pub(crate) fn turns_taken(request: &Request) -> usize {
 }
 
 /// One reply that makes all of `moves` at once. Tokens are counted as four bytes each.
-pub fn reply(request: &Request, moves: &[Move]) -> Reply {
-    let (toolbox, turn) = (Toolbox::of(request), turns_taken(request));
+pub fn reply(request: &Request, dialect: &Dialect, moves: &[Move]) -> Reply {
+    let (toolbox, turn) = (Toolbox::of(request, dialect), turns_taken(request));
     let said = moves
         .iter()
         .filter_map(|action| if let Move::Say(text) = action { Some(text.as_str()) } else { None });

@@ -1,7 +1,7 @@
 //! A model that plays given turns, in whichever way the harness's tools allow.
 
 use pickrate_core::catalog::Server;
-use pickrate_core::harness::Naming;
+use pickrate_core::harness::{Dialect, Naming};
 use pickrate_core::wire::{Reply, Request};
 
 use crate::example::example;
@@ -30,8 +30,8 @@ impl Script {
     }
 
     /// A turn that the harness has no tools for, such as a search where there is none, is left out.
-    pub fn reply(&self, request: &Request) -> Reply {
-        let toolbox = Toolbox::of(request);
+    pub fn reply(&self, request: &Request, dialect: &Dialect) -> Reply {
+        let toolbox = Toolbox::of(request, dialect);
         let possible =
             |action: &Move| matches!(action, Move::Say(_)) || toolbox.spell(action).is_some();
         match self
@@ -40,8 +40,8 @@ impl Script {
             .filter(|turn| turn.iter().any(possible))
             .nth(moves::turns_taken(request))
         {
-            Some(turn) => moves::reply(request, turn),
-            None => moves::reply(request, &[Move::Say("Done.".into())]),
+            Some(turn) => moves::reply(request, dialect, turn),
+            None => moves::reply(request, dialect, &[Move::Say("Done.".into())]),
         }
     }
 }

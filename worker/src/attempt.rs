@@ -125,6 +125,7 @@ impl Attempt<'_> {
             upstream: self.upstream.clone(),
             ledger: self.ledger.clone(),
             changed: tokio::sync::Notify::new(),
+            all_listed: tokio::sync::SetOnce::new(),
         })
     }
 }

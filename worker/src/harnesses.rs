@@ -3,10 +3,27 @@
 use pickrate_core::harness::Manifest;
 use pickrate_core::suite::{File, parse_manifest};
 
-const MANIFESTS: [&str; 3] = [
+const MANIFESTS: [&str; 10] = [
     include_str!("../images/builtin/harness.yaml"),
     include_str!("../images/claude-code/harness.yaml"),
     include_str!("../images/codex/harness.yaml"),
+    include_str!("../images/mistral-vibe/harness.yaml"),
+    include_str!("../images/opencode-2/harness.yaml"),
+    include_str!("../images/opencode-1/harness.yaml"),
+    include_str!("../images/gemini-cli/harness.yaml"),
+    include_str!("../images/pi/harness.yaml"),
+    include_str!("../images/grok-build/harness.yaml"),
+    include_str!("../images/cline/harness.yaml"),
+];
+
+/// Those whose real programs pass the conformance test in this project's CI. A test holds the two lists together.
+pub const RUN_IN_CI: [&str; 6] = [
+    "builtin",
+    "claude-code@2.1.358",
+    "claude-code@2.1.301",
+    "codex@0.169.0",
+    "codex@0.161.0",
+    "mistral-vibe@3.0.2",
 ];
 
 pub fn bundled() -> Vec<Manifest> {

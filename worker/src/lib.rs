@@ -4,6 +4,7 @@
 //! tunnel to the gateway and the stubs. [`inside`] is what runs on the far side. Nothing here knows of
 //! the store: spend leaves through a [`Ledger`], and results as return values.
 
+pub mod conformance;
 pub mod harnesses;
 pub mod images;
 pub mod inside;

@@ -100,7 +100,8 @@ impl Preflight<'_> {
 
     pub(crate) fn attempt<'a>(&'a self, suite: &'a Suite, variant: usize) -> Attempt<'a> {
         let (agent, variant) = (&suite.agents[self.agent], &suite.variants[variant]);
-        let script = Script::probe(&variant.server, &agent.harness.manifest.dialect.names);
+        let dialect = agent.harness.manifest.dialect.clone();
+        let script = Script::probe(&variant.server, &dialect.names);
         Attempt {
             suite,
             agent,
@@ -108,7 +109,7 @@ impl Preflight<'_> {
             prompt: "Check the set-up.",
             seed: 0,
             discovery: None,
-            upstream: Upstream::scripted(move |request, _| script.reply(request)),
+            upstream: Upstream::playing(script, dialect),
             responder: None,
             ledger: Arc::new(Uncounted),
             sandbox: self.sandbox,

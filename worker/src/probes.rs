@@ -58,26 +58,27 @@ impl Record {
 impl Preflight<'_> {
     /// `queries` are all keywords or all filters.
     pub async fn search(&self, variant: usize, queries: &[&Query]) -> Result<Searched, ProbeError> {
-        let dialect = &self.suite.agents[self.agent].harness.manifest.dialect;
+        let manifest = &self.suite.agents[self.agent].harness.manifest;
+        let dialect = &manifest.dialect;
         let index =
             ToolIndex::new(&dialect.names, self.suite.servers(&self.suite.variants[variant]));
         let mut found = Vec::new();
         for batch in queries.chunks(BATCH) {
-            let needed = if batch[0].is_filter() { Discovery::Code } else { Discovery::Search };
+            let needed = manifest.mode_for(!batch[0].is_filter());
             let ask = |query: &&Query| {
                 script_for(query.asks())
                     .map_or_else(|| Move::Search(query.text.clone()), Move::Script)
             };
             let (mut moves, own) = (batch.iter().map(ask).collect::<Vec<_>>(), dialect.clone());
             let model = move |request: &Request| {
-                if own.discovery(request) == needed {
+                if Some(own.discovery(request)) == needed {
                     std::mem::take(&mut moves)
                 } else {
                     Vec::new()
                 }
             };
             let (first, record) = self.play(self.suite, variant, None, model).await?;
-            if dialect.discovery(&first) != needed {
+            if Some(dialect.discovery(&first)) != needed {
                 return Ok(Searched::OtherMode(dialect.discovery(&first)));
             }
             for (query, id) in batch.iter().zip(&record.calls[0]) {
@@ -88,7 +89,7 @@ impl Preflight<'_> {
                     Asks::Keywords(_) if result.is_error => {
                         Err(pickrate_core::text::brief(&result.text, 300))
                     }
-                    Asks::Keywords(_) => Ok(index.found(result)),
+                    Asks::Keywords(_) => Ok(dialect.found(result, &index)),
                     _ => read_filtered(&result.text, &index),
                 });
             }
@@ -104,8 +105,13 @@ impl Preflight<'_> {
         let model = move |request: &Request| {
             let load = |tool: &Tool| match dialect.discovery(request) {
                 Discovery::Eager => None,
-                Discovery::Search => Some(Move::Search(tool.name().to_owned())),
-                Discovery::Code => {
+                _ if dialect.describe_with.is_some() => {
+                    Some(Move::Describe(dialect.names.wire_name(&server.name, tool.name())))
+                }
+                mode if mode == Discovery::Search || dialect.ranks_in_scripts() => {
+                    Some(Move::Search(tool.name().to_owned()))
+                }
+                Discovery::Search | Discovery::Code => {
                     let name = json!(dialect.names.wire_name(&server.name, tool.name()).flat());
                     Some(Move::Script(format!(
                         "for (const t of ALL_TOOLS) if (t.name === {name}) text(t.name + '\\n' + t.description);"
@@ -154,11 +160,13 @@ impl Preflight<'_> {
         model: impl FnMut(&Request) -> Vec<Move> + Send + 'static,
     ) -> Result<(Request, Record), ProbeError> {
         let (record, model) = (Arc::new(Mutex::new(Record::default())), Mutex::new(model));
-        let shared = record.clone();
+        let (shared, dialect) =
+            (record.clone(), suite.agents[self.agent].harness.manifest.dialect.clone());
         let upstream = Upstream::scripted(move |request, is_main| {
             let moves = if is_main { lock(&model)(request) } else { Vec::new() };
             let reply = pickrate_stubs::reply(
                 request,
+                &dialect,
                 &if moves.is_empty() { vec![Move::Say("Done.".into())] } else { moves },
             );
             let mut record = lock(&shared);
@@ -189,7 +197,7 @@ impl Preflight<'_> {
         }
     }
 
-    fn probe_failed(&self, cause: &str) -> ProbeError {
+    pub(crate) fn probe_failed(&self, cause: &str) -> ProbeError {
         ProbeError::Failed {
             harness: self.suite.agents[self.agent].harness.to_string(),
             cause: cause.to_owned(),

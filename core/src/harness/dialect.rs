@@ -1,79 +1,101 @@
-//! How one harness's turns, searches and tool names look on the wire.
+//! How one harness's turns, searches and calls look on the wire.
 
-use std::collections::HashMap;
-
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::Discovery;
-use crate::catalog::Server;
+use super::{Discovery, Naming, ToolIndex, dotted, is_name_character};
+use crate::check::Pattern;
 use crate::limits;
 use crate::transcript::{Call, Lane, ToolRef};
-use crate::wire::{Request, ToolName, ToolResult};
+use crate::wire::{Request, ToolCall, ToolKind, ToolResult};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Dialect {
     pub names: Naming,
     pub search_tool: Option<String>,
+    /// What has the search tool describe `${tool}`, where a search gives only names.
+    pub describe_with: Option<Map<String, Value>>,
+    pub call_tool: Option<CallTool>,
     pub script_tool: Option<ScriptTool>,
     /// Its own tools that run a command line.
     pub shell_tools: Vec<String>,
+    /// How it lists tools as text. Each has the group `name`, and may have `description` and `parameters`.
+    pub tool_listings: Vec<Pattern>,
+    /// How it names a server before any search, with the group `name` and perhaps `instructions`.
+    pub server_listing: Option<Pattern>,
     /// Text that the headers of a main-loop request contain. With none, every request is one.
     pub main: HeaderMarks,
     /// The same for a sub-agent's requests. What is neither is a side request.
     pub subtask: Option<HeaderMarks>,
+    /// A request that offers no tools is a side request, whatever its headers.
+    pub turns_offer_tools: bool,
+    /// What only the main loop is told or offered, where no header tells it from a sub-agent.
+    pub main_only: Option<Pattern>,
+    /// What it tells the model while a server is still connecting.
+    pub still_connecting: Option<Pattern>,
 }
 
 type HeaderMarks = IndexMap<String, Vec<String>>;
 
-/// Tools are called `mcp__SERVER__TOOL`, with `_` for each character that the harness does not keep.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Naming {
-    /// Characters kept beside ASCII letters, digits and `_`.
-    pub keep: String,
-    /// `mcp__SERVER` travels apart, as the tool's namespace.
-    pub namespaced: bool,
+/// One tool through which all the servers' tools are called.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CallTool {
+    pub name: String,
+    /// Its parameters for the tool's name and for that tool's arguments.
+    pub tool: String,
+    pub arguments: String,
 }
 
+/// The tool that runs the model's scripts, and the scripts that stand-in models write for it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ScriptTool {
     pub name: String,
-    /// A script that holds one of these is a search.
+    /// A script that holds one of these is a search. With none, scripts only call.
+    #[serde(default)]
     pub searches_with: Vec<String>,
+    /// Prints what the harness's own search finds for `${query}`. With none, a script filters `ALL_TOOLS`.
+    pub search: Option<String>,
+    /// Prints the result of `${tool}` for `${arguments}`.
+    pub call: Option<String>,
+    /// Runs `${command}`, where the shell is no tool of its own.
+    pub shell: Option<String>,
 }
 
-impl Naming {
-    /// That of Claude Code and `builtin`.
-    pub fn plain() -> Self {
-        Self { keep: "-".into(), namespaced: false }
-    }
-
-    pub fn codex() -> Self {
-        Self { keep: String::new(), namespaced: true }
-    }
-
-    pub fn wire_name(&self, server: &str, tool: &str) -> ToolName {
-        let clean = |name: &str| {
-            name.replace(|c: char| !c.is_ascii_alphanumeric() && !self.keep.contains(c), "_")
+impl ScriptTool {
+    pub fn is_search(&self, script: &str) -> bool {
+        // `search(` is no search in `tools.crm.search(` or `customer_search(`.
+        let stands = |mark: &str, at: usize| {
+            !(mark.ends_with('(') && script[..at].ends_with(|c| is_name_character(c) || c == '.'))
         };
-        let name =
-            ToolName { namespace: Some(format!("mcp__{}", clean(server))), name: clean(tool) };
-        if self.namespaced { name } else { ToolName::plain(name.flat()) }
+        let holds = |mark: &String| script.match_indices(mark).any(|(at, _)| stands(mark, at));
+        self.searches_with.iter().any(holds)
     }
+}
+
+/// A tool as a harness's text shows it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listed {
+    pub name: String,
+    pub description: String,
+    /// In TypeScript.
+    pub parameters: String,
 }
 
 impl Dialect {
-    pub fn lane<'a>(&self, header: impl Fn(&str) -> Option<&'a str>) -> Lane {
+    /// All that one request shows of its lane. [`Self::main_only`] takes the earlier ones too.
+    pub fn lane<'a>(&self, header: impl Fn(&str) -> Option<&'a str>, request: &Request) -> Lane {
         let marked = |marks: &HeaderMarks| {
             marks.iter().all(|(name, texts)| {
                 header(name).is_some_and(|value| texts.iter().all(|t| value.contains(t)))
             })
         };
-        if self.subtask.as_ref().is_some_and(marked) {
+        if self.turns_offer_tools && request.tools.iter().all(|t| t.kind == ToolKind::Hosted) {
+            Lane::Side
+        } else if self.subtask.as_ref().is_some_and(marked) {
             Lane::Subtask
         } else if marked(&self.main) {
             Lane::Main
@@ -82,9 +104,30 @@ impl Dialect {
         }
     }
 
+    pub(crate) fn shows_main_only(&self, request: &Request) -> bool {
+        let mut texts = request.system.iter().chain(request.tools.iter().map(|t| &t.name.name));
+        self.main_only.as_ref().is_some_and(|mark| texts.any(|text| mark.is_match(text)))
+    }
+
+    /// Whether the model was asked, or a search was answered, before every server had connected.
+    pub fn is_too_early(&self, request: &Request) -> bool {
+        let mut texts = request.system.iter().chain(request.results().map(|result| &result.text));
+        self.still_connecting.as_ref().is_some_and(|mark| texts.any(|text| mark.is_match(text)))
+    }
+
     pub fn is_script(&self, tool: &ToolRef) -> bool {
         tool.server.is_none()
             && self.script_tool.as_ref().is_some_and(|script| script.name == tool.name)
+    }
+
+    /// The name and arguments of the tool that `call` is meant for.
+    pub fn target<'a>(&self, call: &'a ToolCall) -> (String, &'a Value) {
+        let (name, arguments) = (call.name.flat(), &call.arguments);
+        let through = self.call_tool.as_ref().filter(|through| through.name == name);
+        let inner = through.and_then(|through| {
+            Some((arguments[&through.tool].as_str()?.to_owned(), &arguments[&through.arguments]))
+        });
+        inner.unwrap_or((name, arguments))
     }
 
     /// The command line that `call` gave the harness's shell.
@@ -105,7 +148,8 @@ impl Dialect {
     /// The mode that `request` is in, by the tools it offers.
     pub fn discovery(&self, request: &Request) -> Discovery {
         let offers = |name: &String| request.tools.iter().any(|tool| tool.name.flat() == *name);
-        if self.script_tool.as_ref().is_some_and(|script| offers(&script.name)) {
+        let script = self.script_tool.as_ref().filter(|script| !script.searches_with.is_empty());
+        if script.is_some_and(|script| offers(&script.name)) {
             Discovery::Code
         } else if self.search_tool.as_ref().is_some_and(offers) {
             Discovery::Search
@@ -113,89 +157,35 @@ impl Dialect {
             Discovery::Eager
         }
     }
-}
 
-pub(crate) fn is_name_character(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
-}
+    /// Whether its scripts have a keyword search of the harness's own, and are no filters over `ALL_TOOLS`.
+    pub fn ranks_in_scripts(&self) -> bool {
+        self.script_tool.as_ref().is_some_and(|script| script.search.is_some())
+    }
 
-/// The way back from the names a model uses to the servers' own.
-#[derive(Debug)]
-pub struct ToolIndex {
-    naming: Naming,
-    tools: HashMap<String, ToolRef>,
-    /// Each server with the prefix of its tools' names, the longest first.
-    prefixes: Vec<(String, String)>,
-}
-
-impl ToolIndex {
-    pub fn new<'a>(naming: &Naming, servers: impl IntoIterator<Item = &'a Server>) -> Self {
-        let mut index =
-            Self { naming: naming.clone(), tools: HashMap::new(), prefixes: Vec::new() };
-        for server in servers {
-            index.prefixes.push((server.name.clone(), naming.wire_name(&server.name, "").flat()));
-            for tool in server.catalog.names() {
-                let name = naming.wire_name(&server.name, tool).flat();
-                index.tools.entry(name).or_insert_with(|| ToolRef::mcp(&server.name, tool));
+    /// The tools that `text` lists, the harness's own among them.
+    pub fn listed(&self, text: &str) -> Vec<Listed> {
+        let found = self.tool_listings.iter().flat_map(|form| form.regex().captures_iter(text));
+        let tool = |found: regex::Captures<'_>| {
+            let group = |name| found.name(name).map_or("", |group| group.as_str());
+            let description = group("description");
+            Listed {
+                name: dotted(group("name")).trim_start_matches('.').to_owned(),
+                description: serde_json::from_str(description).unwrap_or(description.to_owned()),
+                parameters: group("parameters").to_owned(),
             }
-        }
-        index.prefixes.sort_by_key(|(_, prefix)| std::cmp::Reverse(prefix.len()));
-        index
-    }
-
-    /// A name that the model made up under a server's prefix still counts as an attempt at that server.
-    pub fn resolve(&self, name: &str) -> ToolRef {
-        let invented = || {
-            self.prefixes
-                .iter()
-                .find_map(|(server, prefix)| Some(ToolRef::mcp(server, name.strip_prefix(prefix)?)))
         };
-        self.listed(name).cloned().or_else(invented).unwrap_or_else(|| ToolRef::builtin(name))
+        found.take(limits::TOOLS_A_SERVER).map(tool).collect()
     }
 
-    /// The catalog's tool of that name. Codex cuts a long or clashing name, and ends it with a hash.
-    pub fn listed(&self, name: &str) -> Option<&ToolRef> {
-        self.tools.get(name).or_else(|| {
-            let is_hash =
-                |end: &str| end.len() >= 8 && end.bytes().all(|byte| byte.is_ascii_hexdigit());
-            let (stem, _) = name.rsplit_once('_').filter(|(_, end)| is_hash(end))?;
-            let longer = self.tools.iter().filter(|(whole, _)| whole.starts_with(stem));
-            longer.min_by_key(|(whole, _)| *whole).map(|(_, tool)| tool)
-        })
-    }
-
-    /// Whether some tool has just this name.
-    pub fn is_exact(&self, name: &str) -> bool {
-        self.tools.contains_key(name)
-    }
-
-    /// What a search found: the tools it refers to, or else those that its text names.
-    pub fn found(&self, result: &ToolResult) -> Vec<ToolRef> {
-        match result.tools.is_empty() {
-            true => self.named_in(&result.text),
-            false => result
-                .tools
-                .iter()
-                .take(limits::TOOLS_A_SERVER)
-                .map(|tool| self.resolve(&tool.name.flat()))
-                .collect(),
+    /// What a search found: the tools it refers to, or else those that its text lists or names.
+    pub fn found(&self, result: &ToolResult, index: &ToolIndex) -> Vec<ToolRef> {
+        if !result.tools.is_empty() {
+            let tools = result.tools.iter().take(limits::TOOLS_A_SERVER);
+            return tools.map(|tool| index.resolve(&tool.name.flat())).collect();
         }
-    }
-
-    /// The servers' tools that `text` names, in its order.
-    pub fn named_in(&self, text: &str) -> Vec<ToolRef> {
-        // In printed JSON a name can follow an escape such as `\n` with no space between.
-        let named = text
-            .split(|c| !is_name_character(c))
-            .filter_map(|word| self.listed(&word[word.find("mcp__")?..]));
-        named.collect::<indexmap::IndexSet<_>>().into_iter().cloned().collect()
-    }
-
-    /// Whether the harness would give these two tools the same name.
-    pub fn same_on_the_wire(&self, a: &ToolRef, b: &ToolRef) -> bool {
-        let name = |tool: &ToolRef| {
-            tool.server.as_ref().map(|server| self.naming.wire_name(server, &tool.name))
-        };
-        name(a) == name(b)
+        let listed: IndexSet<ToolRef> =
+            self.listed(&result.text).iter().map(|tool| index.resolve(&tool.name)).collect();
+        if listed.is_empty() { index.named_in(&result.text) } else { listed.into_iter().collect() }
     }
 }

@@ -11,6 +11,13 @@ use super::{Manifest, Mode, Setup, Switch, Transport};
 
 use crate::suite::Agent;
 
+/// The gateway's path that answers once the harness has listed the tools of every server.
+pub const LISTED: &str = "/listed";
+/// Below the home folder.
+const PROMPT_FILE: &str = ".prompt";
+/// The relay listens on 127.0.0.1 alone, so its port is free here even where runs share a host.
+const OWN_HOST: &str = "127.0.0.2";
+
 /// What the relay is told to start.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
@@ -19,6 +26,19 @@ pub struct Launch {
     /// As in [`Setup::files`].
     pub files: IndexMap<String, String>,
     pub stdin: String,
+}
+
+/// A manifest's [`WarmUp`](super::WarmUp), filled in, with the launch that it holds back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WarmStart {
+    pub service: Vec<String>,
+    pub poll: Vec<String>,
+    /// The address of [`LISTED`].
+    pub listed: String,
+    pub settle_ms: u64,
+    pub command: Vec<String>,
+    pub stdin: String,
+    pub keep_open: bool,
 }
 
 /// Where things are, as seen from inside the sandbox.
@@ -34,7 +54,7 @@ pub struct Places {
 }
 
 /// A placeholder's name and value. One that stands alone in a list gives all its words.
-type Variables = Vec<(&'static str, Vec<String>)>;
+type Variables = [(&'static str, Vec<String>)];
 
 impl Launch {
     /// `servers` are in the order of their stubs, each of which is served at `/mcp/NUMBER`.
@@ -58,7 +78,8 @@ impl Launch {
             .collect();
         let args =
             switches.iter().map(|switch| &switch.args).chain(setups.map(|setup| &setup.args));
-        let variables: Variables = vec![
+        let port = places.gateway.rsplit(':').next().unwrap_or_default();
+        let variables = [
             ("gateway", vec![places.gateway.clone()]),
             ("home", vec![places.home.clone()]),
             ("harness", vec![places.harness.clone()]),
@@ -66,6 +87,10 @@ impl Launch {
             ("model", vec![agent.model_name(variant)]),
             ("api", vec![agent.api.name().to_owned()]),
             ("seed", vec![seed.to_string()]),
+            ("own_host", vec![OWN_HOST.to_owned()]),
+            ("own_port", vec![port.to_owned()]),
+            ("prompt", vec![prompt.to_owned()]),
+            ("prompt_file", vec![format!("{}/{PROMPT_FILE}", places.home)]),
             ("args", args.flatten().cloned().collect()),
         ];
 
@@ -83,7 +108,7 @@ impl Launch {
             .collect();
         if let Some(mcp) = &manifest.mcp {
             let transport = variant.transport.or(agent.setup.transport);
-            let entries = server_entries(manifest, transport, servers, places, &variables)?;
+            let entries = server_entries(manifest, (transport, mode), servers, places, &variables)?;
             config.entry(&mcp.file).or_insert_with(|| Map::new().into())[&mcp.key] = entries;
         }
         if let Some(first) = config.values_mut().next() {
@@ -111,17 +136,61 @@ impl Launch {
             }
         }
 
-        let command =
-            manifest.command.iter().flat_map(|word| fill_word(word, &variables)).collect();
-        Ok(Self { command, env, files, stdin: prompt.to_owned() })
+        Self { command: Vec::new(), env, files, stdin: String::new() }
+            .with_prompt(manifest, prompt, places, &variables)
+    }
+
+    /// Adds the command, and the prompt by the route that the manifest names.
+    fn with_prompt(
+        mut self,
+        manifest: &Manifest,
+        prompt: &str,
+        places: &Places,
+        variables: &Variables,
+    ) -> Result<Self, String> {
+        let words =
+            |words: &[String]| words.iter().flat_map(|word| fill_word(word, variables)).collect();
+        self.command = words(&manifest.command);
+        if let Some(longest) = manifest.longest_prompt() {
+            if prompt.len() > longest || prompt.contains('\0') {
+                return Err(format!(
+                    "{} takes its prompt as an argument, which can hold {longest} bytes and no NUL; shorten the prompt",
+                    manifest.name
+                ));
+            }
+        } else if manifest.command.iter().any(|word| word.contains("${prompt_file}")) {
+            self.files.insert(format!("~/{PROMPT_FILE}"), prompt.to_owned());
+        } else {
+            self.stdin = prompt.to_owned();
+        }
+        let Some(warm_up) = &manifest.warm_up else { return Ok(self) };
+        let line =
+            warm_up.message.as_ref().map(|json| format!("{}\n", fill_value(json, variables)));
+        let start = WarmStart {
+            service: words(&warm_up.service),
+            poll: words(&warm_up.poll),
+            listed: format!("{}{LISTED}", places.gateway),
+            settle_ms: warm_up.settle_ms,
+            command: self.command,
+            keep_open: line.is_some(),
+            stdin: line.unwrap_or(self.stdin),
+        };
+        Ok(Self {
+            command: [&places.pickrate[..], &["internal".into(), "warm-up".into()]].concat(),
+            stdin: serde_json::to_string(&start).map_err(|error| error.to_string())?,
+            ..self
+        })
     }
 
     /// Asks the harness for its version.
     pub fn version(manifest: &Manifest, places: &Places) -> Self {
-        let variables = vec![("harness", vec![places.harness.clone()])];
-        let program = manifest.command.iter().take(1).map(|program| fill(program, &variables));
+        let variables = [("harness", vec![places.harness.clone()])];
+        let program = manifest.command.iter().take(1);
         Self {
-            command: program.chain(manifest.version_args.clone()).collect(),
+            command: program
+                .chain(&manifest.version_args)
+                .map(|word| fill(word, &variables))
+                .collect(),
             env: IndexMap::new(),
             files: IndexMap::new(),
             stdin: String::new(),
@@ -147,7 +216,7 @@ impl Agent {
 
 fn server_entries(
     manifest: &Manifest,
-    transport: Option<Transport>,
+    (transport, mode): (Option<Transport>, &Mode),
     servers: &[&str],
     places: &Places,
     variables: &Variables,
@@ -164,11 +233,24 @@ fn server_entries(
         let mut bridge = places.pickrate.clone();
         bridge.extend(["internal".into(), "bridge".into(), url.clone()]);
         let arguments = bridge.split_off(1);
-        let mut variables = variables.clone();
-        variables.extend([("url", vec![url]), ("command", bridge), ("command_args", arguments)]);
-        ((*name).to_owned(), fill_value(template, &variables))
+        let mut variables = variables.to_vec();
+        variables.extend([
+            ("name", vec![(*name).to_owned()]),
+            ("url", vec![url]),
+            ("command", bridge),
+            ("command_args", arguments),
+        ]);
+        let mut entry = fill_value(template, &variables);
+        if !mode.server.is_empty() {
+            json_patch::merge(&mut entry, &mode.server.clone().into());
+        }
+        ((*name).to_owned(), entry)
     };
-    Ok(servers.iter().enumerate().map(entry).collect())
+    let entries = servers.iter().enumerate().map(entry);
+    Ok(match manifest.mcp.as_ref().is_some_and(|mcp| mcp.list) {
+        true => entries.map(|(_, entry)| entry).collect(),
+        false => entries.collect(),
+    })
 }
 
 fn serialise(path: &str, data: &Value) -> Result<String, String> {
@@ -180,12 +262,14 @@ fn serialise(path: &str, data: &Value) -> Result<String, String> {
     }
 }
 
-fn fill_value(template: &Value, variables: &Variables) -> Value {
+/// With the placeholders in its keys and strings replaced.
+pub fn fill_value(template: &Value, variables: &Variables) -> Value {
     match template {
         Value::String(text) => fill(text, variables).into(),
-        Value::Object(map) => {
-            map.iter().map(|(key, value)| (key, fill_value(value, variables))).collect()
-        }
+        Value::Object(map) => map
+            .iter()
+            .map(|(key, value)| (fill(key, variables), fill_value(value, variables)))
+            .collect(),
         Value::Array(items) => items
             .iter()
             .flat_map(|item| match item {
@@ -208,7 +292,7 @@ fn fill_word(word: &str, variables: &Variables) -> Vec<String> {
 }
 
 /// One pass, so that a value which looks like a placeholder stays as it is.
-fn fill(template: &str, variables: &Variables) -> String {
+pub fn fill(template: &str, variables: &Variables) -> String {
     let mut pieces = template.split("${");
     let mut text = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {

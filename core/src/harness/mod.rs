@@ -3,12 +3,15 @@
 
 mod dialect;
 mod launch;
+mod names;
+mod package;
 
-pub(crate) use dialect::is_name_character;
-pub use dialect::{Dialect, Naming, ScriptTool, ToolIndex};
-pub use launch::{Launch, Places};
+pub use dialect::{CallTool, Dialect, Listed, ScriptTool};
+pub use launch::{LISTED, Launch, Places, WarmStart, fill, fill_value};
+pub(crate) use names::is_name_character;
+pub use names::{Naming, ToolIndex, dotted};
+pub use package::{Package, Registry, Release, Runtime, Source};
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use indexmap::IndexMap;
@@ -47,6 +50,8 @@ impl Harness {
                 .and_then(|listed| listed.release.clone())
                 .unwrap_or_else(|| version.clone()),
             folder: source.folder.clone(),
+            runtime: source.runtime,
+            brotli: source.brotli.clone(),
             sha256: listed.and_then(|listed| listed.sha256.get(architecture).cloned()),
         })
     }
@@ -63,16 +68,20 @@ impl fmt::Display for Harness {
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
     pub name: String,
+    /// The only major version that it is for, where each has a manifest of its own.
+    pub major: Option<u32>,
     /// In order of preference.
     pub apis: Vec<Api>,
     /// With none, the program comes from the base image.
     #[serde(default)]
     pub sources: Vec<Source>,
-    /// The prompt comes on its standard input, the one route that takes any text unchanged.
+    /// The prompt comes on its standard input, the one route that takes any text unchanged, unless
+    /// it holds `${prompt}` or `${prompt_file}`.
     pub command: Vec<String>,
     /// Arguments that make the program print its version.
     #[serde(default)]
     pub version_args: Vec<String>,
+    pub warm_up: Option<WarmUp>,
     #[serde(default)]
     pub env: IndexMap<String, String>,
     /// JSON and TOML files by their path below the home folder. The first takes a suite's `settings`.
@@ -98,6 +107,19 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    /// The longest prompt in bytes, where it is an argument. Linux takes none over 128 KiB.
+    pub fn longest_prompt(&self) -> Option<usize> {
+        let word = self.command.iter().find(|word| word.contains("${prompt}"))?;
+        Some((128 * 1024_usize).saturating_sub(word.len()))
+    }
+
+    /// The mode in which it answers keywords, or else filters written in JavaScript, if it has one.
+    pub fn mode_for(&self, keywords: bool) -> Option<Discovery> {
+        let has = |mode: &Discovery| self.discovery.contains_key(mode);
+        let code = Some(Discovery::Code).filter(|_| self.dialect.ranks_in_scripts() == keywords);
+        Some(Discovery::Search).filter(|mode| keywords && has(mode)).or(code.filter(has))
+    }
+
     pub fn listed_versions(&self) -> Vec<&str> {
         self.sources.iter().flat_map(|source| source.versions.keys().map(String::as_str)).collect()
     }
@@ -111,45 +133,19 @@ pub struct SpecialPrompt {
     pub effect: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Source {
-    pub registry: Registry,
-    pub package: String,
-    /// The folder of the package that is installed as `${harness}`.
-    pub folder: String,
-    #[serde(default)]
-    pub versions: IndexMap<String, Release>,
-    /// The package's releases carry the harness's own version numbers, so unlisted ones can be named.
-    #[serde(default)]
-    pub any_version: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Release {
-    /// The package's version, where it is not the harness's.
-    pub release: Option<String>,
-    /// By architecture.
-    #[serde(default)]
-    pub sha256: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Registry {
-    Pypi,
-    Npm,
-}
-
-/// One file to download. A job's copy always has the checksum.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Package {
-    pub registry: Registry,
-    pub name: String,
-    pub release: String,
-    pub folder: String,
-    pub sha256: Option<String>,
+/// For a harness that would ask the model before its servers have connected. It gets the prompt only
+/// once it has listed the tools of each.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct WarmUp {
+    /// What connects to the servers, if the command itself does not. The command is then started after the wait.
+    pub service: Vec<String>,
+    /// Run again and again during the wait.
+    pub poll: Vec<String>,
+    /// How much longer it needs to take the tools in.
+    pub settle_ms: u64,
+    /// Sent as one line of JSON in place of the bare prompt, after which standard input stays open.
+    pub message: Option<Value>,
 }
 
 /// Where in the harness's config each server goes, and what its entry looks like.
@@ -158,6 +154,9 @@ pub struct Package {
 pub struct McpConfig {
     pub file: String,
     pub key: String,
+    /// The entries are a list, and not a map by name.
+    #[serde(default)]
+    pub list: bool,
     pub http: Option<Value>,
     pub stdio: Option<Value>,
 }
@@ -202,6 +201,8 @@ pub struct Mode {
     pub models: Option<crate::check::Pattern>,
     pub env: IndexMap<String, String>,
     pub settings: Map<String, Value>,
+    /// Merged into each server's entry.
+    pub server: Map<String, Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -160,14 +160,15 @@ pub(super) fn check_discovery(manifest: &Manifest, setup: &Setup) -> Result<(), 
 pub fn harness_named(written: &str, manifests: &[Manifest]) -> Result<Harness, String> {
     let (name, version) =
         written.split_once('@').map_or((written, None), |(name, version)| (name, Some(version)));
-    let manifest = manifests.iter().find(|manifest| manifest.name == name).ok_or_else(|| {
-        format!(
-            "unknown harness `{name}`; {}",
-            text::suggest(name, manifests.iter().map(|m| m.name.as_str()))
-        )
+    let named = || manifests.iter().filter(|manifest| manifest.name == name);
+    let major = version.and_then(|version| version.split('.').next()?.parse().ok());
+    let fits = |manifest: &&Manifest| manifest.major.is_none() || manifest.major == major;
+    let manifest = named().find(fits).or(named().next()).ok_or_else(|| {
+        let names: indexmap::IndexSet<&str> = manifests.iter().map(|m| m.name.as_str()).collect();
+        format!("unknown harness `{name}`; {}", text::suggest(name, names))
     })?;
     let harness = Harness { manifest: manifest.clone(), version: version.map(str::to_owned) };
-    let known = manifest.listed_versions().join(", ");
+    let known = named().flat_map(Manifest::listed_versions).collect::<Vec<_>>().join(", ");
     match version {
         None if manifest.sources.is_empty() => Ok(harness),
         Some(_) if manifest.sources.is_empty() => {
@@ -175,8 +176,8 @@ pub fn harness_named(written: &str, manifests: &[Manifest]) -> Result<Harness, S
         }
         Some(version) if check_version(version).is_ok() => {
             match harness.package(std::env::consts::ARCH) {
-                Some(_) => Ok(harness),
-                None => Err(format!(
+                Some(_) if fits(&manifest) => Ok(harness),
+                _ => Err(format!(
                     "no package is known to hold {written}; the known versions are {known}"
                 )),
             }

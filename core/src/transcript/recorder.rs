@@ -4,6 +4,7 @@
 //! is the only evidence of a call made from a script. A call seen by both is recorded once.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -14,7 +15,7 @@ use super::{Action, Call, Ending, FORMAT, Lane, Search, ToolRef, Transcript, Tur
 use crate::catalog::Server;
 use crate::harness::{Dialect, Discovery, ToolIndex, is_name_character};
 use crate::model::Usage;
-use crate::wire::{Item, Reply, Request, ToolCall, ToolKind};
+use crate::wire::{Item, Reply, Request, ToolCall, ToolKind, ToolName};
 use crate::{limits, text};
 
 #[derive(Debug)]
@@ -25,13 +26,24 @@ pub struct Recorder {
     turns: Vec<Turn>,
     /// The text of the last main-loop reply, unclipped.
     last_text: String,
-    /// The turn and the actions that each call's result will complete.
-    awaited: HashMap<String, (usize, std::ops::Range<usize>)>,
+    /// The calls whose results have not been seen yet, in their order.
+    awaited: Vec<Awaited>,
+    /// Some request has shown what only the main loop is told, so one that does not is a sub-agent's.
+    main_is_marked: bool,
     /// By the turn and place of their calls: results whose model has not been shown them yet.
     sent: HashMap<(usize, usize), Sent>,
     actions: usize,
     allowance: Allowance,
     cost_usd: Option<f64>,
+}
+
+#[derive(Debug)]
+struct Awaited {
+    id: String,
+    name: ToolName,
+    turn: usize,
+    /// Those of the turn that its result will complete.
+    actions: Range<usize>,
 }
 
 impl Recorder {
@@ -42,7 +54,8 @@ impl Recorder {
             discovery: None,
             turns: Vec::new(),
             last_text: String::new(),
-            awaited: HashMap::new(),
+            awaited: Vec::new(),
+            main_is_marked: false,
             sent: HashMap::new(),
             actions: 0,
             allowance: Allowance { left: limits::TRANSCRIPT_BYTES, cut_items: 0, cut_bytes: 0 },
@@ -50,21 +63,50 @@ impl Recorder {
         }
     }
 
+    pub fn lane<'a>(
+        &mut self,
+        header: impl Fn(&str) -> Option<&'a str>,
+        request: &Request,
+    ) -> Lane {
+        let lane = self.dialect.lane(header, request);
+        let marked = lane == Lane::Main && self.dialect.shows_main_only(request);
+        self.main_is_marked |= marked;
+        if lane == Lane::Main && self.main_is_marked && !marked { Lane::Subtask } else { lane }
+    }
+
+    /// The awaited call that a result with this id answers. A harness may give calls ids of its own, as
+    /// Gemini CLI does, so those of the request's last reply also go by their names and order.
+    fn answered(&mut self, lane: Lane, id: &str, last: &[ToolCall]) -> Option<Awaited> {
+        let by_name = || {
+            let name = &last.iter().find(|call| call.id == id)?.name;
+            self.awaited
+                .iter()
+                .rposition(|call| call.name == *name && self.turns[call.turn].lane == lane)
+        };
+        let place = self.awaited.iter().rposition(|call| call.id == id).or_else(by_name)?;
+        Some(self.awaited.remove(place))
+    }
+
     /// Takes the results of earlier calls from a request, whether or not it will be answered.
     pub fn request(&mut self, lane: Lane, request: &Request) {
         if lane == Lane::Main && self.discovery.is_none() {
             self.discovery = Some(self.dialect.discovery(request));
         }
+        let last = request.items.iter().rev().find_map(|item| match item {
+            Item::Reply(reply) => Some(&reply.calls[..]),
+            _ => None,
+        });
         // From the end, because some servers use the same call id in every reply.
         for item in request.items.iter().rev() {
             if let Item::Result(result) = item
-                && let Some((turn, actions)) = self.awaited.remove(&result.call_id)
+                && let Some(Awaited { turn, actions, .. }) =
+                    self.answered(lane, &result.call_id, last.unwrap_or_default())
             {
                 for place in actions {
                     match &mut self.turns[turn].actions[place] {
                         Action::Search(search) => {
-                            search.results =
-                                Some(self.index.found(result).into_iter().map(bounded).collect())
+                            let found = self.dialect.found(result, &self.index);
+                            search.results = Some(found.into_iter().map(bounded).collect());
                         }
                         Action::Call(call) => {
                             call.seen = Some(self.allowance.text(&result.text));
@@ -92,7 +134,13 @@ impl Recorder {
             actions.extend(self.actions_of(call));
             self.actions += actions.len() - before;
             if call.kind != ToolKind::Hosted {
-                self.awaited.insert(call.id.clone(), (self.turns.len(), before..actions.len()));
+                let (id, name) = (call.id.clone(), call.name.clone());
+                self.awaited.push(Awaited {
+                    id,
+                    name,
+                    turn: self.turns.len(),
+                    actions: before..actions.len(),
+                });
             }
         }
         if lane == Lane::Main {
@@ -194,13 +242,12 @@ impl Recorder {
     }
 
     fn actions_of(&mut self, call: &ToolCall) -> Vec<Action> {
-        let name = call.name.flat();
+        let (name, arguments) = self.dialect.target(call);
         let tool = bounded(self.index.resolve(&name));
         let attempt = |tool, arguments| Action::Call(Call::attempt(tool, arguments));
         if self.dialect.search_tool.as_ref() == Some(&name) {
-            let query = call.arguments["query"]
-                .as_str()
-                .map_or_else(|| call.arguments.to_string(), str::to_owned);
+            let query =
+                arguments["query"].as_str().map_or_else(|| arguments.to_string(), str::to_owned);
             return vec![Action::Search(Search {
                 tool,
                 query: self.allowance.text(&query),
@@ -210,20 +257,19 @@ impl Recorder {
         let Some(script_tool) =
             self.dialect.script_tool.as_ref().filter(|script| script.name == name)
         else {
-            return vec![attempt(tool, self.allowance.value(&call.arguments))];
+            return vec![attempt(tool, self.allowance.value(arguments))];
         };
-        let script =
-            call.arguments.as_str().or(call.arguments["code"].as_str()).unwrap_or_default();
-        let mut actions =
-            vec![if script_tool.searches_with.iter().any(|mark| script.contains(mark)) {
-                Action::Search(Search { tool, query: self.allowance.text(script), results: None })
-            } else {
-                attempt(tool, self.allowance.value(&call.arguments))
-            }];
+        let script = arguments.as_str().or(arguments["code"].as_str()).unwrap_or_default();
+        let mut actions = vec![if script_tool.is_search(script) {
+            Action::Search(Search { tool, query: self.allowance.text(script), results: None })
+        } else {
+            attempt(tool, self.allowance.value(arguments))
+        }];
         // No stub sees a script's calls to the harness's own tools, so those are read from its text.
         let named = script.split("tools.").skip(1).filter_map(|rest| rest.split_once('('));
-        let named =
-            named.filter(|(name, _)| !name.is_empty() && name.chars().all(is_name_character));
+        let named = named.filter(|(name, _)| {
+            !name.is_empty() && name.chars().all(|c| is_name_character(c) || c == '.')
+        });
         let named = named.map(|(name, rest)| (self.index.resolve(name), rest));
         for (tool, rest) in named.filter(|(tool, _)| tool.server.is_none()).take(100) {
             let command =

@@ -51,7 +51,7 @@ impl Search<'_> {
                     Ok(arms) => {
                         results.iter_mut().zip(arms).for_each(|(results, arm)| results.append(arm))
                     }
-                    Err(Discovery::Code) if !self.lenient => {
+                    Err(Discovery::Code) if !self.lenient && mode == Discovery::Search => {
                         return Err(Error::Usage(refusal(seeker)));
                     }
                     Err(other) => reasons.push(other_mode(seeker, other, mode)),
@@ -86,10 +86,9 @@ impl Search<'_> {
         let adjust = |mut agent: Agent| {
             let (named, forced) =
                 (agent.model.name().is_some(), agent.setup.discovery == Some(Discovery::Code));
-            if agent.harness.manifest.discovery.contains_key(&mode)
-                && !(named && (forced || mode == Discovery::Code))
-            {
-                agent.setup.discovery = Some(mode);
+            let own = agent.harness.manifest.mode_for(mode == Discovery::Search);
+            if own.is_some() && !(named && (forced || mode == Discovery::Code)) {
+                agent.setup.discovery = own;
             }
             Agent { without_builtins: self.no_builtins, ..agent }
         };
@@ -143,10 +142,9 @@ impl Search<'_> {
         warnings: &mut Vec<String>,
     ) -> Result<Vec<Answer>> {
         let can = |seeker: &Seeker| {
-            seeker
-                .agent
-                .clone()
-                .filter(|agent| agent.harness.manifest.discovery.contains_key(&mode))
+            seeker.agent.clone().filter(|agent| {
+                agent.harness.manifest.mode_for(mode == Discovery::Search).is_some()
+            })
         };
         let mut suite = self.study.suite.clone();
         suite.variants.iter_mut().for_each(|variant| variant.setup.discovery = None);
@@ -242,7 +240,12 @@ fn refusal(seeker: &Seeker) -> String {
 }
 
 fn other_mode(seeker: &Seeker, seen: Discovery, wanted: Discovery) -> String {
+    let ranks = seeker
+        .agent
+        .as_ref()
+        .is_some_and(|agent| agent.harness.manifest.dialect.ranks_in_scripts());
     let how = match (seen, wanted) {
+        (_, Discovery::Code) if ranks => "takes keywords, and no filters",
         (Discovery::Code, Discovery::Code) => "cannot run scripts offline",
         (Discovery::Code, _) => "works in code mode",
         (_, Discovery::Code) => "is not in code mode",

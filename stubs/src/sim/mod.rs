@@ -6,6 +6,7 @@
 
 mod sight;
 
+use pickrate_core::harness::{Dialect, dotted};
 use pickrate_core::judge::Question;
 use pickrate_core::starter::Brief;
 use pickrate_core::wire::{Item, Reply, Request, ToolCall};
@@ -28,13 +29,14 @@ const OFFER: f64 = 2.25;
 /// The chance that it looks round the workspace before it answers.
 const SHELL: f64 = 0.15;
 
-pub fn reply(request: &Request, seed: u64) -> Reply {
+/// `dialect` is only how the harness's tools are used, which a real model reads in their descriptions.
+pub fn reply(request: &Request, dialect: &Dialect, seed: u64) -> Reply {
     let action = match (Question::within(request), Brief::within(request)) {
         (Some(question), _) => Move::Say(json!({"probability": judge(&question)}).to_string()),
         (_, Some(brief)) => Move::Say(json!({"prompts": brief.starters()}).to_string()),
-        _ => Mind::new(request, seed).decide(request),
+        _ => Mind::new(request, dialect, seed).decide(request, dialect),
     };
-    moves::reply(request, &[action])
+    moves::reply(request, dialect, &[action])
 }
 
 struct Mind<'a> {
@@ -45,23 +47,29 @@ struct Mind<'a> {
 }
 
 impl<'a> Mind<'a> {
-    fn new(request: &'a Request, seed: u64) -> Self {
-        let sight = Sight::of(request);
+    fn new(request: &'a Request, dialect: &Dialect, seed: u64) -> Self {
+        let sight = Sight::of(request, dialect);
         Self { prompt: Stems::of(sight.prompt), sight, seed, turn: moves::turns_taken(request) }
     }
 
-    fn decide(&self, request: &Request) -> Move {
-        if has_called_a_server(request) {
+    fn decide(&self, request: &Request, dialect: &Dialect) -> Move {
+        if has_called_a_server(request, dialect) {
             return Move::Say("That is done.".into());
         }
-        let toolbox = Toolbox::of(request);
+        let toolbox = Toolbox::of(request, dialect);
         let search = || self.search().filter(|_| self.turn == 0 && toolbox.can_search());
         let look_round = || {
             Some(Move::Shell("ls".into())).filter(|look| {
                 self.turn < 2 && toolbox.spell(look).is_some() && self.draw("shell") < SHELL
             })
         };
+        // Shown only names, it reads about the likeliest tool before it decides.
+        let describe = || {
+            let (_, tool) = self.best().filter(|_| self.turn == 1)?;
+            Some(Move::Describe(tool.name.clone())).filter(|ask| toolbox.spell(ask).is_some())
+        };
         search()
+            .or_else(describe)
             .or_else(|| self.call_or_offer())
             .or_else(look_round)
             .unwrap_or_else(|| Move::Say("Here is a simulated answer.".into()))
@@ -83,26 +91,30 @@ impl<'a> Mind<'a> {
             .then(|| Move::Search(words.join(" ")))
     }
 
-    fn call_or_offer(&self) -> Option<Move> {
+    fn best(&self) -> Option<(f64, &Tool)> {
         // Ties go by name, so that the order in which a harness lists equal tools changes nothing.
         let fits = self.sight.tools.iter().map(|tool| (self.fit(tool), tool));
-        let (fit, tool) = fits.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.flat.cmp(&a.1.flat)))?;
+        fits.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.flat.cmp(&a.1.flat)))
+    }
+
+    fn call_or_offer(&self) -> Option<Move> {
+        let (fit, tool) = self.best()?;
         if self.chooses("call", fit, CALL) {
             let arguments = example(&tool.schema, &text::brief(self.sight.prompt, 120));
             return Some(Move::Call { tool: tool.name.clone(), arguments });
         }
         self.chooses("offer", fit, OFFER).then(|| {
-            Move::Say(format!("I can offer to run this task on {}. Shall I?", tool.server()))
+            Move::Say(format!("I can offer to run this task on {}. Shall I?", tool.server))
         })
     }
 
     fn fit(&self, tool: &Tool) -> f64 {
         let shared =
-            self.prompt.shared(&Stems::of(&format!("{} {}", tool.own_name(), tool.description)))
+            self.prompt.shared(&Stems::of(&format!("{} {}", tool.own_name, tool.description)))
                 as f64;
         let takes_anything =
             ["prompt", "task"].into_iter().any(|name| tool.schema["properties"][name].is_object());
-        shared + self.pull(tool.server()) + if takes_anything { TAKES_ANYTHING } else { 0.0 }
+        shared + self.pull(&tool.server) + if takes_anything { TAKES_ANYTHING } else { 0.0 }
     }
 
     /// How strongly the prompt draws it to a server, before it has seen any of its tools.
@@ -126,10 +138,13 @@ impl<'a> Mind<'a> {
     }
 }
 
-fn has_called_a_server(request: &Request) -> bool {
+fn has_called_a_server(request: &Request, dialect: &Dialect) -> bool {
+    let is_a_servers = |name: &str| dialect.names.split(name).is_some();
     let is_to_a_server = |call: &ToolCall| {
-        call.name.flat().starts_with("mcp__")
-            || call.arguments.as_str().is_some_and(|script| script.contains("tools[\"mcp__"))
+        let (name, arguments) = dialect.target(call);
+        let script = dotted(arguments.as_str().or(arguments["code"].as_str()).unwrap_or_default());
+        let mut called = script.split("tools.").skip(1).filter_map(|rest| rest.split_once('('));
+        is_a_servers(&name) || called.any(|(name, _)| is_a_servers(name))
     };
     request
         .items

@@ -2,71 +2,85 @@
 
 use std::sync::LazyLock;
 
+use pickrate_core::harness::{Dialect, Listed, Naming};
 use pickrate_core::wire::{Item, Request, ToolName, ToolSpec};
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 pub(super) struct Sight<'a> {
     pub prompt: &'a str,
     /// Each server's name, with as much of its instructions as is shown.
     pub servers: Vec<(String, String)>,
-    /// The MCP tools whose descriptions are shown.
+    /// The MCP tools that are defined, or that a search has shown.
     pub tools: Vec<Tool>,
 }
 
 pub(super) struct Tool {
     pub name: ToolName,
     pub flat: String,
+    pub server: String,
+    pub own_name: String,
     pub description: String,
     pub schema: Value,
 }
 
 impl Tool {
-    fn new(spec: &ToolSpec) -> Self {
-        let (name, description, schema) =
-            (spec.name.clone(), spec.description.clone(), spec.schema.clone());
-        Self { flat: name.flat(), name, description, schema }
-    }
-
-    pub(super) fn server(&self) -> &str {
-        self.flat.split("__").nth(1).unwrap_or_default()
-    }
-
-    pub(super) fn own_name(&self) -> &str {
-        self.flat.splitn(3, "__").nth(2).unwrap_or_default()
+    /// `None` for a tool of the harness.
+    fn new(spec: &ToolSpec, naming: &Naming) -> Option<Self> {
+        let flat = spec.name.flat();
+        let (server, own_name) = naming.split(&flat)?;
+        Some(Self {
+            name: spec.name.clone(),
+            server: server.to_owned(),
+            own_name: own_name.to_owned(),
+            description: spec.description.clone(),
+            schema: spec.schema.clone(),
+            flat,
+        })
     }
 }
 
 impl<'a> Sight<'a> {
-    pub(super) fn of(request: &'a Request) -> Self {
+    pub(super) fn of(request: &'a Request, dialect: &Dialect) -> Self {
         let opening = request
             .items
             .iter()
             .map_while(|item| if let Item::User(text) = item { Some(text) } else { None });
         let mut context: Vec<&str> = opening.map(String::as_str).collect();
-        let prompt = context.pop().unwrap_or_default();
+        let last = context.iter().rposition(|text| !text.starts_with("<system-reminder>"));
+        let prompt = last.map(|place| context.remove(place)).unwrap_or_default();
         context.extend(request.system.iter().map(String::as_str));
         let mut sight = Self { prompt, servers: Vec::new(), tools: Vec::new() };
-        context.iter().for_each(|text| sight.read_context(text));
+        for text in &context {
+            match &dialect.server_listing {
+                Some(listing) => sight.read_listing(listing.regex(), text),
+                None => sight.read_context(text),
+            }
+        }
 
-        let results = request
-            .items
-            .iter()
-            .filter_map(|item| if let Item::Result(r) = item { Some(r) } else { None });
-        let printed: Vec<ToolSpec> =
-            results.clone().flat_map(|result| printed_tools(&result.text)).collect();
-        for spec in
-            request.tools.iter().chain(results.flat_map(|result| &result.tools)).chain(&printed)
-        {
-            let tool = Tool::new(spec);
-            if tool.flat.starts_with("mcp__")
+        // The latest first, since a later result may describe what an earlier one only named.
+        let texts = request.results().rev().map(|result| &result.text).chain(&request.system);
+        let listed = texts.flat_map(|text| dialect.listed(text)).map(listed_tool);
+        let printed: Vec<ToolSpec> = listed
+            .chain(request.results().flat_map(|result| printed_tools(&result.text)))
+            .collect();
+        let loaded = request.results().flat_map(|result| &result.tools);
+        for spec in request.tools.iter().chain(loaded).chain(&printed) {
+            if let Some(tool) = Tool::new(spec, &dialect.names)
                 && !sight.tools.iter().any(|known| known.flat == tool.flat)
             {
-                sight.learn(tool.server(), &spec.namespace_description);
+                sight.learn(&tool.server, &spec.namespace_description);
                 sight.tools.push(tool);
             }
         }
         sight
+    }
+
+    fn read_listing(&mut self, listing: &Regex, text: &str) {
+        for found in listing.captures_iter(text) {
+            let group = |name| found.name(name).map_or("", |group| group.as_str());
+            self.learn(group("name"), group("instructions"));
+        }
     }
 
     pub(super) fn instructions(&self, server: &str) -> &str {
@@ -125,4 +139,31 @@ fn printed_tools(output: &str) -> Vec<ToolSpec> {
         })
     };
     printed.iter().filter_map(spec).collect()
+}
+
+/// With a schema of the parameters that its TypeScript requires, as far as their types are plain.
+fn listed_tool(listed: Listed) -> ToolSpec {
+    static REQUIRED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r#"(?s)/\*.*?\*/|(\w+): (?:"([^"]*)"|(string|number|boolean)(\[\])?|(Array<)|\{.*?\})"#,
+        )
+        .expect("a valid pattern")
+    });
+    let parameter = |found: regex::Captures<'_>| {
+        let group = |place| found.get(place).map(|group| group.as_str());
+        let schema = match (group(2), group(3)) {
+            (Some(literal), _) => json!({"const": literal}),
+            _ if group(4).or(group(5)).is_some() => json!({"const": []}),
+            (_, kind) => json!({"type": kind.unwrap_or("object")}),
+        };
+        Some((group(1)?.to_owned(), schema))
+    };
+    let properties: Map<_, _> =
+        REQUIRED.captures_iter(&listed.parameters).filter_map(parameter).collect();
+    ToolSpec {
+        name: ToolName::plain(listed.name),
+        description: listed.description,
+        schema: json!({"required": properties.keys().collect::<Vec<_>>(), "properties": properties}),
+        ..ToolSpec::default()
+    }
 }

@@ -18,13 +18,13 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use pickrate_core::catalog::Server;
-use pickrate_core::harness::Dialect;
+use pickrate_core::harness::{Dialect, LISTED};
 use pickrate_core::limits;
 use pickrate_core::model::Api;
 use pickrate_core::transcript::{Lane, ToolRef};
 use pickrate_core::wire::Endpoint;
 use pickrate_stubs::mcp::{Event, Responder, Stub};
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::{Notify, Semaphore, SetOnce};
 
 use crate::bounded::{self, BodyError};
 use crate::lock;
@@ -48,6 +48,8 @@ pub(crate) struct Gateway {
     pub progress: Mutex<Progress>,
     /// Wakes whoever waits for the run's end.
     pub changed: Notify,
+    /// Set once the harness has listed the tools of every server.
+    pub all_listed: SetOnce<()>,
 }
 
 impl Gateway {
@@ -55,6 +57,10 @@ impl Gateway {
         Router::new()
             .route(&format!("{}/{{*endpoint}}", Endpoint::root(self.api)), post(model))
             .route("/mcp/{server}", post(stub))
+            .route(
+                LISTED,
+                post(async |State(gateway): State<Arc<Self>>| *gateway.all_listed.wait().await),
+            )
             .with_state(self.clone())
     }
 
@@ -103,7 +109,6 @@ async fn model(State(gateway): State<Arc<Gateway>>, request: Request) -> Respons
 
 async fn turn(gateway: Arc<Gateway>, endpoint: Endpoint, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    let lane = gateway.dialect.lane(|name| head.headers.get(name)?.to_str().ok());
     let (body, large) =
         match bounded::read(body, limits::REQUEST_BYTES, &LARGE_REQUESTS, &*gateway).await {
             Ok((body, large))
@@ -124,9 +129,12 @@ async fn turn(gateway: Arc<Gateway>, endpoint: Endpoint, request: Request) -> Re
                 .into_response();
         }
     };
-    if !gateway
-        .update(|progress| progress.admit(lane, gateway.dialect.discovery(&request), &request))
-    {
+    let lane = gateway.update(|progress| {
+        progress.recorder.lane(|name| head.headers.get(name)?.to_str().ok(), &request)
+    });
+    let (mode, too_early) =
+        (gateway.dialect.discovery(&request), gateway.dialect.is_too_early(&request));
+    if !gateway.update(|progress| progress.admit(lane, (mode, too_early), &request)) {
         drop((request, body, large));
         return never().await;
     }
@@ -139,6 +147,7 @@ async fn turn(gateway: Arc<Gateway>, endpoint: Endpoint, request: Request) -> Re
         body,
         headers: head.headers,
         query: head.uri.query(),
+        dialect: &gateway.dialect,
         seed,
         essential,
     };
@@ -183,6 +192,7 @@ async fn count_tokens(gateway: Arc<Gateway>, endpoint: Endpoint, request: Reques
         body,
         headers: head.headers,
         query: head.uri.query(),
+        dialect: &gateway.dialect,
         seed,
         essential: false,
     };
@@ -217,7 +227,11 @@ async fn stub(
     let answer = Stub { server, seed: gateway.seed, responder }.answer(&body).await;
     for event in answer.events {
         gateway.update(|progress| match event {
-            Event::Listed => progress.listed(&server.name),
+            Event::Listed => {
+                if progress.listed(&server.name) {
+                    let _ = gateway.all_listed.set(());
+                }
+            }
             Event::Called { tool, arguments, result, failed } => {
                 progress.called(&ToolRef::mcp(&server.name, &tool), &arguments, &result, failed);
             }

@@ -50,7 +50,7 @@ enum Heard {
 pub(crate) struct Progress {
     pub(super) clock: Clock,
     rules: Rules,
-    recorder: Recorder,
+    pub(super) recorder: Recorder,
     unlisted: Vec<String>,
     turns: u32,
     requests: u32,
@@ -85,8 +85,10 @@ impl Progress {
         }
     }
 
-    pub(super) fn listed(&mut self, server: &str) {
+    /// Whether every server has now been listed.
+    pub(super) fn listed(&mut self, server: &str) -> bool {
         self.unlisted.retain(|name| name != server);
+        self.unlisted.is_empty()
     }
 
     pub(super) fn called(
@@ -104,7 +106,12 @@ impl Progress {
     }
 
     /// Records a request, and says whether it is to be answered.
-    pub(super) fn admit(&mut self, lane: Lane, mode: Discovery, request: &Request) -> bool {
+    pub(super) fn admit(
+        &mut self,
+        lane: Lane,
+        (mode, too_early): (Discovery, bool),
+        request: &Request,
+    ) -> bool {
         if self.end.is_some() {
             return false;
         }
@@ -117,6 +124,11 @@ impl Progress {
                 self.cap(Cap::Turns);
             } else if let Some(fault) = self.setup_fault(mode) {
                 self.fail(fault);
+            } else if too_early {
+                self.fail(
+                    FaultKind::Setup
+                        .because("the model was told that a server was still connecting"),
+                );
             }
         }
         self.take_off(lane)

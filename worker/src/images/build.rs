@@ -40,7 +40,7 @@ impl Builder<'_> {
         content: &str,
         layer: impl Future<Output = Result<Layer, ImageError>>,
     ) -> Result<String, ImageError> {
-        self.image(name, format!("FROM {parent}\nCOPY root/ /\n"), content, layer).await
+        self.image(name, layering(parent), content, layer).await
     }
 
     pub(super) async fn image(
@@ -86,6 +86,8 @@ impl Builder<'_> {
             t: Some(tag.clone()),
             rm: true,
             forcerm: true,
+            // Only the base installs anything.
+            networkmode: (!name.starts_with("base-")).then(|| "none".to_owned()),
             ..Default::default()
         };
         let docker = self.engine.docker.clone().with_timeout(Duration::from_secs(3600));
@@ -105,6 +107,11 @@ impl Builder<'_> {
             .await?
             .ok_or_else(|| failed("the engine reported no error and kept no image".into()))
     }
+}
+
+/// The Dockerfile that puts a layer on `parent`.
+pub(super) fn layering(parent: &str) -> String {
+    format!("FROM {parent}\nCOPY root/ /\n")
 }
 
 /// Returns the image's id.

@@ -29,9 +29,12 @@ impl Layer {
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
             let path = format!("{at}/{}", entry.file_name().to_string_lossy());
-            match entry.file_type()?.is_dir() {
-                true => layer.0.extend(Self::of_folder(&entry.path(), &path)?.0),
-                false => layer.copy(path, entry.path()),
+            match entry.file_type()? {
+                kind if kind.is_dir() => layer.0.extend(Self::of_folder(&entry.path(), &path)?.0),
+                kind if kind.is_symlink() => {
+                    layer.link(&path, &fs::read_link(entry.path())?.to_string_lossy())
+                }
+                _ => layer.copy(path, entry.path()),
             }
         }
         Ok(layer)

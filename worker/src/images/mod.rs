@@ -6,8 +6,10 @@
 mod base;
 mod build;
 mod cache;
+mod client;
 mod layer;
 mod package;
+mod runtime;
 
 pub use build::Listed;
 
@@ -59,7 +61,7 @@ pub enum ImageError {
     #[error(transparent)]
     Engine(#[from] EngineError),
     #[error(
-        "{package} is fetched with `{client}`, which is not installed; install it, or choose a listed version of the harness"
+        "{package} is fetched with `{client}`, which is not installed; install it and try again"
     )]
     NoClient { package: String, client: &'static str },
     #[error("`{client}` could not fetch {package}: {output}")]
@@ -175,13 +177,14 @@ impl Images {
         let mut parent = base::image(&builder, &recipe.base).await?;
         if let Some(package) = &recipe.package {
             let content =
-                format!("{} {}", package.sha256.as_deref().unwrap_or_default(), package.folder);
+                format!("{} {}", package.sha256.as_deref().unwrap_or_default(), package.layout());
             let files = async {
                 let files = package::fetch(package, &self.cache, &self.observer).await?.files;
                 Layer::of_folder(&files, HARNESS_FOLDER)
                     .map_err(doing(format!("reading {}", files.display())))
             };
-            parent = builder.layered(&format!("harness-{name}"), &parent, &content, files).await?;
+            let dockerfile = build::layering(&parent) + &runtime::build_steps(package);
+            parent = builder.image(&format!("harness-{name}"), dockerfile, &content, files).await?;
         }
         let (layer, pickrate) =
             relay_layer(&self.relay).map_err(doing("reading the pickrate executable"))?;

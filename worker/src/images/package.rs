@@ -1,19 +1,18 @@
 //! Fetches a maker's package with the ordinary client, so that the user's mirror settings apply.
-//! Nothing in a package is run on the host: wheels are not installed, and npm's scripts are off.
+//! Nothing in a package is run on the host: wheels are only unpacked, and npm's scripts are off.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
-use std::process::Stdio;
 
+use pickrate_core::digest;
 use pickrate_core::harness::{Package, Registry};
-use pickrate_core::{digest, text};
-use tokio::process::Command;
 
 use super::cache::{Cache, Hold};
+use super::client::{Client, pip_download, words};
 use super::layer::sha256;
-use super::{ImageError, Observer, doing};
+use super::{ImageError, Observer, doing, runtime};
 
 pub(super) struct Unpacked {
     /// Of the file that was downloaded.
@@ -28,7 +27,7 @@ pub(super) async fn fetch(
 ) -> Result<Unpacked, ImageError> {
     let title = format!("{} {}", package.name, package.release);
     let identity =
-        format!("{:?} {title} {} {}", package.registry, package.folder, std::env::consts::ARCH);
+        format!("{:?} {title} {} {}", package.registry, package.layout(), std::env::consts::ARCH);
     let name = format!(
         "{}-{}",
         title.replace(['@', '/', ' '], "-").trim_start_matches('-'),
@@ -53,14 +52,18 @@ pub(super) async fn fetch(
     let archive = download_into(download.path(), package, &title).await?;
     let found = verify(sha256(&archive).map_err(writing())?)?;
 
-    observer(&format!("Unpacking {title}"), None);
     let (owned, files) = (package.clone(), unpacked.path().join("files"));
-    let unpacking = tokio::task::spawn_blocking(move || unpack(&archive, &owned, &files));
-    unpacking
-        .await
-        .map_err(io::Error::other)
-        .flatten()
-        .map_err(doing(format!("unpacking {title}")))?;
+    if let Some(version) = package.runtime {
+        runtime::install((package, version), &archive, &files, cache, observer).await?;
+    } else {
+        observer(&format!("Unpacking {title}"), None);
+        let unpacking = tokio::task::spawn_blocking(move || unpack(&archive, &owned, &files));
+        unpacking
+            .await
+            .map_err(io::Error::other)
+            .flatten()
+            .map_err(doing(format!("unpacking {title}")))?;
+    }
     fs::write(unpacked.path().join("sha256"), &found)
         .and_then(|()| fs::rename(unpacked.path(), &entry))
         .map_err(writing())?;
@@ -73,72 +76,48 @@ async fn download_into(
     title: &str,
 ) -> Result<PathBuf, ImageError> {
     let Package { name, release, .. } = package;
-    let (client, programs, args): (_, &[&str], _) = match package.registry {
-        Registry::Pypi => {
-            let platforms = ["manylinux_2_17", "manylinux2014", "manylinux_2_28"];
-            let platforms =
-                platforms.map(|tag| format!("--platform={tag}_{}", std::env::consts::ARCH));
-            let words = [
-                "download",
-                "--quiet",
-                "--no-input",
-                "--no-deps",
-                "--only-binary=:all:",
-                "--dest=.",
-            ];
-            (
-                "pip",
-                &["pip3", "pip"],
-                [&words.map(String::from)[..], &platforms, &[format!("{name}=={release}")]]
-                    .concat(),
-            )
-        }
+    let (client, args) = match package.registry {
+        Registry::Pypi => (
+            Client::Pip,
+            [pip_download(package.runtime), words("--no-deps"), vec![format!("{name}=={release}")]]
+                .concat(),
+        ),
         Registry::Npm => (
-            "npm",
-            &["npm"],
-            vec![
-                "pack".into(),
-                "--ignore-scripts".into(),
-                "--loglevel=error".into(),
-                format!("{name}@{release}"),
-            ],
+            Client::Npm,
+            [words("pack --ignore-scripts --loglevel=error"), vec![format!("{name}@{release}")]]
+                .concat(),
         ),
     };
-    let program = programs.iter().find_map(|name| which::which(name).ok());
-    let program =
-        program.ok_or_else(|| ImageError::NoClient { package: title.to_owned(), client })?;
-    let mut command = Command::new(program);
-    let output = command
-        .args(args)
-        .current_dir(folder)
-        .stdin(Stdio::null())
-        .kill_on_drop(true)
-        .output()
-        .await;
-    let output = output.map_err(doing(format!("starting {client}")))?;
+    client.run(title, folder, &args).await?;
     let downloaded =
         fs::read_dir(folder).ok().and_then(|mut files| Some(files.next()?.ok()?.path()));
-    downloaded.filter(|_| output.status.success()).ok_or_else(|| {
-        let output =
-            text::clip(&text::brief(&String::from_utf8_lossy(&output.stderr), 100_000), 600);
-        ImageError::Download { package: title.to_owned(), client, output }
+    downloaded.ok_or_else(|| ImageError::Download {
+        package: title.to_owned(),
+        client: client.name(),
+        output: "it saved no file".into(),
     })
 }
 
 /// Takes the plain files below the package's `folder`, and no links.
-fn unpack(archive: &Path, package: &Package, into: &Path) -> io::Result<()> {
+pub(super) fn unpack(archive: &Path, package: &Package, into: &Path) -> io::Result<()> {
     let place = |path: &Path, mode: u32, content: &mut dyn Read| {
         let inside =
             |path: &&Path| path.components().all(|part| matches!(part, Component::Normal(_)));
-        let Some(path) =
-            path.strip_prefix(&package.folder).ok().filter(inside).map(|path| into.join(path))
-        else {
+        let Some(path) = path.strip_prefix(&package.folder).ok().filter(inside) else {
             return Ok(());
         };
+        let (path, mut content): (_, Box<dyn Read>) =
+            match package.brotli.iter().any(|file| path == file) {
+                true => (
+                    into.join(path).with_extension(""),
+                    Box::new(brotli_decompressor::Decompressor::new(content, 1 << 16)),
+                ),
+                false => (into.join(path), Box::new(content)),
+            };
         fs::create_dir_all(path.parent().unwrap_or(into))?;
         // Some archives lose the execute bits, so programs are also told by their first bytes.
         let mut start = Vec::new();
-        content.take(4).read_to_end(&mut start)?;
+        content.by_ref().take(4).read_to_end(&mut start)?;
         let runs = mode & 0o111 != 0 || start == b"\x7fELF" || start.starts_with(b"#!");
         io::copy(&mut start.chain(content), &mut File::create(&path)?)?;
         fs::set_permissions(path, fs::Permissions::from_mode(if runs { 0o755 } else { 0o644 }))

@@ -7,10 +7,12 @@ mod bridge;
 mod builtin;
 mod child;
 mod relay;
+mod warm_up;
 
 pub use bridge::bridge;
 pub use builtin::builtin;
 pub use relay::relay;
+pub use warm_up::warm_up;
 
 use std::io;
 

@@ -16,9 +16,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use pickrate_core::harness::Dialect;
 use pickrate_core::model::{Api, Model, Price, Usage};
 use pickrate_core::wire::{Endpoint, Failure, Reply, Request};
 
+use pickrate_stubs::scripted::Script;
 use pickrate_stubs::sim;
 
 /// A reason to stop the whole job. The run that met it goes back to the queue, and uses up no attempt.
@@ -86,7 +88,8 @@ pub struct Outgoing<'a> {
     pub body: Bytes,
     pub headers: HeaderMap,
     pub query: Option<&'a str>,
-    /// For the simulated model.
+    /// These two are for the simulated model.
+    pub dialect: &'a Dialect,
     pub seed: u64,
     /// A bad key, an unknown model or spent credit halts the job, and is not just handed back.
     pub essential: bool,
@@ -159,6 +162,14 @@ impl Upstream {
         }
     }
 
+    /// `script` is for the main loop. Every other request gets a plain answer.
+    pub(crate) fn playing(script: Script, dialect: Dialect) -> Self {
+        let nothing = Script(Vec::new());
+        Self::scripted(move |request, is_main| {
+            if is_main { &script } else { &nothing }.reply(request, &dialect)
+        })
+    }
+
     pub async fn send(
         &self,
         outgoing: &Outgoing<'_>,
@@ -172,7 +183,12 @@ impl Upstream {
                 (raw, Err(failure)) => return Ok(Answer::Refused { raw, failure }),
             },
             Answerer::Sim => {
-                stand_in(sim::reply(outgoing.request, outgoing.seed), outgoing, ledger).await?
+                stand_in(
+                    sim::reply(outgoing.request, outgoing.dialect, outgoing.seed),
+                    outgoing,
+                    ledger,
+                )
+                .await?
             }
             Answerer::Scripted(model) => {
                 stand_in(model(outgoing.request, outgoing.essential), outgoing, ledger).await?
@@ -197,6 +213,7 @@ impl Upstream {
             body,
             headers,
             query: None,
+            dialect: &Dialect::default(),
             seed: 0,
             essential: true,
         };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Instant;
 
 use axum::body::{Body, Bytes};
@@ -12,6 +12,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
+use pickrate_core::harness::{Dialect, Manifest};
 use pickrate_core::judge::Question;
 use pickrate_core::model::Api;
 use pickrate_core::wire::{Endpoint, Item, Reply, Request, ToolName};
@@ -60,9 +61,21 @@ impl Seen {
 
     /// Plays one of `turns`, by the turns that the request already holds.
     pub(crate) fn play(&self, turns: &[&[Move]]) -> Answer {
-        Answer::Reply(
-            Script(turns.iter().map(|turn| turn.to_vec()).collect()).reply(&self.request).into(),
-        )
+        let script = Script(turns.iter().map(|turn| turn.to_vec()).collect());
+        Answer::Reply(script.reply(&self.request, self.dialect()).into())
+    }
+
+    /// That of the first bundled harness whose own tools the request offers, and else `builtin`'s.
+    pub(crate) fn dialect(&self) -> &'static Dialect {
+        static BUNDLED: LazyLock<Vec<Manifest>> =
+            LazyLock::new(pickrate_worker::harnesses::bundled);
+        let offers =
+            |name: &String| self.request.tools.iter().any(|tool| tool.name.flat() == *name);
+        let fits = |dialect: &&Dialect| {
+            let script = dialect.script_tool.iter().map(|script| &script.name);
+            dialect.search_tool.iter().chain(script).chain(&dialect.shell_tools).any(offers)
+        };
+        BUNDLED.iter().map(|manifest| &manifest.dialect).find(fits).unwrap_or(&BUNDLED[0].dialect)
     }
 
     /// Calls `acme/invoice_send` and then answers, or only answers.

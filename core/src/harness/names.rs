@@ -1,0 +1,164 @@
+//! What a harness calls a server's tools, and the way back from those names.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use indexmap::IndexSet;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::Server;
+use crate::transcript::ToolRef;
+use crate::wire::ToolName;
+
+/// Stands for the middle of a name that was too long.
+const GAP: &str = "...";
+
+/// A tool is called by the prefix, its server, the separator and its own name, with `_` for each
+/// character that the harness does not keep.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Naming {
+    pub prefix: String,
+    pub separator: String,
+    /// Characters kept beside ASCII letters, digits and `_`.
+    pub keep: String,
+    /// The prefix and the server travel apart, as the tool's namespace.
+    pub namespaced: bool,
+    /// A longer name is cut to this length, with `...` for its middle.
+    pub longest: Option<usize>,
+}
+
+impl Default for Naming {
+    fn default() -> Self {
+        let (prefix, separator) = ("mcp__".into(), "__".into());
+        Self { prefix, separator, keep: String::new(), namespaced: false, longest: None }
+    }
+}
+
+impl Naming {
+    /// That of Claude Code and `builtin`.
+    pub fn plain() -> Self {
+        Self { keep: "-".into(), ..Self::default() }
+    }
+
+    pub fn codex() -> Self {
+        Self { namespaced: true, ..Self::default() }
+    }
+
+    pub fn wire_name(&self, server: &str, tool: &str) -> ToolName {
+        let (group, tool) = (self.group(server), self.clean(tool));
+        if self.namespaced {
+            return ToolName { namespace: Some(group), name: tool };
+        }
+        let whole: Vec<char> = format!("{group}{}{tool}", self.separator).chars().collect();
+        ToolName::plain(match self.longest.filter(|longest| whole.len() > *longest) {
+            Some(longest) => {
+                let half = longest.saturating_sub(GAP.len()) / 2;
+                let ends = [&whole[..half], &whole[whole.len() - half..]];
+                ends.map(String::from_iter).join(GAP)
+            }
+            None => String::from_iter(whole),
+        })
+    }
+
+    /// What the harness calls a server.
+    pub fn group(&self, server: &str) -> String {
+        format!("{}{}", self.prefix, self.clean(server))
+    }
+
+    /// The server and the tool in a name, by its shape alone.
+    pub fn split<'a>(&self, name: &'a str) -> Option<(&'a str, &'a str)> {
+        name.strip_prefix(&self.prefix)?.split_once(&self.separator)
+    }
+
+    /// Whether `c` can stand within a whole name.
+    pub(crate) fn is_within(&self, c: char) -> bool {
+        is_name_character(c) || self.separator.contains(c) || self.keep.contains(c)
+    }
+
+    fn clean(&self, name: &str) -> String {
+        name.replace(|c: char| !c.is_ascii_alphanumeric() && !self.keep.contains(c), "_")
+    }
+}
+
+pub(crate) fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
+}
+
+/// `text` with each `["name"]` of a script written as `.name`, also where JSON has escaped its quotes.
+pub fn dotted(text: &str) -> std::borrow::Cow<'_, str> {
+    static BRACKETS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"\[\\*["']([\w.-]+)\\*["']\]"#).expect("a valid pattern"));
+    BRACKETS.replace_all(text, ".$1")
+}
+
+/// The way back from the names a model uses to the servers' own.
+#[derive(Debug)]
+pub struct ToolIndex {
+    naming: Naming,
+    tools: HashMap<String, ToolRef>,
+    /// Each server with the prefix of its tools' names, the longest first.
+    prefixes: Vec<(String, String)>,
+}
+
+impl ToolIndex {
+    pub fn new<'a>(naming: &Naming, servers: impl IntoIterator<Item = &'a Server>) -> Self {
+        let mut index =
+            Self { naming: naming.clone(), tools: HashMap::new(), prefixes: Vec::new() };
+        for server in servers {
+            index.prefixes.push((server.name.clone(), naming.wire_name(&server.name, "").flat()));
+            for tool in server.catalog.names() {
+                let name = naming.wire_name(&server.name, tool).flat();
+                index.tools.entry(name).or_insert_with(|| ToolRef::mcp(&server.name, tool));
+            }
+        }
+        index.prefixes.sort_by_key(|(_, prefix)| std::cmp::Reverse(prefix.len()));
+        index
+    }
+
+    /// A name that the model made up under a server's prefix still counts as an attempt at that server.
+    pub fn resolve(&self, name: &str) -> ToolRef {
+        let invented = || {
+            self.prefixes
+                .iter()
+                .find_map(|(server, prefix)| Some(ToolRef::mcp(server, name.strip_prefix(prefix)?)))
+        };
+        self.listed(name).cloned().or_else(invented).unwrap_or_else(|| ToolRef::builtin(name))
+    }
+
+    /// The catalog's tool of that name. Codex, pi and Cline cut a long or clashing name, and end it with a hash.
+    pub fn listed(&self, name: &str) -> Option<&ToolRef> {
+        self.tools.get(name).or_else(|| {
+            let is_hash =
+                |end: &str| end.len() >= 8 && end.bytes().all(|byte| byte.is_ascii_hexdigit());
+            let (stem, _) = name.rsplit_once('_').filter(|(_, end)| is_hash(end))?;
+            let longer = self.tools.iter().filter(|(whole, _)| whole.starts_with(stem));
+            longer.min_by_key(|(whole, _)| *whole).map(|(_, tool)| tool)
+        })
+    }
+
+    /// Whether some tool has just this name.
+    pub fn is_exact(&self, name: &str) -> bool {
+        self.tools.contains_key(name)
+    }
+
+    /// The servers' tools that `text` names, in its order.
+    pub fn named_in(&self, text: &str) -> Vec<ToolRef> {
+        let text = dotted(text);
+        // A name can follow `tools.`, or in printed JSON an escape such as `\n`, with no space between.
+        let named = text.split(|c| !self.naming.is_within(c)).filter_map(|word| {
+            let start = self.prefixes.iter().filter_map(|(_, prefix)| word.find(prefix)).min()?;
+            self.listed(word[start..].trim_end_matches('.'))
+        });
+        named.collect::<IndexSet<_>>().into_iter().cloned().collect()
+    }
+
+    /// Whether the harness would give these two tools the same name.
+    pub fn same_on_the_wire(&self, a: &ToolRef, b: &ToolRef) -> bool {
+        let name = |tool: &ToolRef| {
+            tool.server.as_ref().map(|server| self.naming.wire_name(server, &tool.name))
+        };
+        name(a) == name(b)
+    }
+}

@@ -1,0 +1,58 @@
+name: opencode
+major: 1
+apis: [openai-chat]
+
+sources:
+  # The per-platform package holds the native program that `opencode-ai` installs, so the image needs no Node.
+  - registry: npm
+    package: opencode-linux-${arch}
+    folder: package
+    any_version: true
+    versions: {1.19.5: {}}
+
+# As an argument, the prompt would reach the model in quotes. With a title, it asks the model for none.
+# The first request waits for every server.
+command: ["${harness}/bin/opencode", run, --auto, --format, json, --title, run, "${args}"]
+version_args: [--version]
+
+env:
+  OPENCODE_DISABLE_MODELS_FETCH: "1"
+  OPENCODE_DISABLE_AUTOUPDATE: "1"
+  # Otherwise it tries a package registry at start.
+  npm_config_offline: "true"
+
+config:
+  .config/opencode/opencode.json:
+    autoupdate: false
+    share: disabled
+    snapshot: false
+    model: gateway/${model}
+    enabled_providers: [gateway]
+    provider:
+      gateway:
+        npm: "@ai-sdk/openai-compatible"
+        options: {baseURL: "${gateway}/v1", apiKey: dummy}
+        models:
+          ${model}: {limit: {context: 200000, output: 8192}}
+mcp:
+  file: .config/opencode/opencode.json
+  key: mcp
+  http: {type: remote, url: "${url}", oauth: false}
+  stdio: {type: local, command: ["${command}", "${command_args}"]}
+
+skills: .config/opencode/skills
+
+discovery:
+  eager: {}
+
+dialect:
+  names: {prefix: "", separator: _, keep: "-"}
+  shell_tools: [bash]
+  server_listing: '(?s)<server name="(?<name>[^"]+)">(?<instructions>.*?)</server>'
+  turns_offer_tools: true
+  subtask: {x-parent-session-id: []}
+
+departures:
+  - It ran as `opencode run`, with approvals off and a fixed title.
+  - It reached the model as an OpenAI-compatible provider, with 200,000 tokens of context and 8,192 of output.
+  - Updates, sharing, snapshots and the download of its list of models were off.

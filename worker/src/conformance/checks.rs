@@ -1,0 +1,227 @@
+//! Each check: what the model does, and what must then have happened.
+
+use pickrate_core::harness::{Dialect, Discovery, Manifest, Setup, Transport};
+use pickrate_core::text::brief;
+use pickrate_core::transcript::{Call, Cap, Ending, ToolRef};
+use pickrate_core::wire::Item;
+use pickrate_stubs::Move;
+use pickrate_stubs::scripted::Script;
+use serde_json::json;
+
+use super::{DECOY, LIST, MAX_TURNS, Played, SEND, SERVER};
+
+const REPLY: &str = "Sent.";
+const AT_ONCE: usize = 6;
+const SKILL: &str = "How this team bills its customers.";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Check {
+    Version,
+    Call,
+    Cap,
+    Parallel,
+    Decoy,
+    Shell,
+    Prompts,
+    Stdio,
+    Skills,
+}
+
+impl Check {
+    /// Those that apply to a harness in one of its modes. Those that no mode changes go with the `first`.
+    pub fn all(manifest: &Manifest, first: bool) -> Vec<Self> {
+        let has_both =
+            manifest.mcp.as_ref().is_some_and(|mcp| mcp.http.is_some() && mcp.stdio.is_some());
+        let checks = [
+            (
+                Self::Version,
+                first && !manifest.sources.is_empty() && !manifest.version_args.is_empty(),
+            ),
+            (Self::Call, true),
+            (Self::Cap, true),
+            (Self::Parallel, true),
+            (Self::Decoy, true),
+            (Self::Shell, !manifest.dialect.shell_tools.is_empty()),
+            (Self::Prompts, first),
+            (Self::Stdio, first && has_both),
+            (Self::Skills, first && manifest.skills.is_some()),
+        ];
+        checks.into_iter().filter_map(|(check, applies)| applies.then_some(check)).collect()
+    }
+
+    /// Its name, and what it asks of a harness.
+    pub fn describe(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Version => ("version", "It reports the version that was asked for"),
+            Self::Call => ("call", "A tool is found and called, and the model sees its result"),
+            Self::Cap => ("cap", "The gateway ends a run at its last turn, whose call still runs"),
+            Self::Parallel => ("parallel", "Calls that are made at once are each recorded once"),
+            Self::Decoy => ("decoy", "A call to a decoy's tool of the same name is the decoy's"),
+            Self::Shell => ("shell", "Its shell runs a command"),
+            Self::Prompts => ("prompts", "Awkward and long prompts reach the model unchanged"),
+            Self::Stdio => ("stdio", "It reaches a server over stdio too"),
+            Self::Skills => ("skills", "The model is told of a skill"),
+        }
+    }
+
+    pub(super) fn adjust(self, setup: &mut Setup) {
+        setup.transport = (self == Self::Stdio).then_some(Transport::Stdio);
+        let skill = format!("---\nname: billing\ndescription: {SKILL}\n---\nBill monthly.\n");
+        setup.skills.extend((self == Self::Skills).then(|| ("billing/SKILL.md".to_owned(), skill)));
+    }
+
+    /// One run each. A prompt that the manifest declares to be special is not expected to pass unchanged.
+    pub(super) fn prompts(self, manifest: &Manifest) -> Vec<String> {
+        if self != Self::Prompts {
+            return vec!["Send the invoice.".to_owned()];
+        }
+        let line = "\nA long brief, line by line.";
+        let lines = manifest.longest_prompt().unwrap_or(210_000) / line.len() - 1;
+        // Each spelling that a harness could take for an option, a command, a file or a template.
+        let awkward = [
+            "--help me: $(date) `id` ${home} {{ x }} \"請求書\" 🧾\r\n\ttwo lines".to_owned(),
+            "-".to_owned(),
+            "/usr/bin is full".to_owned(),
+            " With white space around it. \n".to_owned(),
+            format!("Read this.{}", line.repeat(lines)),
+        ];
+        let is_special = |prompt: &String| {
+            manifest.special_prompts.iter().any(|special| special.regex.is_match(prompt))
+        };
+        awkward.into_iter().filter(|prompt| !is_special(prompt)).collect()
+    }
+
+    pub(super) fn script(self, dialect: &Dialect) -> Script {
+        // Each with an id of its own, since a harness may drop or refuse a call that repeats another.
+        let call = |server, tool, id: usize| Move::Call {
+            tool: dialect.names.wire_name(server, tool),
+            arguments: json!({"id": id.to_string()}),
+        };
+        let search = vec![Move::Search("email or list invoice".into())];
+        Script(match self {
+            Self::Call | Self::Stdio => {
+                vec![search, vec![call(SERVER, SEND, 42)], vec![Move::Say(REPLY.into())]]
+            }
+            Self::Cap => {
+                [search].into_iter().chain((0..50).map(|id| vec![call(SERVER, LIST, id)])).collect()
+            }
+            Self::Parallel => vec![search, (0..AT_ONCE).map(|id| call(SERVER, SEND, id)).collect()],
+            Self::Decoy => vec![search, vec![call(DECOY, SEND, 42)]],
+            Self::Shell => vec![vec![Move::Shell("echo $((6 * 7))x".into())]],
+            Self::Version | Self::Prompts | Self::Skills => Vec::new(),
+        })
+    }
+
+    pub(super) fn judge(self, played: &Played, prompt: &str) -> Result<(), String> {
+        let Played { transcript, requests } = played;
+        let ending =
+            if self == Self::Cap { Ending::Capped { cap: Cap::Turns } } else { Ending::Finished };
+        require(transcript.ending == ending, format!("the run ended as {}", transcript.ending))?;
+        let (turns, searches) = (transcript.main_turns().count(), transcript.searches().count());
+        let counted = |wanted: usize| {
+            require(
+                turns == wanted && requests.len() == wanted,
+                format!("it took {turns} turns, not {wanted}"),
+            )
+        };
+        match self {
+            Self::Version => Ok(()),
+            Self::Call | Self::Stdio => played.found_and_called(),
+            Self::Cap => counted(MAX_TURNS as usize)
+                .and(played.reached(SERVER, turns.saturating_sub(searches)).map(drop)),
+            Self::Parallel => counted(searches + 2).and(played.reached(SERVER, AT_ONCE).map(drop)),
+            Self::Decoy => played.reached(DECOY, 1).and(played.reached(SERVER, 0)).map(drop),
+            Self::Shell => require(
+                played.shown().any(|seen| seen.contains("42x")),
+                format!("the command's output never came back; {}", played.told()),
+            ),
+            Self::Prompts => require(
+                played
+                    .opening()
+                    .any(|text| text == prompt || unwrapped(text) == Some(prompt.trim())),
+                format!(
+                    "the prompt {:?} reached the model as {:?}; if that is how it treats its users' prompts, say so under `special_prompts`",
+                    pickrate_core::text::clip(prompt, 80),
+                    pickrate_core::text::clip(played.opening().last().unwrap_or_default(), 120)
+                ),
+            ),
+            Self::Skills => require(
+                played.opening().any(|text| text.contains(SKILL)),
+                "the skill's description is not in the first request".to_owned(),
+            ),
+        }
+    }
+}
+
+fn require(holds: bool, otherwise: String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+/// What stands within one pair of tags, in which some harnesses put every prompt.
+fn unwrapped(text: &str) -> Option<&str> {
+    let (tag, rest) = text.trim().strip_prefix('<')?.split_once('>')?;
+    rest.strip_suffix(&format!("</{tag}>")).map(str::trim)
+}
+
+impl Played {
+    fn found_and_called(&self) -> Result<(), String> {
+        let (transcript, tool) = (&self.transcript, ToolRef::mcp(SERVER, SEND));
+        let mut found = transcript.searches().flat_map(|search| search.results.iter().flatten());
+        require(
+            transcript.discovery == Some(Discovery::Eager) || found.any(|found| *found == tool),
+            format!("no search was seen to find {tool}"),
+        )?;
+        let call = self.reached(SERVER, 1)?[0];
+        require(
+            (&call.tool, &call.arguments) == (&tool, &json!({"id": "42"})),
+            format!("the call was recorded as {} with {}", call.tool, call.arguments),
+        )?;
+        let answer = call.result.as_ref().and_then(|result| result["content"][0]["text"].as_str());
+        let answer = letters(answer.unwrap_or_default());
+        require(
+            self.shown().any(|seen| letters(seen).contains(&answer)),
+            format!("the result never came back; {}", self.told()),
+        )?;
+        let reply = transcript.reply.as_deref().unwrap_or_default();
+        require(reply == REPLY, format!("the final reply was recorded as `{}`", brief(reply, 100)))
+    }
+
+    /// The calls to `server`, if there are just `wanted` and its stub answered each.
+    fn reached(&self, server: &str, wanted: usize) -> Result<Vec<&Call>, String> {
+        let calls: Vec<&Call> =
+            self.transcript.calls().filter(|call| call.tool.is_of(server)).collect();
+        let answered = calls.iter().filter(|call| call.result.is_some()).count();
+        let otherwise = format!(
+            "`{server}` should have had {wanted} calls; {} were recorded and {answered} reached it; {}",
+            calls.len(),
+            self.told()
+        );
+        require(calls.len() == wanted && answered == wanted, otherwise).map(|()| calls)
+    }
+
+    /// What the model was shown of each call.
+    fn shown(&self) -> impl Iterator<Item = &str> {
+        self.transcript.calls().filter_map(|call| call.seen.as_deref())
+    }
+
+    fn told(&self) -> String {
+        format!("the model was told: {}", brief(self.shown().last().unwrap_or("nothing"), 300))
+    }
+
+    /// Each text of the first request, with what the user said last.
+    fn opening(&self) -> impl Iterator<Item = &str> {
+        self.requests.iter().take(1).flat_map(|request| {
+            let said = request.items.iter().filter_map(|item| match item {
+                Item::User(text) => Some(text),
+                _ => None,
+            });
+            let tools = request.tools.iter().map(|tool| &tool.description);
+            tools.chain(&request.system).chain(said).map(String::as_str)
+        })
+    }
+}
+
+/// Harnesses escape and indent results.
+fn letters(text: &str) -> String {
+    text.replace("\\n", "").chars().filter(|c| c.is_alphanumeric()).collect()
+}

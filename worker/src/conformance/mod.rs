@@ -1,0 +1,110 @@
+//! What every harness must do for its runs to be trusted, tried on the real program with a scripted model.
+
+mod checks;
+
+pub use checks::Check;
+
+use std::sync::{Arc, Mutex};
+
+use pickrate_core::catalog::{Catalog, Server};
+use pickrate_core::harness::{Discovery, Setup};
+use pickrate_core::suite::{Suite, Variant};
+use pickrate_core::transcript::{Ending, FaultKind, Transcript};
+use pickrate_core::wire::Request;
+use pickrate_stubs::scripted::Script;
+use serde_json::json;
+
+use crate::provider::Upstream;
+use crate::{Attempt, Preflight, PreflightError, ProbeError, lock};
+
+const SERVER: &str = "acme";
+/// With a character that most harnesses change.
+const DECOY: &str = "old-books";
+const SEND: &str = "invoice_send";
+const LIST: &str = "invoice_list";
+const MAX_TURNS: u32 = 4;
+
+/// A server and a decoy with the same two tools, and a variant for each of `modes`.
+pub fn suite(modes: &[Discovery]) -> Suite {
+    let schema = json!({"type": "object", "properties": {"id": {"type": "string"}}});
+    let tool = |name, description| json!({"name": name, "description": description, "inputSchema": schema});
+    let tools =
+        [tool(SEND, "Email an invoice to a customer."), tool(LIST, "List unpaid invoices.")];
+    let catalog = json!({"instructions": "Invoices and payments.", "tools": tools}).to_string();
+    let catalog = Catalog::parse(&catalog).expect("a valid catalog");
+    let server = |name: &str| Server { name: name.to_owned(), catalog: catalog.clone() };
+    let variant = |mode: &Discovery| Variant {
+        name: mode.to_string(),
+        server: server(SERVER),
+        renamed_from: Default::default(),
+        setup: Setup { discovery: Some(*mode), ..Setup::default() },
+    };
+    let variants = modes.iter().map(variant).collect();
+    Suite { variants, ..Suite::around(server(SERVER), vec![server(DECOY)]) }
+}
+
+/// One scripted run.
+struct Played {
+    transcript: Transcript,
+    /// The main loop's requests that were answered.
+    requests: Vec<Request>,
+}
+
+impl Preflight<'_> {
+    /// The suite is [`suite`]'s. The inner error is how the harness fell short, and the outer one is no fault of its.
+    pub async fn conform(
+        &self,
+        check: Check,
+        variant: usize,
+    ) -> Result<Result<(), String>, ProbeError> {
+        if check == Check::Version {
+            return match self.check_version().await {
+                Ok(()) => Ok(Ok(())),
+                Err(PreflightError::Halted(halt)) => Err(halt.into()),
+                Err(wrong @ PreflightError::Version { .. }) => Ok(Err(wrong.to_string())),
+                Err(other) => Err(self.probe_failed(&other.to_string())),
+            };
+        }
+        let manifest = &self.suite.agents[self.agent].harness.manifest;
+        let mut variant = self.suite.variants[variant].clone();
+        check.adjust(&mut variant.setup);
+        let suite = Suite {
+            variants: vec![variant],
+            max_turns: MAX_TURNS,
+            timeout: self.timing.startup,
+            ..self.suite.clone()
+        };
+        for prompt in check.prompts(manifest) {
+            let played =
+                self.play_through(&suite, &prompt, check.script(&manifest.dialect)).await?;
+            if let Err(cause) = check.judge(&played, &prompt) {
+                return Ok(Err(cause));
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    async fn play_through(
+        &self,
+        suite: &Suite,
+        prompt: &str,
+        script: Script,
+    ) -> Result<Played, ProbeError> {
+        let dialect = suite.agents[self.agent].harness.manifest.dialect.clone();
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let (shared, nothing) = (requests.clone(), Script(Vec::new()));
+        let upstream = Upstream::scripted(move |request, is_main| {
+            lock(&shared).extend(is_main.then(|| request.clone()));
+            if is_main { &script } else { &nothing }.reply(request, &dialect)
+        });
+        let discovery = suite.variants[0].setup.discovery;
+        let transcript =
+            Attempt { upstream, prompt, discovery, ..self.attempt(suite, 0) }.run().await?;
+        if let Ending::Error(fault) = &transcript.ending
+            && matches!(fault.kind, FaultKind::Engine | FaultKind::Tunnel)
+        {
+            return Err(self.probe_failed(&fault.detail));
+        }
+        Ok(Played { transcript, requests: std::mem::take(&mut *lock(&requests)) })
+    }
+}

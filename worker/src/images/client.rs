@@ -1,0 +1,66 @@
+//! The registries' ordinary clients, which apply the user's mirror settings.
+
+use std::path::Path;
+use std::process::Stdio;
+
+use pickrate_core::harness::Runtime;
+use pickrate_core::text;
+use tokio::process::Command;
+
+use super::{ImageError, doing};
+
+/// The oldest C libraries that a wheel may be built for. Debian's is newer than all of them.
+const PLATFORMS: [&str; 4] =
+    ["manylinux_2_17", "manylinux2014", "manylinux_2_24", "manylinux_2_28"];
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Client {
+    Pip,
+    Npm,
+    Micromamba,
+}
+
+impl Client {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Pip => "pip",
+            Self::Npm => "npm",
+            Self::Micromamba => "micromamba",
+        }
+    }
+
+    /// Has it fetch `what` into `folder`.
+    pub(super) async fn run(
+        self,
+        what: &str,
+        folder: &Path,
+        args: &[String],
+    ) -> Result<(), ImageError> {
+        let (client, package) = (self.name(), what.to_owned());
+        let programs = if matches!(self, Self::Pip) { &["pip3", "pip"][..] } else { &[client] };
+        let Some(program) = programs.iter().find_map(|name| which::which(name).ok()) else {
+            return Err(ImageError::NoClient { package, client });
+        };
+        let mut command = Command::new(program);
+        command.args(args).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
+        command.env("MAMBA_ADD_PIP_AS_PYTHON_DEPENDENCY", "false");
+        let output = command.output().await.map_err(doing(format!("starting {client}")))?;
+        if output.status.success() {
+            return Ok(());
+        }
+        let said = text::brief(&String::from_utf8_lossy(&output.stderr), 100_000);
+        Err(ImageError::Download { package, client, output: text::clip(&said, 600) })
+    }
+}
+
+pub(super) fn words(line: &str) -> Vec<String> {
+    line.split(' ').map(str::to_owned).collect()
+}
+
+/// Wheels only: to read a source package's requirements, pip would run it.
+pub(super) fn pip_download(python: Option<Runtime>) -> Vec<String> {
+    let mut args = words("download --quiet --no-input --only-binary=:all: --dest=.");
+    args.extend(PLATFORMS.map(|tag| format!("--platform={tag}_{}", std::env::consts::ARCH)));
+    args.extend(python.map(|python| format!("--python-version={python}")));
+    args
+}
