@@ -1,11 +1,13 @@
 //! The command line. Its names are a promise: add to them, and never change one.
 
 mod discovery;
+mod images;
 mod reading;
 
 pub(crate) use discovery::{
     InitArgs, LintArgs, RecordArgs, SearchArgs, SeeArgs, ServerArgs, StudyArgs,
 };
+pub(crate) use images::{CheckArgs, ImagesArgs, ImagesCommand};
 pub(crate) use reading::{LabelArgs, ViewArgs};
 
 use std::path::PathBuf;
@@ -90,6 +92,8 @@ pub(crate) enum Command {
     View(ViewArgs),
     /// Answer the judge's questions yourself for a sample of runs, to learn how far it can be trusted
     Label(LabelArgs),
+    /// List the harnesses and which of them CI has run for real, or check one
+    Images(ImagesArgs),
     /// Check the engine, images, database and keys, and make a simulated run of each harness
     Doctor(DoctorArgs),
     /// Remove this database's orphaned containers, and pickrate's images that no live job uses
@@ -104,6 +108,7 @@ pub(crate) enum Internal {
     Relay,
     Builtin { config: PathBuf },
     Bridge { url: String },
+    WarmUp,
 }
 
 #[derive(Args)]

@@ -5,6 +5,7 @@ mod baseline;
 mod clean;
 mod doctor;
 mod dry_run;
+mod images;
 mod init;
 mod label;
 mod lint;
@@ -82,12 +83,14 @@ impl Context {
             Command::Show { run } => read::show(self, run).await,
             Command::View(args) => viewer::serve(self.store().await?, args).await,
             Command::Label(args) => label::label(self, args).await,
+            Command::Images(args) => images::images(self, args).await,
             Command::Doctor(args) => doctor::doctor(self, args).await,
             Command::Clean => clean::clean(self).await,
             Command::Internal(internal) => match internal {
                 Internal::Relay => inside::relay().await,
                 Internal::Builtin { config } => inside::builtin(&config).await,
                 Internal::Bridge { url } => inside::bridge(&url).await,
+                Internal::WarmUp => inside::warm_up().await,
             }
             .map(|()| Exit::Done)
             .map_err(|error| Error::Machine(error.to_string())),

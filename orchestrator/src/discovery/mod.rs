@@ -1,7 +1,8 @@
 //! `search` and `see`, apart from how they are asked for: the command line and the library both come here.
 //!
-//! Neither calls a model or needs a database.
+//! The conformance test shares their means to start a harness. None calls a model or needs a database.
 
+mod conformance;
 mod search;
 mod seekers;
 
@@ -85,28 +86,8 @@ impl Study {
     }
 
     async fn bench(&self, suite: Suite, agents: Vec<Agent>) -> Result<Bench<'_>> {
-        let (rig, suite) = (&self.rig, Suite { agents, judge: None, prompts: Vec::new(), ..suite });
-        suite.validate().map_err(Error::Usage)?;
-        check_host(&suite, Some(rig.sandbox), rig.allow_host)?;
-        let building = async {
-            let sandbox = Sandbox::open(rig.sandbox).await?;
-            let (maker, mut images) =
-                (Images::new(&sandbox, &rig.relay, rig.observer.clone())?, Vec::new());
-            for harness in suite.agents.iter().map(|agent| &agent.harness) {
-                images.push(maker.image(harness, &maker.recipe(harness).await?).await?);
-            }
-            Ok::<_, Error>((sandbox, images))
-        };
-        let (sandbox, images) =
-            rig.abort.run_until_cancelled(building).await.ok_or(Error::Interrupted)??;
-        let bench = Bench {
-            rig,
-            suite,
-            sandbox,
-            images,
-            labels: Labels::of_no_job(),
-            timing: Timing::from_env().map_err(Error::Usage)?,
-        };
+        let bench =
+            self.rig.bench(Suite { agents, judge: None, prompts: Vec::new(), ..suite }).await?;
         for (place, agent) in bench.suite.agents.iter().enumerate() {
             // A pinned checksum already says which version a package holds.
             if agent
@@ -118,6 +99,32 @@ impl Study {
             }
         }
         Ok(bench)
+    }
+}
+
+impl Rig {
+    async fn bench(&self, suite: Suite) -> Result<Bench<'_>> {
+        suite.validate().map_err(Error::Usage)?;
+        check_host(&suite, Some(self.sandbox), self.allow_host)?;
+        let building = async {
+            let sandbox = Sandbox::open(self.sandbox).await?;
+            let (maker, mut images) =
+                (Images::new(&sandbox, &self.relay, self.observer.clone())?, Vec::new());
+            for harness in suite.agents.iter().map(|agent| &agent.harness) {
+                images.push(maker.image(harness, &maker.recipe(harness).await?).await?);
+            }
+            Ok::<_, Error>((sandbox, images))
+        };
+        let (sandbox, images) =
+            self.abort.run_until_cancelled(building).await.ok_or(Error::Interrupted)??;
+        Ok(Bench {
+            rig: self,
+            suite,
+            sandbox,
+            images,
+            labels: Labels::of_no_job(),
+            timing: Timing::from_env().map_err(Error::Usage)?,
+        })
     }
 }
 

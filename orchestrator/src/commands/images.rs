@@ -1,0 +1,155 @@
+//! `images`: which harnesses there are, and whether one behaves as its manifest says.
+
+use pickrate_core::harness::{Discovery, Harness, Manifest};
+use pickrate_core::results::SCHEMA;
+use pickrate_core::suite::{harness_named, parse_manifest};
+use pickrate_core::text::count;
+use pickrate_reports::{Block, Document, Table, terminal};
+use pickrate_worker::harnesses::{RUN_IN_CI, bundled};
+use serde::Serialize;
+use serde_json::json;
+
+use super::Context;
+use crate::cli::{CheckArgs, ImagesArgs, ImagesCommand};
+use crate::discovery::Rig;
+use crate::error::{Error, Exit, Result};
+use crate::signals::Signals;
+use crate::{output, progress, suites};
+
+pub(super) async fn images(context: &Context, args: ImagesArgs) -> Result<Exit> {
+    match args.command {
+        None => list(context),
+        Some(ImagesCommand::Check(args)) => check(context, args).await,
+    }
+}
+
+/// One listed version.
+#[derive(Serialize)]
+struct Row {
+    harness: String,
+    name: String,
+    version: Option<String>,
+    registry: Option<String>,
+    package: Option<String>,
+    /// For this machine's architecture.
+    sha256: Option<String>,
+    apis: Vec<&'static str>,
+    discovery: Vec<String>,
+    run_in_ci: bool,
+}
+
+fn rows(manifest: &Manifest) -> Vec<Row> {
+    let row = |version: Option<&str>| {
+        let harness = Harness { manifest: manifest.clone(), version: version.map(str::to_owned) };
+        let (written, package) = (harness.to_string(), harness.package(std::env::consts::ARCH));
+        Row {
+            run_in_ci: RUN_IN_CI.contains(&written.as_str()),
+            harness: written,
+            name: manifest.name.clone(),
+            version: harness.version,
+            registry: package.as_ref().map(|package| package.registry.to_string()),
+            sha256: package.as_ref().and_then(|package| package.sha256.clone()),
+            package: package.map(|package| package.name),
+            apis: manifest.apis.iter().map(|api| api.name()).collect(),
+            discovery: manifest.discovery.keys().map(ToString::to_string).collect(),
+        }
+    };
+    match manifest.sources.is_empty() {
+        true => vec![row(None)],
+        false => manifest.listed_versions().into_iter().map(Some).map(row).collect(),
+    }
+}
+
+fn list(context: &Context) -> Result<Exit> {
+    let rows: Vec<Row> = bundled().iter().flat_map(rows).collect();
+    output::answer(&context.global, &json!({"schema": SCHEMA, "harnesses": rows}), || {
+        let mut table = Table::new(
+            "",
+            &["Harness", "Run for real in CI", "From", "Checksum", "Discovery", "API"],
+        );
+        for row in &rows {
+            let checksum = if row.sha256.is_some() { "pinned" } else { "not pinned" };
+            table.push([
+                row.harness.clone(),
+                if row.run_in_ci { "yes" } else { "no" }.to_owned(),
+                row.registry.clone().unwrap_or_else(|| "pickrate".into()),
+                if row.package.is_some() { checksum } else { "" }.to_owned(),
+                row.discovery.join(", "),
+                if row.apis.len() > 1 { "any".to_owned() } else { row.apis.concat() },
+            ]);
+        }
+        let note = "pickrate's own tests have never started a harness that is marked \"no\". Before you rely on one, \
+            run `pickrate images check HARNESS`. Other exact versions can be named too.";
+        let blocks = table.block().into_iter().chain([Block::Note(note.into())]).collect();
+        terminal::render(&Document { title: "Harnesses".into(), blocks })
+    })?;
+    Ok(Exit::Done)
+}
+
+async fn check(context: &Context, args: CheckArgs) -> Result<Exit> {
+    let harness = named(&args.harness)?;
+    let modes = modes(&harness, &args.discovery)?;
+    let signals = Signals::listen()?;
+    let rig = Rig {
+        sandbox: args.sandbox.into(),
+        allow_host: args.allow_host,
+        relay: crate::coordinator::own_executable()?,
+        observer: progress::preparation(),
+        abort: signals.drain,
+    };
+    let checks = rig.conform(&harness, &modes).await?;
+    drop(rig);
+    let failed = checks.iter().filter(|check| !check.passed).count();
+    let json = json!({"schema": SCHEMA, "harness": harness.to_string(), "passed": failed == 0, "checks": checks});
+    output::answer(&context.global, &json, || {
+        let (mut table, mut causes) =
+            (Table::new("", &["Discovery", "Check", "Result", "Asks"]), Vec::new());
+        for check in &checks {
+            let (mode, result) =
+                (check.discovery.to_string(), if check.passed { "passed" } else { "FAILED" });
+            table.push([&mode, check.check, result, check.asks].map(str::to_owned));
+            causes.extend(
+                check
+                    .cause
+                    .iter()
+                    .map(|cause| Block::Text(format!("{} ({mode}) failed: {cause}", check.check))),
+            );
+        }
+        let total =
+            format!("{} of {} passed.", checks.len() - failed, count(checks.len(), "check"));
+        let blocks = table.block().into_iter().chain(causes).chain([Block::Text(total)]).collect();
+        terminal::render(&Document { title: format!("Conformance of {harness}"), blocks })
+    })?;
+    Ok(if failed == 0 { Exit::Done } else { Exit::CheckFailed })
+}
+
+fn named(written: &str) -> Result<Harness> {
+    let is_a_file = |name: &str| name.ends_with(".yaml") || name.ends_with(".yml");
+    let (name, version) = match written.rsplit_once('@') {
+        Some((name, version)) if !is_a_file(written) => (name, Some(version)),
+        _ => (written, None),
+    };
+    let own = is_a_file(name).then(|| parse_manifest(&suites::read(name.as_ref())?)).transpose()?;
+    let name = own.as_ref().map_or(name, |manifest| &manifest.name).to_owned();
+    let manifests = own.map_or_else(bundled, |manifest| vec![manifest]);
+    let first = || {
+        manifests.iter().find(|manifest| manifest.name == name)?.listed_versions().first().copied()
+    };
+    let written =
+        version.or_else(first).map_or(name.clone(), |version| format!("{name}@{version}"));
+    harness_named(&written, &manifests).map_err(Error::Usage)
+}
+
+fn modes(harness: &Harness, asked: &[String]) -> Result<Vec<Discovery>> {
+    let own = || harness.manifest.discovery.keys().copied();
+    let names: Vec<String> = own().map(|mode| mode.to_string()).collect();
+    match asked.iter().find(|mode| !names.contains(mode)) {
+        Some(other) => Err(Error::Usage(format!(
+            "{harness} has no {other} discovery; it has {}",
+            names.join(" and ")
+        ))),
+        None => {
+            Ok(own().filter(|mode| asked.is_empty() || asked.contains(&mode.to_string())).collect())
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Puts one harness through the conformance test.
+
+use futures_util::{StreamExt, stream};
+use pickrate_core::harness::{Discovery, Harness, Setup};
+use pickrate_core::model::Model;
+use pickrate_core::suite::{Agent, Suite};
+use pickrate_worker::conformance::{self, Check};
+use serde::Serialize;
+
+use super::{AT_ONCE, Rig};
+use crate::error::{Error, Result};
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Checked {
+    pub check: &'static str,
+    pub discovery: Discovery,
+    pub asks: &'static str,
+    pub passed: bool,
+    pub cause: Option<String>,
+}
+
+impl Rig {
+    pub(crate) async fn conform(
+        &self,
+        harness: &Harness,
+        modes: &[Discovery],
+    ) -> Result<Vec<Checked>> {
+        let (name, model) = (harness.manifest.name.clone(), Model::Sim { alias: None });
+        let agent =
+            Agent::new(name, harness.clone(), model, Setup::default()).map_err(Error::Usage)?;
+        let bench = self.bench(Suite { agents: vec![agent], ..conformance::suite(modes) }).await?;
+        (self.observer)(&format!("Checking {harness}"), None);
+        let checks = (0..modes.len()).flat_map(|variant| {
+            Check::all(&harness.manifest, variant == 0)
+                .into_iter()
+                .map(move |check| (check, variant))
+        });
+        let one = async |(check, variant): (Check, usize)| {
+            let cause = bench.probe(0).conform(check, variant).await?.err();
+            let (check, asks) = check.describe();
+            Ok(Checked { check, discovery: modes[variant], asks, passed: cause.is_none(), cause })
+        };
+        // Every check runs to its end, so that its container is removed.
+        stream::iter(checks)
+            .map(one)
+            .buffered(AT_ONCE)
+            .collect::<Vec<_>>()
+            .await
+            .into_iter()
+            .collect()
+    }
+}
