@@ -12,6 +12,7 @@ pub(crate) enum Need {
     Npm,
     /// With `chromedriver`.
     Chromium,
+    Micromamba,
     /// `llama-server` on the path, and a model in `PICKRATE_TEST_GGUF`.
     LlamaServer,
 }
@@ -27,13 +28,20 @@ pub(crate) fn lacks(needs: &[Need]) -> bool {
             .is_ok_and(|ran| ran.status.success()),
         Need::Chromium => which::which("chromedriver").is_ok(),
         Need::Npm => which::which("npm").is_ok(),
+        Need::Micromamba => which::which("micromamba").is_ok(),
         Need::LlamaServer => {
             which::which("llama-server").is_ok() && env::var_os("PICKRATE_TEST_GGUF").is_some()
         }
     };
     let Some(missing) = needs.iter().find(|need| !has(need)) else { return false };
-    let line = format!("{}: no {missing:?}\n", std::thread::current().name().unwrap_or("a test"));
-    assert!(env::var_os("PICKRATE_TEST_STRICT").is_none(), "{line}");
+    assert!(env::var_os("PICKRATE_TEST_STRICT").is_none(), "no {missing:?}");
+    skip(&format!("no {missing:?}"));
+    true
+}
+
+/// Lists the calling test as skipped.
+pub(crate) fn skip(why: &str) {
+    let line = format!("{}: {why}\n", std::thread::current().name().unwrap_or("a test"));
     match env::var_os("PICKRATE_TEST_SKIPPED") {
         Some(list) => {
             fs::File::options().append(true).open(list).unwrap().write_all(line.as_bytes()).unwrap()
@@ -41,5 +49,4 @@ pub(crate) fn lacks(needs: &[Need]) -> bool {
         // Straight to stderr, since the runner hides what a passing test prints.
         None => std::io::stderr().write_all(format!("SKIPPED {line}").as_bytes()).unwrap(),
     }
-    true
 }
