@@ -1,4 +1,4 @@
-//! The makers' own Claude Code and Codex, in real containers.
+//! The makers' own programs in whole jobs, in real containers. `conformance` has what each must do in each mode.
 
 use pickrate_stubs::Move;
 use serde_json::{Value, json};
@@ -34,8 +34,8 @@ fn model(seen: &Seen) -> Answer {
     }
 }
 
-/// What every harness must do, in every mode.
-fn conforms(harness: &str, model_name: &str, discovery: &str) {
+/// Through a provider, the store and the scorer, none of which the conformance test takes in.
+fn runs_a_job(harness: &str, model_name: &str, discovery: &str) {
     if lacks(&[Need::Docker, Need::Pip]) {
         return;
     }
@@ -120,25 +120,14 @@ fn calls<'a>(run: &'a Value, server: &str) -> Vec<&'a Value> {
         .collect()
 }
 
-macro_rules! conformance {
-    ($($test:ident: $harness:literal, $model:literal, $discovery:literal;)*) => {$(
-        #[test]
-        fn $test() {
-            conforms($harness, $model, $discovery);
-        }
-    )*};
+#[test]
+fn a_job_on_claude_code_is_recorded_and_scored() {
+    runs_a_job("claude-code@2.1.358", "claude-haiku-5-5", "search");
 }
 
-conformance! {
-    claude_code_358_conforms_with_search: "claude-code@2.1.358", "claude-haiku-5-5", "search";
-    claude_code_358_conforms_with_eager_tools: "claude-code@2.1.358", "claude-haiku-5-5", "eager";
-    claude_code_301_conforms_with_search: "claude-code@2.1.301", "claude-haiku-5-5", "search";
-    codex_169_conforms_with_search: "codex@0.169.0", "gpt-5.5", "search";
-    codex_169_conforms_with_eager_tools: "codex@0.169.0", "unknown-to-codex", "eager";
-    codex_169_conforms_in_code_mode: "codex@0.169.0", "gpt-6.1-sol", "code";
-    codex_161_conforms_with_search: "codex@0.161.0", "gpt-5.5", "search";
-    codex_161_conforms_with_eager_tools: "codex@0.161.0", "unknown-to-codex", "eager";
-    codex_161_conforms_in_code_mode: "codex@0.161.0", "gpt-6.1-sol", "code";
+#[test]
+fn a_job_on_codex_in_code_mode_is_recorded_and_scored() {
+    runs_a_job("codex@0.169.0", "gpt-6.1-sol", "code");
 }
 
 #[test]
@@ -282,4 +271,85 @@ fn a_prompt_that_a_harness_would_take_for_a_command_is_pointed_out_before_any_ru
         .ok()
         .says("slash command, so 1 prompt may not reach the model just as written: slash");
     assert_eq!(project.run("run --dry-run --harness codex@0.169.0").ok().stderr, "");
+}
+
+const VIBE: &str = "mistral-vibe@3.0.2";
+
+#[test]
+fn the_simulated_model_drives_vibe_through_its_search_and_a_script() {
+    if lacks(&[Need::Docker, Need::Pip, Need::Micromamba]) {
+        return;
+    }
+    let project = Project::new();
+    // Vibe lets no call through that lacks a required argument.
+    project.edit("acme.json", r#""type":"object""#, r#""type":"object","required":["id"]"#);
+    let prompts = "{direct: [Have Acme email the invoice.], negative: [Write a haiku.]}";
+    project.write("suite.yaml", format!("server: acme.json\nagents: [{{harness: {VIBE}, model: sim}}]\nrepeats: 1\nprompts: {prompts}"));
+    let job = project.run("run --json").ok();
+    assert_eq!(
+        ["direct", "negative"].map(|class| job.count(json!({"class": class}))),
+        [(1, 1), (0, 1)]
+    );
+    let funnel = job.row("/funnels", json!({"class": "direct"}));
+    assert_eq!([&funnel["searched"], &funnel["surfaced"], &funnel["called"]], [1; 3]);
+}
+
+#[test]
+fn a_sub_agent_of_vibe_takes_no_turn_and_its_call_counts() {
+    if lacks(&[Need::Docker, Need::Pip, Need::Micromamba]) {
+        return;
+    }
+    let mock = Mock::new(|seen| match seen.prompt() {
+        "d0" => {
+            let spawn = "async function main() { await tools.agents.spawn({name: 'clerk', message: 'delegated'}); }";
+            let wait = Move::Call {
+                tool: pickrate_core::wire::ToolName::plain("wait"),
+                arguments: json!({"timeout_ms": 120_000}),
+            };
+            match seen.turn() {
+                0 => seen.play(&[&[Move::Script(spawn.into())]]),
+                _ if seen.mentions("Runtime notification:") => say("Done."),
+                _ => Answer::Reply(
+                    pickrate_stubs::reply(&seen.request, &Default::default(), &[wait]).into(),
+                ),
+            }
+        }
+        _ => seen.play(&[&[Move::Call {
+            tool: seen.dialect().names.wire_name("acme", "invoice_send"),
+            arguments: json!({}),
+        }]]),
+    });
+    let agents = format!("[{{harness: {VIBE}, model: local/m}}]");
+    let project = Project::with_agents(&mock, &agents, "prompts: {direct: [{id: d0, text: d0}]}");
+    assert_eq!(project.run("run --json").ok().count(json!({})), (1, 1));
+    let run = project.show("d0");
+    let turns = run["transcript"]["turns"].as_array().unwrap();
+    assert_eq!(turns.iter().filter(|turn| turn["lane"] == "subtask").count(), 2, "{run:#}");
+    assert_eq!(run["transcript"]["reply"], "Done.");
+}
+
+#[test]
+fn see_and_search_read_what_vibe_shows() {
+    if lacks(&[Need::Docker, Need::Pip, Need::Micromamba]) {
+        return;
+    }
+    let project = Project::new();
+    let seen = project.run("see acme.json --harness mistral-vibe --json").ok().json();
+    let (sight, tool) = (&seen["sights"][0], &seen["sights"][0]["tools"][0]);
+    assert_eq!(
+        (&sight["server_named"], &sight["instructions"]["shown"]),
+        (&json!(true), &json!(0))
+    );
+    assert_eq!([&tool["visible"], &tool["shown_as"]], ["after_search", "mcp_acme.invoice_send"]);
+    assert_eq!(tool["description"]["shown"], tool["description"]["length"]);
+
+    project.write("queries.tsv", "invoice_send\temail an invoice\n-\tspawn a child agent\n");
+    let found = project
+        .run("search acme.json --harness mistral-vibe --queries queries.tsv --json")
+        .ok()
+        .json();
+    assert_eq!(
+        [&found["results"][0]["tools"][0], &found["results"][1]["tools"][0]],
+        ["acme/invoice_send", "builtin/agents.spawn"]
+    );
 }

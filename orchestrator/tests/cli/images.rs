@@ -2,42 +2,51 @@
 
 use std::sync::{Arc, Mutex};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::support::{Answer, Mock, Need, Project, lacks, prompts};
 
-/// A package with one program, which prints `version` or else hands over to its arguments.
-fn tarball(version: &str) -> Vec<u8> {
+fn archive(files: &[(&str, Vec<u8>)]) -> Vec<u8> {
     let mut tar =
         tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
-    let program = format!(
-        "#!/bin/sh\nif [ \"$1\" = --version ]; then echo {version}; else exec \"$@\"; fi\n"
-    );
-    for (path, text) in [
-        ("package/package.json", json!({"name": "tiny", "version": "1.2.3"}).to_string()),
-        ("package/tiny", program),
-    ] {
+    for (path, content) in files {
         let mut header = tar::Header::new_gnu();
-        header.set_size(text.len() as u64);
+        header.set_size(content.len() as u64);
         header.set_mode(0o644);
-        tar.append_data(&mut header, path, text.as_bytes()).unwrap();
+        tar.append_data(&mut header, format!("package/{path}"), &content[..]).unwrap();
     }
     tar.into_inner().unwrap().finish().unwrap()
 }
 
-/// The real `npm` against a registry on loopback that has `tiny` 1.2.3 and nothing else.
+fn about(name: &str) -> Value {
+    json!({"name": name, "version": "1.2.3"})
+}
+
+/// It prints `version`, or else hands over to its arguments.
+fn program(version: &str) -> Vec<u8> {
+    format!("#!/bin/sh\nif [ \"$1\" = --version ]; then echo {version}; else exec \"$@\"; fi\n")
+        .into()
+}
+
+fn tarball(version: &str) -> Vec<u8> {
+    archive(&[("package.json", about("tiny").to_string().into()), ("tiny", program(version))])
+}
+
+/// The real `npm` against a registry on loopback that has 1.2.3 of `tiny` and of `helper`, and nothing else.
 fn with_registry(tarball: Vec<u8>, versions: &str) -> (Project, Mock, Arc<Mutex<Vec<u8>>>) {
     let served = Arc::new(Mutex::new(tarball));
     let current = served.clone();
     let mock = Mock::new(move |seen| match seen.uri.as_str() {
-        "/tiny" => {
-            let dist = json!({"tarball": format!("http://{}/tiny.tgz", seen.headers["host"].to_str().unwrap())});
-            Answer::json(
-                200,
-                json!({"name": "tiny", "versions": {"1.2.3": {"name": "tiny", "version": "1.2.3", "dist": dist}}}),
-            )
+        path @ ("/tiny" | "/helper") => {
+            let (name, mut release) = (&path[1..], about(&path[1..]));
+            release["dist"] = json!({"tarball": format!("http://{}{path}.tgz", seen.headers["host"].to_str().unwrap())});
+            Answer::json(200, json!({"name": name, "versions": {"1.2.3": release}}))
         }
+        "/helper.tgz" => Answer::Bytes(archive(&[
+            ("package.json", about("helper").to_string().into()),
+            ("run", program("1.2.3")),
+        ])),
         "/tiny.tgz" => Answer::Bytes(current.lock().unwrap().clone()),
         uri if uri.starts_with("/v1/") => seen.uses_acme_if(true),
         _ => Answer::error(404, "not_found", "Not found"),
@@ -90,6 +99,43 @@ fn a_package_with_the_wrong_checksum_or_version_is_refused() {
     project.quick("run --allow-host").refuses(3, "and should have abc");
     let (project, _mock, _) = with_registry(tarball("1.2.30"), "{}");
     project.quick("run --allow-host").refuses(3, "does not hold that version");
+}
+
+#[test]
+fn a_program_that_is_compressed_with_brotli_is_installed_whole() {
+    if lacks(&[Need::Npm]) {
+        return;
+    }
+    // One block that is stored as it is, and an empty last one.
+    let program = program("1.2.3");
+    let header = ((program.len() as u32 - 1) << 4 | 1 << 20).to_le_bytes();
+    let compressed = [&header[..3], &program, &[3]].concat();
+    let files = [("package.json", about("tiny").to_string().into()), ("tiny.br", compressed)];
+    let (project, _mock, _) = with_registry(archive(&files), "{}");
+    project.edit("tiny.yaml", "folder: package", "folder: package, brotli: [tiny.br]");
+    assert_eq!(project.quick("run --allow-host").ok().count(json!({})), (1, 1));
+}
+
+#[test]
+fn a_package_with_a_runtime_gets_node_and_its_dependencies_and_none_of_its_scripts_is_run() {
+    if lacks(&[Need::Docker, Need::Npm, Need::Micromamba]) {
+        return;
+    }
+    let mut tiny = about("tiny");
+    tiny["dependencies"] = json!({"helper": "1.2.3"});
+    tiny["scripts"] = json!({"postinstall": "exit 1", "prepare": "exit 1"});
+    let (project, _mock, _) =
+        with_registry(archive(&[("package.json", tiny.to_string().into())]), "{}");
+    project.edit("tiny.yaml", "folder: package", "runtime: 24.16.0");
+    // Node reads the version from the package, and the dependency runs the rest.
+    let ask = "['${harness}/node_modules/helper/run', '${harness}/bin/node', -p, \"require('${harness}/node_modules/tiny/package.json').version\"]";
+    project.edit("tiny.yaml", "[--version]", ask);
+    project.edit(
+        "tiny.yaml",
+        "['${harness}/tiny', ",
+        "[sh, '${harness}/node_modules/helper/run', ",
+    );
+    assert_eq!(project.run("run --json").ok().count(json!({})), (1, 1));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Each check: what the model does, and what must then have happened.
 
 use pickrate_core::harness::{Dialect, Discovery, Manifest, Setup, Transport};
-use pickrate_core::text::brief;
+use pickrate_core::text::{brief, clip, count};
 use pickrate_core::transcript::{Call, Cap, Ending, ToolRef};
 use pickrate_core::wire::Item;
 use pickrate_stubs::Move;
@@ -141,8 +141,8 @@ impl Check {
                     .any(|text| text == prompt || unwrapped(text) == Some(prompt.trim())),
                 format!(
                     "the prompt {:?} reached the model as {:?}; if that is how it treats its users' prompts, say so under `special_prompts`",
-                    pickrate_core::text::clip(prompt, 80),
-                    pickrate_core::text::clip(played.opening().last().unwrap_or_default(), 120)
+                    clip(prompt, 80),
+                    clip(played.opening().last().unwrap_or_default(), 120)
                 ),
             ),
             Self::Skills => require(
@@ -192,7 +192,8 @@ impl Played {
             self.transcript.calls().filter(|call| call.tool.is_of(server)).collect();
         let answered = calls.iter().filter(|call| call.result.is_some()).count();
         let otherwise = format!(
-            "`{server}` should have had {wanted} calls; {} were recorded and {answered} reached it; {}",
+            "`{server}` should have had {}; the run has {}, of which {answered} reached it; {}",
+            count(wanted, "call"),
             calls.len(),
             self.told()
         );

@@ -1,0 +1,222 @@
+//! `images` and `images check`: the makers' own programs in real containers, and manifests of a user's own.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use crate::support::{Need, Project, lacks, needs};
+
+/// Every check that applies must have run, and passed.
+fn conforms(project: &Project, harness: &str, modes: &[&str]) {
+    let checked = project.run(&format!("images check {harness} --json")).ok().json();
+    assert_eq!(checked["harness"], harness);
+    for (mode, check) in modes
+        .iter()
+        .flat_map(|mode| ["call", "cap", "parallel", "decoy"].map(|check| (mode, check)))
+    {
+        let is_it = |row: &&Value| row["discovery"] == *mode && row["check"] == check;
+        let row = checked["checks"].as_array().unwrap().iter().find(is_it);
+        assert_eq!(
+            row.map(|row| &row["passed"]),
+            Some(&json!(true)),
+            "{mode} {check}: {checked:#}"
+        );
+    }
+}
+
+macro_rules! run_in_ci {
+    ($($test:ident: $harness:literal, $modes:expr, $needs:expr;)*) => {
+        const RUN_HERE: &[&str] = &[$($harness),*];
+        $(#[test]
+        fn $test() {
+            if !lacks(&[Need::Docker]) && !lacks(&$needs) {
+                conforms(&Project::new(), $harness, &$modes);
+            }
+        })*
+    };
+}
+
+run_in_ci! {
+    builtin_conforms: "builtin", ["eager", "search"], [];
+    claude_code_358_conforms: "claude-code@2.1.358", ["search", "eager"], [Need::Pip];
+    claude_code_301_conforms: "claude-code@2.1.301", ["search", "eager"], [Need::Pip];
+    codex_169_conforms: "codex@0.169.0", ["search", "code", "eager"], [Need::Pip];
+    codex_161_conforms: "codex@0.161.0", ["search", "code", "eager"], [Need::Pip];
+    mistral_vibe_conforms: "mistral-vibe@3.0.2", ["search"], [Need::Pip, Need::Micromamba];
+}
+
+/// With the user's npm settings, if their registry answers. Not every CI has one, so its lack fails nothing.
+fn with_npm() -> Option<Project> {
+    static ANSWERS: LazyLock<bool> = LazyLock::new(|| {
+        let args =
+            ["view", "cline@3.0.76", "version", "--fetch-retries=0", "--fetch-timeout=20000"];
+        npm_project().spawn("npm".as_ref(), &args).finish().code == Some(0)
+    });
+    fn npm_project() -> Project {
+        let settings =
+            std::env::vars().filter(|(name, _)| name.eq_ignore_ascii_case("npm_config_registry"));
+        settings.fold(Project::new(), |project, (name, value)| project.env(&name, &value))
+    }
+    if lacks(&[Need::Docker, Need::Npm, Need::Micromamba]) {
+        return None;
+    }
+    if !*ANSWERS {
+        needs::skip("DID NOT RUN, since no npm registry answers");
+    }
+    ANSWERS.then(npm_project)
+}
+
+macro_rules! run_where_npm_answers {
+    ($($test:ident: $harness:literal, $modes:expr;)*) => {
+        const RUN_WITH_NPM: &[&str] = &[$($harness),*];
+        $(#[test]
+        fn $test() {
+            with_npm().iter().for_each(|project| conforms(project, $harness, &$modes));
+        })*
+    };
+}
+
+run_where_npm_answers! {
+    opencode_2_conforms_where_npm_answers: "opencode@2.2.5", ["code"];
+    opencode_1_conforms_where_npm_answers: "opencode@1.19.5", ["eager"];
+    gemini_cli_conforms_where_npm_answers: "gemini-cli@0.72.0", ["eager"];
+    pi_conforms_where_npm_answers: "pi@1.10.0", ["code", "search", "eager"];
+    grok_build_conforms_where_npm_answers: "grok-build@1.0.41", ["search"];
+    cline_conforms_where_npm_answers: "cline@3.0.76", ["eager"];
+}
+
+const DOCS: &str = include_str!("../../../docs/harnesses.md");
+
+#[test]
+fn the_list_and_the_docs_claim_a_real_run_for_just_those_that_are_run_here() {
+    let project = Project::new();
+    let listed = project.run("images --json").ok().json();
+    let rows = listed["harnesses"].as_array().unwrap();
+    let with = |key: &str, value: Value| {
+        Vec::from_iter(
+            rows.iter().filter(|row| row[key] == value).map(|row| row["harness"].as_str().unwrap()),
+        )
+    };
+    assert_eq!(with("run_in_ci", json!(true)), RUN_HERE);
+    assert_eq!(with("registry", json!("npm")), RUN_WITH_NPM);
+    project
+        .run("images")
+        .ok()
+        .says("mistral-vibe@3.0.2 yes PyPI")
+        .says("cline@3.0.76 no npm not pinned");
+    for row in rows {
+        let claim = if row["run_in_ci"] == true { "Yes" } else { "No" };
+        let line = format!("| `{}` | {claim} |", row["harness"].as_str().unwrap());
+        assert!(DOCS.contains(&line), "the docs lack {line}");
+    }
+}
+
+#[test]
+fn the_worked_example_in_the_docs_conforms_and_fails_with_the_wrong_names() {
+    if lacks(&[Need::Docker, Need::Pip]) {
+        return;
+    }
+    let blocks: Vec<&str> =
+        DOCS.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+    let project = Project::new();
+    project.write("my-agent.yaml", blocks[0]);
+    project.write("suite.yaml", blocks[1]);
+    project.run("images check my-agent.yaml").ok().says("7 of 7 checks passed");
+    assert_eq!(project.run("run --json").ok().count(json!({})), (1, 1));
+
+    project.edit("my-agent.yaml", "names: {keep: \"-\"}", "names: {}");
+    project
+        .run("images check my-agent.yaml")
+        .exits(1)
+        .says("decoy (eager) failed: `old-books` should have had 1 call")
+        .says("6 of 7");
+}
+
+/// `builtin` under another name, behind `wrapper` and with `rest` added to its manifest.
+fn wrapped(wrapper: &str, rest: &str) -> Project {
+    let project = Project::new();
+    let command = format!("command: [bash, -c, {}, wrapper, ", json!(wrapper));
+    let manifest =
+        include_str!("../../../images/builtin/harness.yaml").replace("name: builtin", "name: own");
+    project.write("own.yaml", manifest.replace("command: [", &command) + rest);
+    project
+}
+
+const CHECK_OWN: &str = "images check own.yaml --discovery eager --allow-host";
+
+#[test]
+fn a_harness_that_changes_prompts_fails_that_check_alone() {
+    let checked = wrapped("tr -d '`' | \"$@\"", "").quick(CHECK_OWN).exits(1).json();
+    let failed: Vec<&Value> =
+        checked["checks"].as_array().unwrap().iter().filter(|row| row["passed"] == false).collect();
+    assert_eq!(
+        (failed.len(), &failed[0]["check"], &checked["passed"]),
+        (1, &json!("prompts"), &json!(false))
+    );
+    assert!(failed[0]["cause"].as_str().unwrap().contains("special_prompts"));
+}
+
+#[test]
+fn a_harness_that_crashes_fails_and_a_missing_engine_is_no_failure_of_its() {
+    let project = wrapped("echo no licence >&2; exit 9", "");
+    project.quick(CHECK_OWN).exits(1).says("exited with status 9").says("no licence");
+    let socket = format!("unix://{}", project.path("none.sock").display());
+    project.env("DOCKER_HOST", &socket).run("images check own.yaml").refuses(3, "none.sock");
+}
+
+#[test]
+fn bad_input_to_a_check_is_refused_by_name() {
+    let project = wrapped("\"$@\"", "dialekt: {}\n");
+    project.run("images check own.yaml").refuses(2, "dialekt");
+    project.run("images check absent.yaml").refuses(2, "absent.yaml");
+    project.run("images check gemini").refuses(2, "gemini-cli");
+    project.run("images check pi@latest").refuses(2, "needs an exact version");
+    project
+        .run("images check cline --discovery code")
+        .refuses(2, "has no code discovery; it has eager");
+    project.run("images check cline --sandbox process").refuses(2, "--allow-host");
+}
+
+/// Lists the tools of both servers, as a harness does when it connects. `$1` is the executable.
+const CONNECT: &str = r#"for n in 0 1; do echo '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}' | "$1" internal bridge "$GATEWAY/mcp/$n"; done"#;
+const GATEWAY: &str = "env: {GATEWAY: '${gateway}'}\n";
+
+#[test]
+fn a_warm_up_starts_the_command_only_when_its_service_has_connected() {
+    // The service connects only once it has been polled.
+    let service =
+        format!("until [ -e polled ]; do sleep 0.05; done; touch connected; {CONNECT}; sleep 1000");
+    let warm_up = json!({"service": ["bash", "-c", service, "service", "${pickrate}"], "poll": ["touch", "polled"]});
+    let wrapper = "[ -e connected ] && \"$@\"";
+    wrapped(wrapper, &format!("{GATEWAY}warm_up: {warm_up}\n")).quick(CHECK_OWN).ok();
+    wrapped(wrapper, "warm_up: {service: [bash, -c, exit 4]}\n")
+        .quick(CHECK_OWN)
+        .exits(1)
+        .says("it ended before its servers had connected, with exit status: 4");
+}
+
+#[test]
+fn a_warm_up_sends_its_message_only_after_the_servers_are_listed_and_keeps_the_input_open() {
+    // `read -t` gives over 128 when nothing has come and the input is still open.
+    let nothing_yet = "read -r -t 0.3; [ $? -gt 128 ] || exit 8";
+    let wrapper = format!(
+        "{nothing_yet}; {CONNECT}; read -r line; {nothing_yet}; printf %s \"$line\" | \"$@\""
+    );
+    let project =
+        wrapped(&wrapper, &format!("{GATEWAY}warm_up: {{message: {{say: '${{prompt}}'}}}}\n"));
+    // This wrapper passes the whole message on, so the prompts arrive changed, and in that form.
+    let checked = project.quick(CHECK_OWN).exits(1);
+    assert_eq!(checked.row("/checks", json!({"check": "call"}))["passed"], true);
+    let cause = &checked.row("/checks", json!({"check": "prompts"}))["cause"];
+    assert!(cause.as_str().unwrap().contains(r#"as "{\"say\":\"--help me"#), "{cause}");
+}
+
+#[test]
+fn a_run_whose_model_is_told_that_a_server_is_still_connecting_is_an_error() {
+    let project = wrapped("\"$@\"", "");
+    project.edit("own.yaml", "dialect:\n", "dialect:\n  still_connecting: Invoices and payments\n");
+    project
+        .quick(CHECK_OWN)
+        .exits(1)
+        .says("error (setup): the model was told that a server was still connecting");
+}
