@@ -172,6 +172,10 @@ impl Tool {
         self.0["description"].as_str().unwrap_or_default()
     }
 
+    pub fn is_read_only(&self) -> bool {
+        self.0["annotations"]["readOnlyHint"] == true
+    }
+
     pub fn input_schema(&self) -> &Value {
         &self.0["inputSchema"]
     }

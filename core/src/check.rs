@@ -3,7 +3,9 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use crate::matcher::Fields;
 use crate::prompt::{Class, Prompt};
 
 /// The metric that is made of each prompt's own `expect` items.
@@ -50,9 +52,17 @@ impl Want {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Check {
-    Called(Vec<ToolPattern>),
-    ReplyContains(String),
-    ReplyMatches(Pattern),
+    Called(Calls),
+    /// Each is a `Called`, and one of its calls comes after one of the last's.
+    InOrder(Vec<Check>),
+    Searched(Option<Text>),
+    Shell(Text),
+    Reply(Text),
+    /// With no text, that the file exists.
+    File(String, Option<Text>),
+    /// A line for the shell, and the status it must exit with.
+    Command(String, i32),
+    State(Fields),
     Judge(String),
     /// All of the prompt's `expect` items.
     Expected,
@@ -62,17 +72,27 @@ pub enum Check {
 }
 
 impl Check {
+    /// Any call of one of `tools`.
+    pub fn called(tools: Vec<ToolPattern>) -> Self {
+        Self::Called(Calls { tools, with: Fields::new(), failed: None, min: 1, max: None })
+    }
+
+    /// Itself and all within it.
+    pub fn all_within(&self) -> Vec<&Check> {
+        [self].into_iter().chain(self.children().iter().flat_map(Self::all_within)).collect()
+    }
+
     pub fn children(&self) -> &[Check] {
         match self {
             Self::Not(check) => std::slice::from_ref(check),
-            Self::All(checks) | Self::Any(checks) => checks,
+            Self::All(checks) | Self::Any(checks) | Self::InOrder(checks) => checks,
             _ => &[],
         }
     }
 
     /// The tools that it asks about, if it is a check on calls.
     pub fn tools(&self) -> &[ToolPattern] {
-        if let Self::Called(tools) = self { tools } else { &[] }
+        if let Self::Called(calls) = self { &calls.tools } else { &[] }
     }
 
     pub fn contains(&self, wanted: &impl Fn(&Check) -> bool) -> bool {
@@ -84,17 +104,76 @@ impl Check {
 impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Called(tools) => {
-                let tools: Vec<String> = tools.iter().map(ToString::to_string).collect();
-                write!(f, "called {}", tools.join(" or "))
-            }
-            Self::ReplyContains(text) => write!(f, "the reply contains “{text}”"),
-            Self::ReplyMatches(pattern) => write!(f, "the reply matches /{}/", pattern.0),
+            Self::Called(calls) => calls.fmt(f),
+            Self::InOrder(_) => f.write_str("in this order"),
+            Self::Searched(None) => f.write_str("searched"),
+            Self::Searched(Some(text)) => write!(f, "a search {text}"),
+            Self::Shell(text) => write!(f, "a shell command {text}"),
+            Self::Reply(text) => write!(f, "the reply {text}"),
+            Self::File(path, None) => write!(f, "the file {path} exists"),
+            Self::File(path, Some(text)) => write!(f, "the file {path} {text}"),
+            Self::Command(line, status) => write!(f, "`{line}` exits with {status}"),
+            Self::State(fields) => write!(f, "the server's state has {}", json!(fields)),
             Self::Judge(question) => write!(f, "judge: {question}"),
             Self::Expected => f.write_str("all that the prompt expects"),
             Self::Not(_) => f.write_str("not"),
             Self::All(_) => f.write_str("all of"),
             Self::Any(_) => f.write_str("any of"),
+        }
+    }
+}
+
+/// Which calls count, and how many there must be.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Calls {
+    pub tools: Vec<ToolPattern>,
+    pub with: Fields,
+    pub failed: Option<bool>,
+    pub min: usize,
+    pub max: Option<usize>,
+}
+
+impl fmt::Display for Calls {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tools: Vec<String> = self.tools.iter().map(ToString::to_string).collect();
+        write!(f, "called {}", tools.join(" or "))?;
+        if !self.with.is_empty() {
+            write!(f, " with {}", json!(self.with))?;
+        }
+        if let Some(failed) = self.failed {
+            f.write_str(if failed { " and failed" } else { " with success" })?;
+        }
+        match (self.min, self.max) {
+            (1, None) => Ok(()),
+            (min, None) => write!(f, ", {min} times or more"),
+            (min, Some(max)) if min == max => write!(f, ", {}", crate::text::count(min, "time")),
+            (min, Some(max)) => write!(f, ", {min} to {max} times"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Text {
+    /// In any case.
+    Contains(String),
+    Regex(Pattern),
+}
+
+impl Text {
+    pub fn is_in(&self, text: &str) -> bool {
+        match self {
+            Self::Contains(part) => text.to_lowercase().contains(&part.to_lowercase()),
+            Self::Regex(pattern) => pattern.is_match(text),
+        }
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Contains(part) => write!(f, "contains “{part}”"),
+            Self::Regex(pattern) => write!(f, "matches /{}/", pattern.0),
         }
     }
 }
@@ -131,6 +210,17 @@ pub struct Pattern(regex::Regex);
 impl Pattern {
     pub fn regex(&self) -> &regex::Regex {
         &self.0
+    }
+
+    /// With an error of one line.
+    pub(crate) fn new(source: &str) -> Result<Self, String> {
+        Self::try_from(source.to_owned()).map_err(|error| {
+            let error = error.to_string();
+            format!(
+                "this is not a valid regular expression: {}",
+                error.rsplit("error: ").next().unwrap_or(&error)
+            )
+        })
     }
 
     pub fn is_match(&self, text: &str) -> bool {

@@ -11,8 +11,17 @@ use crate::text;
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Endpoint {
-    Stdio { command: Vec<String>, env: IndexMap<String, String>, folder: Option<String> },
-    Http { url: String, headers: IndexMap<String, String> },
+    Stdio {
+        command: Vec<String>,
+        env: IndexMap<String, String>,
+        /// It also gets this process's variables.
+        inherits: bool,
+        folder: Option<String>,
+    },
+    Http {
+        url: String,
+        headers: IndexMap<String, String>,
+    },
 }
 
 /// One entry of a config file, with its variables not yet filled in.
@@ -71,6 +80,7 @@ impl Configured {
                     .map(text)
                     .collect::<Result<_, _>>()?;
                 Ok(Endpoint::Stdio {
+                    inherits: true,
                     command,
                     env: map("env")?,
                     folder: entry.get("cwd").map(text).transpose()?,

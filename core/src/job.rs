@@ -79,13 +79,15 @@ pub enum Base {
     Debian { image: String },
     /// The host's own shell, core utilities and libraries.
     Host,
+    /// A workspace's own image, as it is.
+    Own { image: String },
 }
 
 impl fmt::Display for Base {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::None => f.write_str("none"),
-            Self::Debian { image } => f.write_str(image),
+            Self::Debian { image } | Self::Own { image } => f.write_str(image),
             Self::Host => f.write_str("the host's shell and core utilities"),
         }
     }

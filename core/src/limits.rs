@@ -43,3 +43,15 @@ pub const ACTIONS_A_RUN: usize = 5_000;
 pub const TRANSCRIPT_ITEM_BYTES: usize = 64 * KIB;
 /// All such items in one transcript.
 pub const TRANSCRIPT_BYTES: usize = 8 * MIB;
+
+/// A result that a `replies` file makes.
+pub const RESULT_BYTES: usize = 16 * MIB;
+/// A stub's state, as JSON.
+pub const STATE_BYTES: usize = 4 * MIB;
+
+/// The files of all of a suite's workspaces.
+pub const WORKSPACE_BYTES: usize = 64 * MIB;
+/// The start of a workspace's file that a check sees.
+pub const CHECKED_FILE_BYTES: usize = MIB;
+/// Files and commands that the checks on one prompt look at.
+pub const INSPECTIONS: usize = 20;

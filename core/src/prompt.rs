@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::check::Check;
+use crate::workspace::Workspace;
 use crate::{digest, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,6 +18,8 @@ pub struct Prompt {
     /// The metric `correct` is all of these.
     pub expect: Vec<Check>,
     pub holdout: bool,
+    /// What it adds to the suite's.
+    pub workspace: Workspace,
 }
 
 impl Prompt {

@@ -7,6 +7,15 @@ pub fn compile(schema: &Value) -> Result<Validator, String> {
     jsonschema::validator_for(schema).map_err(|error| explain(&error))
 }
 
+/// What is wrong with `arguments`. A schema that is itself invalid finds nothing.
+pub fn violation(schema: &Value, arguments: &Value) -> Option<String> {
+    compile(schema)
+        .ok()?
+        .validate(arguments)
+        .err()
+        .map(|error| crate::text::brief(&explain(&error), 500))
+}
+
 fn explain(error: &jsonschema::ValidationError<'_>) -> String {
     match error.instance_path().as_str() {
         "" => error.to_string(),

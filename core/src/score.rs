@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Check, Metric, ToolPattern, Truth};
+use crate::check::{Calls, Check, Metric, ToolPattern, Truth};
+use crate::matcher::has_fields;
 use crate::model::Usage;
 use crate::plan::Run;
 use crate::prompt::Prompt;
 use crate::suite::{Agent, Suite, Variant};
 use crate::trail::Trail;
-use crate::transcript::{Action, Ending, Lane, ToolRef, Transcript};
+use crate::transcript::{Action, Ending, Fault, Lane, ToolRef, Transcript};
 
 /// All that reports need to know of a run, so that they need not open its transcript.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +29,24 @@ pub struct Score {
     pub seconds: f64,
     /// The main loop's model, as the provider names it.
     pub model: Option<String>,
+}
+
+impl Score {
+    /// For a run that left no transcript of its own.
+    pub fn failed(fault: Fault) -> Self {
+        Self {
+            ending: Ending::Error(fault),
+            outcomes: BTreeMap::new(),
+            judgements: Judgements::new(),
+            trail: Trail::default(),
+            turns: 0,
+            tool_calls: 0,
+            usage: Usage::default(),
+            cost_usd: None,
+            seconds: 0.0,
+            model: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -188,18 +207,61 @@ impl<'a> Case<'a> {
             checks.iter().map(|check| self.truth(check, judged)).min().unwrap_or(Truth::Yes)
         };
         let known = |answer: Option<bool>| answer.map_or(Truth::Unknown, Truth::from);
+        // What has not happened in a capped run still might have.
+        let has_ended = self.transcript.ending == Ending::Finished;
+        let so_far = |happened: bool| known((happened || has_ended).then_some(happened));
+        let found = &self.transcript.workspace;
         match check {
-            Check::Called(patterns) => {
-                let called = self
-                    .transcript
-                    .actions()
-                    .any(|action| patterns.iter().any(|pattern| self.matches(pattern, action)));
-                known((called || self.transcript.ending == Ending::Finished).then_some(called))
+            Check::Called(calls) => {
+                let made =
+                    self.transcript.actions().filter(|action| self.counts(calls, action)).count();
+                match calls.max {
+                    None => so_far(made >= calls.min),
+                    Some(max) => known(
+                        (made > max || has_ended).then_some((calls.min..=max).contains(&made)),
+                    ),
+                }
             }
-            Check::ReplyContains(text) => {
-                known(reply.map(|reply| reply.to_lowercase().contains(&text.to_lowercase())))
+            Check::InOrder(steps) => {
+                let mut actions = self.transcript.actions();
+                so_far(steps.iter().all(|step| {
+                    actions.any(
+                        |action| matches!(step, Check::Called(calls) if self.counts(calls, action)),
+                    )
+                }))
             }
-            Check::ReplyMatches(pattern) => known(reply.map(|reply| pattern.is_match(reply))),
+            Check::Searched(text) => so_far(
+                self.transcript
+                    .searches()
+                    .any(|search| text.as_ref().is_none_or(|text| text.is_in(&search.query))),
+            ),
+            Check::Shell(text) => {
+                let dialect = &self.agent.harness.manifest.dialect;
+                so_far(
+                    self.transcript
+                        .calls()
+                        .filter_map(|call| dialect.shell_command(call))
+                        .any(|line| text.is_in(&line)),
+                )
+            }
+            Check::Reply(text) => known(reply.map(|reply| text.is_in(reply))),
+            Check::File(path, text) => {
+                let content = found.files.get(path).and_then(Option::as_ref);
+                so_far(
+                    content.is_some_and(|content| {
+                        text.as_ref().is_none_or(|text| text.is_in(content))
+                    }),
+                )
+            }
+            Check::Command(line, status) => {
+                so_far(found.commands.get(line).is_some_and(|ran| ran.status == Some(*status)))
+            }
+            Check::State(wanted) => {
+                let value = |key: &String| {
+                    self.transcript.state.get(key).or(self.variant.replies.state.get(key)).cloned()
+                };
+                so_far(has_fields(wanted, &wanted.keys().map(|key| (key, value(key))).collect()))
+            }
             Check::Judge(question) => match (judged.get(question), &self.suite.judge) {
                 (Some(Judgement::Probability(yes)), Some(judge)) => {
                     Truth::from(*yes >= judge.threshold)
@@ -215,11 +277,22 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// Searches and scripts are how the agent reaches any tool, so they count only by name.
-    fn matches(&self, pattern: &ToolPattern, action: &Action) -> bool {
+    fn counts(&self, calls: &Calls, action: &Action) -> bool {
+        // Searches and scripts are how the agent reaches any tool, so they count only by name.
         let is_a_means = action.search().is_some() || self.is_script(action.tool());
-        self.names(pattern, action.tool())
-            && !(is_a_means && *pattern == ToolPattern::Builtin(None))
+        let mut patterns = calls
+            .tools
+            .iter()
+            .filter(|pattern| !(is_a_means && **pattern == ToolPattern::Builtin(None)));
+        let call = action.call();
+        // A call that the run ended before has neither failed nor succeeded.
+        let failed = call
+            .filter(|call| call.result.is_some() || call.seen.is_some())
+            .map(|call| call.failed);
+        patterns.any(|pattern| self.names(pattern, action.tool()))
+            && (calls.with.is_empty()
+                || call.is_some_and(|call| has_fields(&calls.with, &call.arguments)))
+            && calls.failed.is_none_or(|wanted| failed == Some(wanted))
     }
 
     pub(crate) fn names(&self, pattern: &ToolPattern, tool: &ToolRef) -> bool {

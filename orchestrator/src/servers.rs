@@ -77,6 +77,7 @@ impl ServerArgs {
             (None, None) if !self.command.is_empty() => (
                 None,
                 Endpoint::Stdio {
+                    inherits: true,
                     command: self.command.clone(),
                     env: IndexMap::new(),
                     folder: None,

@@ -4,17 +4,21 @@ use std::cell::RefCell;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use pickrate_core::ab::Rewording;
+use pickrate_core::catalog::Catalog;
 use pickrate_core::limits;
+use pickrate_core::live::Address;
 use pickrate_core::suite::{self, Bundle, File, Files, Overrides, Problem, Suite};
+use pickrate_worker::live::Connector;
 
 use crate::output::folder_of;
 
 const FILE_NAMES: [&str; 2] = ["suite.yaml", "suite.yml"];
 /// In a folder that a suite names, at any depth.
-const FILES_A_FOLDER: usize = 1_000;
+const FILES_A_FOLDER: usize = 10_000;
 
 /// A suite and where it came from.
 pub(crate) struct Loaded {
@@ -26,11 +30,16 @@ pub(crate) struct Loaded {
     pub inputs: Vec<PathBuf>,
 }
 
-pub(crate) fn load(
-    path: &Path,
-    overrides: &Overrides,
-    allow_outside: bool,
-) -> Result<Loaded, Problem> {
+/// What the user lets a suite do.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Trust {
+    /// Read files outside its project.
+    pub outside: bool,
+    /// Run commands on this machine.
+    pub host: bool,
+}
+
+pub(crate) fn load(path: &Path, overrides: &Overrides, trust: Trust) -> Result<Loaded, Problem> {
     let path = find(path).ok_or_else(|| match path.is_dir() {
         true => Problem::new(format!(
             "there is no suite.yaml in `{}`; name a suite, start one with `pickrate init`, or try `pickrate demo`",
@@ -41,7 +50,8 @@ pub(crate) fn load(
     let file = read(&path)?;
     let folder = folder_of(&path).canonicalize().map_err(|error| unreadable(&path, &error))?;
     let disk = Disk {
-        project: (!allow_outside).then(|| repository(&folder).unwrap_or(&folder).to_owned()),
+        allow_host: trust.host,
+        project: (!trust.outside).then(|| repository(&folder).unwrap_or(&folder).to_owned()),
         shown_folder: path.parent().unwrap_or(Path::new("")).to_owned(),
         inputs: RefCell::new(path.canonicalize().into_iter().collect()),
     };
@@ -105,11 +115,15 @@ pub(crate) fn bundle() -> Bundle {
 
 /// Reads no more than the limit, whatever the file is.
 pub(crate) fn read(path: &Path) -> Result<File, Problem> {
+    File::decode(path.display().to_string(), &read_past(path, limits::FILE_BYTES)?)
+}
+
+/// One byte more than `limit`, if there are so many.
+fn read_past(path: &Path, limit: usize) -> Result<Vec<u8>, Problem> {
     let mut bytes = Vec::new();
-    let reading = fs::File::open(path)
-        .and_then(|file| file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-    reading.map_err(|error| unreadable(path, &error))?;
-    File::decode(path.display().to_string(), &bytes)
+    let reading =
+        fs::File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
+    reading.map(|_| bytes).map_err(|error| unreadable(path, &error))
 }
 
 /// A new wording, from the files that flags name.
@@ -129,7 +143,12 @@ pub(crate) fn rewording(
 pub(crate) fn skill(folder: &str) -> Result<IndexMap<String, String>, Problem> {
     suite::skill(
         folder,
-        &Disk { project: None, shown_folder: PathBuf::new(), inputs: RefCell::default() },
+        &Disk {
+            allow_host: false,
+            project: None,
+            shown_folder: PathBuf::new(),
+            inputs: RefCell::default(),
+        },
     )
 }
 
@@ -141,6 +160,7 @@ fn unreadable(path: &Path, error: &io::Error) -> Problem {
 }
 
 struct Disk {
+    allow_host: bool,
     /// The folder that every file must lie in.
     project: Option<PathBuf>,
     /// The suite's folder, as the user wrote it.
@@ -165,16 +185,38 @@ impl Disk {
             ))),
         }
     }
-}
 
-impl Files for Disk {
-    fn read(&self, written: &str) -> Result<File, Problem> {
+    fn plain_file(&self, written: &str) -> Result<PathBuf, Problem> {
         let (path, real) = self.locate(written)?;
         if !real.is_file() {
             return Err(Problem::new(format!("`{written}` is not a plain file")));
         }
         self.inputs.borrow_mut().push(real);
-        read(&path)
+        Ok(path)
+    }
+}
+
+impl Files for Disk {
+    fn read(&self, written: &str) -> Result<File, Problem> {
+        read(&self.plain_file(written)?)
+    }
+
+    fn bytes(&self, written: &str) -> Result<Vec<u8>, Problem> {
+        read_past(&self.plain_file(written)?, limits::WORKSPACE_BYTES)
+    }
+
+    fn live_catalog(&self, address: &Address, timeout: Duration) -> Result<Catalog, Problem> {
+        if !self.allow_host {
+            return Err(Problem::new(
+                "a live server with no `catalog` is asked for one from this machine; pass --allow-host if you trust the suite, or `pickrate record` it",
+            ));
+        }
+        let folder = self.shown_folder.join(".").display().to_string();
+        let connector = Connector::new(address, timeout, &folder).map_err(Problem::new)?;
+        tokio::task::block_in_place(|| {
+            tokio::runtime::Handle::current().block_on(connector.catalog())
+        })
+        .map_err(Problem::new)
     }
 
     fn list(&self, written: &str) -> Result<Vec<String>, Problem> {
@@ -184,7 +226,7 @@ impl Files for Disk {
             for entry in fs::read_dir(folder).map_err(|error| unreadable(&path, &error))?.flatten()
             {
                 match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    _ if entry.file_name().as_encoded_bytes().starts_with(b".") => {}
+                    _ if entry.file_name() == ".git" || entry.file_name() == ".pickrate" => {}
                     true => folders.push(entry.path()),
                     false => files.extend(
                         entry.path().strip_prefix(&root).map(|path| path.display().to_string()),

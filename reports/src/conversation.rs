@@ -116,6 +116,20 @@ impl<'a> Conversation<'a> {
             ),
         ));
         lines.extend(transcript.cuts.iter().map(|cut| part("cut", cut)));
+        for (path, text) in &transcript.workspace.files {
+            lines.push(part(
+                "file",
+                &format!(
+                    "{path}: {}",
+                    text::clip(text.as_deref().unwrap_or("missing"), SHOWN_BYTES)
+                ),
+            ));
+        }
+        for (line, ran) in &transcript.workspace.commands {
+            let status =
+                ran.status.map_or("was killed".into(), |status| format!("exited with {status}"));
+            lines.push(part("command", &format!("`{line}` {status}\n{}", ran.output)));
+        }
         for Explained { metric, checks } in &self.checks {
             let outcome = score.outcomes.get(metric).map_or("?", |outcome| outcome.name());
             lines.push(part("metric", &format!("{metric}: {outcome}")));

@@ -7,6 +7,7 @@
 pub mod decoys;
 pub mod live;
 pub mod mcp;
+pub mod replying;
 pub mod scripted;
 pub mod sim;
 

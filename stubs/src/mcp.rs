@@ -6,6 +6,7 @@
 use async_trait::async_trait;
 use pickrate_core::catalog::{Server, Tool};
 use pickrate_core::digest;
+use pickrate_core::transcript::Fault;
 use serde_json::{Value, json};
 
 use crate::example::example;
@@ -18,6 +19,7 @@ const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
 const METHOD_NOT_FOUND: i32 = -32601;
 const INVALID_PARAMS: i32 = -32602;
+const INTERNAL_ERROR: i32 = -32603;
 const UNSUPPORTED_VERSION: i32 = -32022;
 
 /// A call's result, or a JSON-RPC error.
@@ -26,8 +28,8 @@ pub type Outcome = Result<Value, Value>;
 /// Whatever answers a server's calls in one run.
 #[async_trait]
 pub trait Responder: Send + Sync {
-    /// `None` leaves it to the stub's default.
-    async fn call(&self, tool: &Tool, arguments: &Value) -> Option<Outcome>;
+    /// `None` leaves it to the stub's default. A fault is none of the agent's doing, and ends its run.
+    async fn call(&self, tool: &Tool, arguments: &Value) -> Result<Option<Outcome>, Fault>;
 }
 
 #[derive(Clone, Copy)]
@@ -42,6 +44,7 @@ pub struct Stub<'a> {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     Listed,
+    Broke(Fault),
     Called { tool: String, arguments: Value, result: Value, failed: bool },
 }
 
@@ -146,13 +149,21 @@ impl Stub<'_> {
         let name = params["name"]
             .as_str()
             .ok_or_else(|| error(INVALID_PARAMS, "the call names no tool"))?;
-        let arguments = params.get("arguments").cloned().unwrap_or_else(|| json!({}));
+        let arguments = params
+            .get("arguments")
+            .filter(|given| !given.is_null())
+            .cloned()
+            .unwrap_or_else(|| json!({}));
         let outcome = match self.server.catalog.tool(name) {
             Some(tool) => {
                 let given = match self.responder {
                     Some(responder) => responder.call(tool, &arguments).await,
-                    None => None,
+                    None => Ok(None),
                 };
+                let given = given.map_err(|fault| {
+                    events.push(Event::Broke(fault));
+                    error(INTERNAL_ERROR, "Internal error")
+                })?;
                 given.unwrap_or_else(|| Ok(self.default_result(tool, &arguments)))
             }
             None => Err(error(INVALID_PARAMS, &format!("Unknown tool: {name}"))),

@@ -3,12 +3,16 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use axum::extract::DefaultBodyLimit;
 use axum::routing::post;
 use axum::{Json, Router};
 use pickrate_core::harness::{Discovery, Launch, Places};
+use pickrate_core::limits;
 use pickrate_core::suite::{Agent, Suite, Variant};
 use pickrate_core::transcript::{FaultKind, Recorder, Transcript};
+use pickrate_core::workspace::{COMMAND_TIME, Inspection, Workspace};
 use pickrate_stubs::mcp::Responder;
+use pickrate_stubs::replying::Replying;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -16,7 +20,7 @@ use crate::gateway::{Gateway, Progress, Rules, Step};
 use crate::images::Image;
 use crate::provider::{Halt, Ledger, Upstream};
 use crate::sandbox::{Labels, Sandbox};
-use crate::tunnel::{self, Exit, Ready};
+use crate::tunnel::{self, Exit, Orders, Ready};
 use crate::{Timing, causes, lock};
 
 /// For the relay to kill the harness and report how it stood.
@@ -32,7 +36,9 @@ pub struct Attempt<'a> {
     /// The mode that every turn must be in, once it is known.
     pub discovery: Option<Discovery>,
     pub upstream: Upstream,
-    /// Answers the calls to the server under test.
+    pub workspace: Workspace,
+    pub inspection: Inspection,
+    /// Answers those calls to the server under test that its replies do not.
     pub responder: Option<Arc<dyn Responder>>,
     pub ledger: Arc<dyn Ledger>,
     pub sandbox: &'a Sandbox,
@@ -67,12 +73,24 @@ impl Attempt<'_> {
         &self,
         launch: impl Fn(&Places) -> Result<Launch, String> + Send + Sync + 'static,
     ) -> Result<(Transcript, Option<Exit>), Halt> {
-        let (stream, instance) = match self.sandbox.start(self.image, &self.labels).await {
+        let (stream, instance) = match self
+            .sandbox
+            .start(self.image, &self.labels, self.workspace.has_network())
+            .await
+        {
             Ok(started) => started,
             Err(fault) => return Ok((Transcript::failed(fault), None)),
         };
         let (gateway, stop) = (self.gateway(), CancellationToken::new());
-        let routes = relay_routes(&gateway, self.image.clone(), launch, stop.clone())
+        let (workspace, inspection) = (self.workspace.clone(), self.inspection.clone());
+        let orders = move |places: &Places| {
+            Ok(Orders {
+                launch: launch(places)?,
+                workspace: workspace.clone(),
+                inspection: inspection.clone(),
+            })
+        };
+        let routes = relay_routes(&gateway, self.image.clone(), orders, stop.clone())
             .nest(tunnel::HARNESS, gateway.routes());
         let mut tunnel = Box::pin(tunnel::serve(stream, routes, self.timing.lease));
         let (mut open, mut aborted) = (true, false);
@@ -91,7 +109,12 @@ impl Attempt<'_> {
         }
         if open && !aborted {
             stop.cancel();
-            drop(timeout(LAST_WORDS, &mut tunnel).await);
+            let last_words = timeout(self.time_to_end(&gateway), &mut tunnel);
+            // A run that has ended is paid for, and is given up only if its checks are still to come.
+            match self.inspection.is_empty() {
+                true => drop(last_words.await),
+                false => aborted = self.abort.run_until_cancelled(last_words).await.is_none(),
+            }
         }
         drop(tunnel);
         instance.destroy().await;
@@ -99,8 +122,16 @@ impl Attempt<'_> {
         if aborted {
             Err(Halt("the run was stopped".into()))
         } else {
-            Ok((progress.transcript()?, progress.exit().cloned()))
+            let transcript =
+                Transcript { state: gateway.responders[0].changes(), ..progress.transcript()? };
+            Ok((transcript, progress.exit().cloned()))
         }
+    }
+
+    fn time_to_end(&self, gateway: &Gateway) -> Duration {
+        let is_scored = !lock(&gateway.progress).has_failed();
+        let steps = self.inspection.commands.len() as u32 + u32::from(!self.inspection.is_empty());
+        LAST_WORDS + COMMAND_TIME * if is_scored { steps } else { 0 }
     }
 
     fn gateway(&self) -> Arc<Gateway> {
@@ -111,17 +142,25 @@ impl Attempt<'_> {
             max_turns,
             timeout,
             stop: self.agent.stop,
+            inspects: !self.inspection.is_empty(),
             discovery: self.discovery,
             timing: self.timing,
         };
         let names = servers.iter().map(|server| server.name.clone()).collect();
+        let Variant { replies, renamed_from, .. } = self.variant;
+        let own =
+            Replying::new(replies.clone(), self.seed, renamed_from.clone(), self.responder.clone());
+        let decoys = self.suite.decoys.iter().map(|decoy| {
+            let replies = self.suite.decoy_replies.get(&decoy.name).cloned().unwrap_or_default();
+            Replying::new(replies, self.seed, Default::default(), None)
+        });
         Arc::new(Gateway {
             progress: Mutex::new(Progress::new(rules, Recorder::new(&dialect, &servers), names)),
             api: self.agent.api,
             dialect,
             servers,
             seed: self.seed,
-            responder: self.responder.clone(),
+            responders: [own].into_iter().chain(decoys).collect(),
             upstream: self.upstream.clone(),
             ledger: self.ledger.clone(),
             changed: tokio::sync::Notify::new(),
@@ -133,10 +172,11 @@ impl Attempt<'_> {
 fn relay_routes(
     gateway: &Arc<Gateway>,
     image: Image,
-    launch: impl Fn(&Places) -> Result<Launch, String> + Send + Sync + 'static,
+    orders: impl Fn(&Places) -> Result<Orders, String> + Send + Sync + 'static,
     stop: CancellationToken,
 ) -> Router {
-    let (launch, starting, ending) = (Arc::new(launch), gateway.clone(), gateway.clone());
+    let (orders, [starting, unready, ending, found]) =
+        (Arc::new(orders), [(); 4].map(|()| gateway.clone()));
     let ready = async move |Json(Ready { port, home })| {
         let places = Places {
             gateway: format!("http://127.0.0.1:{port}"),
@@ -144,7 +184,7 @@ fn relay_routes(
             harness: image.harness,
             pickrate: image.pickrate,
         };
-        launch(&places).map(Json).inspect_err(|cause| {
+        orders(&places).map(Json).inspect_err(|cause| {
             starting.update(|run| run.disconnected(FaultKind::Setup.because(cause)))
         })
     };
@@ -152,4 +192,16 @@ fn relay_routes(
         .route(tunnel::LAUNCH, post(ready))
         .route(tunnel::STOP, post(async move || stop.cancelled_owned().await))
         .route(tunnel::EXIT, post(async move |Json(exit)| ending.update(|run| run.exited(exit))))
+        .route(
+            tunnel::UNREADY,
+            post(async move |Json::<String>(cause)| {
+                unready.update(|run| run.fail(FaultKind::Setup.because(cause)))
+            }),
+        )
+        .route(
+            tunnel::FINDINGS,
+            post(async move |Json(findings)| found.update(|run| run.inspected(findings))),
+        )
+        // JSON takes up to six bytes for one of a file's.
+        .layer(DefaultBodyLimit::max(7 * limits::INSPECTIONS * limits::CHECKED_FILE_BYTES))
 }

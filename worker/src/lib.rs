@@ -8,6 +8,7 @@ pub mod conformance;
 pub mod harnesses;
 pub mod images;
 pub mod inside;
+pub mod live;
 pub mod provider;
 pub mod sandbox;
 
@@ -16,6 +17,7 @@ mod bounded;
 mod gateway;
 mod preflight;
 mod probes;
+mod shell;
 mod timing;
 mod tunnel;
 

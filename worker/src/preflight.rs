@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pickrate_core::harness::{Discovery, Launch};
-use pickrate_core::suite::{Agent, Suite};
+use pickrate_core::suite::{Agent, Suite, Variant};
 use pickrate_core::text;
 use pickrate_core::transcript::{Ending, Transcript};
 use pickrate_stubs::scripted::Script;
@@ -55,7 +55,10 @@ impl Preflight<'_> {
         };
         let manifest = harness.manifest.clone();
         let launch = move |places: &_| Ok(Launch::version(&manifest, places));
-        let (transcript, exit) = self.attempt(self.suite, 0).supervise(launch).await?;
+        let (transcript, exit) =
+            Attempt { workspace: Default::default(), ..self.attempt(self.suite, 0) }
+                .supervise(launch)
+                .await?;
         let Some(exit) = exit else { return Err(self.failed(0, transcript.ending.to_string())) };
         if exit.output.split_whitespace().any(|word| word.trim_start_matches('v') == version) {
             return Ok(());
@@ -69,13 +72,19 @@ impl Preflight<'_> {
 
     /// Has the scripted model search and call the server. Returns the discovery mode that it saw.
     pub async fn check_setup(&self, variant: usize) -> Result<Discovery, PreflightError> {
-        // The job's own limits may be too tight for the script.
+        // The job's own limits and replies may not let the script through.
         let suite = Suite {
             agents: self
                 .suite
                 .agents
                 .iter()
                 .map(|agent| Agent { stop: None, ..agent.clone() })
+                .collect(),
+            variants: self
+                .suite
+                .variants
+                .iter()
+                .map(|variant| Variant { replies: Default::default(), ..variant.clone() })
                 .collect(),
             max_turns: 5,
             timeout: self.timing.startup,
@@ -110,6 +119,8 @@ impl Preflight<'_> {
             seed: 0,
             discovery: None,
             upstream: Upstream::playing(script, dialect),
+            workspace: suite.workspace.clone(),
+            inspection: Default::default(),
             responder: None,
             ledger: Arc::new(Uncounted),
             sandbox: self.sandbox,

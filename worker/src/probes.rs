@@ -9,6 +9,7 @@ use pickrate_core::model::Usage;
 use pickrate_core::search::{Asks, Query, read_filtered, script_for};
 use pickrate_core::see::{ResultProbe, ResultSight, Sight};
 use pickrate_core::suite::{Suite, Variant};
+use pickrate_core::transcript::Fault;
 use pickrate_core::transcript::{Ending, ToolRef};
 use pickrate_core::wire::{Reply, Request, ToolResult};
 use pickrate_stubs::Move;
@@ -209,7 +210,7 @@ struct Marked;
 
 #[async_trait]
 impl Responder for Marked {
-    async fn call(&self, _: &Tool, arguments: &Value) -> Option<Outcome> {
-        Some(Ok(ResultProbe::answer(arguments)))
+    async fn call(&self, _: &Tool, arguments: &Value) -> Result<Option<Outcome>, Fault> {
+        Ok(Some(Ok(ResultProbe::answer(arguments))))
     }
 }

@@ -11,18 +11,24 @@ use axum::body::Body;
 use hyper::client::conn::http2::SendRequest;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use pickrate_core::harness::Launch;
+use pickrate_core::workspace::{Inspection, Workspace};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 pub(crate) const VERSION: u32 = 1;
 
 pub(crate) const HARNESS: &str = "/harness";
-/// [`Ready`] is answered with the launch.
+/// [`Ready`] is answered with [`Orders`].
 pub(crate) const LAUNCH: &str = "/launch";
 /// Answered when the harness is to be killed.
 pub(crate) const STOP: &str = "/stop";
-/// [`Exit`], whose answer lets the relay go.
+/// Why the workspace could not be set up. No harness is started.
+pub(crate) const UNREADY: &str = "/unready";
+/// [`Exit`], whose answer lets the relay go unless it has an inspection to make.
 pub(crate) const EXIT: &str = "/exit";
+/// What the inspection found, or why it failed.
+pub(crate) const FINDINGS: &str = "/findings";
 
 /// Requests that one sandbox may have open, which bounds the memory it can hold in the worker.
 const OPEN_REQUESTS: u32 = 32;
@@ -32,6 +38,13 @@ const OPEN_REQUESTS: u32 = 32;
 pub(crate) struct Ready {
     pub port: u16,
     pub home: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Orders {
+    pub launch: Launch,
+    pub workspace: Workspace,
+    pub inspection: Inspection,
 }
 
 /// How the harness ended.

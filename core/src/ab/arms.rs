@@ -79,7 +79,7 @@ pub fn reword(
 }
 
 fn names(check: &Check, tool: &str) -> bool {
-    check.contains(&|check| matches!(check, Check::Called(tools) if tools.contains(&ToolPattern::Own(Some(tool.to_owned())))))
+    check.contains(&|check| check.tools().contains(&ToolPattern::Own(Some(tool.to_owned()))))
 }
 
 /// A variant's tools by the names that checks know, in its order.
@@ -122,13 +122,14 @@ pub fn ablate(control: &Variant, variant: &Variant) -> Result<Vec<Variant>, Stri
 
     type Tools<'a> = Vec<(&'a str, Value)>;
     type Borrow = fn(&mut Variant, &Variant);
-    let parts: [(&str, Tools<'_>, Borrow); 6] = [
+    let parts: [(&str, Tools<'_>, Borrow); 7] = [
         ("instructions", unchanged(), |arm, new| {
             arm.server.catalog.instructions.clone_from(&new.server.catalog.instructions)
         }),
         ("names", field("name"), |arm, new| arm.server.name.clone_from(&new.server.name)),
         ("descriptions", field("description"), |_, _| {}),
         ("tools", rest, |_, _| {}),
+        ("replies", unchanged(), |arm, new| arm.replies.clone_from(&new.replies)),
         ("skills", unchanged(), |arm, new| arm.setup.skills.clone_from(&new.setup.skills)),
         ("setup", unchanged(), |arm, new| {
             arm.setup =

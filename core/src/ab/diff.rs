@@ -43,6 +43,13 @@ pub fn changes(before: &Variant, after: &Variant) -> Vec<Change> {
         note(&format!("{known}: added"), &Value::Null, &summary(tool));
     }
     changes.extend(reordered(old.keys().copied().collect(), new.keys().copied().collect()));
+    let (old, new) = (json!(before.replies), json!(after.replies));
+    for (part, what) in [("tools", "replies of"), ("state", "state")] {
+        let (old, new) = (&old[part], &new[part]);
+        changes.extend(
+            keys(old, new).filter_map(|key| change(&format!("{what} {key}"), &old[key], &new[key])),
+        );
+    }
     let (old, new) = (json!(before.setup), json!(after.setup));
     changes.extend(keys(&old, &new).filter_map(|key| change(key, &old[key], &new[key])));
     changes

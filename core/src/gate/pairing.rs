@@ -66,7 +66,7 @@ impl Pairing {
             &mut left_out,
         );
         let same = |a: &crate::prompt::Prompt, b: &crate::prompt::Prompt| {
-            (a.class, &a.text) == (b.class, &b.text)
+            (a.class, &a.text, &a.workspace) == (b.class, &b.text, &b.workspace)
         };
         let prompts =
             pair("prompt", &tonight.prompts, &baseline.prompts, |p| &p.id, same, &mut left_out);
@@ -186,7 +186,18 @@ impl Pairing {
                 format!("catalog text of variant {name}: {}", text::brief(&changed.join("; "), 400))
             }));
         }
-        found.extend((tonight.decoys != before.decoys).then(|| "decoys".to_owned()));
+        let others = [
+            (
+                (&tonight.decoys, &tonight.decoy_replies)
+                    != (&before.decoys, &before.decoy_replies),
+                "decoys",
+            ),
+            (tonight.workspace != before.workspace, "workspace"),
+            (tonight.live != before.live, "live server"),
+        ];
+        found.extend(
+            others.into_iter().filter(|(differs, _)| *differs).map(|(_, what)| what.to_owned()),
+        );
         let prompts = |suite: &Suite| {
             suite
                 .prompts

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{RunRecord, commonest, scored};
 use crate::prompt::Class;
 use crate::suite::Suite;
-use crate::trail::{Query, Trail};
+use crate::trail::{Query, ToolUse, Trail};
 
 /// For each agent, class and variant.
 const ROWS: usize = 100;
@@ -20,6 +20,16 @@ pub struct Habits {
     pub instead: Vec<ToolRow>,
     /// Each run's first call.
     pub picks: Vec<ToolRow>,
+    pub tools: Vec<ToolUseRow>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ToolUseRow {
+    pub agent: String,
+    pub variant: String,
+    pub tool: String,
+    #[serde(flatten)]
+    pub totals: ToolUse,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -92,6 +102,23 @@ impl Habits {
                 }
             }));
         }
-        habits
+        Self { tools: tool_use(suite, runs), ..habits }
     }
+}
+
+/// Each tool's variants stand together, to be compared.
+fn tool_use(suite: &Suite, runs: &[RunRecord]) -> Vec<ToolUseRow> {
+    let mut totals: BTreeMap<_, ToolUse> = BTreeMap::new();
+    for (run, score) in scored(runs) {
+        for (tool, used) in &score.trail.tools {
+            *totals.entry((run.agent, tool, run.variant)).or_default() += *used;
+        }
+    }
+    let row = |((agent, tool, variant), totals): ((usize, &String, usize), _)| ToolUseRow {
+        agent: suite.agents[agent].name.clone(),
+        variant: suite.variants[variant].name.clone(),
+        tool: tool.clone(),
+        totals,
+    };
+    totals.into_iter().map(row).collect()
 }

@@ -15,7 +15,7 @@ mod warnings;
 pub use comparisons::{ComparisonRow, ToSettle};
 pub use effort::EffortRow;
 pub use funnel::{CauseRow, Detail, FunnelRow};
-pub use habits::{Habits, QueryRow, ToolRow};
+pub use habits::{Habits, QueryRow, ToolRow, ToolUseRow};
 pub use judging::{JudgeRow, Near};
 pub use rates::{ConsistencyRow, RateRow};
 pub use summaries::{AgentSummary, ArmSummary, JobSummary};

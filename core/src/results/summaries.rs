@@ -8,6 +8,7 @@ use super::{JobState, RunRecord, Spend, Status, is_unjudged};
 use crate::harness::Discovery;
 use crate::job::{Job, JobId, Recipe, SandboxKind};
 use crate::transcript::Ending;
+use crate::workspace::Workspace;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct JobSummary {
@@ -95,10 +96,21 @@ pub(super) fn job(job: &Job, state: &JobState, runs: &[RunRecord]) -> JobSummary
 pub(super) fn agent(job: &Job, place: usize, runs: &[RunRecord]) -> AgentSummary {
     let agent = &job.suite.agents[place];
 
+    let has = |part: fn(&Workspace) -> bool| job.suite.workspaces().any(part);
+    let network = if has(Workspace::has_network) {
+        "a network where the suite asked for one"
+    } else {
+        "no network"
+    };
+    let workspace =
+        match has(|workspace| !workspace.files.is_empty() || !workspace.setup.is_empty()) {
+            true => "the suite's workspace",
+            false => "an empty workspace",
+        };
     let sandbox = match job.sandbox {
-        SandboxKind::Docker => "The container had no network, and an empty workspace.",
+        SandboxKind::Docker => format!("The container had {network}, and {workspace}."),
         SandboxKind::Process => {
-            "It ran as a process on the host, in an empty folder, with no container."
+            format!("It ran as a process on the host, in {workspace}, with no container.")
         }
     };
     let setup = &agent.setup;
@@ -119,7 +131,7 @@ pub(super) fn agent(job: &Job, place: usize, runs: &[RunRecord]) -> AgentSummary
         model: agent.model.to_string(),
         served_models: RunRecord::served_models(runs, place),
         recipe: job.recipes[place].clone(),
-        departures: [sandbox.to_owned()]
+        departures: [sandbox]
             .into_iter()
             .chain(agent.harness.manifest.departures.clone())
             .chain(own)

@@ -38,6 +38,10 @@ pub(super) fn all(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<Strin
             ));
         }
     }
+    if job.suite.live.as_ref().is_some_and(|live| !live.writes.is_empty()) && results.job.errors > 0
+    {
+        warnings.push("A run that failed after a write to the live server is tried again only with `resume --retry-writes`.".to_owned());
+    }
     let broken = results.job.agent_spend.broken + results.job.judge_spend.broken;
     if broken > 0 && results.job.cost_usd.is_some() {
         warnings.push(format!(

@@ -69,10 +69,7 @@ impl Query {
         let own = |pattern: &ToolPattern| {
             if let ToolPattern::Own(name) = pattern { name.clone() } else { None }
         };
-        let called = prompt
-            .expect
-            .iter()
-            .filter_map(|check| if let Check::Called(tools) = check { Some(tools) } else { None });
+        let called = prompt.expect.iter().map(Check::tools);
         let tools: IndexSet<String> = called.flatten().filter_map(own).collect();
         let wanted = match prompt.class {
             Class::Negative => Wanted::Nothing,

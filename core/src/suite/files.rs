@@ -1,13 +1,25 @@
 //! The files that a suite is made of, and what can be wrong in one.
 
 use std::fmt;
+use std::time::Duration;
 
 use crate::catalog::{Catalog, CatalogError, Listing};
+use crate::live::Address;
 use crate::{limits, text};
 
 /// Reads the files that a suite names, by their paths as the suite gives them.
 pub trait Files {
     fn read(&self, path: &str) -> Result<File, Problem>;
+
+    /// Exactly as they are, text or not.
+    fn bytes(&self, path: &str) -> Result<Vec<u8>, Problem> {
+        Ok(self.read(path)?.text.into())
+    }
+
+    /// Asks a live server for its catalog.
+    fn live_catalog(&self, _: &Address, _timeout: Duration) -> Result<Catalog, Problem> {
+        Err(Problem::new("this live server needs a `catalog`"))
+    }
 
     /// The files within a folder at any depth, by their paths from it, sorted.
     fn list(&self, folder: &str) -> Result<Vec<String>, Problem>;

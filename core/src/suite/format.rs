@@ -1,21 +1,19 @@
 //! The suite file as users write it. `docs/suites.md` describes each key.
-//!
-//! Values with two spellings have visitors of their own, since serde's `untagged` would replace
-//! every mistake within them by one message that names nothing.
 
 use std::fmt;
-use std::marker::PhantomData;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{self, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde_json::{Map, Value};
 
+pub(super) use super::shapes::{List, TextOr};
 use crate::check::Want;
 use crate::harness::{Discovery, Transport};
 use crate::model::{Api, Price};
 use crate::prompt::Class;
+use crate::replies::Rule;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a suite, with the keys `server`, `agents` and `prompts`")]
@@ -41,6 +39,7 @@ pub(super) struct Suite {
     pub metrics: IndexMap<String, Check>,
     #[serde(default)]
     pub thresholds: List<Threshold>,
+    pub workspace: Option<TextOr<Workspace>>,
     pub prompts: TextOr<Prompts>,
 }
 
@@ -58,7 +57,46 @@ pub(super) struct Threshold {
 #[serde(deny_unknown_fields)]
 pub(super) struct Server {
     pub name: Option<String>,
-    pub catalog: String,
+    pub catalog: Option<String>,
+    pub replies: Option<TextOr<Replies>>,
+    pub live: Option<TextOr<Live>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "the keys `tools` and `state`")]
+pub(super) struct Replies {
+    #[serde(default)]
+    pub state: Map<String, Value>,
+    #[serde(default)]
+    pub tools: IndexMap<String, List<TextOr<Rule>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Live {
+    pub command: Option<Command>,
+    #[serde(default)]
+    pub env: IndexMap<String, String>,
+    pub url: Option<String>,
+    #[serde(default)]
+    pub headers: IndexMap<String, String>,
+    #[serde(default)]
+    pub allow: List<String>,
+    pub concurrency: Option<u32>,
+    pub reset: Option<Command>,
+    pub timeout: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Workspace {
+    pub folder: Option<String>,
+    #[serde(default)]
+    pub files: IndexMap<String, TextOr<FromFile>>,
+    #[serde(default)]
+    pub setup: List<String>,
+    pub image: Option<String>,
+    pub network: Option<bool>,
 }
 
 /// Declares a struct with the keys that agents and variants share, which `flatten` could not check.
@@ -127,6 +165,7 @@ with_setup! {
         pub renamed: IndexMap<String, Option<String>>,
         pub server_name: Option<String>,
         pub order: Option<List<String>>,
+        pub replies: Option<TextOr<Replies>>,
     }
 }
 
@@ -160,11 +199,20 @@ pub(super) struct Judge {
 /// A line for the shell, or a program and its arguments.
 pub(super) type Command = TextOr<Vec<String>>;
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a check, such as {called: [a_tool]}")]
 pub(super) struct Check {
     pub called: Option<List<String>>,
-    pub reply: Option<Reply>,
+    pub with: Option<Map<String, Value>>,
+    pub times: Option<Value>,
+    pub failed: Option<bool>,
+    pub in_order: Option<Vec<TextOr<Check>>>,
+    pub searched: Option<Value>,
+    pub shell: Option<TextOr<Text>>,
+    pub reply: Option<Text>,
+    pub file: Option<TextOr<FileCheck>>,
+    pub command: Option<TextOr<CommandCheck>>,
+    pub state: Option<Map<String, Value>>,
     pub judge: Option<String>,
     pub not: Option<Box<Check>>,
     pub all: Option<Vec<Check>>,
@@ -175,9 +223,25 @@ pub(super) struct Check {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "{contains: TEXT} or {regex: PATTERN}")]
-pub(super) struct Reply {
+pub(super) struct Text {
     pub contains: Option<String>,
     pub regex: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct FileCheck {
+    pub path: String,
+    pub contains: Option<String>,
+    pub regex: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct CommandCheck {
+    pub run: String,
+    #[serde(default)]
+    pub status: u8,
 }
 
 #[derive(Deserialize)]
@@ -204,6 +268,7 @@ pub(super) struct Prompt {
     pub expect: List<Check>,
     #[serde(default)]
     pub holdout: bool,
+    pub workspace: Option<TextOr<Workspace>>,
 }
 
 /// A prompt's text alone, or with its other keys.
@@ -239,108 +304,5 @@ impl<'de> Deserialize<'de> for PromptEntry {
         }
 
         deserializer.deserialize_any(Entry).map(Self)
-    }
-}
-
-/// Text, which is usually the short way to say `T`.
-pub(super) enum TextOr<T> {
-    Text(String),
-    Other(T),
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for TextOr<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Either<T>(PhantomData<T>);
-
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Either<T> {
-            type Value = TextOr<T>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("text, or keys and values")
-            }
-
-            fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
-                Ok(TextOr::Text(text.to_owned()))
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Self::Value, A::Error> {
-                T::deserialize(MapAccessDeserializer::new(entries)).map(TextOr::Other)
-            }
-
-            fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
-                T::deserialize(ListOnly(items)).map(TextOr::Other)
-            }
-        }
-
-        deserializer.deserialize_any(Either(PhantomData))
-    }
-}
-
-/// A list that will not pass for a struct, which serde would otherwise fill by position.
-struct ListOnly<A>(A);
-
-impl<'de, A: SeqAccess<'de>> Deserializer<'de> for ListOnly<A> {
-    type Error = A::Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, A::Error> {
-        visitor.visit_seq(self.0)
-    }
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        keys: &'static [&'static str],
-        _: V,
-    ) -> Result<V::Value, A::Error> {
-        Err(de::Error::custom(format!(
-            "this is a list; expected text, or the keys {}",
-            keys.join(", ")
-        )))
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
-        newtype_struct seq tuple tuple_struct map enum identifier ignored_any
-    }
-}
-
-/// A list, or its only item.
-pub(super) struct List<T>(pub Vec<T>);
-
-impl<T> Default for List<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Items<T>(PhantomData<T>);
-
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
-            type Value = Vec<T>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a list")
-            }
-
-            fn visit_unit<E>(self) -> Result<Vec<T>, E> {
-                Ok(Vec::new())
-            }
-
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
-                T::deserialize(text.into_deserializer()).map(|item| vec![item])
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Vec<T>, A::Error> {
-                T::deserialize(MapAccessDeserializer::new(entries)).map(|item| vec![item])
-            }
-
-            fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
-                Vec::deserialize(SeqAccessDeserializer::new(items))
-            }
-        }
-
-        deserializer.deserialize_any(Items(PhantomData)).map(Self)
     }
 }

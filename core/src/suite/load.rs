@@ -1,15 +1,18 @@
 //! From a suite's file to a [`Suite`], one key at a time.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
 use std::time::Duration;
 
-use super::format::{self, TextOr};
+use super::servers::{self, Servers};
 use super::yaml::{self, At};
-use super::{File, Files, Overrides, Problem, Suite, agents, metrics, prompts, setup, variants};
+use super::{
+    File, Files, Overrides, Problem, Suite, agents, format, metrics, prompts, setup, variants,
+    workspace,
+};
 use crate::catalog::Server;
 use crate::harness::{BUILTIN, Launch, Manifest, Package, Places};
 use crate::model::Price;
+use crate::workspace::Inspection;
 use crate::{limits, text};
 
 const DEFAULT_DECOYS: [&str; 3] = ["code-host", "chat", "calendar"];
@@ -52,11 +55,12 @@ pub fn load(
     let raw: format::Suite = yaml::parse(file)?;
     let at = At::root(file);
 
-    let server = server(&raw.server, &at.key("server"), files)?;
-    let decoys = decoys(&raw, &server, &at.key("decoys"), files, bundle)?;
-    let variants = variants::resolve(&raw.variants, &server, &at.key("variants"), files)?;
+    let Servers { own: server, live, variants, decoys, decoy_replies } =
+        servers::resolve(&raw, &at, files, bundle)?;
+    let workspaces = workspace::Reader::new(files);
     let mut checks = metrics::Resolver::new(&raw, &at, &server, &variants, &decoys);
-    let prompts = prompts::resolve(&raw.prompts, &at.key("prompts"), files, &mut checks)?;
+    let prompts =
+        prompts::resolve(&raw.prompts, &at.key("prompts"), (files, &workspaces), &mut checks)?;
     let metrics = checks.metrics(&prompts)?;
     let providers = agents::providers(&raw.providers, &at.key("providers"))?;
     let manifests = manifests(&raw, &at.key("harnesses"), files, bundle)?;
@@ -99,7 +103,10 @@ pub fn load(
         timeout: timeout(raw.timeout.as_deref())
             .map_err(|message| at.key("timeout").problem(message))?,
         seed: raw.seed.unwrap_or(1),
+        workspace: workspaces.resolve(raw.workspace.as_ref(), &at.key("workspace"))?,
+        live,
         decoys,
+        decoy_replies,
         variants,
         prompts,
         metrics,
@@ -135,7 +142,10 @@ impl Suite {
         Self {
             name: server.name.clone(),
             server_name: server.name.clone(),
+            live: None,
             decoys,
+            decoy_replies: BTreeMap::new(),
+            workspace: Default::default(),
             agents: Vec::new(),
             variants: vec![variants::unchanged(server)],
             prompts: Vec::new(),
@@ -156,6 +166,19 @@ impl Suite {
             let (runs, limit) = (self.planned_runs(), limits::RUNS_A_JOB);
             return Err(format!(
                 "this makes {runs} runs, and the limit for a job is {limit}; lower `repeats`"
+            ));
+        }
+        let looks_at = |prompt| {
+            let Inspection { files, commands } = self.inspection(prompt);
+            files.len() + commands.len()
+        };
+        if let Some(prompt) =
+            self.prompts.iter().find(|prompt| looks_at(prompt) > limits::INSPECTIONS)
+        {
+            return Err(format!(
+                "the checks on prompt `{}` look at over {} files and commands, which is the limit",
+                prompt.id,
+                limits::INSPECTIONS
             ));
         }
         let places = Places {
@@ -203,53 +226,6 @@ fn check_package(package: &Package) -> Result<(), String> {
     let words = scoped.map_or(vec![package.name.as_str()], |(scope, name)| vec![scope, name]);
     words.into_iter().try_for_each(|word| check_name("package", word, "-_."))?;
     agents::check_version(&package.release)
-}
-
-fn server(raw: &TextOr<format::Server>, at: &At<'_>, files: &dyn Files) -> Result<Server, Problem> {
-    let (name, path) = match raw {
-        TextOr::Text(path) => (None, path),
-        TextOr::Other(server) => (server.name.clone(), &server.catalog),
-    };
-    let catalog = files.read(path).map_err(|problem| at.adopt(problem))?.catalog()?;
-    let stem = || Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    let name = name.unwrap_or_else(stem);
-    check_server_name(&name)
-        .map_err(|message| at.problem(format!("{message}: {{name: NAME, catalog: FILE}}")))?;
-    Ok(Server { name, catalog })
-}
-
-fn decoys(
-    raw: &format::Suite,
-    own: &Server,
-    at: &At<'_>,
-    files: &dyn Files,
-    bundle: &Bundle,
-) -> Result<Vec<Server>, Problem> {
-    let Some(listed) = &raw.decoys else {
-        return Ok(bundle.default_decoys(&own.name));
-    };
-    if listed.0.len() > limits::DECOYS {
-        return Err(at.problem(format!(
-            "there are {} decoys, and the limit is {}",
-            listed.0.len(),
-            limits::DECOYS
-        )));
-    }
-    let mut decoys: Vec<Server> = Vec::new();
-    for (index, entry) in listed.0.iter().enumerate() {
-        let at = at.item(index);
-        let decoy = match entry {
-            TextOr::Text(name) if !name.contains(['.', '/']) => {
-                bundle.decoy(name).map_err(|message| at.problem(message))?
-            }
-            entry => server(entry, &at, files)?,
-        };
-        if decoy.name == own.name || decoys.iter().any(|other| other.name == decoy.name) {
-            return Err(at.problem(format!("the server name `{}` stands twice", decoy.name)));
-        }
-        decoys.push(decoy);
-    }
-    Ok(decoys)
 }
 
 fn manifests(

@@ -1,16 +1,16 @@
 //! Turns checks as they are written into [`Check`]s, with every name looked up.
 
-use super::format;
+use super::format::{self, TextOr};
 use super::load::check_label;
-use super::variants::no_such_tool;
+use super::variants::{check_arguments, no_such_tool};
 use super::yaml::At;
-use super::{Problem, Variant};
+use super::{Problem, Variant, checks};
 use crate::catalog::Server;
-use crate::check::{CORRECT, Check, Metric, Pattern, ToolPattern, Want};
+use crate::check::{CORRECT, Calls, Check, Metric, ToolPattern, Want};
 use crate::gate::Threshold;
 use crate::harness::BUILTIN;
 use crate::prompt::Prompt;
-use crate::{limits, text};
+use crate::{limits, matcher, text};
 
 const USED: &str = "used";
 
@@ -78,7 +78,7 @@ impl<'a> Resolver<'a> {
         (self.size, self.open) = (0, vec![CORRECT]);
         let mut checks = self.parts(&raw.expect.0, &at.key("expect"))?;
         if !raw.tool.0.is_empty() {
-            checks.insert(0, self.called(&raw.tool.0, &at.key("tool"))?);
+            checks.insert(0, Check::called(self.patterns(&raw.tool.0, &at.key("tool"))?));
         }
         self.open.clear();
         Ok(checks)
@@ -131,16 +131,41 @@ impl<'a> Resolver<'a> {
                 "a metric may hold {checks} checks, and refer to others {depth} deep"
             )));
         }
-        let format::Check { called, reply, judge, not, all, any, metric, want: _ } = raw;
+        let format::Check {
+            called,
+            in_order,
+            searched,
+            shell,
+            reply,
+            file,
+            command,
+            state,
+            judge,
+            not,
+            all,
+            any,
+            metric,
+            ..
+        } = raw;
+        if called.is_none() && (raw.with.is_some() || raw.times.is_some() || raw.failed.is_some()) {
+            return Err(at.problem("`with`, `times` and `failed` stand beside `called`"));
+        }
+        let simple = |key: &str, check: Option<Result<Check, String>>| {
+            Some(check?.map_err(|message| at.key(key).problem(message)))
+        };
         let list = |this: &mut Self, key: &str, raw: &[format::Check]| match raw {
             [] => Err(at.key(key).problem(format!("`{key}` is empty"))),
             raw => this.parts(raw, &at.key(key)),
         };
         let given = [
-            called.as_ref().map(|names| self.called(&names.0, &at.key("called"))),
-            reply.as_ref().map(|reply| {
-                reply_check(reply).map_err(|message| at.key("reply").problem(message))
-            }),
+            called.as_ref().map(|names| self.calls(&names.0, raw, at)),
+            in_order.as_ref().map(|steps| self.in_order(steps, &at.key("in_order"))),
+            simple("searched", searched.as_ref().map(checks::searched)),
+            simple("shell", shell.as_ref().map(checks::shell)),
+            simple("reply", reply.as_ref().map(|raw| checks::text(raw).map(Check::Reply))),
+            simple("file", file.as_ref().map(checks::file)),
+            simple("command", command.as_ref().map(checks::command)),
+            simple("state", state.as_ref().map(|wanted| checks::state(wanted, self.variants))),
             judge.as_ref().map(|question| match question.trim() {
                 "" => Err(at.key("judge").problem("the question for the judge is empty")),
                 question => Ok(Check::Judge(question.to_owned())),
@@ -155,12 +180,53 @@ impl<'a> Resolver<'a> {
         match (given.next(), given.next()) {
             (Some(check), None) => check,
             _ => Err(at.problem(
-                "a check is exactly one of called, reply, judge, not, all, any and metric; join several with `all` or `any`",
+                "a check is exactly one of called, in_order, searched, shell, reply, file, command, state, judge, not, all, any and metric; \
+                 join several with `all` or `any`",
             )),
         }
     }
 
-    fn called(&self, names: &[String], at: &At<'_>) -> Result<Check, Problem> {
+    fn calls(&self, names: &[String], raw: &format::Check, at: &At<'_>) -> Result<Check, Problem> {
+        let tools = self.patterns(names, &at.key("called"))?;
+        let (min, max) = raw
+            .times
+            .as_ref()
+            .map_or(Ok((1, None)), checks::times)
+            .map_err(|message| at.key("times").problem(message))?;
+        let with = raw.with.clone().unwrap_or_default();
+        let own: Option<Vec<&str>> = tools
+            .iter()
+            .map(|tool| if let ToolPattern::Own(name) = tool { name.as_deref() } else { None })
+            .collect();
+        let named = own.map_or(Ok(()), |tools| check_arguments(&with, &tools, self.variants));
+        named.and(matcher::validate(&with)).map_err(|message| at.key("with").problem(message))?;
+        Ok(Check::Called(Calls { tools, with, failed: raw.failed, min, max }))
+    }
+
+    fn in_order(&mut self, steps: &[TextOr<format::Check>], at: &At<'_>) -> Result<Check, Problem> {
+        let mut calls = Vec::new();
+        for (index, step) in steps.iter().enumerate() {
+            let at = at.item(index);
+            calls.push(match step {
+                TextOr::Text(name) => {
+                    Check::called(vec![self.pattern(name).map_err(|message| at.problem(message))?])
+                }
+                TextOr::Other(raw) if raw.called.is_some() && raw.times.is_none() => {
+                    self.part(raw, &at)?
+                }
+                TextOr::Other(_) => {
+                    return Err(at.problem("a step is a tool's name, or `called` with no `times`"));
+                }
+            });
+        }
+        if calls.len() < 2 {
+            Err(at.problem("`in_order` lists two calls or more"))
+        } else {
+            Ok(Check::InOrder(calls))
+        }
+    }
+
+    fn patterns(&self, names: &[String], at: &At<'_>) -> Result<Vec<ToolPattern>, Problem> {
         if names.is_empty() {
             return Err(
                 at.problem("`called` names no tool; write `\"*\"` for any tool of the server")
@@ -169,7 +235,7 @@ impl<'a> Resolver<'a> {
         let pattern = |(index, name): (usize, &String)| {
             self.pattern(name).map_err(|m| at.item(index).problem(m))
         };
-        names.iter().enumerate().map(pattern).collect::<Result<_, _>>().map(Check::Called)
+        names.iter().enumerate().map(pattern).collect()
     }
 
     fn pattern(&self, name: &str) -> Result<ToolPattern, String> {
@@ -289,24 +355,5 @@ pub(super) fn thresholds(
 }
 
 fn used() -> Check {
-    Check::Called(vec![ToolPattern::Own(None)])
-}
-
-fn reply_check(raw: &format::Reply) -> Result<Check, String> {
-    match (raw.contains.as_deref(), raw.regex.as_deref()) {
-        (Some(""), None) | (None, Some("")) => {
-            Err("every reply would match this, since it is empty".into())
-        }
-        (Some(text), None) => Ok(Check::ReplyContains(text.to_owned())),
-        (None, Some(source)) => {
-            Pattern::try_from(source.to_owned()).map(Check::ReplyMatches).map_err(|error| {
-                let error = error.to_string();
-                format!(
-                    "this is not a valid regular expression: {}",
-                    error.rsplit("error: ").next().unwrap_or(&error)
-                )
-            })
-        }
-        _ => Err("`reply` takes either `contains` or `regex`".into()),
-    }
+    Check::called(vec![ToolPattern::Own(None)])
 }

@@ -3,16 +3,22 @@
 //! [`Suite`] refers to no file and no bundled name, so a job that stores it depends on nothing else.
 
 mod agents;
+mod checks;
 mod files;
 mod format;
+mod live;
 mod load;
 mod metrics;
 mod prompts;
+mod replies;
 mod rescoring;
 mod selection;
+mod servers;
 mod setup;
+mod shapes;
 mod table;
 mod variants;
+mod workspace;
 mod yaml;
 
 pub use agents::{harness_named, model_named};
@@ -31,15 +37,22 @@ use crate::catalog::Server;
 use crate::check::{Check, Metric};
 use crate::gate::Threshold;
 use crate::harness::{Harness, Setup};
+use crate::live::Live;
 use crate::model::{Api, Model, Price};
 use crate::prompt::Prompt;
+use crate::replies::Replies;
+use crate::workspace::{Inspection, Workspace};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Suite {
     pub name: String,
     /// The server's name where no variant changes it.
     pub server_name: String,
+    pub live: Option<Live>,
     pub decoys: Vec<Server>,
+    /// By the names of the decoys that have any.
+    pub decoy_replies: BTreeMap<String, Replies>,
+    pub workspace: Workspace,
     pub agents: Vec<Agent>,
     /// The first is the control.
     pub variants: Vec<Variant>,
@@ -86,6 +99,35 @@ impl Suite {
         self.agents.iter().map(|agent| &agent.model).chain(judge)
     }
 
+    /// The suite's own workspace, and what each prompt adds to it.
+    pub fn workspaces(&self) -> impl Iterator<Item = &Workspace> {
+        [&self.workspace].into_iter().chain(self.prompts.iter().map(|prompt| &prompt.workspace))
+    }
+
+    /// Whether it has commands of its own to run in a sandbox.
+    pub fn needs_a_shell(&self) -> bool {
+        self.workspaces().any(|workspace| !workspace.setup.is_empty())
+            || self
+                .checks()
+                .any(|check| check.contains(&|check| matches!(check, Check::Command(..))))
+    }
+
+    /// What the checks on `prompt` need to see of its workspace.
+    pub fn inspection(&self, prompt: &Prompt) -> Inspection {
+        let metrics = self.metrics.iter().filter(|metric| metric.applies_to(prompt));
+        let mut inspection = Inspection::default();
+        for check in
+            metrics.map(|metric| &metric.check).chain(&prompt.expect).flat_map(Check::all_within)
+        {
+            match check {
+                Check::File(path, _) => inspection.files.insert(path.clone()),
+                Check::Command(line, _) => inspection.commands.insert(line.clone()),
+                _ => false,
+            };
+        }
+        inspection
+    }
+
     /// The checks of the metrics and those that the prompts expect.
     pub fn checks(&self) -> impl Iterator<Item = &Check> {
         self.metrics
@@ -125,6 +167,7 @@ pub struct Variant {
     pub server: Server,
     /// For each tool that goes by another name in checks, that name.
     pub renamed_from: BTreeMap<String, String>,
+    pub replies: Replies,
     pub setup: Setup,
 }
 

@@ -6,14 +6,14 @@ use super::format::{self, TextOr};
 use super::load::check_label;
 use super::metrics::Resolver;
 use super::yaml::At;
-use super::{Files, Problem, table};
+use super::{Files, Problem, table, workspace};
 use crate::prompt::{Class, Prompt};
 use crate::{limits, text};
 
 pub(super) fn resolve(
     raw: &TextOr<format::Prompts>,
     at: &At<'_>,
-    files: &dyn Files,
+    (files, workspaces): (&dyn Files, &workspace::Reader<'_>),
     checks: &mut Resolver<'_>,
 ) -> Result<Vec<Prompt>, Problem> {
     match raw {
@@ -22,7 +22,7 @@ pub(super) fn resolve(
             let rows = table::read(&file)?;
             let entries =
                 rows.iter().map(|row| (row.class, &row.prompt, At::line(&file, row.line)));
-            collect(entries.collect(), checks)?
+            collect(entries.collect(), workspaces, checks)?
                 .ok_or_else(|| file.problem(None, "there are no prompts below the header"))
         }
         TextOr::Other(lists) => {
@@ -44,7 +44,7 @@ pub(super) fn resolve(
                     "there are no prompts; list some under `direct`, `indirect` and `negative`",
                 )
             };
-            collect(entries, checks)?.ok_or_else(none)
+            collect(entries, workspaces, checks)?.ok_or_else(none)
         }
     }
 }
@@ -54,6 +54,7 @@ type Entry<'a> = (Class, &'a format::Prompt, At<'a>);
 /// `None` if there are none.
 fn collect(
     entries: Vec<Entry<'_>>,
+    workspaces: &workspace::Reader<'_>,
     checks: &mut Resolver<'_>,
 ) -> Result<Option<Vec<Prompt>>, Problem> {
     if let Some((_, _, at)) = entries.get(limits::PROMPTS) {
@@ -66,7 +67,7 @@ fn collect(
     let mut prompts = Vec::new();
     let mut places: HashMap<String, &At<'_>> = HashMap::new();
     for (class, raw, at) in &entries {
-        let prompt = prompt(*class, raw, at, checks)?;
+        let prompt = prompt(*class, raw, at, workspaces, checks)?;
         if let Some(first) = places.insert(prompt.id.clone(), at) {
             let first = first
                 .line_number()
@@ -90,6 +91,7 @@ fn prompt(
     class: Class,
     raw: &format::Prompt,
     at: &At<'_>,
+    workspaces: &workspace::Reader<'_>,
     checks: &mut Resolver<'_>,
 ) -> Result<Prompt, Problem> {
     if raw.text.trim().is_empty() {
@@ -117,6 +119,7 @@ fn prompt(
         tags,
         expect: checks.expectations(raw, at)?,
         holdout: raw.holdout,
+        workspace: workspaces.resolve(raw.workspace.as_ref(), &at.key("workspace"))?,
     })
 }
 

@@ -60,6 +60,31 @@ impl Suite {
         {
             return Err("the simulated judge would score a real model's runs; pass `--judge sim` if you mean it".into());
         }
+        for (now, was) in suite.prompts.iter().zip(&self.prompts) {
+            let (now, was) = (suite.inspection(now), self.inspection(was));
+            if let Some(unseen) = now
+                .files
+                .difference(&was.files)
+                .chain(now.commands.difference(&was.commands))
+                .next()
+            {
+                return Err(format!(
+                    "a check looks at `{unseen}` in workspaces that are gone; run the suite anew"
+                ));
+            }
+        }
+        let had_state = |key: &&String| {
+            self.variants.iter().any(|variant| variant.replies.state.contains_key(*key))
+        };
+        let states = suite
+            .checks()
+            .flat_map(Check::all_within)
+            .filter_map(|check| if let Check::State(wanted) = check { Some(wanted) } else { None });
+        if let Some(key) = states.flat_map(|wanted| wanted.keys()).find(|key| !had_state(key)) {
+            return Err(format!(
+                "a check names `{key}` in the server's state, which this job's runs did not have; run the suite anew"
+            ));
+        }
         // A tool that the runs never had would score zero in silence.
         let (old, new) = (patterns(self), patterns(&suite));
         match new.into_iter().find(|pattern| !self.had(pattern) && !old.contains(pattern)) {
@@ -91,11 +116,5 @@ impl Suite {
 }
 
 fn patterns(suite: &Suite) -> Vec<ToolPattern> {
-    fn within(check: &Check) -> Vec<ToolPattern> {
-        match check {
-            Check::Called(patterns) => patterns.clone(),
-            other => other.children().iter().flat_map(within).collect(),
-        }
-    }
-    suite.checks().flat_map(within).collect()
+    suite.checks().flat_map(Check::all_within).flat_map(Check::tools).cloned().collect()
 }

@@ -59,7 +59,8 @@ pub fn skill(written: &str, files: &dyn Files) -> Result<IndexMap<String, String
     let folder = written.trim_end_matches(SKILL_FILE).trim_end_matches('/');
     let name = folder.rsplit('/').next().unwrap_or(folder);
     check_name("skill's folder", name, "-_.").map_err(Problem::new)?;
-    let paths = files.list(folder)?;
+    let mut paths = files.list(folder)?;
+    paths.retain(|path| !path.split('/').any(|part| part.starts_with('.')));
     if !paths.iter().any(|path| path == SKILL_FILE) {
         return Err(Problem::new(format!("`{folder}` has no {SKILL_FILE}")));
     }

@@ -113,7 +113,15 @@ fn row(line: usize, mut cells: HashMap<Column, String>) -> Result<Row, String> {
     Ok(Row {
         line,
         class,
-        prompt: format::Prompt { id, text, tags, tool, expect: List::default(), holdout },
+        prompt: format::Prompt {
+            workspace: None,
+            id,
+            text,
+            tags,
+            tool,
+            expect: List::default(),
+            holdout,
+        },
     })
 }
 

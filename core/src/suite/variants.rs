@@ -11,6 +11,8 @@ use super::yaml::At;
 use super::{Files, Problem, Variant};
 use crate::catalog::{Catalog, Server, Tool};
 use crate::harness::Setup;
+use crate::matcher::Fields;
+use crate::replies::Replies;
 use crate::{limits, text};
 
 /// A tool, beside the name by which checks know it.
@@ -45,6 +47,7 @@ pub(super) fn unchanged(server: Server) -> Variant {
         name: "default".into(),
         server,
         renamed_from: BTreeMap::new(),
+        replies: Replies::default(),
         setup: Setup::default(),
     }
 }
@@ -98,6 +101,7 @@ fn variant(
         name: name.to_owned(),
         server,
         renamed_from,
+        replies: Replies::default(),
         setup: super::setup::resolve(&raw.setup(), at, files)?,
     })
 }
@@ -215,4 +219,30 @@ pub(super) fn no_such_tool<'a>(
     known: impl IntoIterator<Item = &'a str>,
 ) -> String {
     format!("{within} has no tool `{}`; {}", text::brief(name, 100), text::suggest(name, known))
+}
+
+/// A pattern on an argument that none of `tools` has, in any variant, would never match.
+pub(super) fn check_arguments(
+    wanted: &Fields,
+    tools: &[&str],
+    variants: &[Variant],
+) -> Result<(), String> {
+    let served = variants.iter().flat_map(|variant| {
+        variant
+            .server
+            .catalog
+            .tools
+            .iter()
+            .filter(|tool| tools.contains(&variant.control_name(tool.name())))
+    });
+    let known: indexmap::IndexSet<&str> =
+        served.flat_map(Tool::parameters).map(|(name, _)| name.as_str()).collect();
+    match wanted.keys().find(|name| !known.is_empty() && !known.contains(name.as_str())) {
+        Some(name) => Err(format!(
+            "`{}` has no argument `{name}`; {}",
+            tools.join("` or `"),
+            text::suggest(name, known)
+        )),
+        None => Ok(()),
+    }
 }

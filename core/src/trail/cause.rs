@@ -84,7 +84,7 @@ impl Cause {
     }
 }
 
-const NO_TOOL: &str = "no tool";
+const NO_TOOL: &str = "answered with no tool";
 
 /// For a run that did not meet `goal`.
 pub(super) fn diagnose(case: &Case<'_>, goal: &Check, judged: &Judgements) -> Miss {
@@ -118,8 +118,12 @@ fn unmet<'a>(
     }
     match (check, case.parts(check)) {
         (Check::Not(part), _) => unmet(case, part, judged, !wanted),
-        (_, []) => vec![(check, wanted)],
-        (_, parts) => parts.iter().flat_map(|part| unmet(case, part, judged, wanted)).collect(),
+        (Check::Called(calls), _) if calls.max == Some(0) => vec![(check, !wanted)],
+        (_, parts) => {
+            let within: Vec<_> =
+                parts.iter().flat_map(|part| unmet(case, part, judged, wanted)).collect();
+            if within.is_empty() { vec![(check, wanted)] } else { within }
+        }
     }
 }
 
@@ -186,16 +190,12 @@ fn after_a_call(case: &Case<'_>, own: &[&Call], unmet: &[(&Check, Truth)]) -> Mi
     let failed = last_of_each.find(|call| call.failed);
     let cut = own.iter().find(|call| call.cut);
     // A step that was never reached may be down to an earlier step's result.
-    let wanted_so_far = |call: &&&Call| {
-        case.prompt
-            .expect
-            .iter()
-            .any(|check| check.contains(&|check| is_among(call, check.tools())))
-    };
+    let asked: Vec<ToolPattern> =
+        case.prompt.expect.iter().flat_map(super::tools::asked_for).cloned().collect();
     let is_forbidden =
         unmet.iter().any(|(check, wanted)| *wanted == Truth::No && !check.tools().is_empty());
     let wrong_first =
-        is_forbidden || !failed.into_iter().chain(cut).any(|call| wanted_so_far(&call));
+        is_forbidden || !failed.into_iter().chain(cut).any(|call| is_among(call, &asked));
     let causes = [
         (Cause::WrongTool, wrong.filter(|_| wrong_first)),
         (Cause::CallFailed, failed),

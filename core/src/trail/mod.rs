@@ -2,8 +2,10 @@
 
 mod cause;
 mod shell;
+mod tools;
 
 pub use cause::{Cause, Miss};
+pub use tools::ToolUse;
 
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
@@ -21,7 +23,7 @@ const RESULTS_KEPT: usize = 5;
 const NAME_CHARACTERS: usize = 200;
 
 /// Tools are written `server/tool` by the control's names, and a shell's programs `shell/program`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trail {
     pub searched: bool,
     /// A search returned one of the server's tools.
@@ -36,6 +38,8 @@ pub struct Trail {
     pub queries: Vec<Query>,
     /// All that it used other than the server.
     pub rivals: Vec<String>,
+    /// Its calls to each MCP tool.
+    pub tools: Vec<(String, ToolUse)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,7 +79,7 @@ impl Goal {
 }
 
 fn any_call() -> Check {
-    Check::Called(vec![ToolPattern::Own(None)])
+    Check::called(vec![ToolPattern::Own(None)])
 }
 
 impl Trail {
@@ -109,6 +113,7 @@ impl Trail {
                 .map(|call| name(case, &call.tool)),
             queries: transcript.searches().take(KEPT).map(query).collect(),
             rivals: rivals.into_iter().take(KEPT).collect(),
+            tools: tools::of(case),
         }
     }
 }

@@ -13,7 +13,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::harness::Discovery;
+use crate::matcher::Fields;
 use crate::model::Usage;
+use crate::workspace::Findings;
 
 pub const FORMAT: u32 = 1;
 
@@ -34,6 +36,9 @@ pub struct Transcript {
     pub seconds: f64,
     /// What was left out to keep within the limits.
     pub cuts: Vec<String>,
+    /// The keys of the stub's state that the run changed.
+    pub state: Fields,
+    pub workspace: Findings,
 }
 
 impl Transcript {
@@ -49,6 +54,8 @@ impl Transcript {
             cost_usd: Some(0.0),
             seconds: 0.0,
             cuts: Vec::new(),
+            state: Fields::new(),
+            workspace: Findings::default(),
         }
     }
 
@@ -259,6 +266,10 @@ pub enum FaultKind {
     Tunnel,
     /// A stub was never listed, or the discovery mode was not the job's.
     Setup,
+    /// A live server could not be reached, or reset.
+    Server,
+    /// Its worker died, or was stopped.
+    Worker,
     Crash,
     Hang,
 }
@@ -270,6 +281,8 @@ impl FaultKind {
             Self::Engine => "engine",
             Self::Tunnel => "tunnel",
             Self::Setup => "setup",
+            Self::Server => "server",
+            Self::Worker => "worker",
             Self::Crash => "crash",
             Self::Hang => "hang",
         }

@@ -238,6 +238,8 @@ impl Recorder {
             cost_usd: self.cost_usd,
             seconds,
             cuts: cuts.into_iter().flatten().collect(),
+            state: Default::default(),
+            workspace: Default::default(),
         }
     }
 

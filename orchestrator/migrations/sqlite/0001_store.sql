@@ -19,6 +19,8 @@ CREATE TABLE jobs (
     reason     TEXT,
     seconds    REAL NOT NULL DEFAULT 0,
     budget_usd REAL,
+    -- The most runs at once that its live server takes.
+    concurrency INTEGER,
     -- The sum of the ledger's priced rows, kept here because every request checks it.
     spent_usd  REAL NOT NULL DEFAULT 0,
     -- JSON: the look that ended an A/B.
@@ -62,6 +64,8 @@ CREATE TABLE runs (
     retries  INTEGER NOT NULL DEFAULT 0,
     -- Attempts that were lost with their worker.
     losses   INTEGER NOT NULL DEFAULT 0,
+    -- It has sent a live server a call that may have changed it, and is never retried unasked.
+    wrote    INTEGER NOT NULL DEFAULT 0,
     -- JSON, in the job's format.
     score    TEXT,
     PRIMARY KEY (job, number)

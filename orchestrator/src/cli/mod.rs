@@ -198,6 +198,9 @@ pub(crate) struct NewJob {
     /// Stop, resumably, once this many dollars are spent
     #[arg(long, value_name = "USD", value_parser = dollars)]
     pub budget: Option<f64>,
+    /// Write what a live server answered to a `replies` file
+    #[arg(long, value_name = "FILE")]
+    pub save_replies: Option<PathBuf>,
     /// Where runs happen
     #[arg(long, default_value = "docker")]
     pub sandbox: Sandbox,
@@ -209,6 +212,10 @@ pub(crate) struct NewJob {
 }
 
 impl NewJob {
+    pub(crate) fn trust(&self) -> crate::suites::Trust {
+        crate::suites::Trust { outside: self.allow_outside, host: self.execution.allow_host }
+    }
+
     pub(crate) fn overrides(&self) -> Overrides {
         Overrides {
             harnesses: self.harnesses.clone(),
@@ -229,7 +236,7 @@ pub(crate) struct Execution {
     /// Runs at once
     #[arg(short, long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub jobs: u16,
-    /// Let the suite run commands on this machine: an outside judge, or a real harness in the process sandbox
+    /// Let the suite use this machine: for an outside judge, a live server, a network, or a shell in the process sandbox
     #[arg(long)]
     pub allow_host: bool,
     #[command(flatten)]
@@ -256,6 +263,9 @@ pub(crate) struct ResumeArgs {
     /// A new budget for the whole job, counting what is spent; `none` lifts it
     #[arg(long, value_name = "USD", value_parser = budget)]
     pub budget: Option<Budget>,
+    /// Also try again the failed runs that had already written to a live server
+    #[arg(long)]
+    pub retry_writes: bool,
     #[command(flatten)]
     pub execution: Execution,
 }
@@ -312,6 +322,9 @@ pub(crate) struct CompareArgs {
 pub(crate) struct ReportArgs {
     #[command(flatten)]
     pub job: JobArg,
+    /// Write what the job's live server answered to a `replies` file
+    #[arg(long, value_name = "FILE")]
+    pub save_replies: Option<PathBuf>,
     #[command(flatten)]
     pub outputs: Outputs,
 }

@@ -14,7 +14,7 @@ use crate::{output, suites};
 
 pub(super) async fn ab(context: &Context, args: AbArgs) -> Result<Exit> {
     let overrides = Overrides { variants: Vec::new(), ..args.job.overrides() };
-    let mut loaded = suites::load(&args.job.suite, &overrides, args.job.allow_outside)?;
+    let mut loaded = suites::load(&args.job.suite, &overrides, args.job.trust())?;
     loaded.inputs.extend(
         args.instructions.iter().chain(&args.catalog).filter_map(|path| path.canonicalize().ok()),
     );

@@ -47,7 +47,11 @@ impl Findings {
 pub(super) async fn doctor(context: &Context, args: DoctorArgs) -> Result<Exit> {
     let mut findings = Findings::default();
     let loaded = match args.suite.clone().or_else(|| suites::find(Path::new("."))) {
-        Some(path) => suites::load(&path, &Overrides::default(), args.allow_outside),
+        Some(path) => suites::load(
+            &path,
+            &Overrides::default(),
+            suites::Trust { outside: args.allow_outside, host: args.allow_host },
+        ),
         None => suites::demo(&Overrides::default()),
     };
     let loaded = findings.add("suite", loaded, |loaded| {

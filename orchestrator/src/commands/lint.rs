@@ -63,7 +63,10 @@ async fn subject(server: &ServerArgs) -> Result<(String, Listing)> {
         });
         return Ok((versioned.map_or(&*found.name, |(name, _)| name).to_owned(), found.listing));
     };
-    let control =
-        suites::load(&path, &Overrides::default(), false)?.suite.variants.swap_remove(0).server;
+    let control = suites::load(&path, &Overrides::default(), suites::Trust::default())?
+        .suite
+        .variants
+        .swap_remove(0)
+        .server;
     Ok((server.name.clone().unwrap_or(control.name), control.catalog.listing()))
 }

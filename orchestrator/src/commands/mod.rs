@@ -11,6 +11,7 @@ mod label;
 mod lint;
 mod read;
 mod record;
+mod recording;
 mod rescore;
 mod run;
 mod study;

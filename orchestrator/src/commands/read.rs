@@ -43,10 +43,13 @@ pub(super) async fn jobs(context: &Context) -> Result<Exit> {
 
 pub(super) async fn report(
     context: &Context,
-    ReportArgs { job, outputs }: ReportArgs,
+    ReportArgs { job, save_replies, outputs }: ReportArgs,
 ) -> Result<Exit> {
-    let (_, id) = context.find_job(job.job.as_deref()).await?;
+    let (store, id) = context.find_job(job.job.as_deref()).await?;
     output::check(&outputs, &[])?;
+    if let Some(path) = save_replies {
+        super::recording::save(store, &id, &path).await?;
+    }
     context.present(&id, &outputs, false).await.map(|_| Exit::Done)
 }
 

@@ -66,7 +66,13 @@ fn new_scoring(job: &Job, args: &RescoreArgs) -> Result<Job> {
     let loaded = args
         .suite
         .as_ref()
-        .map(|path| suites::load(path, &overrides, args.allow_outside))
+        .map(|path| {
+            suites::load(
+                path,
+                &overrides,
+                suites::Trust { outside: args.allow_outside, host: args.execution.allow_host },
+            )
+        })
         .transpose()?;
     output::check(&args.execution.outputs, loaded.as_ref().map_or(&[], |loaded| &loaded.inputs))?;
     let scoring = Scoring {

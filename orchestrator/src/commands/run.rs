@@ -2,12 +2,12 @@
 
 use pickrate_core::ab;
 use pickrate_core::gate::{Gate, Pairing};
-use pickrate_core::job::{Purpose, SandboxKind};
+use pickrate_core::job::{JobId, Purpose, SandboxKind};
 use pickrate_core::suite::{Overrides, Suite};
 use pickrate_worker::Sandbox;
 use serde_json::json;
 
-use super::{Context, baseline, dry_run};
+use super::{Context, baseline, dry_run, recording};
 use crate::cli::{DemoArgs, Execution, JobArg, NewJob, ResumeArgs, RunArgs};
 use crate::coordinator::{self, Coordinator, Plan};
 use crate::error::{Error, Exit, Result};
@@ -30,11 +30,12 @@ pub(super) async fn demo(context: &Context, args: DemoArgs) -> Result<Exit> {
     };
     let loaded = suites::demo(&Overrides::default())?;
     output::check(&args.execution.outputs, &[])?;
-    execute(context, plan(loaded, Purpose::Run, sandbox), &args.execution).await
+    let id = execute(context, plan(loaded, Purpose::Run, sandbox), &args.execution).await?;
+    context.conclude(&id, &args.execution.outputs).await
 }
 
 pub(super) async fn run(context: &Context, args: RunArgs) -> Result<Exit> {
-    let mut loaded = suites::load(&args.job.suite, &args.job.overrides(), args.job.allow_outside)?;
+    let mut loaded = suites::load(&args.job.suite, &args.job.overrides(), args.job.trust())?;
     if args.job.ablate {
         add_ablations(&mut loaded.suite)?;
     }
@@ -108,12 +109,14 @@ pub(super) async fn start(
     }
     output::check(&args.execution.outputs, &loaded.inputs)?;
     let (filtered, budget_usd) = (args.overrides().is_filtered(), args.budget);
-    execute(
-        context,
-        Plan { filtered, budget_usd, ..plan(loaded, purpose, args.sandbox.into()) },
-        &args.execution,
-    )
-    .await
+    args.save_replies.iter().try_for_each(|path| recording::check(&loaded.suite, path))?;
+    let plan = Plan { filtered, budget_usd, ..plan(loaded, purpose, args.sandbox.into()) };
+    let id = execute(context, plan, &args.execution).await?;
+    let exit = context.conclude(&id, &args.execution.outputs).await;
+    if let Some(path) = &args.save_replies {
+        recording::save(context.store().await?, &id, path).await?;
+    }
+    exit
 }
 
 fn plan(
@@ -132,22 +135,24 @@ fn plan(
     }
 }
 
-async fn execute(context: &Context, plan: Plan, execution: &Execution) -> Result<Exit> {
-    let id = Coordinator::new(context.store().await?, execution.jobs, execution.allow_host)?
+async fn execute(context: &Context, plan: Plan, execution: &Execution) -> Result<JobId> {
+    Coordinator::new(context.store().await?, execution.jobs, execution.allow_host)?
         .start(plan)
-        .await?;
-    context.conclude(&id, &execution.outputs).await
+        .await
 }
 
 pub(super) async fn resume(
     context: &Context,
-    ResumeArgs { job, budget, execution }: ResumeArgs,
+    ResumeArgs { job, budget, retry_writes, execution }: ResumeArgs,
 ) -> Result<Exit> {
     let (store, id) = context.find_job(job.job.as_deref()).await?;
     output::check(&execution.outputs, &[])?;
     if let Some(budget) = budget {
         coordinator::check_budget(&store.inputs(&id).await?.suite, budget.0)?;
         store.set_budget(&id, budget.0).await?;
+    }
+    if retry_writes {
+        store.forgive_writes(&id).await?;
     }
     Coordinator::new(store, execution.jobs, execution.allow_host)?.resume(&id).await?;
     context.conclude(&id, &execution.outputs).await

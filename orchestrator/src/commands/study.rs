@@ -130,7 +130,11 @@ async fn study(
     let mut suite = match (args.server.suite(), fallback) {
         (Some(_), Some(frozen)) => frozen,
         (Some(path), None) => {
-            let loaded = suites::load(&path, &overrides, args.allow_outside)?;
+            let loaded = suites::load(
+                &path,
+                &overrides,
+                suites::Trust { outside: args.allow_outside, host: args.allow_host },
+            )?;
             inputs.extend(loaded.inputs);
             loaded.suite
         }

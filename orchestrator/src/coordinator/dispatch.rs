@@ -8,8 +8,11 @@ use std::time::Duration;
 use pickrate_core::results::{RunRecord, Status};
 use pickrate_core::score::{Case, Judgements, Score};
 
+use pickrate_core::plan::Run;
 use pickrate_core::text::count;
-use pickrate_core::transcript::{Ending, Fault, FaultKind};
+use pickrate_core::transcript::{Ending, Fault, FaultKind, Transcript};
+use pickrate_worker::images::Image;
+use pickrate_worker::live::Session;
 use pickrate_worker::sandbox::Labels;
 use pickrate_worker::{Attempt, Halt};
 use tokio::task::JoinSet;
@@ -20,7 +23,7 @@ use super::{Coordinator, Sitting};
 use crate::error::{Error, Result};
 use crate::judge::Judging;
 use crate::progress::Progress;
-use crate::store::{Claim, JobLedger, Lease, Recorded};
+use crate::store::{Claim, ClaimJournal, JobLedger, Lease, Recorded};
 
 /// How often the store is asked whether the job was cancelled, or another worker has died.
 const POLL: Duration = Duration::from_secs(1);
@@ -115,25 +118,37 @@ impl Sitting {
         ran
     }
 
+    fn image(&self, run: Run) -> &Image {
+        &self.images[run.agent][&self.job.suite.prompts[run.prompt].workspace.image]
+    }
+
     async fn attempt(self: Arc<Self>, claim: Claim, abort: CancellationToken) -> Result<Event> {
         let Coordinator { store, timing, .. } = &self.coordinator;
         let (suite, run) = (&self.job.suite, claim.run);
+        let prompt = &suite.prompts[run.prompt];
+        let live = self.models.live.as_ref().zip(suite.live.as_ref());
+        let session = live.map(|(connector, live)| {
+            let journal = Arc::new(ClaimJournal { store: store.clone(), claim: claim.clone() });
+            Arc::new(Session::new(connector.clone(), live, &suite.variants[run.variant], journal))
+        });
         let attempt = Attempt {
             suite,
             agent: &suite.agents[run.agent],
             variant: &suite.variants[run.variant],
-            prompt: &suite.prompts[run.prompt].text,
+            prompt: &prompt.text,
             seed: run.seed(suite),
             discovery: Some(self.job.discovery[run.agent][run.variant]),
             upstream: self.models.agents[run.agent].clone(),
-            responder: None,
+            workspace: suite.workspace.with(&prompt.workspace),
+            inspection: suite.inspection(prompt),
+            responder: session.clone().map(|session| session as _),
             ledger: Arc::new(JobLedger {
                 store: store.clone(),
                 job: self.id.clone(),
                 run: Some(claim.id.number),
             }),
             sandbox: &self.sandbox,
-            image: &self.images[run.agent],
+            image: self.image(run),
             labels: Labels {
                 store: store.id().to_owned(),
                 job: self.id.to_string(),
@@ -142,7 +157,20 @@ impl Sitting {
             timing: *timing,
             abort: abort.clone(),
         };
-        let transcript = match attempt.run().await {
+        let reset = match live {
+            Some((connector, live)) => {
+                abort.run_until_cancelled(connector.reset(live)).await.unwrap_or(Ok(()))
+            }
+            None => Ok(()),
+        };
+        let ran = match reset {
+            Ok(()) => attempt.run().await,
+            Err(cause) => Ok(Transcript::failed(FaultKind::Server.because(cause))),
+        };
+        if let Some(session) = session {
+            session.close().await;
+        }
+        let transcript = match ran {
             Ok(transcript) => transcript,
             Err(halt) => {
                 return Ok(store.release(&claim, &halt.0).await.map(|()| Event::Halted(halt))?);
@@ -222,14 +250,19 @@ impl Dispatcher<'_> {
     }
 
     async fn start_tasks(&mut self) -> Result<()> {
-        let Sitting { coordinator: Coordinator { store, signals, slots, .. }, id, images, .. } =
+        let Sitting { coordinator: Coordinator { store, signals, slots, .. }, id, .. } =
             &**self.sitting;
-        let images: Vec<&str> = images.iter().map(|image| image.id.as_str()).collect();
         while self.stop.is_none()
             && !signals.drain.is_cancelled()
             && self.attempts.len() < if self.alone { 1 } else { *slots }
             && let Some(claim) = store
-                .claim(id, self.last_round, self.lease, &images, self.attempts.is_empty())
+                .claim(
+                    id,
+                    self.last_round,
+                    self.lease,
+                    |run| &self.sitting.image(run).id,
+                    self.attempts.is_empty(),
+                )
                 .await?
         {
             self.alone = claim.alone;

@@ -1,20 +1,24 @@
 //! What must hold before a job may start or go on. None of it needs an engine or costs a request.
 
+use std::sync::Arc;
+
 use pickrate_core::job::SandboxKind;
 use pickrate_core::model::Model;
 use pickrate_core::suite::{JudgeBy, Suite};
 use pickrate_core::text::{brief, count};
 use pickrate_worker::Timing;
+use pickrate_worker::live::Connector;
 use pickrate_worker::provider::{Providers, Secrets, Upstream};
 
 use crate::error::{Error, Result};
 use crate::judge::Judge;
 
-/// A suite's models, each with its key.
+/// A suite's models and its live server, each with its credentials.
 pub(crate) struct Models {
     /// By agent.
     pub agents: Vec<Upstream>,
     pub judge: Option<Judge>,
+    pub live: Option<Arc<Connector>>,
 }
 
 impl Models {
@@ -31,7 +35,15 @@ impl Models {
             .iter()
             .map(|agent| providers.upstream(&agent.model))
             .collect::<Result<_, _>>()?;
-        Ok(Self { agents, judge: Judge::new(suite, folder, &mut providers, timing)? })
+        let live = suite
+            .live
+            .as_ref()
+            .map(|live| Connector::new(&live.address, live.timeout, folder).map(Arc::new));
+        Ok(Self {
+            agents,
+            live: live.transpose().map_err(Error::Usage)?,
+            judge: Judge::new(suite, folder, &mut providers, timing)?,
+        })
     }
 }
 
@@ -46,7 +58,23 @@ pub(crate) fn check_host(
     let mut needs: Vec<String> = judge
         .map(|judge| format!("the judge is the {}", brief(&judge.by.to_string(), 120)))
         .collect();
+    if sandbox.is_some() {
+        needs.extend(
+            suite.live.iter().map(|_| "the live server is called from a process".to_owned()),
+        );
+        let is_networked = suite.workspaces().any(|workspace| workspace.has_network());
+        needs.extend(is_networked.then(|| "a workspace with a network lets the agent reach whatever can be reached by a container".to_owned()));
+    }
     if sandbox == Some(SandboxKind::Process) {
+        if let Some(image) = suite.workspaces().find_map(|workspace| workspace.image.as_ref()) {
+            return Err(Error::Usage(format!(
+                "the process sandbox cannot run in the workspace's image `{image}`; use containers"
+            )));
+        }
+        needs.extend(suite.needs_a_shell().then(|| {
+            "in the process sandbox, the workspace's set-up and the checks' commands would run"
+                .to_owned()
+        }));
         // A baseline file brings its own copy of each manifest, so the name alone proves nothing.
         let bundled = pickrate_worker::harnesses::bundled();
         let is_ours = |harness: &pickrate_core::harness::Harness| {

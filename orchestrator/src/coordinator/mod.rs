@@ -19,7 +19,6 @@ use pickrate_core::job::{self, Job, JobId, Purpose, SandboxKind};
 use pickrate_core::results::Status;
 use pickrate_core::suite::Suite;
 use pickrate_core::text::count;
-use pickrate_worker::images::Image;
 use pickrate_worker::{Sandbox, Timing};
 
 use crate::error::{Error, Result};
@@ -59,7 +58,7 @@ struct Sitting {
     models: Models,
     sandbox: Sandbox,
     /// By agent.
-    images: Vec<Image>,
+    images: Vec<prepare::AgentImages>,
 }
 
 impl Coordinator {
@@ -179,6 +178,10 @@ impl Coordinator {
         check_host(suite, Some(kind), self.allow_host)?;
         check_budget(suite, budget_usd)?;
         let models = Models::new(suite, folder, self.timing)?;
+        if let Some((connector, live)) = models.live.as_ref().zip(suite.live.as_ref()) {
+            let checked = async { connector.check(live).await.map_err(Error::Usage) };
+            self.signals.unless_interrupted(checked).await?;
+        }
         Ok((
             models,
             self.signals.unless_interrupted(async { Ok(Sandbox::open(kind).await?) }).await?,

@@ -1,10 +1,12 @@
 //! Builds each agent's image and checks its set-up, and clears away what dead workers left.
 
+use std::collections::{BTreeSet, HashMap};
+
 use futures_util::{StreamExt, stream};
 use pickrate_core::harness::Discovery;
-use pickrate_core::job::{Job, JobId, Recipe};
+use pickrate_core::job::{Base, Job, JobId, Recipe};
 use pickrate_core::suite::Suite;
-use pickrate_worker::images::{Image, Images, Observer};
+use pickrate_worker::images::{Image, Images, Needs, Observer};
 use pickrate_worker::sandbox::Labels;
 use pickrate_worker::{Preflight, PreflightError, Sandbox};
 
@@ -26,31 +28,37 @@ pub(crate) struct Bench<'a> {
 #[derive(Default)]
 pub(crate) struct Prepared {
     pub recipes: Vec<Recipe>,
-    pub images: Vec<Image>,
+    pub images: Vec<AgentImages>,
     pub discovery: Vec<Vec<Discovery>>,
 }
+
+/// By the image that a prompt's workspace names. `None` is the suite's own.
+pub(crate) type AgentImages = HashMap<Option<String>, Image>;
 
 impl Bench<'_> {
     /// With `frozen`, the images are those of that job's recipes.
     pub(crate) async fn prepare(&self, frozen: Option<&Job>) -> Result<Prepared> {
         let (observer, mut prepared) = (progress::preparation(), Prepared::default());
         for agent in 0..self.suite.agents.len() {
-            let building = self.image(agent, frozen.map(|job| &job.recipes[agent]), &observer);
-            let (recipe, image) = self.coordinator.signals.unless_interrupted(building).await?;
+            let building = self.images(agent, frozen.map(|job| &job.recipes[agent]), &observer);
+            let (recipe, images) = self.coordinator.signals.unless_interrupted(building).await?;
             observer(&format!("Checking the set-up of {}", self.suite.agents[agent].harness), None);
-            prepared.discovery.push(self.check(agent, &image).await?);
+            for (own, image) in &images {
+                let discovery = self.check(agent, image, own.is_none()).await?;
+                prepared.discovery.extend(own.is_none().then_some(discovery));
+            }
             prepared.recipes.push(recipe);
-            prepared.images.push(image);
+            prepared.images.push(images);
         }
         Ok(prepared)
     }
 
-    async fn image(
+    async fn images(
         &self,
         agent: usize,
         frozen: Option<&Recipe>,
         observer: &Observer,
-    ) -> Result<(Recipe, Image)> {
+    ) -> Result<(Recipe, AgentImages)> {
         let relay = own_executable()?;
         let (images, harness) = (
             Images::new(self.sandbox, &relay, observer.clone())?,
@@ -58,13 +66,35 @@ impl Bench<'_> {
         );
         let recipe = match frozen {
             Some(recipe) => recipe.clone(),
-            None => images.recipe(harness).await?,
+            None => {
+                let needs = Needs {
+                    image: self.suite.workspace.image.as_deref(),
+                    shell: self.suite.needs_a_shell(),
+                };
+                images.recipe(harness, needs).await?
+            }
         };
-        Ok((recipe.clone(), images.image(harness, &recipe).await?))
+        let mut built = HashMap::from([(None, images.image(harness, &recipe).await?)]);
+        for image in self
+            .suite
+            .prompts
+            .iter()
+            .filter_map(|prompt| prompt.workspace.image.as_ref())
+            .collect::<BTreeSet<_>>()
+        {
+            let recipe = Recipe { base: Base::Own { image: image.clone() }, ..recipe.clone() };
+            built.insert(Some(image.clone()), images.image(harness, &recipe).await?);
+        }
+        Ok((recipe, built))
     }
 
-    /// The discovery mode of each variant. Every check runs to its end, so that its container is removed.
-    async fn check(&self, agent: usize, image: &Image) -> Result<Vec<Discovery>, PreflightError> {
+    /// The discovery mode of each variant, or of the first alone. Every check runs to its end, so that its container is removed.
+    async fn check(
+        &self,
+        agent: usize,
+        image: &Image,
+        all_variants: bool,
+    ) -> Result<Vec<Discovery>, PreflightError> {
         let Self { coordinator, id, lease, sandbox, suite } = *self;
         let labels = Labels {
             store: coordinator.store.id().to_owned(),
@@ -80,7 +110,7 @@ impl Bench<'_> {
             timing: coordinator.timing,
             abort: &coordinator.signals.drain,
         };
-        let setups = stream::iter(0..suite.variants.len())
+        let setups = stream::iter(0..if all_variants { suite.variants.len() } else { 1 })
             .map(|variant| preflight.check_setup(variant))
             .buffered(coordinator.slots);
         let (version, setups) = tokio::join!(preflight.check_version(), setups.collect::<Vec<_>>());

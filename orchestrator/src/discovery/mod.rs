@@ -111,7 +111,9 @@ impl Rig {
             let (maker, mut images) =
                 (Images::new(&sandbox, &self.relay, self.observer.clone())?, Vec::new());
             for harness in suite.agents.iter().map(|agent| &agent.harness) {
-                images.push(maker.image(harness, &maker.recipe(harness).await?).await?);
+                images.push(
+                    maker.image(harness, &maker.recipe(harness, Default::default()).await?).await?,
+                );
             }
             Ok::<_, Error>((sandbox, images))
         };

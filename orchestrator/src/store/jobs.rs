@@ -51,8 +51,8 @@ impl Store {
         let (inputs, runs) = (pack(job)?, plan::rounds(suite, 1..=suite.repeats));
         let mut transaction = self.write().await?;
         sqlx::query(
-            "INSERT INTO jobs (id, parent, suite, source, created, planned, status, budget_usd)
-             VALUES ($1, $2, $3, $4, $5, $6, 'running', $7)",
+            "INSERT INTO jobs (id, parent, suite, source, created, planned, status, budget_usd, concurrency)
+             VALUES ($1, $2, $3, $4, $5, $6, 'running', $7, $8)",
         )
         .bind(&id.0)
         .bind(if let Purpose::Control(parent) = &job.purpose { Some(&parent.0) } else { None })
@@ -61,6 +61,7 @@ impl Store {
         .bind(now())
         .bind(runs.len() as i64)
         .bind(budget_usd)
+.bind(suite.live.as_ref().and_then(|live| live.concurrency))
         .execute(&mut *transaction)
         .await?;
         let store_inputs =

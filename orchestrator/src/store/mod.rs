@@ -12,7 +12,7 @@ mod workers;
 
 pub(crate) use jobs::{NewJob, StoredJob};
 pub(crate) use ledger::JobLedger;
-pub(crate) use queue::{Claim, Recorded};
+pub(crate) use queue::{Claim, ClaimJournal, Recorded};
 pub(crate) use workers::Lease;
 
 use std::fs;

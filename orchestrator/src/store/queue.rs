@@ -1,12 +1,14 @@
 //! The queue of runs. A run is claimed as a numbered attempt, and only its latest attempt may end it.
 
+use async_trait::async_trait;
 use pickrate_core::job::{JobId, RunId};
 use pickrate_core::plan::Run;
 use pickrate_core::score::Score;
-use pickrate_core::transcript::{Ending, Transcript};
+use pickrate_core::transcript::{self, Ending, FaultKind, Transcript};
+use pickrate_worker::live::Journal;
 use sqlx::{Row, SqliteConnection, sqlite::SqliteRow};
 
-use super::{Lease, Result, Store, now, pack, to_json};
+use super::{Lease, Result, Store, StoreError, now, pack, to_json};
 
 /// Attempts that may end in an error before the run is given up.
 const ATTEMPTS: u32 = 3;
@@ -82,13 +84,13 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// The next run of rounds 1 to `last_round`. `images` are by agent, and `idle` is whether the worker has no other run.
-    pub(crate) async fn claim(
+    /// The next run of rounds 1 to `last_round`. `image` gives the id of a run's, and `idle` is whether the worker has no other run.
+    pub(crate) async fn claim<'a>(
         &self,
         job: &JobId,
         last_round: u32,
         lease: &Lease,
-        images: &[&str],
+        image: impl Fn(Run) -> &'a str,
         idle: bool,
     ) -> Result<Option<Claim>> {
         let mut transaction = self.write().await?;
@@ -102,7 +104,13 @@ impl Store {
         let (run, number, attempt) =
             (run_of(&row)?, row.try_get("number")?, row.try_get::<u32, _>("attempt")? + 1);
         let alone = row.try_get::<u32, _>("losses")? >= 2;
-        if run.repeat > last_round || (alone && !idle) {
+        let is_full = sqlx::query_scalar(
+            "SELECT coalesce(concurrency <= (SELECT count(*) FROM runs WHERE job = $1 AND state = 'running'), false) FROM jobs WHERE id = $1",
+        );
+        if is_full.bind(&job.0).fetch_one(&mut *transaction).await?
+            || run.repeat > last_round
+            || (alone && !idle)
+        {
             return Ok(None);
         }
         let take = sqlx::query(
@@ -114,7 +122,7 @@ impl Store {
             .bind(number)
             .bind(attempt)
             .bind(lease.worker())
-            .bind(images[run.agent])
+            .bind(image(run))
             .bind(now())
             .execute(&mut *transaction)
             .await?;
@@ -133,7 +141,7 @@ impl Store {
         let mut transaction = self.write().await?;
         if !close(
             &mut transaction,
-            claim,
+            (&claim.id, claim.attempt),
             &transcript.ending.to_string(),
             Some((transcript.format, packed)),
         )
@@ -143,9 +151,9 @@ impl Store {
         }
         let state: String = sqlx::query_scalar(
             "UPDATE runs SET
-                state = CASE WHEN NOT $3 THEN 'ended' WHEN failures + 1 < $4 THEN 'queued' ELSE 'failed' END,
-                score = CASE WHEN $3 AND failures + 1 < $4 THEN NULL ELSE $5 END,
-                retries = retries + ($3 AND failures + 1 < $4),
+                state = CASE WHEN NOT $3 THEN 'ended' WHEN failures + 1 < $4 AND NOT wrote THEN 'queued' ELSE 'failed' END,
+                score = CASE WHEN $3 AND failures + 1 < $4 AND NOT wrote THEN NULL ELSE $5 END,
+                retries = retries + ($3 AND failures + 1 < $4 AND NOT wrote),
                 failures = failures + $3
              WHERE job = $1 AND number = $2 RETURNING state",
         )
@@ -163,11 +171,7 @@ impl Store {
     /// Puts a run back without using up an attempt.
     pub(crate) async fn release(&self, claim: &Claim, why: &str) -> Result<()> {
         let mut transaction = self.write().await?;
-        if close(&mut transaction, claim, &format!("halted: {why}"), None).await? {
-            let requeue =
-                sqlx::query("UPDATE runs SET state = 'queued' WHERE job = $1 AND number = $2");
-            requeue.bind(&claim.id.job.0).bind(claim.id.number).execute(&mut *transaction).await?;
-        }
+        put_back(&mut transaction, &claim.id, claim.attempt, &format!("halted: {why}")).await?;
         Ok(transaction.commit().await?)
     }
 
@@ -175,10 +179,18 @@ impl Store {
     pub(crate) async fn requeue_failed(&self, job: &JobId, except: &[usize]) -> Result<()> {
         let requeue = sqlx::query(
             "UPDATE runs SET retries = retries + (state = 'failed'), state = 'queued', failures = 0, score = NULL
-             WHERE job = $1 AND state IN ('failed', 'queued') AND failures > 0
+             WHERE job = $1 AND state IN ('failed', 'queued') AND failures > 0 AND NOT wrote
                 AND prompt NOT IN (SELECT value FROM json_each($2))",
         );
         requeue.bind(&job.0).bind(to_json(&except)?).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Lets `resume` try again the failed runs that had written to a live server.
+    pub(crate) async fn forgive_writes(&self, job: &JobId) -> Result<()> {
+        let forgive =
+            sqlx::query("UPDATE runs SET wrote = false WHERE job = $1 AND state = 'failed'");
+        forgive.bind(&job.0).execute(&self.pool).await?;
         Ok(())
     }
 
@@ -191,10 +203,57 @@ impl Store {
     }
 }
 
+/// Ends an attempt that has no result. Its run goes back to the queue, unless it has written to a live server.
+pub(super) async fn put_back(
+    connection: &mut SqliteConnection,
+    run: &RunId,
+    attempt: u32,
+    why: &str,
+) -> Result<()> {
+    let wrote = sqlx::query_scalar("SELECT wrote FROM runs WHERE job = $1 AND number = $2");
+    let wrote: bool = wrote.bind(&run.job.0).bind(run.number).fetch_one(&mut *connection).await?;
+    let fault = wrote
+        .then(|| FaultKind::Worker.because(format!("{why}, after a write to the live server")));
+    let transcript = fault
+        .clone()
+        .map(|fault| Ok::<_, StoreError>((transcript::FORMAT, pack(&Transcript::failed(fault))?)))
+        .transpose()?;
+    if close(connection, (run, attempt), why, transcript).await? {
+        sqlx::query("UPDATE runs SET state = $3, score = $4, failures = failures + wrote WHERE job = $1 AND number = $2")
+            .bind(&run.job.0).bind(run.number)
+            .bind(if wrote { "failed" } else { "queued" })
+            .bind(fault.map(|fault| to_json(&Score::failed(fault))).transpose()?)
+            .execute(connection).await?;
+    }
+    Ok(())
+}
+
+/// Marks a claim's run as one that must not be tried again by itself.
+pub(crate) struct ClaimJournal {
+    pub store: Store,
+    pub claim: Claim,
+}
+
+#[async_trait]
+impl Journal for ClaimJournal {
+    async fn writing(&self) -> Result<(), String> {
+        let Claim { id, attempt, .. } = &self.claim;
+        let mark = sqlx::query(
+            "UPDATE runs SET wrote = true WHERE job = $1 AND number = $2 AND attempt = $3 AND state = 'running'",
+        );
+        let marked =
+            mark.bind(&id.job.0).bind(id.number).bind(attempt).execute(&self.store.pool).await;
+        match marked.map_err(|error| StoreError::from(error).to_string())?.rows_affected() {
+            1 => Ok(()),
+            _ => Err("the run was taken from this worker, so its write was not sent".into()),
+        }
+    }
+}
+
 /// The fence: an attempt that was taken from its worker has been closed already.
 async fn close(
     connection: &mut SqliteConnection,
-    claim: &Claim,
+    (run, attempt): (&RunId, u32),
     outcome: &str,
     transcript: Option<(u32, Vec<u8>)>,
 ) -> Result<bool> {
@@ -203,9 +262,9 @@ async fn close(
         "UPDATE attempts SET ended = $4, outcome = $5, format = $6, transcript = $7
          WHERE job = $1 AND run = $2 AND number = $3 AND ended IS NULL",
     )
-    .bind(&claim.id.job.0)
-    .bind(claim.id.number)
-    .bind(claim.attempt)
+    .bind(&run.job.0)
+    .bind(run.number)
+    .bind(attempt)
     .bind(now())
     .bind(outcome)
     .bind(format)

@@ -8,7 +8,7 @@ use std::time::Duration;
 use pickrate_core::job::{JobId, RunId};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::queue::attempt_label;
+use super::queue::{attempt_label, put_back};
 use super::{Result, Store, new_id, now};
 
 /// This process's hold on a job. It is renewed until it is dropped.
@@ -80,7 +80,6 @@ impl Store {
 
     /// Puts back the runs of workers that have gone, without using up an attempt.
     pub(crate) async fn reclaim(&self, own: Option<&Lease>) -> Result<()> {
-        const ORPHANED: &str = "ended IS NULL AND worker NOT IN (SELECT id FROM workers)";
         let mut transaction = self.write().await?;
         let workers: Vec<Worker> =
             sqlx::query_as("SELECT * FROM workers").fetch_all(&mut *transaction).await?;
@@ -93,14 +92,22 @@ impl Store {
                 .execute(&mut *transaction)
                 .await?;
         }
-        let requeue = format!(
-            "UPDATE runs SET state = 'queued', losses = losses + 1 WHERE (job, number) IN (SELECT job, run FROM attempts WHERE {ORPHANED})"
+        let orphans = sqlx::query_as(
+            "SELECT job, run, number FROM attempts WHERE ended IS NULL AND worker NOT IN (SELECT id FROM workers)",
         );
-        let close = format!(
-            "UPDATE attempts SET ended = $1, outcome = 'lost with its worker' WHERE {ORPHANED}"
-        );
-        sqlx::query(sqlx::AssertSqlSafe(requeue)).execute(&mut *transaction).await?;
-        sqlx::query(sqlx::AssertSqlSafe(close)).bind(now()).execute(&mut *transaction).await?;
+        let orphans: Vec<(String, u32, u32)> = orphans.fetch_all(&mut *transaction).await?;
+        for (job, number, attempt) in orphans {
+            let count =
+                sqlx::query("UPDATE runs SET losses = losses + 1 WHERE job = $1 AND number = $2");
+            count.bind(&job).bind(number).execute(&mut *transaction).await?;
+            put_back(
+                &mut transaction,
+                &RunId { job: JobId(job), number },
+                attempt,
+                "lost with its worker",
+            )
+            .await?;
+        }
         Ok(transaction.commit().await?)
     }
 

@@ -83,7 +83,7 @@ fn a_reader_goes_from_the_summary_to_a_cause_to_a_transcript() {
     });
     assert_eq!(
         browser.texts("#prompts tbody tr:first-child td:not(:first-child)"),
-        ["✗\n✗", "✓\n✓", "+100"]
+        ["○\n○", "●\n●", "+100"]
     );
     browser.click("a[href='#view=inputs']").shows("+Reworded");
 
@@ -234,12 +234,12 @@ fn the_viewer_follows_a_running_job_and_marks_what_changed_between_nights() {
     );
     browser
         .click("a[href^='/compare']")
-        .shows("-100 points on the baseline: regressed")
+        .shows("-100 points against the baseline: regressed")
         .click("a[href='#view=prompts']")
         .shows("12 prompts");
     assert_eq!(
         browser.texts("#prompts tbody tr:first-child td:not(:first-child)"),
-        ["1/1", "✗", "-100"]
+        ["1/1", "○", "-100"]
     );
     browser.open(&viewer.url("/"));
     browser.click("[name=before] option:last-child").click("form button").shows("Gate: regressed");

@@ -62,7 +62,7 @@ prompts:
     assert_eq!(
         misses(&project),
         json!({
-            "a never": ["never_searched", "no tool"],
+            "a never": ["never_searched", "answered with no tool"],
             "a outranked": ["outranked", "sky/forecast_day"],
             "a by-name": ["searched_by_name", "sky/forecast_day"],
             "a passed": ["passed_over", "sky/forecast_day"],
@@ -107,7 +107,7 @@ fn tools_that_are_loaded_up_front_have_no_search_step() {
     assert_eq!(
         misses(&project),
         json!({
-            "builtin i": ["passed_over", "no tool"],
+            "builtin i": ["passed_over", "answered with no tool"],
             "builtin n": ["drawn_by_listing", "acme/invoice_send, which shares “invoices, customer” with the prompt"],
         })
     );

@@ -254,14 +254,10 @@ fn the_reference_git_and_time_servers_are_recorded_linted_and_run() {
     if lacks(&[Need::Venv]) {
         return;
     }
-    let (project, venv) =
-        (Project::new(), format!("{}/reference-servers", env!("CARGO_TARGET_TMPDIR")));
-    let install = format!(
-        "python3 -m venv {venv} && {venv}/bin/pip install --quiet mcp-server-git==2026.10.19 mcp-server-time==2026.10.19"
-    );
-    project.spawn(Path::new("sh"), &["-c", &install]).finish().ok();
+    let project = Project::new();
+    let programs = installed(&project).display().to_string();
     for (name, tools, tool) in [("git", 12, "git_status"), ("time", 2, "get_current_time")] {
-        let server = format!("--timeout 5m -- {venv}/bin/mcp-server-{name}");
+        let server = format!("--timeout 5m -- {programs}/mcp-server-{name}");
         let made = project.run(&format!("init --json -o {name} {server}")).ok().json();
         assert_eq!(made["tools"], tools);
         project

@@ -69,7 +69,7 @@ fn line(Report { job, results, .. }: Report<'_>, rate: &RateRow) -> Line {
         };
         let size = row.estimate.map_or("?".into(), points);
         Change {
-            text: format!("{size} points on {}: {}{doubt}", row.control, row.verdict.name()),
+            text: format!("{size} points against {}: {}{doubt}", row.control, row.verdict.name()),
             tone,
         }
     });
@@ -78,7 +78,7 @@ fn line(Report { job, results, .. }: Report<'_>, rate: &RateRow) -> Line {
         .filter(|check| (&check.agent, &check.variant, check.class, &check.metric) == subject);
     let against_baseline = against_baseline.map(|check| Change {
         text: format!(
-            "{} points on the baseline: {}",
+            "{} points against the baseline: {}",
             check.estimate.map_or("?".into(), points),
             check.status.name()
         ),

@@ -1,7 +1,9 @@
 //! Where runs lost the server, why, and what the agents did instead.
 
+use indexmap::IndexMap;
 use pickrate_core::results::{CauseRow, FunnelRow, Results, ToolRow};
 use pickrate_core::text::brief;
+use pickrate_core::trail::ToolUse;
 
 use super::Tags;
 use super::rates::agent_cell;
@@ -124,6 +126,41 @@ fn tools(caption: &str, results: &Results, rows: &[ToolRow], limit: usize) -> Op
             row.tool.clone(),
             row.runs.to_string(),
         ]);
+    }
+    table.block()
+}
+
+/// With `each_tool` a row a tool, and else a row an agent and variant.
+pub(super) fn calls(results: &Results, each_tool: bool) -> Option<Block> {
+    let headings = [
+        "agent",
+        "tool",
+        "variant",
+        ">calls",
+        ">wrong tool",
+        ">failed",
+        ">cut",
+        ">bytes sent",
+        ">bytes seen",
+    ];
+    let caption =
+        format!("Calls{}, and their average result", if each_tool { " of each tool" } else { "" });
+    let mut totals: IndexMap<_, ToolUse> = IndexMap::new();
+    for row in &results.habits.tools {
+        *totals
+            .entry((&row.agent, if each_tool { &*row.tool } else { "" }, &row.variant))
+            .or_default() += row.totals;
+    }
+    let mut table = Table::new(caption, &headings);
+    for ((agent, tool, variant), used) in totals {
+        let means =
+            [used.result_bytes.checked_div(used.answered), used.seen_bytes.checked_div(used.seen)];
+        let figures =
+            [used.calls, used.wrong, used.failed, used.cut].map(Some).into_iter().chain(means);
+        let names = [agent_cell(results, agent), tool.to_owned(), variant_cell(results, variant)];
+        table.push(Vec::from_iter(
+            names.into_iter().chain(figures.map(|n| n.map(|n| n.to_string()).unwrap_or_default())),
+        ));
     }
     table.block()
 }

@@ -33,6 +33,10 @@ pub fn summary(report: Report<'_>) -> Document {
     blocks.extend(funnel::causes(results, Tags::Headline));
     blocks.extend(funnel::picks_if_measured(report));
     blocks.extend(rates::effort(results));
+    let has_replies = report.job.suite.variants.iter().any(|variant| !variant.replies.is_empty());
+    blocks.extend(
+        funnel::calls(results, false).filter(|_| has_replies || report.job.suite.live.is_some()),
+    );
     blocks.extend(judging::agreement(results));
     blocks.extend(comparisons::tables(report, Tags::Headline));
     blocks.extend(comparisons::sentences(report));
@@ -68,7 +72,10 @@ pub(crate) fn pull_request(report: Report<'_>) -> Document {
     blocks.extend(folded("Searches and rivals", habits.into_iter().flatten().collect()));
     blocks.extend(folded("The judge against labels", judging::agreement(results)));
     blocks.extend(folded("What the variants change", changes(&results.changes)));
-    blocks.extend(folded("Turns, tokens and cost", rates::effort(results).into_iter().collect()));
+    blocks.extend(folded(
+        "Turns, tokens and cost",
+        rates::effort(results).into_iter().chain(funnel::calls(results, false)).collect(),
+    ));
     Document { title: title(results), blocks }
 }
 
@@ -87,12 +94,18 @@ pub(crate) fn tabs(report: Report<'_>) -> Tabs {
     let mut rates = rates::tables(report, Tags::All);
     rates.extend(comparisons::tables(report, Tags::All));
     rates.push(Block::Heading("Cost and turns".into()));
-    let effort = [rates::effort(results), rates::endings(results), rates::consistency(results)];
+    let effort = [
+        rates::effort(results),
+        funnel::calls(results, false),
+        rates::endings(results),
+        rates::consistency(results),
+    ];
     rates.extend(effort.into_iter().flatten());
     let habits = [
         funnel::queries(results, usize::MAX),
         funnel::instead(results, usize::MAX),
         funnel::picks(results, usize::MAX),
+        funnel::calls(results, true),
     ];
     let fold = |block: Option<Block>| match block? {
         Block::Table(mut table) => {

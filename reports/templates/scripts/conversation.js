@@ -12,7 +12,8 @@ import { count, el } from "./dom.js";
  * @typedef {{metric: string, checks: {depth: number, check: string, outcome: string}[]}} Explained
  * @typedef {{run: string, agent: string, harness: string, model: string, variant: string, server: string,
  *   repeat: number, prompt: {id: string, class: string, text: string}, earlier_attempts: string[], checks: Explained[],
- *   transcript: {turns: Turn[], reply: string | null, cuts: string[], ending: {type: string, cap?: string, detail?: string}},
+ *   transcript: {turns: Turn[], reply: string | null, cuts: string[], ending: {type: string, cap?: string, detail?: string},
+ *     state: object, workspace: {files: Record<string, string | null>, commands: Record<string, {status: number | null, output: string}>}},
  *   score: {outcomes: Record<string, string>, judgements: Record<string, {probability?: number, failed?: string}>,
  *     turns: number, seconds: number, cost_usd: number | null, usage: Record<string, number>}}} Conversation
  */
@@ -49,6 +50,7 @@ export function conversationView(run, conversation) {
     notes.map((note) => note && el("p", { class: "warning" }, note)),
     speech(`Prompt (${prompt.class}, ${prompt.id})`, prompt.text),
     turns(conversation),
+    leftBehind(conversation),
     conversation.checks.length > 0 && el("h3", {}, "Checks"),
     conversation.checks.map((explained) => metricStep(explained, score.outcomes[explained.metric])),
     Object.entries(score.judgements).map(([question, { probability, failed }]) =>
@@ -132,4 +134,15 @@ function metricStep({ metric, checks }, outcome) {
     return el("li", { style: `margin-left: ${Math.min(depth, 8) * 1.25}rem` }, mark, check);
   });
   return el("div", { class: "step" }, el("h4", {}, `${metric}: ${outcome}`), el("ul", { class: "checks" }, lines));
+}
+
+/** @param {Conversation} conversation */
+function leftBehind({ transcript: { state, workspace } }) {
+  const parts = [
+    ...Object.entries(workspace.files).map(([path, text]) => [`File ${path}${text === null ? " is missing" : ""}`, text ?? ""]),
+    ...Object.entries(workspace.commands).map(([line, { status, output }]) => [`${line} ${status === null ? "was killed" : `exited with ${status}`}`, output]),
+    ...Object.entries(state).map(([key, value]) => [`The server's ${key}`, JSON.stringify(value, null, 2)]),
+  ];
+  const steps = parts.map(([title, text]) => el("div", { class: "step" }, el("h4", {}, title), el("pre", { tabindex: "0" }, text)));
+  return steps.length > 0 && [el("h3", {}, "Afterwards"), ...steps];
 }

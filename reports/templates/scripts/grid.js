@@ -56,6 +56,7 @@ export function gridView(job) {
       ]
     : [];
   const key = Object.values(OUTCOMES).map(({ mark, meaning }) => el("span", {}, `${mark} ${meaning}`));
+  key.push(el("span", {}, "A frame marks what was not wanted."));
   const against = before.size > 0 ? "the baseline" : job.variants[0];
   return [
     el(

@@ -19,8 +19,8 @@ export const STEPS = ["scored", "searched", "surfaced", "called", "correct"];
 
 /** @type {Record<string, {mark: string, meaning: string}>} */
 export const OUTCOMES = {
-  y: { mark: "✓", meaning: "yes" },
-  n: { mark: "✗", meaning: "no" },
+  y: { mark: "●", meaning: "yes" },
+  n: { mark: "○", meaning: "no" },
   c: { mark: "…", meaning: "open at the cap" },
   j: { mark: "?", meaning: "unjudged" },
   e: { mark: "!", meaning: "error" },

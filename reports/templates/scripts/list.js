@@ -1,7 +1,7 @@
 // The runs that the filters leave.
 
 import { address, setting } from "./address.js";
-import { el, table } from "./dom.js";
+import { count, el, table } from "./dom.js";
 import { anyOf, byPlace, chosen, menu, paged, promptCell, promptMenus, wantedPrompts } from "./filters.js";
 import { ENDINGS, OUTCOMES, outcomeLink, outcomeOf, STEPS } from "./job.js";
 
@@ -43,7 +43,7 @@ export function listView(job) {
       variants && el("td", {}, job.variants[run.variant]),
       promptCell(run.prompt),
       el("td", { class: "wording" }, run.cause?.title, " ", el("span", { class: "faint" }, run.detail)),
-      el("td", {}, run.turns, run.ending !== "finished" && `, ${run.ending}`),
+      el("td", {}, count(run.turns, "turn"), run.ending !== "finished" && `, ${run.ending}`),
     ),
   );
   const any = ["", "any"];
@@ -61,6 +61,6 @@ export function listView(job) {
       el("a", { class: "button", href: "#view=runs" }, "Clear"),
     ),
     pager,
-    table(["run", job.metrics[metric].name, agents && "agent", variants && "variant", "prompt", "cause", "turns"], rows),
+    table(["run", job.metrics[metric].name, agents && "agent", variants && "variant", "prompt", "cause", "took"], rows),
   ];
 }

@@ -14,8 +14,9 @@ use pickrate_core::catalog::Listing;
 use pickrate_core::endpoint::Endpoint;
 use pickrate_core::{limits, text};
 use rmcp::model::{
-    ClientConfig, ClientRequest, CustomResult, Implementation, ListToolsRequest,
-    PaginatedRequestParams, ProtocolVersion, ServerJsonRpcMessage, ServerResult,
+    CallToolRequest, CallToolRequestParams, ClientConfig, ClientRequest, CustomResult,
+    Implementation, ListToolsRequest, PaginatedRequestParams, ProtocolVersion,
+    ServerJsonRpcMessage, ServerResult,
 };
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::{RoleClient, ServiceError};
@@ -95,10 +96,14 @@ impl Client {
         let unstarted = |cause| (cause, false);
         let opening = async {
             Ok(match endpoint {
-                Endpoint::Stdio { command, env, folder } => {
-                    let transport =
-                        stdio::Stdio::start(command, env, folder.as_deref(), clues.clone())
-                            .map_err(unstarted)?;
+                Endpoint::Stdio { command, env, inherits, folder } => {
+                    let transport = stdio::Stdio::start(
+                        command,
+                        (env, *inherits),
+                        folder.as_deref(),
+                        clues.clone(),
+                    )
+                    .map_err(unstarted)?;
                     info.serve_with_lifecycle(transport, lifecycle).await
                 }
                 Endpoint::Http { url, headers } => {
@@ -174,6 +179,12 @@ impl Client {
     }
 
     /// The inner error is the server's own, as JSON-RPC has it.
+    pub async fn call(&self, tool: &str, arguments: &Value) -> Result<Result<Value, Value>, Cause> {
+        let params = CallToolRequestParams::new(tool.to_owned())
+            .with_arguments(arguments.as_object().cloned().unwrap_or_default());
+        self.request(ClientRequest::CallToolRequest(CallToolRequest::new(params))).await
+    }
+
     async fn request(&self, request: ClientRequest) -> Result<Result<Value, Value>, Cause> {
         match tokio::time::timeout(self.timeout, self.service.send_request(request)).await {
             Err(_) => Err(too_slow(self.timeout)),

@@ -35,12 +35,15 @@ pub(super) struct Stdio {
 impl Stdio {
     pub(super) fn start(
         command: &[String],
-        env: &IndexMap<String, String>,
+        (env, inherits): (&IndexMap<String, String>, bool),
         folder: Option<&str>,
         clues: Clues,
     ) -> Result<Self, Cause> {
         let (program, args) = command.split_first().ok_or("the command is empty")?;
         let mut command = Command::new(program);
+        if !inherits {
+            command.env_clear();
+        }
         // In a group of its own, so that what a launcher such as `npx` starts is ended with it.
         command
             .args(args)

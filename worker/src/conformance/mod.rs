@@ -34,6 +34,7 @@ pub fn suite(modes: &[Discovery]) -> Suite {
     let catalog = Catalog::parse(&catalog).expect("a valid catalog");
     let server = |name: &str| Server { name: name.to_owned(), catalog: catalog.clone() };
     let variant = |mode: &Discovery| Variant {
+        replies: Default::default(),
         name: mode.to_string(),
         server: server(SERVER),
         renamed_from: Default::default(),

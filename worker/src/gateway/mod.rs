@@ -23,7 +23,8 @@ use pickrate_core::limits;
 use pickrate_core::model::Api;
 use pickrate_core::transcript::{Lane, ToolRef};
 use pickrate_core::wire::Endpoint;
-use pickrate_stubs::mcp::{Event, Responder, Stub};
+use pickrate_stubs::mcp::{Event, Stub};
+use pickrate_stubs::replying::Replying;
 use tokio::sync::{Notify, Semaphore, SetOnce};
 
 use crate::bounded::{self, BodyError};
@@ -41,8 +42,8 @@ pub(crate) struct Gateway {
     pub dialect: Dialect,
     pub servers: Vec<Server>,
     pub seed: u64,
-    /// For the server under test, which is the first.
-    pub responder: Option<Arc<dyn Responder>>,
+    /// One for each server. The server under test is the first.
+    pub responders: Vec<Replying>,
     pub upstream: Upstream,
     pub ledger: Arc<dyn Ledger>,
     pub progress: Mutex<Progress>,
@@ -91,6 +92,22 @@ struct InFlight<'a>(&'a Gateway, Lane);
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         self.0.update(|progress| progress.landed(self.1));
+    }
+}
+
+/// Counts the harness as waiting on a stub for as long as it lives.
+struct Serving<'a>(&'a Gateway);
+
+impl<'a> Serving<'a> {
+    fn new(gateway: &'a Gateway) -> Self {
+        lock(&gateway.progress).serving += 1;
+        Self(gateway)
+    }
+}
+
+impl Drop for Serving<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.progress).serving -= 1;
     }
 }
 
@@ -223,8 +240,11 @@ async fn stub(
         gateway.update(Progress::call_too_large);
         return StatusCode::PAYLOAD_TOO_LARGE.into_response();
     };
-    let responder = gateway.responder.as_deref().filter(|_| place == 0);
-    let answer = Stub { server, seed: gateway.seed, responder }.answer(&body).await;
+    let serving = Serving::new(&gateway);
+    let answer = Stub { server, seed: gateway.seed, responder: Some(&gateway.responders[place]) }
+        .answer(&body)
+        .await;
+    drop(serving);
     for event in answer.events {
         gateway.update(|progress| match event {
             Event::Listed => {
@@ -232,6 +252,7 @@ async fn stub(
                     let _ = gateway.all_listed.set(());
                 }
             }
+            Event::Broke(fault) => progress.fail(fault),
             Event::Called { tool, arguments, result, failed } => {
                 progress.called(&ToolRef::mcp(&server.name, &tool), &arguments, &result, failed);
             }

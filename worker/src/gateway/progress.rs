@@ -8,6 +8,7 @@ use pickrate_core::transcript::{
     Cap, Ending, Fault, FaultKind, Lane, Recorder, ToolRef, Transcript,
 };
 use pickrate_core::wire::{Failure, FailureKind, Reply, Request};
+use pickrate_core::workspace::Findings;
 use pickrate_core::{limits, text};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -25,6 +26,8 @@ pub(crate) struct Rules {
     pub max_turns: u32,
     pub timeout: Duration,
     pub stop: Option<Stop>,
+    /// The run cannot be scored without findings from its workspace.
+    pub inspects: bool,
     /// `None` in the set-up check, which is there to find out.
     pub discovery: Option<Discovery>,
     pub timing: Timing,
@@ -51,6 +54,9 @@ pub(crate) struct Progress {
     pub(super) clock: Clock,
     rules: Rules,
     pub(super) recorder: Recorder,
+    /// Messages that stubs have yet to answer.
+    pub(super) serving: usize,
+    findings: Option<Result<Findings, String>>,
     unlisted: Vec<String>,
     turns: u32,
     requests: u32,
@@ -71,6 +77,8 @@ impl Progress {
             clock: Clock::default(),
             rules,
             recorder,
+            serving: 0,
+            findings: None,
             unlisted: servers,
             turns: 0,
             requests: 0,
@@ -293,7 +301,10 @@ impl Progress {
             self.fail(FaultKind::Provider.because(cause));
         } else if self.heard != Heard::Calls {
             self.settle();
-        } else if !self.recorder.awaits_builtin_tool() && silence >= HANG.min(timeout / 2) {
+        } else if self.serving == 0
+            && !self.recorder.awaits_builtin_tool()
+            && silence >= HANG.min(timeout / 2)
+        {
             self.fail(
                 FaultKind::Hang
                     .because(format!("the harness went silent after turn {}", self.turns)),
@@ -354,7 +365,7 @@ impl Progress {
         }
     }
 
-    fn fail(&mut self, fault: Fault) {
+    pub(crate) fn fail(&mut self, fault: Fault) {
         self.finish(Ok(Ending::Error(fault)));
     }
 
@@ -368,6 +379,14 @@ impl Progress {
         if !self.cuts.contains(&note) {
             self.cuts.push(note);
         }
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        matches!(self.end, Some(Err(_) | Ok(Ending::Error(_))))
+    }
+
+    pub(crate) fn inspected(&mut self, findings: Result<Findings, String>) {
+        self.findings = Some(findings);
     }
 
     pub(crate) fn exit(&self) -> Option<&Exit> {
@@ -389,7 +408,17 @@ impl Progress {
             ),
             (ending, _) => ending,
         };
+        // A file that was never looked at is missing data, and not a missing file.
+        let ending = match (ending, &self.findings) {
+            (error @ Ending::Error(_), _) => error,
+            (_, Some(Err(cause))) => Ending::Error(FaultKind::Setup.because(cause)),
+            (_, None) if self.rules.inspects => Ending::Error(
+                FaultKind::Tunnel.because("the sandbox was lost before its workspace was checked"),
+            ),
+            (ending, _) => ending,
+        };
         let mut transcript = self.recorder.transcript(ending, self.seconds);
+        transcript.workspace = self.findings.clone().and_then(Result::ok).unwrap_or_default();
         transcript.cuts.extend(self.cuts.clone());
         Ok(transcript)
     }

@@ -52,15 +52,20 @@ pub(super) async fn image(builder: &Builder<'_>, base: &Base) -> Result<String, 
                 })
                 .await
         }
+        Base::Own { image } => find_or_pull(builder, image).await,
         Base::Debian { image } => {
-            let parent = match builder.engine.image_id(image).await? {
-                Some(id) => id,
-                None => build::pull(builder.engine, image, builder.observer).await?,
-            };
+            let parent = find_or_pull(builder, image).await?;
             let dockerfile =
                 DOCKERFILE.replace("ARG DEBIAN_IMAGE", &format!("ARG DEBIAN_IMAGE={parent}"));
             builder.image("base-debian", dockerfile, "", async { Ok(Layer::default()) }).await
         }
+    }
+}
+
+async fn find_or_pull(builder: &Builder<'_>, image: &str) -> Result<String, ImageError> {
+    match builder.engine.image_id(image).await? {
+        Some(id) => Ok(id),
+        None => build::pull(builder.engine, image, builder.observer).await,
     }
 }
 

@@ -28,9 +28,8 @@ use layer::Layer;
 
 pub(crate) const USER: &str = "1000:1000";
 pub(crate) const HOME: &str = "/home/agent";
-/// With `HOME`, all that a relay inherits.
-pub(crate) const ENVIRONMENT: [(&str, &str); 2] =
-    [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("LANG", "C.UTF-8")];
+/// With its image's own variables, such as `PATH`, all that a relay inherits.
+pub(crate) const ENVIRONMENT: [(&str, &str); 2] = [("HOME", HOME), ("LANG", "C.UTF-8")];
 
 /// The lock that is shared while images are built, when a parent may have no child yet to keep it.
 const BUILDING: &str = "building";
@@ -89,6 +88,14 @@ fn doing(doing: impl Into<String>) -> impl FnOnce(io::Error) -> ImageError {
 /// What is under way, and for a transfer the bytes done and in all.
 pub type Observer = Arc<dyn Fn(&str, Option<(u64, u64)>) + Send + Sync>;
 
+/// What a suite asks of an image's base.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Needs<'a> {
+    pub image: Option<&'a str>,
+    /// Even for `builtin`, which has no use for one itself.
+    pub shell: bool,
+}
+
 pub struct Images {
     sandbox: Sandbox,
     /// The `pickrate` executable.
@@ -111,15 +118,18 @@ impl Images {
     }
 
     /// Settles all that a job must freeze: the base, and the checksum of a version that no manifest lists.
-    pub async fn recipe(&self, harness: &Harness) -> Result<Recipe, ImageError> {
+    pub async fn recipe(&self, harness: &Harness, needs: Needs<'_>) -> Result<Recipe, ImageError> {
         let mut package = harness.package(env::consts::ARCH);
         if let Some(package) = package.as_mut().filter(|package| package.sha256.is_none()) {
             package.sha256 =
                 Some(package::fetch(package, &self.cache, &self.observer).await?.sha256);
         }
-        let base = match self.sandbox.engine().filter(|_| !harness.is_builtin()) {
-            Some(engine) => base::choose(engine, &self.observer).await?,
-            None => Base::None,
+        let base = match (self.sandbox.engine(), needs.image) {
+            (Some(_), Some(image)) => Base::Own { image: image.to_owned() },
+            (Some(engine), None) if needs.shell || !harness.is_builtin() => {
+                base::choose(engine, &self.observer).await?
+            }
+            _ => Base::None,
         };
         Ok(Recipe {
             architecture: env::consts::ARCH.to_owned(),

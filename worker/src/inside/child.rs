@@ -1,7 +1,6 @@
 //! The harness as the relay's child: its files, its output, and how it ends.
 
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -16,10 +15,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::workspace;
 use crate::tunnel::Exit;
 
-/// The workspace, below the home folder.
-const WORKSPACE: &str = "project";
 /// How much of the end of the harness's output is kept.
 const TAIL_BYTES: usize = 2_000;
 
@@ -31,17 +29,12 @@ pub(super) struct Child {
 
 impl Child {
     pub(super) fn start(launch: &Launch, home: &Path) -> io::Result<Self> {
-        let workspace = home.join(WORKSPACE);
-        fs::create_dir_all(&workspace)?;
+        let workspace = workspace::folder(home);
         for (path, text) in &launch.files {
             let path = path
                 .strip_prefix("~/")
                 .map_or_else(|| workspace.join(path), |path| home.join(path));
-            fs::create_dir_all(path.parent().unwrap_or(home))?;
-            fs::write(&path, text)?;
-            if text.starts_with("#!") {
-                fs::set_permissions(&path, fs::Permissions::from_mode(0o755))?;
-            }
+            workspace::write(&path, text.as_bytes())?;
         }
         let (program, args) =
             launch.command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;

@@ -8,6 +8,7 @@ mod builtin;
 mod child;
 mod relay;
 mod warm_up;
+mod workspace;
 
 pub use bridge::bridge;
 pub use builtin::builtin;

@@ -9,14 +9,14 @@ use hyper::body::Incoming;
 use hyper::client::conn::http2::SendRequest;
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
-use pickrate_core::harness::Launch;
 use rustix::process::{DumpableBehavior, getpid, set_child_subreaper, set_dumpable_behavior};
 use serde::Serialize;
 use tokio::net::TcpListener;
 use tokio::net::unix::pipe;
 
 use super::child::{self, Child};
-use crate::tunnel::{self, Exit, Ready};
+use super::workspace;
+use crate::tunnel::{self, Exit, Orders, Ready};
 
 /// Returns when the worker has acknowledged the harness's exit, or has gone.
 pub async fn relay() -> io::Result<()> {
@@ -40,14 +40,23 @@ async fn run(worker: SendRequest<Body>) -> io::Result<()> {
         port: listener.local_addr()?.port(),
         home: std::env::var("HOME").map_err(io::Error::other)?,
     };
-    let launch: Launch = serde_json::from_slice(&tell(&worker, tunnel::LAUNCH, &ready).await?)?;
+    let Orders { launch, workspace, inspection } =
+        serde_json::from_slice(&tell(&worker, tunnel::LAUNCH, &ready).await?)?;
+    let home = std::path::Path::new(&ready.home);
+    if let Err(cause) = workspace::prepare(&workspace, home).await {
+        return tell(&worker, tunnel::UNREADY, &cause).await.map(drop);
+    }
     let stop = tell(&worker, tunnel::STOP, &());
     tokio::spawn(listen(listener, worker.clone()));
-    let exit = match Child::start(&launch, ready.home.as_ref()) {
+    let exit = match Child::start(&launch, home) {
         Ok(child) => child.wait(stop).await?,
         Err(error) => Exit { how: format!("could not be started: {error}"), ..Exit::default() },
     };
-    tell(&worker, tunnel::EXIT, &exit).await.map(drop)
+    tell(&worker, tunnel::EXIT, &exit).await?;
+    if !inspection.is_empty() {
+        tell(&worker, tunnel::FINDINGS, &workspace::inspect(&inspection, home).await).await?;
+    }
+    Ok(())
 }
 
 async fn tell(

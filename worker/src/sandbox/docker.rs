@@ -23,16 +23,14 @@ const PROCESSES: i64 = 512;
 /// Returns the stream and the container's id.
 pub(super) async fn start(
     engine: &Engine,
-    image: &Image,
-    labels: &Labels,
+    config: ContainerCreateBody,
     complaints: Complaints,
 ) -> Result<(Stream, String), Fault> {
     let fault = |step: &str, error| {
         FaultKind::Engine.because(format!("the container could not be {step}: {}", causes(&error)))
     };
     let docker = &engine.docker;
-    let created =
-        docker.create_container(None::<CreateContainerOptions>, config(image, labels)).await;
+    let created = docker.create_container(None::<CreateContainerOptions>, config).await;
     let id = created.map_err(|error| fault("created", error))?.id;
     let started = async {
         // Attached first, so that nothing the relay writes is missed.
@@ -65,20 +63,19 @@ pub(super) async fn start(
     Ok((tokio::io::join(Box::pin(StreamReader::new(output)), attached.input), id))
 }
 
-fn config(image: &Image, labels: &Labels) -> ContainerCreateBody {
+pub(super) fn config(image: &Image, labels: &Labels, network: bool) -> ContainerCreateBody {
     let labels =
         [(STORE_LABEL, &labels.store), (JOB_LABEL, &labels.job), (ATTEMPT_LABEL, &labels.attempt)];
-    let environment = ENVIRONMENT.into_iter().chain([("HOME", HOME)]);
     ContainerCreateBody {
         image: Some(image.id.clone()),
         entrypoint: Some(image.relay_command()),
         cmd: Some(Vec::new()),
-        env: Some(environment.map(|(name, value)| format!("{name}={value}")).collect()),
+        env: Some(ENVIRONMENT.map(|(name, value)| format!("{name}={value}")).into()),
         user: Some(USER.to_owned()),
         working_dir: Some(HOME.to_owned()),
         labels: Some(HashMap::from(labels.map(|(name, value)| (name.to_owned(), value.clone())))),
         // Loopback still works, and a container starts far sooner than with `NetworkMode: none` alone.
-        network_disabled: Some(true),
+        network_disabled: Some(!network),
         // With these and `auto_remove`, a worker that dies takes its running containers with it.
         open_stdin: Some(true),
         stdin_once: Some(true),
@@ -87,7 +84,7 @@ fn config(image: &Image, labels: &Labels) -> ContainerCreateBody {
         attach_stderr: Some(true),
         host_config: Some(HostConfig {
             auto_remove: Some(true),
-            network_mode: Some("none".to_owned()),
+            network_mode: Some(if network { "bridge" } else { "none" }.to_owned()),
             cap_drop: Some(vec!["ALL".to_owned()]),
             security_opt: Some(vec!["no-new-privileges".to_owned()]),
             memory: Some(MEMORY_BYTES),

@@ -102,11 +102,17 @@ impl Sandbox {
         &self,
         image: &Image,
         labels: &Labels,
+        network: bool,
     ) -> Result<(Stream, Instance), Fault> {
         let complaints = Complaints::default();
         let (stream, handle) = match self {
             Self::Docker(engine) => {
-                let (stream, id) = docker::start(engine, image, labels, complaints.clone()).await?;
+                let (stream, id) = docker::start(
+                    engine,
+                    docker::config(image, labels, network),
+                    complaints.clone(),
+                )
+                .await?;
                 (stream, Handle::Container(engine.clone(), id))
             }
             Self::Process => {

@@ -32,6 +32,7 @@ fn spawn(image: &Image, complaints: Complaints) -> io::Result<(Stream, Child)> {
         .args(&command[1..])
         .env_clear()
         .envs(crate::images::ENVIRONMENT)
+        .env("PATH", "/usr/local/bin:/usr/bin:/bin")
         .envs([("HOME", &home), ("TMPDIR", &temporary)])
         .current_dir(&home)
         // Ctrl-C at the terminal is for the coordinator alone, which lets running runs finish.

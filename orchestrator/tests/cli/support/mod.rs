@@ -14,6 +14,8 @@ pub(crate) use project::{Outcome, Project, Running};
 
 use std::time::{Duration, Instant};
 
+use pickrate_stubs::Move;
+
 /// Only a hang should ever come near it.
 const PATIENCE: Duration = Duration::from_secs(600);
 
@@ -39,4 +41,31 @@ pub(crate) fn prompts([direct, indirect, negative]: [usize; 3]) -> String {
         list("indirect", indirect),
         list("negative", negative)
     )
+}
+
+/// A mock whose model makes the calls to `acme` that its prompt lists as JSON, `[["tool", {…}], …]`, one a turn.
+pub(crate) fn obedient() -> Mock {
+    Mock::new(|seen| {
+        let start = seen.prompt().find("[[").unwrap_or(0);
+        let calls: Vec<(String, serde_json::Value)> =
+            serde_json::from_str(&seen.prompt()[start..]).unwrap_or_default();
+        let turns: Vec<[Move; 1]> = calls
+            .into_iter()
+            .map(|(tool, arguments)| match call(seen.api, "acme", &tool) {
+                Move::Call { tool, .. } => [Move::Call { tool, arguments }],
+                other => [other],
+            })
+            .collect();
+        seen.play(&turns.iter().map(|turn| &turn[..]).collect::<Vec<_>>())
+    })
+}
+
+/// What the model was shown for each call of a run, as `show --json` has it.
+pub(crate) fn seen_by_the_model(run: &serde_json::Value) -> Vec<String> {
+    let actions = run["transcript"]["turns"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|turn| turn["actions"].as_array().unwrap());
+    actions.filter_map(|action| Some(action["seen"].as_str()?.to_owned())).collect()
 }

@@ -1,0 +1,120 @@
+//! The templates in replies. They are Jinja, and can reach nothing but their variables.
+
+use std::sync::LazyLock;
+
+use minijinja::{Environment, UndefinedBehavior};
+use serde_json::Value;
+
+use crate::matcher::Fields;
+use crate::text;
+
+const VARIABLES: [&str; 8] =
+    ["args", "state", "call", "id", "item", "items", "total", "next_cursor"];
+/// Instructions that one template may run.
+const FUEL: u64 = 1_000_000;
+
+static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut engine = Environment::new();
+    engine.set_fuel(Some(FUEL));
+    engine.set_undefined_behavior(UndefinedBehavior::Chainable);
+    engine.set_keep_trailing_newline(true);
+    engine
+});
+
+/// The variables of one call.
+pub(super) struct Scope(minijinja::Value);
+
+impl Scope {
+    pub(super) fn new(variables: &Fields) -> Self {
+        Self(minijinja::Value::from_serialize(variables))
+    }
+
+    pub(super) fn holds(&self, condition: &str) -> Result<bool, String> {
+        Ok(self.evaluate(condition)?.is_true())
+    }
+
+    pub(super) fn text(&self, template: &str) -> Result<String, String> {
+        ENGINE.render_str(template, &self.0).map_err(|error| explain(template, &error))
+    }
+
+    /// `None` for a template that is one expression with no value.
+    pub(super) fn value(&self, template: &Value) -> Result<Option<Value>, String> {
+        Ok(Some(match template {
+            Value::String(source) => match lone_expression(source) {
+                Some(expression) => match self.evaluate(expression)? {
+                    value if value.is_undefined() => return Ok(None),
+                    value => serde_json::to_value(value).map_err(|error| error.to_string())?,
+                },
+                None => self.text(source)?.into(),
+            },
+            Value::Array(items) => items
+                .iter()
+                .filter_map(|item| self.value(item).transpose())
+                .collect::<Result<_, _>>()?,
+            Value::Object(fields) => self.fields(fields)?.into(),
+            other => other.clone(),
+        }))
+    }
+
+    /// Without those that have no value.
+    pub(super) fn fields(&self, templates: &Fields) -> Result<Fields, String> {
+        let field = |(name, template): (&String, _)| {
+            Some(self.value(template).transpose()?.map(|value| (name.clone(), value)))
+        };
+        templates.iter().filter_map(field).collect()
+    }
+
+    fn evaluate(&self, expression: &str) -> Result<minijinja::Value, String> {
+        let compiled = ENGINE.compile_expression_owned(expression.to_owned());
+        compiled
+            .and_then(|compiled| compiled.eval(&self.0))
+            .map_err(|error| explain(expression, &error))
+    }
+}
+
+/// A template that is nothing but `{{ … }}` keeps the type of its value.
+fn lone_expression(source: &str) -> Option<&str> {
+    source.trim().strip_prefix("{{")?.strip_suffix("}}").filter(|inner| !inner.contains("{{"))
+}
+
+fn explain(source: &str, error: &minijinja::Error) -> String {
+    let detail = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
+    format!("the template `{}` fails: {detail}", text::brief(source, 80))
+}
+
+pub(super) fn validate_condition(source: &str) -> Result<(), String> {
+    match source.contains("{{") {
+        true => Err("`if` is an expression, with no `{{ }}` round it".to_owned()),
+        false => validate(&format!("{{{{ {source} }}}}").into()),
+    }
+}
+
+/// An unknown variable would be empty in silence.
+pub(super) fn validate(template: &Value) -> Result<(), String> {
+    match template {
+        Value::Array(items) => items.iter().try_for_each(validate),
+        Value::Object(fields) => fields.values().try_for_each(validate),
+        Value::String(source) => {
+            let engine: &Environment<'_> = &ENGINE;
+            let compiled =
+                engine.template_from_str(source).map_err(|error| explain(source, &error))?;
+            let is_known = |name: &String| {
+                VARIABLES.contains(&name.as_str())
+                    || engine.globals().any(|(global, _)| global == name)
+            };
+            match compiled
+                .undeclared_variables(false)
+                .into_iter()
+                .filter(|name| !is_known(name))
+                .min()
+            {
+                Some(name) => Err(format!(
+                    "templates have no variable `{name}`; {}",
+                    text::suggest(&name, VARIABLES)
+                )),
+                None => Ok(()),
+            }
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,71 @@
+//! Reads replies, from their own file or from the suite's, and checks them against the tools.
+
+use super::format::{self, TextOr};
+use super::variants::{check_arguments, no_such_tool};
+use super::yaml::{self, At};
+use super::{Files, Problem, Variant};
+use crate::limits;
+use crate::replies::{Replies, Rule};
+
+/// `base`, with the tools and the keys of the state that `raw` has in place of its own.
+/// `variants` have the tools that it may name.
+pub(super) fn resolve(
+    raw: Option<&TextOr<format::Replies>>,
+    base: &Replies,
+    variants: &[Variant],
+    at: &At<'_>,
+    files: &dyn Files,
+) -> Result<Replies, Problem> {
+    match raw {
+        None => Ok(base.clone()),
+        Some(TextOr::Other(raw)) => merge(raw, base, variants, at),
+        Some(TextOr::Text(path)) => {
+            let file = files.read(path).map_err(|problem| at.adopt(problem))?;
+            merge(&yaml::parse(&file)?, base, variants, &At::root(&file))
+        }
+    }
+}
+
+fn merge(
+    raw: &format::Replies,
+    base: &Replies,
+    variants: &[Variant],
+    at: &At<'_>,
+) -> Result<Replies, Problem> {
+    let mut replies = base.clone();
+    replies.state.extend(raw.state.clone());
+    if serde_json::json!(replies.state).to_string().len() > limits::STATE_BYTES {
+        return Err(at
+            .key("state")
+            .problem(format!("the state is over the limit of {} MiB", limits::STATE_BYTES >> 20)));
+    }
+    for (name, written) in &raw.tools {
+        let at = at.key("tools").key(name);
+        let renamed =
+            || variants.iter().find(|variant| variant.server.catalog.tool(name).is_some());
+        let known = match variants.iter().any(|variant| variant.serves(name)) {
+            true => Some(name.as_str()),
+            false => renamed().map(|variant| variant.control_name(name)),
+        };
+        let names = variants.iter().flat_map(|variant| variant.server.catalog.names());
+        let known = known.ok_or_else(|| at.problem(no_such_tool("the catalog", name, names)))?;
+        let mut rules: Vec<Rule> = Vec::new();
+        for (index, rule) in written.0.iter().enumerate() {
+            let at = if written.0.len() > 1 { at.item(index) } else { at.clone() };
+            let rule = match rule {
+                TextOr::Text(text) => Rule { text: Some(text.as_str().into()), ..Rule::default() },
+                TextOr::Other(rule) => rule.clone(),
+            };
+            if rules.last().is_some_and(Rule::always_applies) {
+                return Err(at.problem("the rule before this one always applies; give it a `when`, or put the answers in a `sequence`"));
+            }
+            rule.validate(&replies.state).map_err(|(key, message)| at.key(key).problem(message))?;
+            let arguments =
+                rule.when.iter().try_for_each(|wanted| check_arguments(wanted, &[known], variants));
+            arguments.map_err(|message| at.key("when").problem(message))?;
+            rules.push(rule);
+        }
+        replies.tools.insert(known.to_owned(), rules);
+    }
+    Ok(replies)
+}

@@ -1,0 +1,90 @@
+//! The folder that an agent works in: how a run finds it, and what checks then see of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Serialize};
+
+/// For each command that a check runs.
+pub const COMMAND_TIME: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Workspace {
+    pub files: BTreeMap<String, Content>,
+    /// Lines for the shell, run in turn before the harness starts.
+    pub setup: Vec<String>,
+    /// In place of pickrate's base.
+    pub image: Option<String>,
+    pub network: Option<bool>,
+}
+
+impl Workspace {
+    /// This one, with a prompt's `own` on top.
+    pub fn with(&self, own: &Self) -> Self {
+        Self {
+            files: self
+                .files
+                .iter()
+                .chain(&own.files)
+                .map(|(path, content)| (path.clone(), content.clone()))
+                .collect(),
+            setup: [&self.setup[..], &own.setup].concat(),
+            image: own.image.as_ref().or(self.image.as_ref()).cloned(),
+            network: own.network.or(self.network),
+        }
+    }
+
+    pub fn has_network(&self) -> bool {
+        self.network == Some(true)
+    }
+}
+
+/// A file's bytes, which JSON holds as base64.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Content(pub std::sync::Arc<[u8]>);
+
+impl TryFrom<String> for Content {
+    type Error = base64::DecodeError;
+
+    fn try_from(encoded: String) -> Result<Self, Self::Error> {
+        Ok(Self(BASE64_STANDARD.decode(encoded)?.into()))
+    }
+}
+
+impl From<Content> for String {
+    fn from(content: Content) -> Self {
+        BASE64_STANDARD.encode(content.0)
+    }
+}
+
+/// What is to be looked at once the agent has ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inspection {
+    pub files: BTreeSet<String>,
+    pub commands: BTreeSet<String>,
+}
+
+impl Inspection {
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.commands.is_empty()
+    }
+}
+
+/// What an [`Inspection`] found.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Findings {
+    /// `None` where there is no such file.
+    pub files: BTreeMap<String, Option<String>>,
+    pub commands: BTreeMap<String, Ran>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ran {
+    /// `None` if it was killed, as for taking too long.
+    pub status: Option<i32>,
+    /// The end of what it printed.
+    pub output: String,
+}

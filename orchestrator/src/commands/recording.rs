@@ -1,0 +1,49 @@
+//! `--save-replies`.
+
+use std::path::Path;
+
+use pickrate_core::job::{JobId, RunId};
+use pickrate_core::replies::Recording;
+use pickrate_core::suite::Suite;
+use pickrate_core::text::count;
+
+use crate::error::{Error, Result};
+use crate::output;
+use crate::store::Store;
+
+/// Fails now, before any run is paid for.
+pub(super) fn check(suite: &Suite, path: &Path) -> Result<()> {
+    match (&suite.live, path.exists()) {
+        (None, _) => {
+            Err(Error::Usage("--save-replies needs a suite whose server is `live`".into()))
+        }
+        (_, true) => Err(Error::Usage(format!(
+            "{} exists; remove it, or choose another name",
+            path.display()
+        ))),
+        _ => Ok(()),
+    }
+}
+
+pub(super) async fn save(store: &Store, job: &JobId, path: &Path) -> Result<()> {
+    let stored = store.load(job).await?;
+    let (suite, mut recording) = (&stored.job.suite, Recording::default());
+    check(suite, path)?;
+    for record in stored
+        .runs
+        .iter()
+        .filter(|record| record.score.as_ref().is_some_and(|score| score.trail.called))
+    {
+        let transcript =
+            store.transcript(&RunId { job: job.clone(), number: record.number }).await?;
+        recording.add(suite, &suite.variants[record.run.variant], &transcript);
+    }
+    let file = recording.to_file().map_err(|error| Error::Machine(error.to_string()))?;
+    output::write(path, file.as_bytes())?;
+    output::note(format!(
+        "Wrote the replies to {} to {}.",
+        count(recording.calls(), "distinct call"),
+        path.display()
+    ));
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! The agent's folder: filled and set up before the harness starts, and looked at once it has ended.
+
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+use std::{fs, io};
+
+use pickrate_core::workspace::{COMMAND_TIME, Findings, Inspection, Ran, Workspace};
+use pickrate_core::{limits, text};
+
+use crate::shell;
+
+pub(super) fn folder(home: &Path) -> PathBuf {
+    home.join("project")
+}
+
+/// A script or a program is made executable.
+pub(super) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    fs::write(path, bytes)?;
+    match bytes.starts_with(b"#!") || bytes.starts_with(b"\x7fELF") {
+        true => fs::set_permissions(path, fs::Permissions::from_mode(0o755)),
+        false => Ok(()),
+    }
+}
+
+/// The worker ends a set-up that takes too long.
+pub(super) async fn prepare(workspace: &Workspace, home: &Path) -> Result<(), String> {
+    fs::create_dir_all(folder(home))
+        .map_err(|error| format!("the workspace could not be made: {error}"))?;
+    for (path, content) in &workspace.files {
+        write(&folder(home).join(path), &content.0)
+            .map_err(|error| format!("the workspace's `{path}` could not be written: {error}"))?;
+    }
+    for line in &workspace.setup {
+        if let Some(flaw) = shell::flaw(&run(line, home, Duration::from_secs(24 * 3600)).await) {
+            return Err(format!("the workspace's set-up `{}` {flaw}", text::brief(line, 100)));
+        }
+    }
+    Ok(())
+}
+
+/// Files are read first, so that no command can change them.
+pub(super) async fn inspect(inspection: &Inspection, home: &Path) -> Result<Findings, String> {
+    let read = |path: &String| {
+        // Opening a pipe would wait for ever.
+        let file = Some(folder(home).join(path)).filter(|path| path.is_file())?;
+        let mut bytes = Vec::new();
+        fs::File::open(file)
+            .ok()?
+            .take(limits::CHECKED_FILE_BYTES as u64)
+            .read_to_end(&mut bytes)
+            .ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    };
+    let mut findings = Findings {
+        files: inspection.files.iter().map(|path| (path.clone(), read(path))).collect(),
+        ..Findings::default()
+    };
+    // The agent may have removed it.
+    drop(fs::create_dir_all(folder(home)));
+    for line in &inspection.commands {
+        let ran = run(line, home, COMMAND_TIME).await.map_err(|error| {
+            format!("the check `{}` could not be started: {error}", text::brief(line, 100))
+        })?;
+        findings.commands.insert(line.clone(), ran);
+    }
+    Ok(findings)
+}
+
+async fn run(line: &str, home: &Path, time: Duration) -> io::Result<Ran> {
+    let mut command = tokio::process::Command::new("sh");
+    command.args(["-c", line]).current_dir(folder(home)).stdin(Stdio::null());
+    shell::run(command, time).await
+}
