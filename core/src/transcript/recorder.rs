@@ -77,13 +77,17 @@ impl Recorder {
     /// The awaited call that a result with this id answers. A harness may give calls ids of its own, as
     /// Gemini CLI does, so those of the request's last reply also go by their names and order.
     fn answered(&mut self, lane: Lane, id: &str, last: &[ToolCall]) -> Option<Awaited> {
+        // A sub-agent's ids may repeat the main loop's. Compaction can hold the results of either.
+        let is_near = |call: &Awaited| lane == Lane::Side || self.turns[call.turn].lane == lane;
         let by_name = || {
             let name = &last.iter().find(|call| call.id == id)?.name;
-            self.awaited
-                .iter()
-                .rposition(|call| call.name == *name && self.turns[call.turn].lane == lane)
+            self.awaited.iter().rposition(|call| call.name == *name && is_near(call))
         };
-        let place = self.awaited.iter().rposition(|call| call.id == id).or_else(by_name)?;
+        let place = self
+            .awaited
+            .iter()
+            .rposition(|call| call.id == id && is_near(call))
+            .or_else(by_name)?;
         Some(self.awaited.remove(place))
     }
 

@@ -240,6 +240,26 @@ fn gemini_cli_gives_calls_ids_of_its_own_and_each_result_still_finds_its_call() 
 }
 
 #[test]
+fn a_sub_agents_result_is_not_taken_for_that_of_the_main_loops_call_with_the_same_id() {
+    let dialect = dialect("opencode@1.19.5");
+    let (mut recorder, mut request) = (Recorder::new(&dialect, []), chat("", &["bash command"]));
+    let reply = pickrate_stubs::reply(&request, &dialect, &[Move::Shell("ls".into())]);
+    let result = ToolResult {
+        call_id: reply.calls[0].id.clone(),
+        text: "notes".into(),
+        ..Default::default()
+    };
+    recorder.reply(Lane::Main, &reply, None);
+    recorder.reply(Lane::Subtask, &reply, None);
+    request.items.extend([Item::Reply(reply), Item::Result(result)]);
+    recorder.request(Lane::Subtask, &request);
+    recorder.request(Lane::Subtask, &request);
+    let transcript = recorder.transcript(Ending::Finished, 0.0);
+    let seen: Vec<_> = transcript.calls().map(|call| call.seen.as_deref()).collect();
+    assert_eq!(seen, [None, Some("notes")]);
+}
+
+#[test]
 fn the_simulated_model_reads_gemini_clis_declarations() {
     let name = "mcp_post-room_parcel_track";
     let declared = json!([{"name": "read_file"}, {"name": name, "description": TRACK, "parametersJsonSchema": {"type": "object"}}]);
