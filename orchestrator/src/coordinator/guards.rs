@@ -53,6 +53,7 @@ pub(crate) fn check_host(
             let launch = |manifest: &pickrate_core::harness::Manifest| {
                 (
                     manifest.command.clone(),
+                    manifest.warm_up.clone(),
                     manifest.env.clone(),
                     manifest.config.clone(),
                     manifest.mcp.clone(),
