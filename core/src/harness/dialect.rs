@@ -22,9 +22,9 @@ pub struct Dialect {
     /// Its own tools that run a command line.
     pub shell_tools: Vec<String>,
     /// How it lists tools as text. Each has the group `name`, and may have `description` and `parameters`.
-    pub tool_listings: Vec<Pattern>,
+    pub tool_listings: Vec<Listing>,
     /// How it names a server before any search, with the group `name` and perhaps `instructions`.
-    pub server_listing: Option<Pattern>,
+    pub server_listing: Option<Listing>,
     /// Text that the headers of a main-loop request contain. With none, every request is one.
     pub main: HeaderMarks,
     /// The same for a sub-agent's requests. What is neither is a side request.
@@ -38,6 +38,26 @@ pub struct Dialect {
 }
 
 type HeaderMarks = IndexMap<String, Vec<String>>;
+
+/// A regex with the group `name`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Pattern")]
+pub struct Listing(Pattern);
+
+impl TryFrom<Pattern> for Listing {
+    type Error = &'static str;
+
+    fn try_from(pattern: Pattern) -> Result<Self, Self::Error> {
+        let has_a_name = pattern.regex().capture_names().any(|group| group == Some("name"));
+        has_a_name.then_some(Self(pattern)).ok_or("a listing's regex needs the group (?<name>…)")
+    }
+}
+
+impl Listing {
+    pub fn regex(&self) -> &regex::Regex {
+        self.0.regex()
+    }
+}
 
 /// One tool through which all the servers' tools are called.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

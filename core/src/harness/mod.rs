@@ -6,7 +6,7 @@ mod launch;
 mod names;
 mod package;
 
-pub use dialect::{CallTool, Dialect, Listed, ScriptTool};
+pub use dialect::{CallTool, Dialect, Listed, Listing, ScriptTool};
 pub use launch::{LISTED, Launch, Places, WarmStart, fill, fill_value};
 pub(crate) use names::is_name_character;
 pub use names::{Naming, ToolIndex, dotted};

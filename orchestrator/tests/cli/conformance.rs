@@ -168,6 +168,9 @@ fn a_harness_that_crashes_fails_and_a_missing_engine_is_no_failure_of_its() {
 fn bad_input_to_a_check_is_refused_by_name() {
     let project = wrapped("\"$@\"", "dialekt: {}\n");
     project.run("images check own.yaml").refuses(2, "dialekt");
+    project.edit("own.yaml", "dialekt: {}", "");
+    project.edit("own.yaml", "dialect:\n", "dialect:\n  tool_listings: [(.*)]\n");
+    project.run("images check own.yaml").refuses(2, "needs the group (?<name>");
     project.run("images check absent.yaml").refuses(2, "absent.yaml");
     project.run("images check gemini").refuses(2, "gemini-cli");
     project.run("images check pi@latest").refuses(2, "needs an exact version");
@@ -175,6 +178,13 @@ fn bad_input_to_a_check_is_refused_by_name() {
         .run("images check cline --discovery code")
         .refuses(2, "has no code discovery; it has eager");
     project.run("images check cline --sandbox process").refuses(2, "--allow-host");
+}
+
+#[test]
+fn a_copy_of_builtin_with_a_warm_up_needs_leave_to_run_on_the_host() {
+    let (project, builtin) = (Project::new(), include_str!("../../../images/builtin/harness.yaml"));
+    project.write("own.yaml", format!("{builtin}warm_up: {{service: [touch, started]}}\n"));
+    project.run("images check own.yaml --sandbox process").refuses(2, "--allow-host");
 }
 
 /// Lists the tools of both servers, as a harness does when it connects. `$1` is the executable.
