@@ -10,11 +10,12 @@ pub use saved::Recording;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::limits;
 use crate::matcher::{self, Fields};
+use crate::suite::TextOr;
 
 const LONGEST_DELAY: Duration = Duration::from_secs(3600);
 
@@ -46,6 +47,7 @@ sparse! {
         condition: String,
         chance: f64,
         times: u32,
+        #[serde(default, deserialize_with = "steps")]
         sequence: Vec<Rule>,
 
         from: String,
@@ -68,6 +70,20 @@ sparse! {
         size: usize,
         delay: String,
     }
+}
+
+/// Text alone is a rule with that `text`.
+impl From<TextOr<Rule>> for Rule {
+    fn from(written: TextOr<Rule>) -> Self {
+        match written {
+            TextOr::Text(text) => Self { text: Some(text.into()), ..Self::default() },
+            TextOr::Other(rule) => rule,
+        }
+    }
+}
+
+fn steps<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Rule>>, D::Error> {
+    Ok(Some(Vec::<TextOr<Rule>>::deserialize(deserializer)?.into_iter().map(Rule::from).collect()))
 }
 
 impl Replies {

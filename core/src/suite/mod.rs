@@ -27,6 +27,7 @@ pub use load::{Bundle, check_server_name, load, parse_manifest};
 pub use rescoring::Scoring;
 pub use selection::{Filter, Overrides};
 pub use setup::skill;
+pub(crate) use shapes::TextOr;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -52,10 +52,7 @@ fn merge(
         let mut rules: Vec<Rule> = Vec::new();
         for (index, rule) in written.0.iter().enumerate() {
             let at = if written.0.len() > 1 { at.item(index) } else { at.clone() };
-            let rule = match rule {
-                TextOr::Text(text) => Rule { text: Some(text.as_str().into()), ..Rule::default() },
-                TextOr::Other(rule) => rule.clone(),
-            };
+            let rule = Rule::from(rule.clone());
             if rules.last().is_some_and(Rule::always_applies) {
                 return Err(at.problem("the rule before this one always applies; give it a `when`, or put the answers in a `sequence`"));
             }

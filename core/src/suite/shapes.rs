@@ -11,7 +11,8 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 
 /// Text, which is usually the short way to say `T`.
-pub(super) enum TextOr<T> {
+#[derive(Clone)]
+pub(crate) enum TextOr<T> {
     Text(String),
     Other(T),
 }

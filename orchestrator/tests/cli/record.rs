@@ -1,10 +1,8 @@
 //! `record` and `init`, on servers of both eras over both transports.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
-use crate::support::mcp::{answer, handshake, serving};
+use crate::support::mcp::{answer, handshake, installed, serving};
 use crate::support::project::EXECUTABLE;
 use crate::support::{Answer, Mock, Need, Project, lacks, say, wait_until};
 
