@@ -40,7 +40,12 @@ impl Bench<'_> {
     pub(crate) async fn prepare(&self, frozen: Option<&Job>) -> Result<Prepared> {
         let (observer, mut prepared) = (progress::preparation(), Prepared::default());
         for agent in 0..self.suite.agents.len() {
-            let building = self.images(agent, frozen.map(|job| &job.recipes[agent]), &observer);
+            let building = images(
+                self.sandbox,
+                (self.suite, agent),
+                frozen.map(|job| &job.recipes[agent]),
+                &observer,
+            );
             let (recipe, images) = self.coordinator.signals.unless_interrupted(building).await?;
             observer(&format!("Checking the set-up of {}", self.suite.agents[agent].harness), None);
             for (own, image) in &images {
@@ -51,41 +56,6 @@ impl Bench<'_> {
             prepared.images.push(images);
         }
         Ok(prepared)
-    }
-
-    async fn images(
-        &self,
-        agent: usize,
-        frozen: Option<&Recipe>,
-        observer: &Observer,
-    ) -> Result<(Recipe, AgentImages)> {
-        let relay = own_executable()?;
-        let (images, harness) = (
-            Images::new(self.sandbox, &relay, observer.clone())?,
-            &self.suite.agents[agent].harness,
-        );
-        let recipe = match frozen {
-            Some(recipe) => recipe.clone(),
-            None => {
-                let needs = Needs {
-                    image: self.suite.workspace.image.as_deref(),
-                    shell: self.suite.needs_a_shell(),
-                };
-                images.recipe(harness, needs).await?
-            }
-        };
-        let mut built = HashMap::from([(None, images.image(harness, &recipe).await?)]);
-        for image in self
-            .suite
-            .prompts
-            .iter()
-            .filter_map(|prompt| prompt.workspace.image.as_ref())
-            .collect::<BTreeSet<_>>()
-        {
-            let recipe = Recipe { base: Base::Own { image: image.clone() }, ..recipe.clone() };
-            built.insert(Some(image.clone()), images.image(harness, &recipe).await?);
-        }
-        Ok((recipe, built))
     }
 
     /// The discovery mode of each variant, or of the first alone. Every check runs to its end, so that its container is removed.
@@ -116,6 +86,37 @@ impl Bench<'_> {
         let (version, setups) = tokio::join!(preflight.check_version(), setups.collect::<Vec<_>>());
         version.and(setups.into_iter().collect())
     }
+}
+
+/// Builds those that an agent needs for `suite`. With `frozen`, they are of that recipe.
+pub(crate) async fn images(
+    sandbox: &Sandbox,
+    (suite, agent): (&Suite, usize),
+    frozen: Option<&Recipe>,
+    observer: &Observer,
+) -> Result<(Recipe, AgentImages)> {
+    let relay = own_executable()?;
+    let (images, harness) =
+        (Images::new(sandbox, &relay, observer.clone())?, &suite.agents[agent].harness);
+    let recipe = match frozen {
+        Some(recipe) => recipe.clone(),
+        None => {
+            let needs =
+                Needs { image: suite.workspace.image.as_deref(), shell: suite.needs_a_shell() };
+            images.recipe(harness, needs).await?
+        }
+    };
+    let mut built = HashMap::from([(None, images.image(harness, &recipe).await?)]);
+    for image in suite
+        .prompts
+        .iter()
+        .filter_map(|prompt| prompt.workspace.image.as_ref())
+        .collect::<BTreeSet<_>>()
+    {
+        let recipe = Recipe { base: Base::Own { image: image.clone() }, ..recipe.clone() };
+        built.insert(Some(image.clone()), images.image(harness, &recipe).await?);
+    }
+    Ok((recipe, built))
 }
 
 pub(crate) fn own_executable() -> Result<std::path::PathBuf> {
