@@ -21,6 +21,7 @@ mod cli;
 mod commands;
 mod coordinator;
 mod discovery;
+mod dispatch;
 mod error;
 mod judge;
 mod library;
@@ -32,6 +33,10 @@ mod signals;
 mod store;
 mod suites;
 mod viewer;
+
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub mod bench;
 
 pub use library::{Error, Server, Study, lint};
 pub use pickrate_core::lint::{Finding, Severity};

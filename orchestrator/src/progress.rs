@@ -5,10 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use pickrate_core::plan::Run;
 use pickrate_core::prompt::Class;
 use pickrate_core::results::RunRecord;
-use pickrate_core::score::{Outcome, Score};
+use pickrate_core::score::Outcome;
 use pickrate_core::suite::Suite;
 use pickrate_core::text;
 use pickrate_core::transcript::Ending;
@@ -71,29 +70,24 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
-    pub(crate) fn new(suite: &Suite, runs: &[RunRecord]) -> Self {
+    pub(crate) fn new<'a>(
+        suite: &Suite,
+        runs: usize,
+        done: impl Iterator<Item = &'a RunRecord>,
+    ) -> Self {
         let bar =
             bar("{spinner} {bar:40} {pos}/{len} runs, {elapsed} so far, about {eta} left\n{msg}");
-        bar.set_length(runs.len() as u64);
+        bar.set_length(runs as u64);
         let mut progress =
             Self { bar, counts: BTreeMap::new(), errors: 0, last_line: (Instant::now(), 0) };
-        for record in runs {
-            record.score.iter().for_each(|score| progress.count(suite, record.run, None, score));
-        }
+        done.for_each(|record| progress.count(suite, record));
         progress.last_line.1 = progress.bar.position();
         progress.bar.reset_eta();
         progress
     }
 
-    /// A run has ended, or with `before`, the judge has changed its score.
-    pub(crate) fn scored(
-        &mut self,
-        suite: &Suite,
-        run: Run,
-        before: Option<&Score>,
-        score: &Score,
-    ) {
-        self.count(suite, run, before, score);
+    pub(crate) fn scored(&mut self, suite: &Suite, record: &RunRecord) {
+        self.count(suite, record);
         let (done, total) = (self.bar.position(), self.bar.length().unwrap_or(0));
         let tenth = |runs: u64| runs * 10 / total.max(1);
         if !self.bar.is_hidden() {
@@ -114,26 +108,20 @@ impl Progress {
         self.bar.suspend(|| output::note(message));
     }
 
-    fn count(&mut self, suite: &Suite, run: Run, before: Option<&Score>, score: &Score) {
-        let weigh = |score: &Score| match score.outcomes.get(&suite.metrics[0].name) {
-            Some(Outcome::Yes) => (1, 1),
-            Some(Outcome::No | Outcome::Unsettled) => (0, 1),
-            Some(Outcome::Unjudged) | None => (0, 0),
-        };
+    fn count(&mut self, suite: &Suite, RunRecord { run, score, .. }: &RunRecord) {
+        let Some(score) = score else { return };
         if run.repeat <= suite.repeats {
-            let count = self
-                .counts
-                .entry((run.agent, run.variant))
-                .or_default()
-                .entry(suite.prompts[run.prompt].class)
-                .or_default();
-            let (new, old) = (weigh(score), before.map_or((0, 0), weigh));
-            *count = (count.0 + new.0 - old.0, count.1 + new.1 - old.1);
+            let classes = self.counts.entry((run.agent, run.variant)).or_default();
+            let (yes, runs) = classes.entry(suite.prompts[run.prompt].class).or_default();
+            let outcome = score
+                .outcomes
+                .get(&suite.metrics[0].name)
+                .filter(|outcome| **outcome != Outcome::Unjudged);
+            *yes += u32::from(outcome == Some(&Outcome::Yes));
+            *runs += u32::from(outcome.is_some());
         }
-        if before.is_none() {
-            self.errors += u32::from(matches!(score.ending, Ending::Error(_)));
-            self.bar.inc(1);
-        }
+        self.errors += u32::from(matches!(score.ending, Ending::Error(_)));
+        self.bar.inc(1);
     }
 
     fn rates(&self, suite: &Suite) -> Vec<String> {

@@ -12,12 +12,14 @@ pub mod terminal;
 mod conversation;
 mod document;
 mod junit;
+mod listing;
 mod markdown;
 mod rows;
 mod sections;
 
 pub use conversation::Conversation;
 pub use document::{Block, Document, Table};
+pub use listing::{JobLine, WorkerLine, workers};
 pub use rows::row;
 pub use sections::judging::agreement;
 pub use sections::{changes, comparison, summary};

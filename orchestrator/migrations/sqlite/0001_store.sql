@@ -1,5 +1,5 @@
 -- A released migration is never edited: a change to the schema is a new file.
--- Times are milliseconds since 1970.
+-- Times are milliseconds since 1970, by the database's clock. `../postgres` has the same tables.
 
 -- One row. Containers carry its id, so that a store only ever removes its own.
 CREATE TABLE store (id TEXT NOT NULL);
@@ -17,6 +17,8 @@ CREATE TABLE jobs (
     planned    INTEGER NOT NULL,
     status     TEXT NOT NULL,
     reason     TEXT,
+    -- Runs of later rounds are not claimed.
+    open_round INTEGER NOT NULL DEFAULT 0,
     seconds    REAL NOT NULL DEFAULT 0,
     budget_usd REAL,
     -- The most runs at once that its live server takes.
@@ -25,7 +27,7 @@ CREATE TABLE jobs (
     spent_usd  REAL NOT NULL DEFAULT 0,
     -- JSON: the look that ended an A/B.
     stopped    TEXT,
-    -- Counts the changes to its scores and labels after their runs ended, so that a viewer sees them.
+    -- Counts resumes, rescores and labels, so that workers and viewers drop what they hold of it.
     revision   INTEGER NOT NULL DEFAULT 0
 );
 
@@ -39,13 +41,18 @@ CREATE TABLE job_inputs (
     inputs BLOB NOT NULL
 );
 
--- A process that is working on a job. Its attempts are live for as long as it renews its lease.
+-- A process that coordinates a job, makes runs, or both. What it holds is live for as long as it renews its lease.
 CREATE TABLE workers (
     id          TEXT PRIMARY KEY,
-    job         TEXT NOT NULL,
+    -- The job that it coordinates.
+    job         TEXT,
+    host        TEXT NOT NULL,
+    -- The same for two processes only if each can see the other's pid.
     machine     TEXT NOT NULL,
     pid         INTEGER NOT NULL,
-    lease_until INTEGER NOT NULL
+    slots       INTEGER NOT NULL,
+    lease       INTEGER NOT NULL,
+    renewed     INTEGER NOT NULL
 );
 
 -- The queue. Agent, variant and prompt are places in the job's suite.
@@ -68,10 +75,15 @@ CREATE TABLE runs (
     wrote    INTEGER NOT NULL DEFAULT 0,
     -- JSON, in the job's format.
     score    TEXT,
+    -- Empty while it waits for the judge, and the worker's id while it is being judged.
+    judge    TEXT,
     PRIMARY KEY (job, number)
 ) WITHOUT ROWID;
 -- The order in which runs are claimed: a retry waits until the end of its round, when its cause may have passed.
-CREATE INDEX runs_by_state ON runs (job, state, repeat, failures, number);
+CREATE INDEX queued_runs ON runs (job, repeat, failures, number) WHERE state = 'queued';
+CREATE INDEX done_runs ON runs (job, number) WHERE state IN ('ended', 'failed');
+CREATE INDEX failed_runs ON runs (job, number) WHERE state = 'failed';
+CREATE INDEX runs_for_the_judge ON runs (job, judge, number) WHERE judge IS NOT NULL;
 
 CREATE TABLE attempts (
     job        TEXT NOT NULL,
@@ -89,10 +101,12 @@ CREATE TABLE attempts (
     PRIMARY KEY (job, run, number),
     FOREIGN KEY (job, run) REFERENCES runs (job, number)
 );
-CREATE INDEX open_attempts ON attempts (worker) WHERE ended IS NULL;
+CREATE INDEX open_attempts ON attempts (job, worker) WHERE ended IS NULL;
 
 -- Every request that a provider began to answer. It is not fenced by leases, so that killed attempts still count.
 CREATE TABLE ledger (
+    -- Random, so that a row which is sent twice counts once.
+    id          INTEGER PRIMARY KEY,
     job         TEXT NOT NULL REFERENCES jobs (id),
     -- NULL for the judge.
     run         INTEGER,
@@ -106,6 +120,14 @@ CREATE TABLE ledger (
     cost_usd    REAL
 );
 CREATE INDEX ledger_by_job ON ledger (job, cost_usd);
+
+CREATE TRIGGER add_spend AFTER INSERT ON ledger WHEN new.cost_usd > 0
+BEGIN
+    UPDATE jobs SET spent_usd = spent_usd + new.cost_usd WHERE id = new.job;
+END;
+
+-- Providers that have asked for a wait, which every worker then keeps.
+CREATE TABLE pauses (provider TEXT PRIMARY KEY, ends INTEGER NOT NULL);
 
 -- The judge's answers, by a hash of the judge and all that it was shown.
 CREATE TABLE judgements (key TEXT PRIMARY KEY, probability REAL NOT NULL) WITHOUT ROWID;

@@ -3,12 +3,14 @@
 mod discovery;
 mod images;
 mod reading;
+mod worker;
 
 pub(crate) use discovery::{
     InitArgs, LintArgs, RecordArgs, SearchArgs, SeeArgs, ServerArgs, StudyArgs,
 };
 pub(crate) use images::{CheckArgs, ImagesArgs, ImagesCommand};
 pub(crate) use reading::{LabelArgs, ViewArgs};
+pub(crate) use worker::{Log, WorkerArgs};
 
 use std::path::PathBuf;
 
@@ -42,8 +44,8 @@ Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 incomplete, 130 in
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 pub(crate) struct Global {
-    /// The SQLite file that holds jobs and their runs
-    #[arg(long, global = true, env = "PICKRATE_DB", hide_env_values = true, value_name = "FILE", default_value = crate::store::DEFAULT_PATH)]
+    /// Where jobs and their runs are kept: a SQLite file, or a postgres:// address
+    #[arg(long, global = true, env = "PICKRATE_DB", hide_env_values = true, value_name = "FILE|URL", default_value = crate::store::DEFAULT_PATH)]
     pub db: PathBuf,
     /// Print one JSON document on stdout
     #[arg(long, global = true)]
@@ -94,6 +96,8 @@ pub(crate) enum Command {
     Label(LabelArgs),
     /// List the harnesses and which of them CI has run for real, or check one
     Images(ImagesArgs),
+    /// Make the runs of any job in the database, until stopped
+    Worker(WorkerArgs),
     /// Check the engine, images, database and keys, and make a simulated run of each harness
     Doctor(DoctorArgs),
     /// Remove this database's orphaned containers, and pickrate's images that no live job uses
@@ -239,6 +243,9 @@ pub(crate) struct Execution {
     /// Let the suite use this machine: for an outside judge, a live server, a network, or a shell in the process sandbox
     #[arg(long)]
     pub allow_host: bool,
+    /// Leave the runs to `pickrate worker` processes, and need no keys here
+    #[arg(long)]
+    pub no_worker: bool,
     #[command(flatten)]
     pub outputs: Outputs,
 }

@@ -58,7 +58,7 @@ pub(super) async fn doctor(context: &Context, args: DoctorArgs) -> Result<Exit> 
         format!("{}, with {}", loaded.suite.name, count(loaded.suite.planned_runs(), "run"))
     });
     let store =
-        findings.add("database", context.store().await, |store| store.path().display().to_string());
+        findings.add("database", context.store().await, |store| store.location().to_string());
     keys(
         &mut findings,
         loaded.as_ref().map(|loaded| &loaded.suite),

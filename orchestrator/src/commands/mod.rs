@@ -15,6 +15,7 @@ mod recording;
 mod rescore;
 mod run;
 mod study;
+mod worker;
 
 use std::path::{Path, PathBuf};
 
@@ -29,7 +30,7 @@ use tokio::sync::OnceCell;
 
 use crate::cli::{BaselineCommand, Cli, Command, Global, Internal, Outputs};
 use crate::error::{Error, Exit, Result};
-use crate::store::{Store, StoredJob};
+use crate::store::{Location, Store, StoredJob};
 use crate::{output, reading, suites, viewer};
 
 pub(crate) fn execute(Cli { command, global }: Cli) -> Result<Exit> {
@@ -42,7 +43,8 @@ pub(crate) fn execute(Cli { command, global }: Cli) -> Result<Exit> {
         .enable_all()
         .build()
         .map_err(|error| Error::Machine(format!("pickrate could not start: {error}")))?;
-    let context = Context { global, store: OnceCell::new() };
+    let context =
+        Context { location: Location::parse(&global.db)?, global, store: OnceCell::new() };
     let exit = runtime.block_on(async {
         let exit = context.execute(command).await;
         if let Some(store) = context.store.get() {
@@ -58,6 +60,7 @@ pub(crate) fn execute(Cli { command, global }: Cli) -> Result<Exit> {
 /// What every command is given.
 struct Context {
     global: Global,
+    location: Location,
     store: OnceCell<Store>,
 }
 
@@ -85,6 +88,7 @@ impl Context {
             Command::View(args) => viewer::serve(self.store().await?, args).await,
             Command::Label(args) => label::label(self, args).await,
             Command::Images(args) => images::images(self, args).await,
+            Command::Worker(args) => worker::worker(self, args).await,
             Command::Doctor(args) => doctor::doctor(self, args).await,
             Command::Clean => clean::clean(self).await,
             Command::Internal(internal) => match internal {
@@ -100,12 +104,12 @@ impl Context {
 
     /// Makes the database if there is none.
     async fn store(&self) -> Result<&Store> {
-        Ok(self.store.get_or_try_init(|| Store::open(&self.global.db)).await?)
+        Ok(self.store.get_or_try_init(|| Store::open(&self.location)).await?)
     }
 
     /// `None` if there is no database yet. A command that only reads makes none.
     async fn existing_store(&self) -> Result<Option<&Store>> {
-        if Store::exists(&self.global.db)? { self.store().await.map(Some) } else { Ok(None) }
+        if self.location.exists() { self.store().await.map(Some) } else { Ok(None) }
     }
 
     /// The job that was named, or the latest of this folder's suite, or the latest.
@@ -113,7 +117,7 @@ impl Context {
         let store = self
             .existing_store()
             .await?
-            .ok_or_else(|| crate::store::StoreError::Empty(self.global.db.clone()))?;
+            .ok_or_else(|| crate::store::StoreError::Empty(self.location.to_string()))?;
         let source = suites::find(Path::new(".")).map(|file| suites::source(&file));
         Ok((store, store.find_job(wanted, source.as_deref()).await?))
     }
@@ -125,10 +129,7 @@ impl Context {
         let results = store.results(&stored).await?;
         let mut files = outputs.files.clone();
         if keep_page && files.iter().all(|(_, format)| *format != Format::Html) {
-            files.push((
-                store.path().with_file_name("reports").join(format!("{id}.html")),
-                Format::Html,
-            ));
+            files.push((self.location.reports().join(format!("{id}.html")), Format::Html));
         }
         self.deliver(&stored, &results, pickrate_reports::summary, &files).await?;
         Ok(results)

@@ -12,32 +12,39 @@ use crate::error::{Exit, Result};
 use crate::{output, reading};
 
 pub(super) async fn jobs(context: &Context) -> Result<Exit> {
-    let jobs = match context.existing_store().await? {
-        Some(store) => store.list_jobs().await?,
-        None => Vec::new(),
+    let (jobs, workers) = match context.existing_store().await? {
+        Some(store) => (store.list_jobs().await?, store.list_workers().await?),
+        None => Default::default(),
     };
-    output::answer(&context.global, &json!({"schema": SCHEMA, "jobs": jobs}), || {
-        let mut table = Table::new(
-            "",
-            &["job", "suite", ">started (UTC)", "status", ">runs", ">errors", ">cost", "note"],
-        );
-        for job in &jobs {
-            table.push([
-                job.id.to_string(),
-                job.suite.clone(),
-                job.started(),
-                job.status.name().to_owned(),
-                format!("{}/{}", job.done, job.planned),
-                job.errors.to_string(),
-                dollars(job.cost_usd),
-                job.note(),
-            ]);
-        }
-        let block = table
-            .block()
-            .unwrap_or_else(|| Block::Text("There are no jobs yet. Try `pickrate demo`.".into()));
-        terminal::render(&Document { title: String::new(), blocks: vec![block] })
-    })?;
+    output::answer(
+        &context.global,
+        &json!({"schema": SCHEMA, "jobs": jobs, "workers": workers}),
+        || {
+            let mut table = Table::new(
+                "",
+                &["job", "suite", ">started (UTC)", "status", ">runs", ">errors", ">cost", "note"],
+            );
+            for job in &jobs {
+                table.push([
+                    job.id.to_string(),
+                    job.suite.clone(),
+                    job.started(),
+                    job.status.name().to_owned(),
+                    format!("{}/{}", job.done, job.planned),
+                    job.errors.to_string(),
+                    dollars(job.cost_usd),
+                    job.note(),
+                ]);
+            }
+            let block = table.block().unwrap_or_else(|| {
+                Block::Text("There are no jobs yet. Try `pickrate demo`.".into())
+            });
+            terminal::render(&Document {
+                title: String::new(),
+                blocks: [block].into_iter().chain(pickrate_reports::workers(&workers)).collect(),
+            })
+        },
+    )?;
     Ok(Exit::Done)
 }
 

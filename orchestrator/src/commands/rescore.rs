@@ -21,6 +21,12 @@ pub(super) async fn rescore(context: &Context, args: RescoreArgs) -> Result<Exit
     let (store, id) = context.find_job(args.job.job.as_deref()).await?;
     let coordinator = Coordinator::new(store, args.execution.jobs, args.execution.allow_host)?;
     coordinator.wait_until_free(&id).await?;
+    if args.execution.no_worker {
+        return Err(Error::Usage(
+            "`rescore` asks the judge itself; `resume --no-worker` leaves unjudged runs to workers"
+                .into(),
+        ));
+    }
     let stored = store.load(&id).await?;
     let job = new_scoring(&stored.job, &args)?;
     let budget = args.budget.map_or(stored.state.budget_usd, |budget| budget.0);
@@ -30,17 +36,26 @@ pub(super) async fn rescore(context: &Context, args: RescoreArgs) -> Result<Exit
     let judge = coordinator::Models::new(&judged_only, &job.folder, coordinator.timing)?.judge;
 
     let work = async |_: &_| {
+        // Workers carry on with a job whose coordinator was killed, and would score by the old metrics.
+        store.stop(&id, Status::Interrupted, None).await?;
+        if store.standing(&id, 0).await?.in_hand {
+            return Err(Error::Usage(format!(
+                "workers are still finishing runs of job {id}; try again when they have"
+            )));
+        }
         store.set_budget(&id, budget).await?;
         if args.suite.is_some() || args.judge.is_some() {
             apply(store, &stored, &job).await?;
         }
-        judge_all(&coordinator, &id, &job.suite, judge.as_ref()).await
+        let stop = judge_all(&coordinator, &id, &job.suite, judge.as_ref()).await;
+        store.revise(&id).await?;
+        stop
     };
     let stop = coordinator.leased(&id, &Sandbox::Process, work).await?;
 
     let last_round = stored.state.stopped.as_ref().map_or(u32::MAX, |stopped| stopped.round);
     let undecided = job.stop_rule().is_some() && stored.state.stopped.is_none();
-    if !undecided && !store.has_unfinished(&id, last_round).await? {
+    if !undecided && !store.standing(&id, last_round).await?.queued {
         store
             .set_status(&id, Status::at_the_end(&job.suite, &store.runs(&id).await?), None)
             .await?;
@@ -96,7 +111,7 @@ async fn apply(store: &Store, stored: &StoredJob, job: &Job) -> Result<()> {
             Case::new(&job.suite, record.run, &transcript).score(Judgements::new()),
         ));
     }
-    Ok(store.set_scores(id, Some(job), &scores).await?)
+    Ok(store.rescore(id, job, &scores).await?)
 }
 
 /// The exit code, if it was cut short.
@@ -116,7 +131,7 @@ async fn judge_all(
         waiting.map(|record| judging.run(record, &signals.abort)).buffer_unordered(*slots)
     );
     while let Some(outcome) = judged.next().await {
-        if let Some(halt) = outcome?.1.filter(|_| !stop.is_cancelled()) {
+        if let Some(halt) = outcome?.filter(|_| !stop.is_cancelled()) {
             output::error(halt);
             stop.cancel();
         }

@@ -136,9 +136,7 @@ fn plan(
 }
 
 async fn execute(context: &Context, plan: Plan, execution: &Execution) -> Result<JobId> {
-    Coordinator::new(context.store().await?, execution.jobs, execution.allow_host)?
-        .start(plan)
-        .await
+    Coordinator::of(context.store().await?, execution)?.start(plan).await
 }
 
 pub(super) async fn resume(
@@ -154,7 +152,7 @@ pub(super) async fn resume(
     if retry_writes {
         store.forgive_writes(&id).await?;
     }
-    Coordinator::new(store, execution.jobs, execution.allow_host)?.resume(&id).await?;
+    Coordinator::of(store, &execution)?.resume(&id).await?;
     context.conclude(&id, &execution.outputs).await
 }
 

@@ -1,5 +1,6 @@
 //! What must hold before a job may start or go on. None of it needs an engine or costs a request.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pickrate_core::job::SandboxKind;
@@ -16,34 +17,52 @@ use crate::judge::Judge;
 /// A suite's models and its live server, each with its credentials.
 pub(crate) struct Models {
     /// By agent.
-    pub agents: Vec<Upstream>,
+    pub agents: BTreeMap<usize, Upstream>,
     pub judge: Option<Judge>,
     pub live: Option<Arc<Connector>>,
 }
 
 impl Models {
     pub(crate) fn new(suite: &Suite, folder: &str, timing: Timing) -> Result<Self> {
-        let secrets = Secrets::from_env();
-        if serde_json::to_vec(suite).is_ok_and(|frozen| secrets.are_in(&frozen)) {
-            return Err(Error::Usage(
-                "the suite or one of its files holds the value of an API key, which would be stored and shown to the agent; take it out".into(),
-            ));
-        }
-        let mut providers = Providers::new(&suite.prices, &secrets, timing);
-        let agents = suite
-            .agents
-            .iter()
-            .map(|agent| providers.upstream(&agent.model))
-            .collect::<Result<_, _>>()?;
+        let (models, lacks) = Self::available(suite, folder, timing)?;
+        lacks.into_iter().next().map_or(Ok(models), Err)
+    }
+
+    /// Those that this process has the keys for, and what it lacks for the others.
+    pub(crate) fn available(
+        suite: &Suite,
+        folder: &str,
+        timing: Timing,
+    ) -> Result<(Self, Vec<Error>)> {
+        let secrets = check_secrets(suite)?;
+        let (mut providers, mut lacks) =
+            (Providers::new(&suite.prices, &secrets, timing), Vec::new());
+        let upstreams =
+            suite.agents.iter().map(|agent| providers.upstream(&agent.model)).enumerate();
+        let agents = upstreams
+            .filter_map(|(agent, upstream)| {
+                Some((agent, upstream.map_err(|lack| lacks.push(lack.into())).ok()?))
+            })
+            .collect();
+        let judge = Judge::new(suite, folder, &mut providers, timing)
+            .map_err(|lack| lacks.push(lack.into()))
+            .ok()
+            .flatten();
         let live = suite
             .live
             .as_ref()
             .map(|live| Connector::new(&live.address, live.timeout, folder).map(Arc::new));
-        Ok(Self {
-            agents,
-            live: live.transpose().map_err(Error::Usage)?,
-            judge: Judge::new(suite, folder, &mut providers, timing)?,
-        })
+        Ok((Self { agents, judge, live: live.transpose().map_err(Error::Usage)? }, lacks))
+    }
+}
+
+pub(crate) fn check_secrets(suite: &Suite) -> Result<Secrets> {
+    let secrets = Secrets::from_env();
+    match serde_json::to_vec(suite).is_ok_and(|frozen| secrets.are_in(&frozen)) {
+        true => Err(Error::Usage(
+            "the suite or one of its files holds the value of an API key, which would be stored and shown to the agent; take it out".into(),
+        )),
+        false => Ok(secrets),
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use pickrate_core::job::{JobId, RunId};
 use pickrate_core::judge::Question;
 use pickrate_core::results::RunRecord;
-use pickrate_core::score::{Case, Judgement, Judgements, Score};
+use pickrate_core::score::{Case, Judgement, Judgements};
 use pickrate_core::suite::{JudgeBy, Suite};
 use pickrate_core::{digest, text};
 use pickrate_worker::provider::{AccessError, Providers, Secrets};
@@ -54,12 +54,12 @@ pub(crate) struct Judging<'a> {
 }
 
 impl Judging<'_> {
-    /// Stores and returns the run's score with whatever answers were got, also if a halt cut them short.
+    /// Stores the run's score with whatever answers were got. If a halt cut them short, it waits for the judge again.
     pub(crate) async fn run(
         &self,
         record: &RunRecord,
         abort: &CancellationToken,
-    ) -> Result<(Score, Option<Halt>), StoreError> {
+    ) -> Result<Option<Halt>, StoreError> {
         let transcript =
             self.store.transcript(&RunId { job: self.id.clone(), number: record.number }).await?;
         let case = Case::new(self.suite, record.run, &transcript);
@@ -76,9 +76,10 @@ impl Judging<'_> {
                 None => Some(Halt("the judging was stopped".into())),
             },
         };
-        let score = case.score(judgements);
-        self.store.set_scores(self.id, None, &[(record.number, score.clone())]).await?;
-        Ok((score, halt))
+        self.store
+            .set_score(self.id, record.number, &case.score(judgements), halt.is_some())
+            .await?;
+        Ok(halt)
     }
 }
 

@@ -1,4 +1,6 @@
-//! Spend, and the budget that stops a job.
+//! What all requests to providers go through: spend, the budget that stops a job, and waits that providers ask for.
+
+use std::time::Duration;
 
 use async_trait::async_trait;
 use pickrate_core::job::JobId;
@@ -7,8 +9,7 @@ use pickrate_core::results::Spend;
 use pickrate_reports::figures::dollars;
 use pickrate_worker::{Charge, Halt, Ledger};
 
-use sqlx::Row;
-
+use super::sql::sql;
 use super::{Result, Store, StoreError};
 
 /// More than any request has, and little enough that no sum overflows.
@@ -35,6 +36,27 @@ impl Ledger for JobLedger {
         let written = tokio::spawn(async move { ledger.append(&charge).await });
         written.await.map_err(|error| Halt(error.to_string()))?.map_err(halt)
     }
+
+    async fn pause(&self, provider: &str, time: Duration) -> Result<(), Halt> {
+        let pause = sql!(
+            "INSERT INTO pauses (provider, ends) VALUES ($1, now_ms() + $2)
+             ON CONFLICT (provider) DO UPDATE SET ends = excluded.ends WHERE pauses.ends < excluded.ends",
+            provider, time
+        );
+        self.store.db.run(pause).await.map_err(halt)
+    }
+
+    async fn pause_left(&self, provider: &str) -> Result<Option<Duration>, Halt> {
+        let left = self.store.db.column::<i64>(sql!(
+            "SELECT ends - now_ms() FROM pauses WHERE provider = $1 AND ends > now_ms()",
+            provider
+        ));
+        Ok(left
+            .await
+            .map_err(halt)?
+            .pop()
+            .map(|millis| Duration::from_millis(millis.max(1) as u64)))
+    }
 }
 
 fn halt(error: StoreError) -> Halt {
@@ -44,42 +66,26 @@ fn halt(error: StoreError) -> Halt {
 impl JobLedger {
     async fn append(&self, charge: &Charge) -> Result<()> {
         let Usage { input, output, cache_read, cache_write } = charge.usage;
-        let mut transaction = self.store.write().await?;
-        let insert = sqlx::query(
-            "INSERT INTO ledger (job, run, model, broken, cost_usd, input, output, cache_read, cache_write)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-        );
-        let insert = insert
-            .bind(&self.job.0)
-            .bind(self.run)
-            .bind(&charge.model)
-            .bind(charge.broken)
-            .bind(charge.cost_usd);
-        let counts =
+        let [input, output, cache_read, cache_write] =
             [input, output, cache_read, cache_write].map(|tokens| tokens.min(MOST_TOKENS) as i64);
-        counts
-            .into_iter()
-            .fold(insert, |insert, tokens| insert.bind(tokens))
-            .execute(&mut *transaction)
-            .await?;
-        let total =
-            sqlx::query("UPDATE jobs SET spent_usd = spent_usd + coalesce($2, 0) WHERE id = $1");
-        total.bind(&self.job.0).bind(charge.cost_usd).execute(&mut *transaction).await?;
-        Ok(transaction.commit().await?)
+        self.store.db.run(sql!(
+            "INSERT INTO ledger (id, job, run, model, broken, cost_usd, input, output, cache_read, cache_write)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING",
+            rand::random::<i64>(), &self.job, self.run, &*charge.model, u32::from(charge.broken), charge.cost_usd, input, output, cache_read, cache_write
+        )).await
     }
 }
 
 impl Store {
     /// Why no more may be spent on `job`. A rerun of a baseline's configuration spends its parent's budget.
     pub(crate) async fn over_budget(&self, job: &JobId) -> Result<Option<Halt>> {
-        let standing = sqlx::query_as(
+        let standing = sql!(
             "SELECT budget_usd,
                 (SELECT sum(spent_usd) FROM jobs WHERE id = payer.id OR parent = payer.id),
                 (SELECT model FROM ledger WHERE job IN (payer.id, $1) AND cost_usd IS NULL LIMIT 1)
-             FROM jobs AS payer WHERE id = (SELECT coalesce(parent, id) FROM jobs WHERE id = $1) AND budget_usd IS NOT NULL",
+             FROM jobs AS payer WHERE id = (SELECT coalesce(parent, id) FROM jobs WHERE id = $1) AND budget_usd IS NOT NULL", job
         );
-        let standing: Option<(f64, f64, Option<String>)> =
-            standing.bind(&job.0).fetch_optional(&self.pool).await?;
+        let standing: Option<(f64, f64, Option<String>)> = self.db.first(standing).await?;
         Ok(match standing {
             Some((_, _, Some(model))) => Some(Halt(format!(
                 "the budget cannot be kept, since a reply from {model} gave no token counts or used tokens that have no \
@@ -95,37 +101,29 @@ impl Store {
     }
 
     pub(crate) async fn set_budget(&self, job: &JobId, budget_usd: Option<f64>) -> Result<()> {
-        sqlx::query("UPDATE jobs SET budget_usd = $2 WHERE id = $1")
-            .bind(&job.0)
-            .bind(budget_usd)
-            .execute(&self.pool)
-            .await?;
-        Ok(())
+        self.db.run(sql!("UPDATE jobs SET budget_usd = $2 WHERE id = $1", job, budget_usd)).await
     }
 
     /// The agents' and the judge's.
     pub(super) async fn spend(&self, job: &JobId) -> Result<(Spend, Spend)> {
-        let sums = sqlx::query(
-            "SELECT run IS NULL AS judge, count(*) AS requests, sum(broken) AS broken, sum(input) AS input,
-                sum(output) AS output, sum(cache_read) AS cache_read, sum(cache_write) AS cache_write,
-                CASE WHEN count(cost_usd) = count(*) THEN sum(cost_usd) END AS cost_usd
+        let sums = self.db.all(sql!(
+            "SELECT run IS NULL, count(*), CAST(sum(broken) AS BIGINT), CAST(sum(input) AS BIGINT), CAST(sum(output) AS BIGINT),
+                CAST(sum(cache_read) AS BIGINT), CAST(sum(cache_write) AS BIGINT), CASE WHEN count(cost_usd) = count(*) THEN sum(cost_usd) END
              FROM ledger WHERE job = $1 GROUP BY 1",
-        );
+            job
+        ));
         let mut spend =
             [Spend { requests: 0, broken: 0, tokens: Usage::default(), cost_usd: Some(0.0) }; 2];
-        for row in sums.bind(&job.0).fetch_all(&self.pool).await? {
-            let sum = |column| row.try_get::<u64, _>(column);
-            let tokens = Usage {
-                input: sum("input")?,
-                output: sum("output")?,
-                cache_read: sum("cache_read")?,
-                cache_write: sum("cache_write")?,
-            };
-            spend[sum("judge")? as usize] = Spend {
-                requests: sum("requests")?,
-                broken: sum("broken")?,
-                tokens,
-                cost_usd: row.try_get("cost_usd")?,
+        for (is_judge, requests, broken, input, output, cache_read, cache_write, cost_usd) in
+            sums.await?
+        {
+            let [requests, broken, input, output, cache_read, cache_write] =
+                [requests, broken, input, output, cache_read, cache_write].map(i64::unsigned_abs);
+            spend[if is_judge { 1 } else { 0 }] = Spend {
+                requests,
+                broken,
+                tokens: Usage { input, output, cache_read, cache_write },
+                cost_usd,
             };
         }
         Ok(spend.into())

@@ -1,53 +1,55 @@
-//! The database: jobs, the queue of their runs, transcripts, spend and baselines.
+//! The database, SQLite or PostgreSQL: jobs, the queue of their runs, transcripts, spend and baselines.
 //!
 //! Every change that must not be half made is one transaction, so a kill at any moment leaves a
 //! store from which the job can be resumed.
 
 mod jobs;
+mod judging;
 mod labels;
 mod ledger;
+mod open;
 mod queue;
+mod rounds;
 mod scores;
+mod sql;
+#[cfg(test)]
+mod tests;
 mod workers;
 
 pub(crate) use jobs::{NewJob, StoredJob};
 pub(crate) use ledger::JobLedger;
-pub(crate) use queue::{Claim, ClaimJournal, Recorded};
+pub(crate) use open::{DEFAULT_PATH, Location};
+pub(crate) use queue::{Claim, ClaimJournal, Claimed, Recorded, Wanted};
+pub(crate) use rounds::{OpenJob, Seen};
 pub(crate) use workers::Lease;
-
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::migrate::MigrateError;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{Sqlite, SqlitePool, Transaction};
+use sqlx::postgres::PgListener;
+use sqlx::sqlite::SqliteError;
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::output::folder_of;
-
-pub(crate) const DEFAULT_PATH: &str = ".pickrate/pickrate.db";
-
-/// For another process's write, or this one's, to end.
-const PATIENCE: Duration = Duration::from_secs(120);
+use sql::{Db, sql};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum StoreError {
-    #[error("--db takes the path of a SQLite file; this release cannot use a database server")]
-    NotAPath,
+    #[error(
+        "--db takes the path of a SQLite file, or an address such as postgres://USER:PASSWORD@HOST/DATABASE"
+    )]
+    Address,
     #[error(
         "there are no jobs yet in {0}; start one with `pickrate run`, or name another database with --db"
     )]
-    Empty(PathBuf),
+    Empty(String),
     #[error("{0}")]
     NotFound(String),
     #[error("{0} is not a pickrate database; name another with --db")]
-    Foreign(PathBuf),
+    Foreign(String),
     #[error("{0} was written by a newer pickrate; upgrade to read it")]
     Newer(String),
-    #[error("the database {path} cannot be opened: {cause}")]
-    Open { path: PathBuf, cause: String },
+    #[error("the database {location} cannot be opened: {cause}")]
+    Open { location: String, cause: String },
     #[error(
         "the database could not be written ({0}), most likely because its disk is full; what it held is safe, so free some space and resume"
     )]
@@ -63,24 +65,31 @@ impl StoreError {
     pub(crate) fn is_the_users(&self) -> bool {
         matches!(
             self,
-            Self::NotAPath | Self::Empty(_) | Self::NotFound(_) | Self::Foreign(_) | Self::Newer(_)
+            Self::Address | Self::Empty(_) | Self::NotFound(_) | Self::Foreign(_) | Self::Newer(_)
         )
     }
 }
 
-/// SQLite's primary result codes.
-const IO_ERROR: u32 = 10;
-const FULL: u32 = 13;
-const NOT_A_DATABASE: u32 = 26;
-
-fn result_code(error: &sqlx::Error) -> Option<u32> {
-    Some(error.as_database_error()?.code()?.parse::<u32>().ok()? & 0xff)
+/// SQLite's primary result code.
+fn sqlite_code(error: &sqlx::Error) -> Option<u32> {
+    let error = error
+        .as_database_error()
+        .filter(|error| error.try_downcast_ref::<SqliteError>().is_some())?;
+    Some(error.code()?.parse::<u32>().ok()? & 0xff)
 }
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
-        match (result_code(&error), error.as_database_error()) {
-            (Some(FULL | IO_ERROR), Some(cause)) => Self::Full(cause.message().to_owned()),
+        const IO_ERROR: u32 = 10;
+        const FULL: u32 = 13;
+        const SERVER_FULL: &str = "53100";
+        match error.as_database_error() {
+            Some(cause)
+                if matches!(sqlite_code(&error), Some(FULL | IO_ERROR))
+                    || cause.code().is_some_and(|code| code == SERVER_FULL) =>
+            {
+                Self::Full(cause.message().to_owned())
+            }
             _ => Self::Query(error),
         }
     }
@@ -90,94 +99,82 @@ type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 #[derive(Clone)]
 pub(crate) struct Store {
-    pool: SqlitePool,
-    path: PathBuf,
+    db: Db,
+    location: Location,
     id: String,
+    /// Marked when workers have something new to look at, and when this process has ended a run or a judging.
+    news: watch::Sender<()>,
+    endings: watch::Sender<()>,
 }
 
 impl Store {
-    pub(crate) fn exists(path: &Path) -> Result<bool> {
-        refuse_url(path).map(|()| path.exists())
-    }
-
-    pub(crate) async fn open(path: &Path) -> Result<Self> {
-        refuse_url(path)?;
-        let failed = |cause: &dyn std::fmt::Display| StoreError::Open {
-            path: path.to_owned(),
-            cause: cause.to_string(),
-        };
-        let explain = |error: sqlx::Error| match result_code(&error) {
-            Some(NOT_A_DATABASE) => StoreError::Foreign(path.to_owned()),
-            Some(FULL | IO_ERROR) => error.into(),
-            _ => failed(&error),
-        };
-        let folder = folder_of(path);
-        if !folder.exists() {
-            fs::create_dir_all(folder).map_err(|error| failed(&error))?;
-            if path == Path::new(DEFAULT_PATH) {
-                fs::write(folder.join(".gitignore"), "*\n").map_err(|error| failed(&error))?;
-            }
-        }
-        // Two processes must not both find a new database empty. Where folders cannot be locked, one fails.
-        let _only_one = fs::File::open(folder).and_then(|folder| folder.lock().map(|()| folder));
-
-        let options = SqliteConnectOptions::new()
-            .filename(path)
-            .create_if_missing(true)
-            .busy_timeout(PATIENCE);
-        // One connection: SQLite has one writer, and a queue here is fairer than its own polling.
-        let pool = SqlitePoolOptions::new().max_connections(1).acquire_timeout(2 * PATIENCE);
-        let probe = pool.clone().connect_with(options.clone()).await.map_err(explain)?;
-        let tables = sqlx::query_scalar("SELECT name FROM sqlite_master WHERE type = 'table'")
-            .fetch_all(&probe)
-            .await;
-        probe.close().await;
-        let tables: Vec<String> = tables.map_err(explain)?;
-        if tables.iter().any(|table| table != "_sqlx_migrations")
-            && !tables.iter().any(|table| table == "job_inputs")
-        {
-            return Err(StoreError::Foreign(path.to_owned()));
-        }
-        // `Full` also keeps a paid run through a power cut.
-        let options =
-            options.journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full);
-        let pool = pool.connect_with(options).await.map_err(explain)?;
-        sqlx::migrate!("migrations/sqlite").run(&pool).await.map_err(|error| match error {
-            MigrateError::VersionMissing(_) => StoreError::Newer(path.display().to_string()),
-            MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => {
-                explain(error)
-            }
-            other => failed(&other),
-        })?;
-        let id = sqlx::query_scalar("SELECT id FROM store").fetch_one(&pool).await?;
-        Ok(Self { pool, path: path.to_owned(), id })
+    pub(crate) async fn open(location: &Location) -> Result<Self> {
+        let db = location.open().await?;
+        let (id,) = db.one(sql!("SELECT id FROM store")).await?;
+        Ok(Self {
+            db,
+            location: location.clone(),
+            id,
+            news: Default::default(),
+            endings: Default::default(),
+        })
     }
 
     pub(crate) fn id(&self) -> &str {
         &self.id
     }
 
-    pub(crate) fn path(&self) -> &Path {
-        &self.path
+    pub(crate) fn location(&self) -> &Location {
+        &self.location
     }
 
-    /// Folds the write-ahead log into the file, so that a copy of the file alone is whole.
+    /// Folds SQLite's write-ahead log into its file, so that a copy of the file alone is whole.
     pub(crate) async fn close(&self) {
-        self.pool.close().await;
+        match &self.db {
+            Db::Sqlite(pool) => pool.close().await,
+            Db::Postgres(pool) => {
+                drop(tokio::time::timeout(std::time::Duration::from_secs(1), pool.close()).await)
+            }
+        }
     }
 
-    /// Takes the write lock at once. A transaction that reads first could not wait for it later.
-    async fn write(&self) -> Result<Transaction<'static, Sqlite>> {
-        Ok(self.pool.begin_with("BEGIN IMMEDIATE").await?)
+    /// Changes when there may be new work, or a job has stopped. News can be missed, so poll as well.
+    /// Other processes' news comes only from a server, and for as long as the handle lives.
+    pub(crate) fn news(&self) -> (watch::Receiver<()>, AbortOnDropHandle<()>) {
+        let (db, news, channel) = (self.db.clone(), self.news.clone(), self.channel());
+        let listening = tokio::spawn(async move {
+            let Db::Postgres(pool) = db else { return };
+            loop {
+                if let Ok(mut listener) = PgListener::connect_with(&pool).await
+                    && listener.listen(&channel).await.is_ok()
+                {
+                    while listener.recv().await.is_ok() {
+                        news.send_replace(());
+                    }
+                }
+                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            }
+        });
+        (self.news.subscribe(), AbortOnDropHandle::new(listening))
     }
-}
 
-fn refuse_url(path: &Path) -> Result<()> {
-    if path.to_string_lossy().contains("://") { Err(StoreError::NotAPath) } else { Ok(()) }
-}
+    pub(crate) fn endings(&self) -> watch::Receiver<()> {
+        self.endings.subscribe()
+    }
 
-fn now() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+    async fn announce(&self) -> Result<()> {
+        self.news.send_replace(());
+        match self.db {
+            Db::Sqlite(_) => Ok(()),
+            Db::Postgres(_) => {
+                self.db.run(sql!("SELECT pg_notify($1, '')", &*self.channel())).await
+            }
+        }
+    }
+
+    fn channel(&self) -> String {
+        format!("pickrate_{}", self.id)
+    }
 }
 
 fn damaged(cause: impl std::fmt::Display) -> StoreError {
@@ -197,8 +194,8 @@ fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
 }
 
 /// `formats` are the one it was written in and the newest that this release reads.
-fn unpack<T: DeserializeOwned>(what: &str, formats: (u32, u32), packed: &[u8]) -> Result<T> {
-    if formats.0 > formats.1 {
+fn unpack<T: DeserializeOwned>(what: &str, formats: (i64, u32), packed: &[u8]) -> Result<T> {
+    if formats.0 > formats.1.into() {
         return Err(StoreError::Newer(what.to_owned()));
     }
     let json = zstd::decode_all(packed).map_err(damaged)?;

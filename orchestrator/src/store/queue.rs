@@ -1,25 +1,28 @@
 //! The queue of runs. A run is claimed as a numbered attempt, and only its latest attempt may end it.
+//!
+//! Whatever ends an attempt locks its row first and its run's second, so no two can deadlock.
 
 use async_trait::async_trait;
 use pickrate_core::job::{JobId, RunId};
 use pickrate_core::plan::Run;
-use pickrate_core::score::Score;
+use pickrate_core::score::{Outcome, Score};
 use pickrate_core::transcript::{self, Ending, FaultKind, Transcript};
 use pickrate_worker::live::Journal;
-use sqlx::{Row, SqliteConnection, sqlite::SqliteRow};
 
-use super::{Lease, Result, Store, StoreError, now, pack, to_json};
+use super::scores::RunRow;
+use super::sql::{Tx, numbers, sql};
+use super::{Lease, Result, Store, pack, to_json};
 
 /// Attempts that may end in an error before the run is given up.
 const ATTEMPTS: u32 = 3;
+/// After this many workers have died on a run it is run alone, and after one more it is given up.
+const SUSPECT: i64 = 2;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Claim {
     pub id: RunId,
     pub run: Run,
     pub attempt: u32,
-    /// Its worker has died twice while running it, so no other run is put at risk beside it.
-    pub alone: bool,
 }
 
 impl Claim {
@@ -33,6 +36,28 @@ pub(super) fn attempt_label(run: &RunId, attempt: u32) -> String {
     format!("{run}.{attempt}")
 }
 
+/// What a worker asks of the queue.
+pub(crate) struct Wanted<'a> {
+    pub job: &'a JobId,
+    pub agents: &'a [usize],
+    pub most: usize,
+    /// The job's own limit on runs at once.
+    pub concurrency: Option<u32>,
+    /// The worker has no other run.
+    pub idle: bool,
+    /// The id of the image that a run would get.
+    pub image: &'a (dyn Fn(Run) -> String + Sync),
+}
+
+#[derive(Debug)]
+pub(crate) enum Claimed {
+    Runs(Vec<Claim>),
+    /// Workers have died on it, so no other run is put at risk beside it.
+    Alone(Claim),
+    /// Such a run is next, and waits for a worker that is idle.
+    WhenIdle,
+}
+
 /// What became of a run when an attempt's result was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Recorded {
@@ -43,91 +68,79 @@ pub(crate) enum Recorded {
     TooLate,
 }
 
-pub(super) async fn append(
-    connection: &mut SqliteConnection,
-    job: &JobId,
-    runs: &[Run],
-) -> Result<()> {
-    for runs in runs.chunks(10_000) {
+pub(super) async fn append(tx: &mut Tx, job: &JobId, after: usize, runs: &[Run]) -> Result<()> {
+    // JSON keeps it one short statement, where a list of values would be parsed and planned anew for each batch.
+    let rows = match tx {
+        Tx::Sqlite(_) => "SELECT key + 1 AS place, value FROM json_each($3)",
+        Tx::Postgres(_) => {
+            "SELECT place, value FROM jsonb_array_elements($3::jsonb) WITH ORDINALITY AS items (value, place)"
+        }
+    };
+    let insert = format!(
+        "INSERT INTO runs (job, number, agent, variant, prompt, repeat)
+         SELECT $1, $2 + place, CAST(value ->> 0 AS BIGINT), CAST(value ->> 1 AS BIGINT), CAST(value ->> 2 AS BIGINT), CAST(value ->> 3 AS BIGINT)
+         FROM ({rows}) AS planned"
+    );
+    const BATCH: usize = 10_000;
+    for (batch, runs) in runs.chunks(BATCH).enumerate() {
         let rows: Vec<_> =
             runs.iter().map(|run| (run.agent, run.variant, run.prompt, run.repeat)).collect();
-        let last = sqlx::query_scalar("SELECT coalesce(max(number), 0) FROM runs WHERE job = $1");
-        let last: u32 = last.bind(&job.0).fetch_one(&mut *connection).await?;
-        let insert = sqlx::query(
-            "INSERT INTO runs (job, number, agent, variant, prompt, repeat)
-             SELECT $1, $2 + key + 1, value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM json_each($3)",
-        );
-        insert.bind(&job.0).bind(last).bind(to_json(&rows)?).execute(&mut *connection).await?;
+        tx.run(sql!(insert.clone(), job, after + batch * BATCH, &*to_json(&rows)?)).await?;
     }
     Ok(())
 }
 
-pub(super) fn run_of(row: &SqliteRow) -> Result<Run> {
-    let place = |column| row.try_get::<u32, _>(column).map(|place| place as usize);
-    Ok(Run {
-        agent: place("agent")?,
-        variant: place("variant")?,
-        prompt: place("prompt")?,
-        repeat: row.try_get("repeat")?,
-    })
-}
-
 impl Store {
-    /// Adds `runs` to a job that has `after` of them. If it has more, another process has added them already.
+    /// Adds `runs` to a job that has `after` of them. If it has more, they have been added already.
     pub(crate) async fn enqueue(&self, job: &JobId, after: usize, runs: &[Run]) -> Result<()> {
-        let mut transaction = self.write().await?;
-        let last = sqlx::query_scalar("SELECT max(number) FROM runs WHERE job = $1").bind(&job.0);
-        let last: u32 = last.fetch_one(&mut *transaction).await?;
-        if last as usize == after {
-            append(&mut transaction, job, runs).await?;
-        }
-        Ok(transaction.commit().await?)
+        self.db
+            .transaction(|mut tx| async move {
+                tx.run(sql!("SELECT 1 FROM jobs WHERE id = $1 FOR NO KEY UPDATE", job)).await?;
+                if tx.first(sql!("SELECT max(number) FROM runs WHERE job = $1", job)).await?
+                    == Some((after as i64,))
+                {
+                    append(&mut tx, job, after, runs).await?;
+                }
+                tx.commit().await
+            })
+            .await
     }
 
-    /// The next run of rounds 1 to `last_round`. `image` gives the id of a run's, and `idle` is whether the worker has no other run.
-    pub(crate) async fn claim<'a>(
-        &self,
-        job: &JobId,
-        last_round: u32,
-        lease: &Lease,
-        image: impl Fn(Run) -> &'a str,
-        idle: bool,
-    ) -> Result<Option<Claim>> {
-        let mut transaction = self.write().await?;
-        let next = sqlx::query(
-            "SELECT * FROM runs INDEXED BY runs_by_state WHERE job = $1 AND state = 'queued' 
-             ORDER BY repeat, failures, number LIMIT 1",
-        );
-        let Some(row) = next.bind(&job.0).fetch_optional(&mut *transaction).await? else {
-            return Ok(None);
-        };
-        let (run, number, attempt) =
-            (run_of(&row)?, row.try_get("number")?, row.try_get::<u32, _>("attempt")? + 1);
-        let alone = row.try_get::<u32, _>("losses")? >= 2;
-        let is_full = sqlx::query_scalar(
-            "SELECT coalesce(concurrency <= (SELECT count(*) FROM runs WHERE job = $1 AND state = 'running'), false) FROM jobs WHERE id = $1",
-        );
-        if is_full.bind(&job.0).fetch_one(&mut *transaction).await?
-            || run.repeat > last_round
-            || (alone && !idle)
-        {
-            return Ok(None);
-        }
-        let take = sqlx::query(
-            "UPDATE runs SET state = 'running', attempt = $3 WHERE job = $1 AND number = $2",
-        );
-        take.bind(&job.0).bind(number).bind(attempt).execute(&mut *transaction).await?;
-        sqlx::query("INSERT INTO attempts (job, run, number, worker, image, started) VALUES ($1, $2, $3, $4, $5, $6)")
-            .bind(&job.0)
-            .bind(number)
-            .bind(attempt)
-            .bind(lease.worker())
-            .bind(image(run))
-            .bind(now())
-            .execute(&mut *transaction)
-            .await?;
-        transaction.commit().await?;
-        Ok(Some(Claim { id: RunId { job: job.clone(), number }, run, attempt, alone }))
+    /// The next runs of a running job's open rounds.
+    pub(crate) async fn claim(&self, lease: &Lease, wanted: &Wanted<'_>) -> Result<Claimed> {
+        let &Wanted { job, agents, most, concurrency, idle, image } = wanted;
+        self.db.transaction(|mut tx| async move {
+            let mut most = most;
+            if let Some(limit) = concurrency {
+                tx.run(sql!("SELECT 1 FROM jobs WHERE id = $1 FOR NO KEY UPDATE", job)).await?;
+                let open = tx.all::<()>(sql!("SELECT 1 FROM attempts WHERE job = $1 AND ended IS NULL", job)).await?.len();
+                most = most.min((limit as usize).saturating_sub(open));
+            }
+            let next = format!(
+                "SELECT * FROM runs WHERE job = $1 AND state = 'queued' AND agent IN ({})
+                 AND repeat <= (SELECT open_round FROM jobs WHERE id = $1 AND status = 'running')
+                 ORDER BY repeat, failures, number LIMIT $2 FOR UPDATE SKIP LOCKED",
+                numbers(agents.iter().copied())
+            );
+            let mut rows: Vec<RunRow> = tx.all(sql!(next, job, most)).await?;
+            let suspect = rows.iter().position(|row| row.losses >= SUSPECT);
+            rows.truncate(match suspect {
+                Some(0) => usize::from(idle),
+                first => first.unwrap_or(most),
+            });
+            let mut claims = Vec::new();
+            for row in rows {
+                let claim = Claim { id: RunId { job: job.clone(), number: row.number as u32 }, run: row.run(), attempt: row.attempt as u32 + 1 };
+                tx.run(sql!("UPDATE runs SET state = 'running', attempt = $3 WHERE job = $1 AND number = $2", job, row.number, claim.attempt)).await?;
+                tx.run(sql!(
+                    "INSERT INTO attempts (job, run, number, worker, image, started) VALUES ($1, $2, $3, $4, $5, now_ms())",
+                    job, row.number, claim.attempt, lease.worker(), &*image(claim.run)
+                )).await?;
+                claims.push(claim);
+            }
+            tx.commit().await?;
+            Ok(if suspect == Some(0) { claims.pop().map_or(Claimed::WhenIdle, Claimed::Alone) } else { Claimed::Runs(claims) })
+        }).await
     }
 
     /// Writes an attempt's transcript and its run's score together. Only an error is ever retried.
@@ -137,95 +150,116 @@ impl Store {
         transcript: &Transcript,
         score: &Score,
     ) -> Result<Recorded> {
-        let (packed, score) = (pack(transcript)?, to_json(score)?);
-        let mut transaction = self.write().await?;
-        if !close(
-            &mut transaction,
-            (&claim.id, claim.attempt),
-            &transcript.ending.to_string(),
-            Some((transcript.format, packed)),
-        )
-        .await?
-        {
-            return Ok(Recorded::TooLate);
-        }
-        let state: String = sqlx::query_scalar(
-            "UPDATE runs SET
-                state = CASE WHEN NOT $3 THEN 'ended' WHEN failures + 1 < $4 AND NOT wrote THEN 'queued' ELSE 'failed' END,
-                score = CASE WHEN $3 AND failures + 1 < $4 AND NOT wrote THEN NULL ELSE $5 END,
-                retries = retries + ($3 AND failures + 1 < $4 AND NOT wrote),
-                failures = failures + $3
-             WHERE job = $1 AND number = $2 RETURNING state",
-        )
-        .bind(&claim.id.job.0)
-        .bind(claim.id.number)
-        .bind(matches!(transcript.ending, Ending::Error(_)))
-        .bind(ATTEMPTS)
-        .bind(score)
-        .fetch_one(&mut *transaction)
-        .await?;
-        transaction.commit().await?;
-        Ok(if state == "queued" { Recorded::Requeued } else { Recorded::Ended })
+        let (RunId { job, number }, packed, json) =
+            (&claim.id, &pack(transcript)?, &*to_json(score)?);
+        let (outcome, failed) =
+            (&*transcript.ending.to_string(), matches!(transcript.ending, Ending::Error(_)));
+        let judge =
+            score.outcomes.values().any(|outcome| *outcome == Outcome::Unjudged).then_some("");
+        let recorded = self.db.transaction(|mut tx| async move {
+            if !close(&mut tx, (&claim.id, claim.attempt), outcome, Some(packed)).await? {
+                return Ok(Recorded::TooLate);
+            }
+            let retry = sql!(
+                "UPDATE runs SET state = 'queued', failures = failures + 1, retries = retries + 1
+                 WHERE job = $1 AND number = $2 AND failures + 1 < $3 AND NOT wrote RETURNING 1",
+                job, *number, ATTEMPTS
+            );
+            if failed && tx.first::<()>(retry).await?.is_some() {
+                return tx.commit().await.map(|()| Recorded::Requeued);
+            }
+            tx.run(sql!(
+                "UPDATE runs SET state = $3, score = $4, judge = $5, failures = failures + $6 WHERE job = $1 AND number = $2",
+                job, *number, if failed { "failed" } else { "ended" }, json, judge, u32::from(failed)
+            )).await?;
+            tx.commit().await.map(|()| Recorded::Ended)
+        }).await;
+        self.endings.send_replace(());
+        recorded
     }
 
-    /// Puts a run back without using up an attempt.
-    pub(crate) async fn release(&self, claim: &Claim, why: &str) -> Result<()> {
-        let mut transaction = self.write().await?;
-        put_back(&mut transaction, &claim.id, claim.attempt, &format!("halted: {why}")).await?;
-        Ok(transaction.commit().await?)
+    /// Puts a run back without using up an attempt. `false` if it had been taken from this attempt.
+    pub(crate) async fn release(&self, attempt: (&RunId, u32), why: &str) -> Result<bool> {
+        let released = self
+            .db
+            .transaction(|mut tx| async move {
+                let released = put_back(&mut tx, attempt, &format!("halted: {why}"), false).await?;
+                tx.commit().await.map(|()| released)
+            })
+            .await;
+        self.endings.send_replace(());
+        released
     }
 
     /// Gives every run that has not been scored all its attempts again, unless its prompt is one of `except`.
     pub(crate) async fn requeue_failed(&self, job: &JobId, except: &[usize]) -> Result<()> {
-        let requeue = sqlx::query(
-            "UPDATE runs SET retries = retries + (state = 'failed'), state = 'queued', failures = 0, score = NULL
-             WHERE job = $1 AND state IN ('failed', 'queued') AND failures > 0 AND NOT wrote
-                AND prompt NOT IN (SELECT value FROM json_each($2))",
+        let requeue = format!(
+            "UPDATE runs SET retries = retries + CASE WHEN state = 'failed' THEN 1 ELSE 0 END, state = 'queued', failures = 0, score = NULL
+             WHERE job = $1 AND state IN ('failed', 'queued') AND failures > 0 AND NOT wrote AND prompt NOT IN ({})",
+            numbers(except.iter().copied())
         );
-        requeue.bind(&job.0).bind(to_json(&except)?).execute(&self.pool).await?;
-        Ok(())
+        self.db.run(sql!(requeue, job)).await
     }
 
     /// Lets `resume` try again the failed runs that had written to a live server.
     pub(crate) async fn forgive_writes(&self, job: &JobId) -> Result<()> {
-        let forgive =
-            sqlx::query("UPDATE runs SET wrote = false WHERE job = $1 AND state = 'failed'");
-        forgive.bind(&job.0).execute(&self.pool).await?;
-        Ok(())
-    }
-
-    /// Whether any run of rounds 1 to `last_round` has yet to end.
-    pub(crate) async fn has_unfinished(&self, job: &JobId, last_round: u32) -> Result<bool> {
-        let any = sqlx::query_scalar(
-            "SELECT EXISTS (SELECT 1 FROM runs WHERE job = $1 AND state IN ('queued', 'running') AND repeat <= $2)",
-        );
-        Ok(any.bind(&job.0).bind(last_round).fetch_one(&self.pool).await?)
+        self.db
+            .run(sql!("UPDATE runs SET wrote = false WHERE job = $1 AND state = 'failed'", job))
+            .await
     }
 }
 
-/// Ends an attempt that has no result. Its run goes back to the queue, unless it has written to a live server.
+/// Ends an attempt that has no result. Its run goes back to the queue, unless it has written to a live
+/// server, or has `lost` its worker too often.
 pub(super) async fn put_back(
-    connection: &mut SqliteConnection,
-    run: &RunId,
-    attempt: u32,
+    tx: &mut Tx,
+    (run, attempt): (&RunId, u32),
     why: &str,
-) -> Result<()> {
-    let wrote = sqlx::query_scalar("SELECT wrote FROM runs WHERE job = $1 AND number = $2");
-    let wrote: bool = wrote.bind(&run.job.0).bind(run.number).fetch_one(&mut *connection).await?;
-    let fault = wrote
-        .then(|| FaultKind::Worker.because(format!("{why}, after a write to the live server")));
-    let transcript = fault
-        .clone()
-        .map(|fault| Ok::<_, StoreError>((transcript::FORMAT, pack(&Transcript::failed(fault))?)))
-        .transpose()?;
-    if close(connection, (run, attempt), why, transcript).await? {
-        sqlx::query("UPDATE runs SET state = $3, score = $4, failures = failures + wrote WHERE job = $1 AND number = $2")
-            .bind(&run.job.0).bind(run.number)
-            .bind(if wrote { "failed" } else { "queued" })
-            .bind(fault.map(|fault| to_json(&Score::failed(fault))).transpose()?)
-            .execute(connection).await?;
+    lost: bool,
+) -> Result<bool> {
+    let (job, number) = (&run.job, run.number);
+    if !close(tx, (run, attempt), why, None).await? {
+        return Ok(false);
     }
-    Ok(())
+    let requeue = sql!(
+        "UPDATE runs SET state = 'queued', losses = losses + $3 WHERE job = $1 AND number = $2 RETURNING wrote, losses",
+        job,
+        number,
+        u32::from(lost)
+    );
+    let cause = match tx.first::<(bool, i64)>(requeue).await? {
+        Some((true, _)) => format!("{why}, after a write to the live server"),
+        Some((_, losses)) if lost && losses > SUSPECT => {
+            format!("{why} {losses} times, the last with no other run beside it")
+        }
+        _ => return Ok(true),
+    };
+    let fault = FaultKind::Worker.because(cause);
+    let (packed, score) =
+        (pack(&Transcript::failed(fault.clone()))?, to_json(&Score::failed(fault))?);
+    tx.run(sql!("UPDATE attempts SET format = $4, transcript = $5 WHERE job = $1 AND run = $2 AND number = $3", job, number, attempt, transcript::FORMAT, &packed[..])).await?;
+    tx.run(sql!("UPDATE runs SET state = 'failed', score = $3, failures = failures + 1 WHERE job = $1 AND number = $2", job, number, &*score)).await?;
+    Ok(true)
+}
+
+/// The fence: an attempt that was taken from its worker has been closed already.
+async fn close(
+    tx: &mut Tx,
+    (run, attempt): (&RunId, u32),
+    outcome: &str,
+    packed: Option<&[u8]>,
+) -> Result<bool> {
+    let close = sql!(
+        "UPDATE attempts SET ended = now_ms(), outcome = $4, format = $5, transcript = $6
+         WHERE job = $1 AND run = $2 AND number = $3 AND ended IS NULL RETURNING 1",
+        &run.job,
+        run.number,
+        attempt,
+        outcome,
+        packed.map(|_| transcript::FORMAT),
+        packed
+    );
+    Ok(tx.first::<()>(close).await?.is_some())
 }
 
 /// Marks a claim's run as one that must not be tried again by itself.
@@ -238,38 +272,13 @@ pub(crate) struct ClaimJournal {
 impl Journal for ClaimJournal {
     async fn writing(&self) -> Result<(), String> {
         let Claim { id, attempt, .. } = &self.claim;
-        let mark = sqlx::query(
-            "UPDATE runs SET wrote = true WHERE job = $1 AND number = $2 AND attempt = $3 AND state = 'running'",
+        let mark = sql!(
+            "UPDATE runs SET wrote = true WHERE job = $1 AND number = $2 AND attempt = $3 AND state = 'running' RETURNING 1",
+            &id.job,
+            id.number,
+            *attempt
         );
-        let marked =
-            mark.bind(&id.job.0).bind(id.number).bind(attempt).execute(&self.store.pool).await;
-        match marked.map_err(|error| StoreError::from(error).to_string())?.rows_affected() {
-            1 => Ok(()),
-            _ => Err("the run was taken from this worker, so its write was not sent".into()),
-        }
+        let marked = self.store.db.first(mark).await.map_err(|error| error.to_string())?;
+        marked.ok_or_else(|| "the run was taken from this worker, so its write was not sent".into())
     }
-}
-
-/// The fence: an attempt that was taken from its worker has been closed already.
-async fn close(
-    connection: &mut SqliteConnection,
-    (run, attempt): (&RunId, u32),
-    outcome: &str,
-    transcript: Option<(u32, Vec<u8>)>,
-) -> Result<bool> {
-    let (format, packed) = transcript.unzip();
-    let closed = sqlx::query(
-        "UPDATE attempts SET ended = $4, outcome = $5, format = $6, transcript = $7
-         WHERE job = $1 AND run = $2 AND number = $3 AND ended IS NULL",
-    )
-    .bind(&run.job.0)
-    .bind(run.number)
-    .bind(attempt)
-    .bind(now())
-    .bind(outcome)
-    .bind(format)
-    .bind(packed)
-    .execute(connection)
-    .await?;
-    Ok(closed.rows_affected() == 1)
 }

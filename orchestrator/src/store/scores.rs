@@ -1,15 +1,16 @@
-//! What runs left behind: scores, transcripts and the judge's answers.
+//! What runs left behind: scores and transcripts.
 
-use futures_util::TryStreamExt;
 use pickrate_core::job::{Job, JobId, RunId};
+use pickrate_core::plan::Run;
 use pickrate_core::results::RunRecord;
 use pickrate_core::score::Score;
 use pickrate_core::transcript::{self, Transcript};
-use sqlx::Row;
-use sqlx::sqlite::SqliteRow;
 
-use super::queue::run_of;
-use super::{Result, Store, StoreError, from_json, pack, to_json, unpack};
+use super::sql::{Sql, sql};
+use super::{Result, Store, StoreError, from_json, jobs, pack, to_json, unpack};
+
+/// Runs that are read at once, which bounds the memory that their JSON takes.
+const BATCH: u32 = 5_000;
 
 #[derive(sqlx::FromRow)]
 pub(crate) struct AttemptRecord {
@@ -18,20 +19,54 @@ pub(crate) struct AttemptRecord {
     pub outcome: Option<String>,
 }
 
-fn record(row: &SqliteRow) -> Result<RunRecord> {
-    let score = row.try_get::<Option<&str>, _>("score")?.map(from_json).transpose()?;
-    Ok(RunRecord {
-        number: row.try_get("number")?,
-        run: run_of(row)?,
-        score,
-        retries: row.try_get("retries")?,
-    })
+#[derive(sqlx::FromRow)]
+pub(super) struct RunRow {
+    pub number: i64,
+    agent: i64,
+    variant: i64,
+    prompt: i64,
+    repeat: i64,
+    pub attempt: i64,
+    retries: i64,
+    pub losses: i64,
+    score: Option<String>,
+}
+
+impl RunRow {
+    pub(super) fn run(&self) -> Run {
+        Run {
+            agent: self.agent as usize,
+            variant: self.variant as usize,
+            prompt: self.prompt as usize,
+            repeat: self.repeat as u32,
+        }
+    }
 }
 
 impl Store {
+    pub(super) async fn records(&self, query: Sql) -> Result<Vec<RunRecord>> {
+        let record = |row: RunRow| {
+            let score = row.score.as_deref().map(from_json).transpose()?;
+            Ok(RunRecord {
+                number: row.number as u32,
+                run: row.run(),
+                score,
+                retries: row.retries as u32,
+            })
+        };
+        self.db.all(query).await?.into_iter().map(record).collect()
+    }
+
     /// In the order of the queue.
     pub(crate) async fn runs(&self, job: &JobId) -> Result<Vec<RunRecord>> {
-        self.runs_after(job, 0, u32::MAX).await
+        let mut runs = self.runs_after(job, 0, BATCH).await?;
+        let mut read = runs.len();
+        while read == BATCH as usize {
+            let batch = self.runs_after(job, runs.len() as u32, BATCH).await?;
+            read = batch.len();
+            runs.extend(batch);
+        }
+        Ok(runs)
     }
 
     pub(crate) async fn runs_after(
@@ -40,96 +75,112 @@ impl Store {
         after: u32,
         limit: u32,
     ) -> Result<Vec<RunRecord>> {
-        let rows = sqlx::query(
+        self.records(sql!(
             "SELECT * FROM runs WHERE job = $1 AND number > $2 ORDER BY number LIMIT $3",
-        );
-        let rows = rows.bind(&job.0).bind(after).bind(limit).fetch(&self.pool);
-        rows.err_into().and_then(async |row| record(&row)).try_collect().await
+            job,
+            after,
+            limit
+        ))
+        .await
     }
 
     pub(crate) async fn run(&self, id: &RunId) -> Result<RunRecord> {
-        let row = sqlx::query("SELECT * FROM runs WHERE job = $1 AND number = $2")
-            .bind(&id.job.0)
-            .bind(id.number);
         let missing = || {
             StoreError::NotFound(format!(
                 "job {} has no run {}; `pickrate report -o runs.csv` lists them",
                 id.job, id.number
             ))
         };
-        record(&row.fetch_optional(&self.pool).await?.ok_or_else(missing)?)
+        self.records(sql!("SELECT * FROM runs WHERE job = $1 AND number = $2", &id.job, id.number))
+            .await?
+            .pop()
+            .ok_or_else(missing)
     }
 
     pub(crate) async fn attempts(&self, id: &RunId) -> Result<Vec<AttemptRecord>> {
-        let rows = sqlx::query_as(
-            "SELECT image, outcome FROM attempts WHERE job = $1 AND run = $2 ORDER BY number",
-        );
-        Ok(rows.bind(&id.job.0).bind(id.number).fetch_all(&self.pool).await?)
+        self.db
+            .all(sql!(
+                "SELECT image, outcome FROM attempts WHERE job = $1 AND run = $2 ORDER BY number",
+                &id.job,
+                id.number
+            ))
+            .await
     }
 
     /// The transcript of a run that has ended.
     pub(crate) async fn transcript(&self, id: &RunId) -> Result<Transcript> {
-        let row = sqlx::query_as(
+        let (format, packed): (_, Vec<u8>) = self.db.one(sql!(
             "SELECT format, transcript FROM attempts WHERE job = $1 AND run = $2 AND transcript IS NOT NULL ORDER BY number DESC LIMIT 1",
-        );
-        let (format, packed): (u32, Vec<u8>) =
-            row.bind(&id.job.0).bind(id.number).fetch_one(&self.pool).await?;
+            &id.job, id.number
+        )).await?;
         unpack(&format!("the transcript of run {id}"), (format, transcript::FORMAT), &packed)
     }
 
-    /// By agent: the seconds that its average ended attempt took, with start-up and removal.
+    /// The seconds that an agent's average ended attempt took, with start-up and removal.
     pub(crate) async fn attempt_seconds(&self, job: &JobId, agent: usize) -> Result<Option<f64>> {
-        let mean = sqlx::query_scalar(
-            "SELECT avg(ended - started) / 1000 FROM attempts JOIN runs ON (runs.job, runs.number) = (attempts.job, run)
+        let (mean,) = self.db.one(sql!(
+            "SELECT CAST(avg(ended - started) / 1000 AS DOUBLE PRECISION) FROM attempts JOIN runs ON (runs.job, runs.number) = (attempts.job, run)
              WHERE runs.job = $1 AND agent = $2 AND state = 'ended' AND attempts.number = attempt",
-        );
-        Ok(mean.bind(&job.0).bind(agent as u32).fetch_one(&self.pool).await?)
+            job, agent
+        )).await?;
+        Ok(mean)
     }
 
-    /// With `inputs`, the job's metrics change in the same transaction as the scores that follow from them.
-    pub(crate) async fn set_scores(
+    /// Those that have had a run scored.
+    pub(crate) async fn working_agents(&self, job: &JobId) -> Result<Vec<usize>> {
+        let agents = self.db.column::<i64>(sql!(
+            "SELECT DISTINCT agent FROM runs WHERE job = $1 AND state = 'ended'",
+            job
+        ));
+        Ok(agents.await?.into_iter().map(|agent| agent as usize).collect())
+    }
+
+    /// Changes the job's metrics, and in the same transaction the scores that follow from them.
+    pub(crate) async fn rescore(
         &self,
         job: &JobId,
-        inputs: Option<&Job>,
+        inputs: &Job,
         scores: &[(u32, Score)],
     ) -> Result<()> {
-        let mut transaction = self.write().await?;
-        if let Some(inputs) = inputs {
-            let update =
-                sqlx::query("UPDATE job_inputs SET format = $2, inputs = $3 WHERE job = $1");
-            update
-                .bind(&job.0)
-                .bind(inputs.format)
-                .bind(pack(inputs)?)
-                .execute(&mut *transaction)
+        let packed = &pack(inputs)?;
+        self.db
+            .transaction(|mut tx| async move {
+                tx.run(sql!(
+                    "UPDATE job_inputs SET format = $2, inputs = $3 WHERE job = $1",
+                    job,
+                    inputs.format,
+                    &packed[..]
+                ))
                 .await?;
-        }
-        for (number, score) in scores {
-            let update = sqlx::query(
-                "UPDATE runs SET score = $3 WHERE job = $1 AND number = $2 AND state = 'ended'",
-            );
-            update
-                .bind(&job.0)
-                .bind(number)
-                .bind(to_json(score)?)
-                .execute(&mut *transaction)
-                .await?;
-        }
-        super::jobs::revise(&mut transaction, job).await?;
-        Ok(transaction.commit().await?)
+                for (number, score) in scores {
+                    tx.run(scoring(job, *number, score, false)?).await?;
+                }
+                tx.run(jobs::revision(job)).await?;
+                tx.commit().await
+            })
+            .await
     }
 
-    pub(crate) async fn judgement(&self, key: &str) -> Result<Option<f64>> {
-        let cached =
-            sqlx::query_scalar("SELECT probability FROM judgements WHERE key = $1").bind(key);
-        Ok(cached.fetch_optional(&self.pool).await?)
-    }
-
-    pub(crate) async fn keep_judgement(&self, key: &str, probability: f64) -> Result<()> {
-        let insert = sqlx::query(
-            "INSERT INTO judgements (key, probability) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-        );
-        insert.bind(key).bind(probability).execute(&self.pool).await?;
+    /// With `again`, the run goes back to wait for the judge.
+    pub(crate) async fn set_score(
+        &self,
+        job: &JobId,
+        number: u32,
+        score: &Score,
+        again: bool,
+    ) -> Result<()> {
+        self.db.run(scoring(job, number, score, again)?).await?;
+        self.endings.send_replace(());
         Ok(())
     }
+}
+
+fn scoring(job: &JobId, number: u32, score: &Score, awaits_judge: bool) -> Result<Sql> {
+    Ok(sql!(
+        "UPDATE runs SET score = $3, judge = $4 WHERE job = $1 AND number = $2 AND state = 'ended'",
+        job,
+        number,
+        &*to_json(score)?,
+        awaits_judge.then_some("")
+    ))
 }

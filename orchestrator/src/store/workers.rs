@@ -3,15 +3,18 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use pickrate_core::job::{JobId, RunId};
+use pickrate_reports::WorkerLine;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::queue::{attempt_label, put_back};
-use super::{Result, Store, new_id, now};
+use super::sql::{Db, sql};
+use super::{Result, Store, new_id};
 
-/// This process's hold on a job. It is renewed until it is dropped.
+/// This process's sign of life. It is renewed until it is dropped.
 pub(crate) struct Lease {
     worker: String,
     _renewal: AbortOnDropHandle<()>,
@@ -35,144 +38,211 @@ fn check_label(worker: &str) -> String {
 #[derive(sqlx::FromRow)]
 struct Worker {
     id: String,
-    job: String,
+    job: Option<String>,
+    host: String,
     machine: String,
-    pid: u32,
-    lease_until: i64,
+    pid: i64,
+    slots: i64,
+    renewed: i64,
+    leased: bool,
+}
+
+impl Worker {
+    /// A process of this machine that no longer exists need not be waited for until its lease runs out.
+    fn is_live(&self) -> bool {
+        let is_gone = MACHINE.as_ref() == Some(&self.machine)
+            && !Path::new(&format!("/proc/{}", self.pid)).exists();
+        self.leased && !is_gone
+    }
+}
+
+/// The same for two processes only if each can see the other in /proc under the same number.
+static MACHINE: LazyLock<Option<String>> = LazyLock::new(|| {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    let user = std::os::unix::fs::MetadataExt::uid(&fs::metadata("/proc/self").ok()?);
+    Some(format!("{} {} {user}", boot.trim(), fs::read_link("/proc/self/ns/pid").ok()?.display()))
+});
+
+/// An attempt that has not ended.
+pub(crate) struct Open {
+    pub run: RunId,
+    pub attempt: u32,
+    pub cancelled: bool,
+    worker: String,
 }
 
 impl Store {
-    pub(crate) async fn lease(&self, job: &JobId, period: Duration) -> Result<Lease> {
+    /// `job` is the one that this process coordinates, and `slots` the runs that it makes at once.
+    pub(crate) async fn lease(
+        &self,
+        job: Option<&JobId>,
+        slots: usize,
+        period: Duration,
+    ) -> Result<Lease> {
         let worker = new_id();
-        self.renew(&worker, job, period).await?;
-        let (store, id, job) = (self.clone(), worker.clone(), job.clone());
-        let renewal = tokio::spawn(async move {
+        let (db, id, job) = (self.db.clone(), worker.clone(), job.cloned());
+        let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+        let renewal = move || {
+            sql!(
+                "INSERT INTO workers (id, job, host, machine, pid, slots, lease, renewed) VALUES ($1, $2, $3, $4, $5, $6, $7, now_ms())
+                 ON CONFLICT (id) DO UPDATE SET renewed = excluded.renewed",
+                &*id, job.as_ref(), host.trim(), MACHINE.as_deref().unwrap_or_default(), std::process::id(), slots, period
+            )
+        };
+        db.run(renewal()).await?;
+        let renewing = tokio::spawn(async move {
             loop {
                 tokio::time::sleep(period / 4).await;
-                // If the store is failing, the next write of a result says so.
-                drop(store.renew(&id, &job, period).await);
+                // If the store is failing, the next write of a result says so. One that hangs must not hold up the next.
+                drop(tokio::time::timeout(period, db.run(renewal())).await);
             }
         });
-        Ok(Lease { worker, _renewal: AbortOnDropHandle::new(renewal) })
-    }
-
-    async fn renew(&self, worker: &str, job: &JobId, period: Duration) -> Result<()> {
-        sqlx::query(
-            "INSERT INTO workers (id, job, machine, pid, lease_until) VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until",
-        )
-        .bind(worker)
-        .bind(&job.0)
-        .bind(machine().unwrap_or_default())
-        .bind(std::process::id())
-        .bind(now() + period.as_millis() as i64)
-        .execute(&self.pool)
-        .await?;
-        Ok(())
+        Ok(Lease { worker, _renewal: AbortOnDropHandle::new(renewing) })
     }
 
     pub(crate) async fn resign(&self, lease: Lease) -> Result<()> {
         let Lease { worker, _renewal: renewal } = lease;
         drop(renewal);
-        sqlx::query("DELETE FROM workers WHERE id = $1").bind(worker).execute(&self.pool).await?;
-        self.reclaim(None).await
+        self.db.run(sql!("DELETE FROM workers WHERE id = $1", &*worker)).await?;
+        self.free_orphans().await
     }
 
     /// Puts back the runs of workers that have gone, without using up an attempt.
-    pub(crate) async fn reclaim(&self, own: Option<&Lease>) -> Result<()> {
-        let mut transaction = self.write().await?;
-        let workers: Vec<Worker> =
-            sqlx::query_as("SELECT * FROM workers").fetch_all(&mut *transaction).await?;
-        for worker in workers
-            .iter()
-            .filter(|worker| !worker.is_live() && own.is_none_or(|own| own.worker != worker.id))
-        {
-            sqlx::query("DELETE FROM workers WHERE id = $1")
-                .bind(&worker.id)
-                .execute(&mut *transaction)
-                .await?;
-        }
-        let orphans = sqlx::query_as(
-            "SELECT job, run, number FROM attempts WHERE ended IS NULL AND worker NOT IN (SELECT id FROM workers)",
-        );
-        let orphans: Vec<(String, u32, u32)> = orphans.fetch_all(&mut *transaction).await?;
-        for (job, number, attempt) in orphans {
-            let count =
-                sqlx::query("UPDATE runs SET losses = losses + 1 WHERE job = $1 AND number = $2");
-            count.bind(&job).bind(number).execute(&mut *transaction).await?;
-            put_back(
-                &mut transaction,
-                &RunId { job: JobId(job), number },
-                attempt,
-                "lost with its worker",
-            )
-            .await?;
-        }
-        Ok(transaction.commit().await?)
-    }
-
-    /// When the last live lease on `job` runs out, unless it is renewed.
-    pub(crate) async fn leased_until(&self, job: &JobId) -> Result<Option<i64>> {
-        Ok(self
-            .live_workers()
+    pub(crate) async fn reclaim(&self, own: &Lease) -> Result<()> {
+        for worker in self
+            .workers()
             .await?
             .iter()
-            .filter(|worker| worker.job == job.0)
-            .map(|worker| worker.lease_until)
+            .filter(|worker| !worker.is_live() && worker.id != own.worker)
+        {
+            // Unless it has renewed its lease meanwhile.
+            self.db
+                .run(sql!(
+                    "DELETE FROM workers WHERE id = $1 AND renewed = $2",
+                    &*worker.id,
+                    worker.renewed
+                ))
+                .await?;
+        }
+        self.free_orphans().await
+    }
+
+    async fn free_orphans(&self) -> Result<()> {
+        let orphans = self.db.all(sql!("SELECT job, run, number FROM attempts WHERE ended IS NULL AND worker NOT IN (SELECT id FROM workers)"));
+        let orphans: Vec<(String, i64, i64)> = orphans.await?;
+        for (job, number, attempt) in &orphans {
+            let run = &RunId { job: JobId(job.clone()), number: *number as u32 };
+            self.db
+                .transaction(|mut tx| async move {
+                    put_back(&mut tx, (run, *attempt as u32), "lost with its worker", true).await?;
+                    tx.commit().await
+                })
+                .await?;
+            tracing::warn!(%run, "a run was taken from a worker that has gone");
+        }
+        self.db.run(sql!("UPDATE runs SET judge = '' WHERE judge > '' AND judge NOT IN (SELECT id FROM workers)")).await?;
+        if orphans.is_empty() { Ok(()) } else { self.announce().await }
+    }
+
+    /// When a live coordinator of `job` last renewed its lease.
+    pub(crate) async fn last_renewal(&self, job: &JobId) -> Result<Option<i64>> {
+        let workers = self.live_workers().await?;
+        Ok(workers
+            .iter()
+            .filter(|worker| worker.job.as_ref() == Some(&job.0))
+            .map(|worker| worker.renewed)
             .max())
     }
 
-    pub(super) async fn live_jobs(&self) -> Result<Vec<JobId>> {
-        Ok(self.live_workers().await?.into_iter().map(|worker| JobId(worker.job)).collect())
+    /// Those that a live process coordinates, or makes a run of.
+    pub(super) async fn live_jobs(&self) -> Result<HashSet<JobId>> {
+        let (workers, attempts) = self.live().await?;
+        Ok(workers
+            .into_iter()
+            .filter_map(|worker| worker.job.map(JobId))
+            .chain(attempts.into_iter().map(|open| open.run.job))
+            .collect())
     }
 
     /// The attempt labels of all containers that may still be in use.
     pub(crate) async fn live_labels(&self) -> Result<HashSet<String>> {
-        let mut labels = HashSet::new();
-        for worker in self.live_workers().await? {
-            let open = sqlx::query_as(
-                "SELECT job, run, number FROM attempts WHERE worker = $1 AND ended IS NULL",
-            );
-            let open: Vec<(String, u32, u32)> = open.bind(&worker.id).fetch_all(&self.pool).await?;
-            labels.extend(open.into_iter().map(|(job, number, attempt)| {
-                attempt_label(&RunId { job: JobId(job), number }, attempt)
-            }));
-            labels.insert(check_label(&worker.id));
-        }
-        Ok(labels)
+        let (workers, attempts) = self.live().await?;
+        let attempts = attempts.iter().map(|open| attempt_label(&open.run, open.attempt));
+        Ok(attempts.chain(workers.iter().map(|worker| check_label(&worker.id))).collect())
     }
 
     /// The ids of the images that live jobs have used.
     pub(crate) async fn live_images(&self) -> Result<HashSet<String>> {
         let mut images = HashSet::new();
         for job in self.live_jobs().await? {
-            let used = sqlx::query_scalar::<_, String>(
-                "SELECT DISTINCT image FROM attempts WHERE job = $1",
+            images.extend(
+                self.db
+                    .column::<String>(sql!(
+                        "SELECT DISTINCT image FROM attempts WHERE job = $1",
+                        &job
+                    ))
+                    .await?,
             );
-            images.extend(used.bind(&job.0).fetch_all(&self.pool).await?);
         }
         Ok(images)
     }
 
+    pub(crate) async fn list_workers(&self) -> Result<Vec<WorkerLine>> {
+        let (workers, attempts) = self.live().await?;
+        let line = |worker: Worker| {
+            let own = attempts.iter().filter(|open| open.worker == worker.id);
+            let jobs: indexmap::IndexSet<JobId> =
+                own.clone().map(|open| open.run.job.clone()).collect();
+            let (running, jobs) = (own.count(), jobs.into_iter().collect());
+            WorkerLine {
+                id: worker.id,
+                host: worker.host,
+                slots: worker.slots as usize,
+                running,
+                jobs,
+            }
+        };
+        Ok(workers.into_iter().filter(|worker| worker.slots > 0).map(line).collect())
+    }
+
+    /// Those of one worker, or of all.
+    pub(crate) async fn open_attempts(&self, lease: Option<&Lease>) -> Result<Vec<Open>> {
+        let rows = self.db.all(sql!(
+            "SELECT job, run, number, worker, status = 'cancelled' FROM attempts JOIN jobs ON jobs.id = job
+             WHERE ended IS NULL AND $1 IN (worker, '')",
+            lease.map_or("", Lease::worker)
+        ));
+        let open = |(job, number, attempt, worker, cancelled): (_, i64, i64, _, _)| Open {
+            run: RunId { job: JobId(job), number: number as u32 },
+            attempt: attempt as u32,
+            cancelled,
+            worker,
+        };
+        Ok(rows.await?.into_iter().map(open).collect())
+    }
+
+    async fn live(&self) -> Result<(Vec<Worker>, Vec<Open>)> {
+        let (workers, mut attempts) = (self.live_workers().await?, self.open_attempts(None).await?);
+        attempts.retain(|open| workers.iter().any(|worker| worker.id == open.worker));
+        Ok((workers, attempts))
+    }
+
     async fn live_workers(&self) -> Result<Vec<Worker>> {
-        let workers: Vec<Worker> =
-            sqlx::query_as("SELECT * FROM workers").fetch_all(&self.pool).await?;
-        Ok(workers.into_iter().filter(Worker::is_live).collect())
+        Ok(self.workers().await?.into_iter().filter(Worker::is_live).collect())
     }
-}
 
-impl Worker {
-    /// A process of this machine that no longer exists need not be waited for until its lease runs out.
-    fn is_live(&self) -> bool {
-        let is_gone = machine().is_some_and(|here| here == self.machine)
-            && !Path::new(&format!("/proc/{}", self.pid)).exists();
-        self.lease_until > now() && !is_gone
+    async fn workers(&self) -> Result<Vec<Worker>> {
+        // No worker could renew its lease while the server was down, so each is given one more from its start.
+        let renewed = match self.db {
+            Db::Sqlite(_) => "renewed",
+            Db::Postgres(_) => {
+                "greatest(renewed, extract(epoch FROM pg_postmaster_start_time()) * 1000)"
+            }
+        };
+        self.db
+            .all(sql!(format!(
+                "SELECT *, {renewed} + lease > now_ms() AS leased FROM workers ORDER BY host, id"
+            )))
+            .await
     }
-}
-
-/// The same for two processes only if each can see the other in /proc under the same number.
-fn machine() -> Option<String> {
-    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
-    let user = std::os::unix::fs::MetadataExt::uid(&fs::metadata("/proc/self").ok()?);
-    Some(format!("{} {} {user}", boot.trim(), fs::read_link("/proc/self/ns/pid").ok()?.display()))
 }

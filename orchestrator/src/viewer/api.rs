@@ -27,7 +27,7 @@ async fn answer<T: IntoResponse>(json: impl Future<Output = Result<T>>) -> Respo
 }
 
 pub(super) async fn jobs(State(viewer): Shared) -> Response {
-    answer(async { text(&json!({"schema": SCHEMA, "jobs": viewer.store.list_jobs().await?})) })
+    answer(async { text(&json!({"schema": SCHEMA, "jobs": viewer.store.list_jobs().await?, "workers": viewer.store.list_workers().await?})) })
         .await
 }
 

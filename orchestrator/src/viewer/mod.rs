@@ -68,10 +68,7 @@ pub(crate) async fn serve(store: &Store, ViewArgs { host, port, token }: ViewArg
         .layer(middleware::from_fn_with_state(Arc::new(guard), guard::check))
         .route("/healthz", get("ok\n"))
         .with_state(viewer);
-    output::note(format!(
-        "Serving {} at http://{address}/ until Ctrl-C.{how}",
-        store.path().display()
-    ));
+    output::note(format!("Serving {} at http://{address}/ until Ctrl-C.{how}", store.location()));
     match signals.drain.run_until_cancelled(axum::serve(listener, routes).into_future()).await {
         Some(Err(error)) => Err(Error::Machine(format!("the viewer failed: {error}"))),
         _ => Ok(Exit::Done),

@@ -22,7 +22,9 @@ type Page = Result<Html<Bytes>, Failure>;
 const NIGHTS: u32 = 90;
 
 pub(super) async fn jobs(State(viewer): Shared) -> Page {
-    Ok(Html(html::jobs(&viewer.store.list_jobs().await?, &[])?.into()))
+    Ok(Html(
+        html::jobs(&viewer.store.list_jobs().await?, &viewer.store.list_workers().await?)?.into(),
+    ))
 }
 
 pub(super) async fn job(State(viewer): Shared, Path(job): Path<String>) -> Page {

@@ -11,7 +11,7 @@ mod viewer;
 pub use archive::{Archive, Packer};
 pub use job::job;
 pub use trend::trend;
-pub use viewer::{JobLine, Labelling, jobs, labelling};
+pub use viewer::{Labelling, jobs, labelling};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;

@@ -1,48 +1,16 @@
 //! The pages that only the viewer has: the list of jobs, and the form for labels.
 
-use pickrate_core::job::JobId;
 use pickrate_core::judge::Question;
-use pickrate_core::results::{Results, Status};
-use serde::Serialize;
+use pickrate_core::results::Results;
 use serde_json::json;
 
 use super::{Place, render};
 use crate::figures::dollars;
-use crate::{Block, RenderError, labels, sections};
+use crate::{JobLine, RenderError, WorkerLine, labels, sections};
 
-/// A line of `pickrate jobs`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct JobLine {
-    pub id: JobId,
-    pub suite: String,
-    pub created: String,
-    pub status: Status,
-    pub planned: u32,
-    pub done: u32,
-    pub errors: u32,
-    pub cost_usd: Option<f64>,
-    pub baseline: bool,
-    /// The gated job for which this one ran the baseline's configuration again.
-    pub control_for: Option<JobId>,
-}
-
-impl JobLine {
-    /// In UTC, to the minute.
-    pub fn started(&self) -> String {
-        self.created.chars().take(16).collect::<String>().replace('T', " ")
-    }
-
-    pub fn note(&self) -> String {
-        let control = self.control_for.as_ref().map(|parent| format!("control for {parent}"));
-        control.or(self.baseline.then(|| "baseline".to_owned())).unwrap_or_default()
-    }
-}
-
-/// `more` stands below the list.
-pub fn jobs(jobs: &[JobLine], more: &[Block]) -> Result<String, RenderError> {
+pub fn jobs(jobs: &[JobLine], workers: &[WorkerLine]) -> Result<String, RenderError> {
     let line = |job: &JobLine| json!({"job": job, "started": job.started(), "note": job.note(), "cost": dollars(job.cost_usd)});
-    let page =
-        json!({"title": "Jobs", "lines": Vec::from_iter(jobs.iter().map(line)), "more": more});
+    let page = json!({"title": "Jobs", "lines": Vec::from_iter(jobs.iter().map(line)), "workers": Vec::from_iter(crate::workers(workers))});
     render("jobs.html", &page, Place::Viewer)
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use pickrate_core::limits;
-use pickrate_core::model::{Api, Model, Price};
+use pickrate_core::model::{Api, Model, Price, Provider};
 use pickrate_core::wire::{Failure, FailureKind, Reply, ReplyError};
 use tokio::sync::{Semaphore, SetOnce};
 use tokio::time::{Instant, sleep};
@@ -61,6 +61,8 @@ pub struct Providers {
 
 /// What all the models of one provider share.
 struct Link {
+    /// The same on every worker, and not the same for two suites' own providers at different addresses.
+    name: String,
     access: Access,
     http: reqwest::Client,
     throttle: Throttle,
@@ -83,7 +85,7 @@ impl Providers {
             Model::Hosted { provider, .. } => {
                 let link = match self.links.get(&provider.name) {
                     Some(link) => link.clone(),
-                    None => Arc::new(Link::new(Access::from_env(provider)?, self.timing)?),
+                    None => Arc::new(Link::new(provider, self.timing)?),
                 };
                 self.links.insert(provider.name.clone(), link.clone());
                 let (secrets, timing) = (self.secrets.clone(), self.timing);
@@ -101,7 +103,10 @@ impl Providers {
 }
 
 impl Link {
-    fn new(access: Access, timing: Timing) -> Result<Self, AccessError> {
+    fn new(provider: &Provider, timing: Timing) -> Result<Self, AccessError> {
+        let access = Access::from_env(provider)?;
+        let name =
+            format!("{} {}", provider.name, provider.base_url.as_deref().unwrap_or_default());
         let mut http = reqwest::Client::builder()
             // A redirect would take the key to an address that nobody named.
             .redirect(reqwest::redirect::Policy::none())
@@ -112,7 +117,7 @@ impl Link {
             http = http.no_proxy();
         }
         let http = http.build().map_err(|error| AccessError::Client(causes(&error)))?;
-        Ok(Self { access, http, throttle: Throttle::default() })
+        Ok(Self { name, access, http, throttle: Throttle::default() })
     }
 }
 
@@ -179,9 +184,13 @@ impl Client {
                 if !wait.is_zero() {
                     sleep(wait).await;
                 }
-                self.link.throttle.enter().await
+                let permit = self.link.throttle.enter().await;
+                while let Some(left) = meter.ledger.pause_left(&self.link.name).await? {
+                    sleep(left).await;
+                }
+                meter.ledger.admit().await?;
+                permit
             };
-            meter.ledger.admit().await?;
             let started = Instant::now();
             let setback = match self.try_once(outgoing).await {
                 Ok(answered) => {
@@ -209,9 +218,11 @@ impl Client {
                 Some(told) => told + self.timing.backoff.mul_f64(rand::random_range(0.0..0.25)),
                 None => backoff.mul_f64(rand::random_range(0.5..1.0)),
             };
-            permit.pushed_back(
-                told_to_wait.or(rate_limited.then_some(wait)).map(|pause| Instant::now() + pause),
-            );
+            let pause = told_to_wait.or(rate_limited.then_some(wait));
+            permit.pushed_back(pause.map(|pause| Instant::now() + pause));
+            if let Some(pause) = pause {
+                meter.ledger.pause(&self.link.name, pause).await?;
+            }
             if failures == TRIES || rate_limits == RATE_LIMITED_TRIES {
                 return Err(SendError::GaveUp(format!(
                     "{} failed {tries} times, the last with {cause}",

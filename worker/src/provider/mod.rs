@@ -34,6 +34,15 @@ pub trait Ledger: Send + Sync {
     /// Whether one more request may be made.
     async fn admit(&self) -> Result<(), Halt>;
     async fn charge(&self, charge: Charge) -> Result<(), Halt>;
+
+    /// Tells other workers that `provider` has asked for a wait.
+    async fn pause(&self, _provider: &str, _time: Duration) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    async fn pause_left(&self, _provider: &str) -> Result<Option<Duration>, Halt> {
+        Ok(None)
+    }
 }
 
 /// For requests that belong to no job.
@@ -194,6 +203,8 @@ impl Upstream {
                 stand_in(model(outgoing.request, outgoing.essential), outgoing, ledger).await?
             }
         };
+        // A database that is slow or away must not use up the run's time.
+        let _paused = Paused::new(delays);
         let cost_usd = meter.charge(&reply, false).await?;
         Ok(Answer::Reply { raw, reply: reply.into(), cost_usd })
     }

@@ -5,6 +5,7 @@ pub(crate) mod engine;
 pub(crate) mod mcp;
 pub(crate) mod mock;
 pub(crate) mod needs;
+pub(crate) mod postgres;
 pub(crate) mod project;
 pub(crate) mod viewer;
 

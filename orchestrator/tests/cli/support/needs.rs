@@ -12,6 +12,10 @@ pub(crate) enum Need {
     Npm,
     /// With `chromedriver`.
     Chromium,
+    Postgres,
+    /// Root, and the `ip` command.
+    Namespaces,
+    Openssl,
     Micromamba,
     /// `llama-server` on the path, and a model in `PICKRATE_TEST_GGUF`.
     LlamaServer,
@@ -27,6 +31,9 @@ pub(crate) fn lacks(needs: &[Need]) -> bool {
             .output()
             .is_ok_and(|ran| ran.status.success()),
         Need::Chromium => which::which("chromedriver").is_ok(),
+        Need::Postgres => super::postgres::programs().is_some(),
+        Need::Namespaces => rustix::process::geteuid().is_root() && which::which("ip").is_ok(),
+        Need::Openssl => which::which("openssl").is_ok(),
         Need::Npm => which::which("npm").is_ok(),
         Need::Micromamba => which::which("micromamba").is_ok(),
         Need::LlamaServer => {

@@ -27,6 +27,11 @@ impl Viewer {
         Self { host, _process: process }
     }
 
+    /// Any server of pickrate's, at `host`.
+    pub(crate) fn of(host: String, process: Running) -> Self {
+        Self { host, _process: process }
+    }
+
     pub(crate) fn url(&self, path: &str) -> String {
         format!("http://{}{path}", self.host)
     }

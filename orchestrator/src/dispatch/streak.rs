@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use pickrate_core::results::RunRecord;
 use pickrate_core::suite::Suite;
 use pickrate_core::transcript::{Ending, FaultKind};
 use pickrate_worker::Halt;
@@ -25,13 +24,12 @@ struct Streak {
 }
 
 impl Streaks {
-    pub(super) fn new(runs: &[RunRecord]) -> Self {
-        let scored = runs.iter().filter(|record| {
-            record.score.as_ref().is_some_and(|score| !matches!(score.ending, Ending::Error(_)))
-        });
+    /// `working` are the agents that have had a run scored.
+    pub(super) fn new(working: Vec<usize>) -> Self {
         Self(
-            scored
-                .map(|record| (record.run.agent, Streak { has_worked: true, ..Streak::default() }))
+            working
+                .into_iter()
+                .map(|agent| (agent, Streak { has_worked: true, ..Streak::default() }))
                 .collect(),
         )
     }

@@ -1,0 +1,82 @@
+//! `worker`: makes the runs of whichever jobs it can, until it is told to stop.
+
+use std::sync::Arc;
+
+use pickrate_worker::{Sandbox, Timing};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{Layer, fmt};
+
+use super::Context;
+use crate::cli::{Log, WorkerArgs};
+use crate::coordinator::sweep;
+use crate::dispatch::{Dispatcher, Equipment, Jobs, Metrics};
+use crate::error::{Error, Exit, Result};
+use crate::output;
+use crate::signals::Signals;
+
+pub(super) async fn worker(context: &Context, args: WorkerArgs) -> Result<Exit> {
+    let format = fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let format = if args.log == Log::Json || context.global.json {
+        format.json().flatten_event(true).boxed()
+    } else {
+        format.boxed()
+    };
+    tracing_subscriber::registry()
+        .with(format)
+        .with(Targets::new().with_target("pickrate", Level::INFO))
+        .init();
+
+    let (timing, signals, slots) =
+        (Timing::from_env().map_err(Error::Usage)?, Signals::listen()?, args.jobs.into());
+    let opening = async { Ok((context.store().await?, Sandbox::open(args.sandbox.into()).await?)) };
+    let (store, sandbox) = signals.unless_interrupted(opening).await?;
+    let metrics = Metrics::new(slots);
+    let _serving = match args.listen {
+        Some(address) => Some(metrics.serve(address, timing.lease).await?),
+        None => None,
+    };
+    let lease = store.lease(None, slots, timing.lease).await?;
+    tracing::info!(worker = lease.worker(), slots, database = %store.location(), "waiting for runs");
+
+    let equipment = Equipment {
+        store: store.clone(),
+        sandbox: sandbox.clone(),
+        signals: signals.clone(),
+        timing,
+        allow_host: args.allow_host,
+    };
+    let sweeping = AbortOnDropHandle::new(tokio::spawn(sweep_now_and_then(equipment.clone())));
+    let ran = Dispatcher {
+        store,
+        lease: &lease,
+        signals: &signals,
+        slots,
+        jobs: Jobs::Any(Arc::new(equipment)),
+        metrics,
+    }
+    .run()
+    .await;
+    drop(sweeping);
+    store.resign(lease).await?;
+    sweep(store, &sandbox).await?;
+    tracing::info!("stopped");
+    ran.map(|()| if signals.abort.is_cancelled() { Exit::Interrupted } else { Exit::Done })
+}
+
+/// For the containers that another worker on this engine made and died before it started.
+async fn sweep_now_and_then(Equipment { store, sandbox, timing, .. }: Equipment) {
+    loop {
+        match sweep(&store, &sandbox).await {
+            Ok(0) => {}
+            Ok(containers) => tracing::info!(containers, "removed orphaned containers"),
+            Err(error) => {
+                tracing::warn!(error = output::safe(error), "orphaned containers may be left")
+            }
+        }
+        tokio::time::sleep(timing.lease).await;
+    }
+}

@@ -1,0 +1,358 @@
+//! A worker's one loop, which claims runs and sees every event in order. Its tasks only make an attempt
+//! or judge a run, and write the result.
+//!
+//! It hears of coordinators only through the store, so it is the same beside one and on another machine.
+
+mod metrics;
+mod posts;
+mod station;
+mod streak;
+
+pub(crate) use metrics::Metrics;
+pub(crate) use station::{Equipment, JobStation, Outfitter, Station};
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pickrate_core::job::{JobId, RunId};
+use pickrate_core::results::Status;
+use pickrate_core::score::{Case, Judgements};
+use pickrate_core::transcript::{Ending, Fault, FaultKind};
+use pickrate_worker::Halt;
+use tokio::task::{JoinError, JoinSet};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::error::{Error, Result};
+use crate::output;
+use crate::signals::Signals;
+use crate::store::{Claim, Claimed, Lease, Recorded, Store, Wanted};
+use posts::{Post, Posts};
+
+/// How often the store is asked for what no news has told.
+const POLL: Duration = Duration::from_secs(1);
+/// A worker whose own engine fails takes no run for this long, and leaves the job to the others.
+const REST: Duration = Duration::from_secs(60);
+
+pub(crate) enum Jobs {
+    /// The job that this process coordinates. The loop ends once that has stopped, or at the token.
+    Own(JobId, Arc<dyn Station>, CancellationToken),
+    /// The loop ends at a signal, and outlasts the store's failures.
+    Any(Arc<dyn Outfitter>),
+}
+
+pub(crate) struct Dispatcher<'a> {
+    pub store: &'a Store,
+    pub lease: &'a Lease,
+    pub signals: &'a Signals,
+    /// Runs at once, and as many questions to the judge.
+    pub slots: usize,
+    pub jobs: Jobs,
+    pub metrics: Metrics,
+}
+
+enum Event {
+    Attempted(Claim, Result<Attempted>),
+    Judged(JobId, Result<Option<Halt>>),
+}
+
+enum Attempted {
+    Recorded {
+        ending: Ending,
+        engine_down: Option<Halt>,
+    },
+    /// The run is back in the queue.
+    Halted(Halt),
+    /// It was aborted, or the run had been taken from this worker.
+    Void,
+}
+
+#[derive(Default)]
+struct State {
+    posts: Posts,
+    tasks: JoinSet<Event>,
+    /// The attempts under way, each with what ends it.
+    held: HashMap<(RunId, u32), CancellationToken>,
+    judging: usize,
+    /// The run under way must have no other beside it.
+    alone: bool,
+    /// Such a run waits for a worker that is idle.
+    making_room: bool,
+    resting_until: Option<Instant>,
+    /// No more runs will come of its own job.
+    stopped: bool,
+    /// Ends all the tasks.
+    abort: CancellationToken,
+}
+
+impl Dispatcher<'_> {
+    pub(crate) async fn run(self) -> Result<()> {
+        let mut state = State { abort: self.signals.abort.child_token(), ..State::default() };
+        if let Jobs::Own(job, station, _) = &self.jobs {
+            state
+                .posts
+                .ready
+                .insert(job.clone(), Post::new(self.store, job, station.clone()).await?);
+        }
+        let ran = self.work(&mut state).await;
+        // After an error there are tasks left, and each must destroy its sandbox.
+        state.abort.cancel();
+        while state.tasks.join_next().await.is_some() {}
+        ran
+    }
+
+    async fn work(&self, state: &mut State) -> Result<()> {
+        let (mut news, _listening) = self.store.news();
+        let mut poll = tokio::time::interval(POLL);
+        poll.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let enough = match &self.jobs {
+            Jobs::Own(_, _, done) => done,
+            Jobs::Any(_) => &self.signals.drain,
+        };
+        let mut told = false;
+        loop {
+            let step = tokio::select! {
+                Some(event) = state.tasks.join_next() => self.handle_all(state, event).await,
+                Some(prepared) = state.posts.preparing.join_next() => prepared.map(|post| state.posts.prepared(post)).map_err(failed),
+                _ = news.changed() => self.look(state).await,
+                _ = poll.tick() => async {
+                    self.store.reclaim(self.lease).await?;
+                    self.look(state).await
+                }.await,
+                () = enough.cancelled(), if !told => {
+                    tracing::info!(running = state.held.len(), "letting the runs under way finish");
+                    told = true;
+                    Ok(())
+                }
+            };
+            let step = if step.is_ok() { self.start_tasks(state).await } else { step };
+            match (step, &self.jobs) {
+                (Err(error @ Error::Store(_)), Jobs::Any(_)) => {
+                    tracing::error!(error = output::safe(error), "the worker goes on")
+                }
+                (step, _) => step?,
+            }
+            if state.tasks.is_empty()
+                && (enough.is_cancelled() || state.stopped || state.abort.is_cancelled())
+            {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Brings what this worker holds into line with the store.
+    async fn look(&self, state: &mut State) -> Result<()> {
+        let open = self.store.open_attempts(Some(self.lease)).await?;
+        for (held, abort) in &state.held {
+            if !open
+                .iter()
+                .any(|open| (&open.run, open.attempt) == (&held.0, held.1) && !open.cancelled)
+            {
+                abort.cancel();
+            }
+        }
+        // A claim can go through while its answer is lost.
+        for stray in
+            open.iter().filter(|open| !state.held.contains_key(&(open.run.clone(), open.attempt)))
+        {
+            self.store.release((&stray.run, stray.attempt), "the worker lost track of it").await?;
+        }
+        for (job, _) in
+            state.posts.ready.iter().filter(|(_, post)| state.judging == 0 && post.station.judges())
+        {
+            self.store.release_judging(job, self.lease).await?;
+        }
+        match &self.jobs {
+            Jobs::Any(outfitter) => {
+                state.posts.follow(self.store.open_jobs().await?, self.store, outfitter)
+            }
+            Jobs::Own(job, ..) => match self.store.standing(job, 0).await?.status {
+                Status::Cancelled => state.abort.cancel(),
+                status => state.stopped = status != Status::Running,
+            },
+        }
+        state.posts.wake(None);
+        state.making_room = false;
+        self.metrics.polled();
+        Ok(())
+    }
+
+    async fn start_tasks(&self, state: &mut State) -> Result<()> {
+        let is_own = matches!(self.jobs, Jobs::Own(..));
+        let (draining, resting) = (
+            self.signals.drain.is_cancelled(),
+            state.resting_until.is_some_and(|until| until > Instant::now()),
+        );
+        if state.held.is_empty() {
+            (state.alone, state.making_room) = (false, false);
+        }
+        while !(draining
+            || resting
+            || state.alone
+            || state.making_room
+            || state.abort.is_cancelled())
+            && state.held.len() < self.slots
+            && let Some((job, sharing)) =
+                state.posts.next(|job| state.held.keys().filter(|(run, _)| run.job == *job).count())
+        {
+            let most = if sharing > 1 { 1 } else { self.slots - state.held.len() };
+            self.start_runs(state, &job, most).await?;
+        }
+        self.metrics.running.set(state.held.len() as i64);
+        // Its own job's runs have been paid for, and are judged even when no more are started.
+        for (job, post) in state
+            .posts
+            .ready
+            .iter_mut()
+            .filter(|_| (is_own || !draining) && !state.abort.is_cancelled())
+        {
+            let room = self.slots - state.judging;
+            if room == 0 || !post.station.judges() || post.none_to_judge || post.judge_halted {
+                continue;
+            }
+            let records = self.store.claim_for_judging(job, self.lease, room).await?;
+            post.none_to_judge = records.len() < room;
+            for record in records {
+                let (job, station, abort) =
+                    (job.clone(), post.station.clone(), state.abort.clone());
+                state.judging += 1;
+                state
+                    .tasks
+                    .spawn(async move { Event::Judged(job, station.judge(&record, &abort).await) });
+            }
+        }
+        Ok(())
+    }
+
+    async fn start_runs(&self, state: &mut State, job: &JobId, most: usize) -> Result<()> {
+        let post = &mut state.posts.ready[job];
+        let (station, agents) = (post.station.clone(), &post.station.agents());
+        let concurrency = station.suite().live.as_ref().and_then(|live| live.concurrency);
+        let wanted = Wanted {
+            job,
+            agents,
+            most,
+            concurrency,
+            idle: state.held.is_empty(),
+            image: &|run| station.image_id(run),
+        };
+        let claimed = self.store.claim(self.lease, &wanted).await?;
+        (state.alone, state.making_room) =
+            (matches!(claimed, Claimed::Alone(_)), matches!(claimed, Claimed::WhenIdle));
+        let claims = match claimed {
+            Claimed::Runs(claims) => claims,
+            Claimed::Alone(claim) => vec![claim],
+            Claimed::WhenIdle => return Ok(()),
+        };
+        post.no_runs = claims.len() < most;
+        for claim in claims {
+            let (store, station, abort) =
+                (self.store.clone(), station.clone(), state.abort.child_token());
+            state.held.insert((claim.id.clone(), claim.attempt), abort.clone());
+            state.tasks.spawn(async move {
+                let attempted = attempt(&store, &*station, &claim, &abort).await;
+                Event::Attempted(claim, attempted)
+            });
+        }
+        Ok(())
+    }
+
+    /// With all the others that are ready, so that one claim fills their slots.
+    async fn handle_all(&self, state: &mut State, first: Result<Event, JoinError>) -> Result<()> {
+        self.handle(state, first.map_err(failed)?).await?;
+        while let Some(event) = state.tasks.try_join_next() {
+            self.handle(state, event.map_err(failed)?).await?;
+        }
+        Ok(())
+    }
+
+    async fn handle(&self, state: &mut State, event: Event) -> Result<()> {
+        let (job, halt) = match event {
+            Event::Attempted(claim, attempted) => {
+                state.held.remove(&(claim.id.clone(), claim.attempt));
+                let halt = self.note(state, &claim, attempted?);
+                (claim.id.job, halt)
+            }
+            Event::Judged(job, halt) => {
+                state.judging -= 1;
+                let halt = halt?;
+                state
+                    .posts
+                    .ready
+                    .get_mut(&job)
+                    .into_iter()
+                    .for_each(|post| post.judge_halted |= halt.is_some());
+                (job, halt)
+            }
+        };
+        state.posts.wake(Some(&job));
+        if let Some(halt) = halt.filter(|_| !state.abort.is_cancelled()).map(output::safe) {
+            tracing::warn!(%job, cause = halt, "stopping a job");
+            self.store.stop(&job, Status::Stopped, Some(&halt)).await?;
+        }
+        Ok(())
+    }
+
+    /// Why the attempt's job must stop, if it must.
+    fn note(&self, state: &mut State, claim: &Claim, attempted: Attempted) -> Option<Halt> {
+        let name = if let Attempted::Recorded { ending, .. } = &attempted {
+            ending.name()
+        } else {
+            "released"
+        };
+        self.metrics.attempted(name);
+        let (ending, engine_down) = match attempted {
+            Attempted::Recorded { ending, engine_down } => (ending, engine_down),
+            Attempted::Halted(halt) => return Some(halt),
+            Attempted::Void => return None,
+        };
+        tracing::info!(run = %claim.id, attempt = claim.attempt, ending = output::safe(&ending), "an attempt ended");
+        let post = state.posts.ready.get_mut(&claim.id.job)?;
+        let halt =
+            engine_down.or(post.streaks.note(post.station.suite(), claim, &ending, self.slots))?;
+        if matches!(self.jobs, Jobs::Own(..)) || !lost_its_sandbox(&ending) {
+            return Some(halt);
+        }
+        tracing::error!(cause = output::safe(halt), "this worker takes no run for a minute");
+        state.resting_until = Some(Instant::now() + REST);
+        None
+    }
+}
+
+async fn attempt(
+    store: &Store,
+    station: &dyn Station,
+    claim: &Claim,
+    abort: &CancellationToken,
+) -> Result<Attempted> {
+    let transcript = match station.attempt(claim, abort).await {
+        Ok(transcript) => transcript,
+        Err(halt) => {
+            let is_news = !abort.is_cancelled();
+            let was_ours = store.release((&claim.id, claim.attempt), &halt.0).await?;
+            return Ok(if is_news && was_ours { Attempted::Halted(halt) } else { Attempted::Void });
+        }
+    };
+    // The run is held until the engine is back, so that its attempts are not all spent on one restart.
+    let mut engine_down = None;
+    if lost_its_sandbox(&transcript.ending) {
+        engine_down = abort.run_until_cancelled(station.recover()).await.and_then(Result::err);
+    }
+    // Scored at once by its code checks, so that the run is safe before the judge is asked.
+    let score = Case::new(station.suite(), claim.run, &transcript).score(Judgements::new());
+    Ok(match store.record(claim, &transcript, &score).await? {
+        Recorded::TooLate => Attempted::Void,
+        Recorded::Ended | Recorded::Requeued => {
+            Attempted::Recorded { ending: transcript.ending, engine_down }
+        }
+    })
+}
+
+fn lost_its_sandbox(ending: &Ending) -> bool {
+    matches!(ending, Ending::Error(Fault { kind: FaultKind::Engine | FaultKind::Tunnel, .. }))
+}
+
+fn failed(error: JoinError) -> Error {
+    Error::Machine(format!("a run's task failed: {error}"))
+}

@@ -1,0 +1,198 @@
+//! One job as a worker holds it: its inputs, keys and images, with which it makes and judges runs.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use pickrate_core::job::{Job, JobId, SandboxKind};
+use pickrate_core::plan::Run;
+use pickrate_core::results::RunRecord;
+use pickrate_core::suite::Suite;
+use pickrate_core::transcript::{FaultKind, Transcript};
+use pickrate_worker::images::{Image, Observer};
+use pickrate_worker::live::Session;
+use pickrate_worker::sandbox::Labels;
+use pickrate_worker::{Attempt, Halt, Sandbox, Timing};
+use tokio_util::sync::CancellationToken;
+
+use crate::coordinator::{self, AgentImages, Models};
+use crate::error::{Error, Result};
+use crate::judge::Judging;
+use crate::output;
+use crate::signals::Signals;
+use crate::store::{Claim, ClaimJournal, JobLedger, Store};
+
+#[async_trait]
+pub(crate) trait Station: Send + Sync {
+    fn suite(&self) -> &Suite;
+    /// Those whose runs it can make.
+    fn agents(&self) -> Vec<usize>;
+    fn judges(&self) -> bool;
+    fn image_id(&self, run: Run) -> String;
+    async fn attempt(&self, claim: &Claim, abort: &CancellationToken) -> Result<Transcript, Halt>;
+    /// After an attempt that lost its sandbox. Fails if the engine does not come back.
+    async fn recover(&self) -> Result<(), Halt>;
+    async fn judge(&self, record: &RunRecord, abort: &CancellationToken) -> Result<Option<Halt>>;
+}
+
+/// Makes the station for a job that a worker has found in the store.
+#[async_trait]
+pub(crate) trait Outfitter: Send + Sync {
+    async fn station(&self, job: &JobId) -> Result<Arc<dyn Station>>;
+}
+
+/// What a worker brings to any job.
+#[derive(Clone)]
+pub(crate) struct Equipment {
+    pub store: Store,
+    pub sandbox: Sandbox,
+    pub signals: Signals,
+    pub timing: Timing,
+    pub allow_host: bool,
+}
+
+pub(crate) struct JobStation {
+    pub equipment: Equipment,
+    pub id: JobId,
+    pub job: Arc<Job>,
+    pub models: Models,
+    /// By agent, for those that it can run.
+    pub images: HashMap<usize, AgentImages>,
+}
+
+#[async_trait]
+impl Outfitter for Equipment {
+    /// With whichever of the job's agents, and its judge, this machine has the keys and the architecture for.
+    async fn station(&self, id: &JobId) -> Result<Arc<dyn Station>> {
+        let job = self.store.inputs(id).await?;
+        let kind = self.sandbox.kind();
+        if (job.sandbox == SandboxKind::Process) != (kind == SandboxKind::Process) {
+            return Err(Error::Usage("it was made for another kind of sandbox".into()));
+        }
+        coordinator::check_host(&job.suite, Some(kind), self.allow_host)?;
+        let (models, mut lacks) = Models::available(&job.suite, &job.folder, self.timing)?;
+        if let Some((connector, live)) = models.live.as_ref().zip(job.suite.live.as_ref()) {
+            connector.check(live).await.map_err(Error::Usage)?;
+        }
+        let last = std::sync::Mutex::new(String::new());
+        let observer: Observer = Arc::new(move |activity, _| {
+            if let Some(mut last) = last.lock().ok().filter(|last| **last != activity) {
+                tracing::info!("{}", output::safe(activity));
+                activity.clone_into(&mut last);
+            }
+        });
+        let mut images = HashMap::new();
+        for agent in models.agents.keys().copied() {
+            match coordinator::images(
+                &self.sandbox,
+                (&job.suite, agent),
+                Some(&job.recipes[agent]),
+                &observer,
+            )
+            .await
+            {
+                Ok((_, built)) => drop(images.insert(agent, built)),
+                Err(error) => lacks.push(error),
+            }
+        }
+        if images.is_empty() && models.judge.is_none() && !lacks.is_empty() {
+            return Err(lacks.remove(0));
+        }
+        for lack in lacks {
+            tracing::warn!(job = %id, cause = output::safe(lack), "part of a job is left to other workers");
+        }
+        Ok(Arc::new(JobStation {
+            equipment: self.clone(),
+            id: id.clone(),
+            job: job.into(),
+            models,
+            images,
+        }))
+    }
+}
+
+impl JobStation {
+    fn image(&self, run: Run) -> &Image {
+        &self.images[&run.agent][&self.job.suite.prompts[run.prompt].workspace.image]
+    }
+}
+
+#[async_trait]
+impl Station for JobStation {
+    fn suite(&self) -> &Suite {
+        &self.job.suite
+    }
+
+    fn agents(&self) -> Vec<usize> {
+        (0..self.job.suite.agents.len()).filter(|agent| self.images.contains_key(agent)).collect()
+    }
+
+    fn judges(&self) -> bool {
+        self.models.judge.is_some()
+    }
+
+    fn image_id(&self, run: Run) -> String {
+        self.image(run).id.clone()
+    }
+
+    async fn attempt(&self, claim: &Claim, abort: &CancellationToken) -> Result<Transcript, Halt> {
+        let Equipment { store, sandbox, timing, .. } = &self.equipment;
+        let (suite, run) = (self.suite(), claim.run);
+        let (variant, prompt) = (&suite.variants[run.variant], &suite.prompts[run.prompt]);
+        let mut session = None;
+        if let Some((connector, live)) = self.models.live.as_ref().zip(suite.live.as_ref()) {
+            if let Some(Err(cause)) = abort.run_until_cancelled(connector.reset(live)).await {
+                return Ok(Transcript::failed(FaultKind::Server.because(cause)));
+            }
+            let journal = Arc::new(ClaimJournal { store: store.clone(), claim: claim.clone() });
+            session = Some(Arc::new(Session::new(connector.clone(), live, variant, journal)));
+        }
+        let attempt = Attempt {
+            suite,
+            agent: &suite.agents[run.agent],
+            variant,
+            prompt: &prompt.text,
+            seed: run.seed(suite),
+            discovery: Some(self.job.discovery[run.agent][run.variant]),
+            upstream: self.models.agents[&run.agent].clone(),
+            workspace: suite.workspace.with(&prompt.workspace),
+            inspection: suite.inspection(prompt),
+            responder: session.clone().map(|session| session as _),
+            ledger: Arc::new(JobLedger {
+                store: store.clone(),
+                job: self.id.clone(),
+                run: Some(claim.id.number),
+            }),
+            sandbox,
+            image: self.image(run),
+            labels: Labels {
+                store: store.id().to_owned(),
+                job: self.id.to_string(),
+                attempt: claim.label(),
+            },
+            timing: *timing,
+            abort: abort.clone(),
+        };
+        let transcript = attempt.run().await;
+        if let Some(session) = session {
+            session.close().await;
+        }
+        transcript
+    }
+
+    async fn recover(&self) -> Result<(), Halt> {
+        let Equipment { sandbox, signals, timing, .. } = &self.equipment;
+        let waited = signals.drain.run_until_cancelled(sandbox.wait_until_up(timing.startup)).await;
+        waited.unwrap_or(Ok(())).map_err(|error| Halt(error.to_string()))
+    }
+
+    async fn judge(&self, record: &RunRecord, abort: &CancellationToken) -> Result<Option<Halt>> {
+        let judging = Judging {
+            store: &self.equipment.store,
+            id: &self.id,
+            suite: self.suite(),
+            judge: self.models.judge.as_ref(),
+        };
+        Ok(judging.run(record, abort).await?)
+    }
+}

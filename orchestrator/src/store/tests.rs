@@ -1,0 +1,287 @@
+//! The store's promises, each on both databases.
+
+#[path = "../../tests/cli/support/postgres.rs"]
+mod postgres;
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use pickrate_core::job::{self, Job, JobId, Purpose, SandboxKind};
+use pickrate_core::labels::Label;
+use pickrate_core::model::Usage;
+use pickrate_core::results::Status;
+use pickrate_core::score::Case;
+use pickrate_core::transcript::{Ending, FaultKind, Transcript};
+use pickrate_worker::live::Journal;
+use pickrate_worker::{Charge, Ledger};
+
+use super::*;
+
+const LONG: Duration = Duration::from_secs(600);
+
+/// The demo, whose 108 runs are in three rounds.
+struct Bench {
+    store: Store,
+    id: JobId,
+    job: Job,
+    server: Option<postgres::Postgres>,
+}
+
+async fn on_both(test: impl AsyncFn(&mut Bench)) {
+    let folder = tempfile::tempdir().unwrap();
+    let server = postgres::programs().map(|_| postgres::Postgres::with(&[], |_| {}));
+    assert!(
+        server.is_some() || std::env::var_os("PICKRATE_TEST_STRICT").is_none(),
+        "PostgreSQL is not installed"
+    );
+    let on_server = server.map(|server| (server.url("127.0.0.1").into(), Some(server)));
+    for (address, server) in [(folder.path().join("a.db"), None)].into_iter().chain(on_server) {
+        let store = Store::open(&Location::parse(&address).unwrap()).await.unwrap();
+        let job = Job {
+            format: job::FORMAT,
+            pickrate: String::new(),
+            suite: crate::suites::demo(&Default::default()).unwrap().suite,
+            folder: String::new(),
+            filtered: false,
+            sandbox: SandboxKind::Process,
+            recipes: Vec::new(),
+            discovery: Vec::new(),
+            purpose: Purpose::Run,
+        };
+        let id = JobId(new_id());
+        store
+            .create_job(NewJob { id: &id, job: &job, source: "demo", budget_usd: Some(1.0) })
+            .await
+            .unwrap();
+        store.open_rounds(&id, 1).await.unwrap();
+        println!("on {}", store.location());
+        test(&mut Bench { store, id, job, server }).await;
+    }
+}
+
+impl Bench {
+    async fn lease(&self) -> Lease {
+        self.store.lease(None, 1, LONG).await.unwrap()
+    }
+
+    async fn claim_with(
+        &self,
+        lease: &Lease,
+        most: usize,
+        concurrency: Option<u32>,
+        idle: bool,
+    ) -> Claimed {
+        let wanted = Wanted {
+            job: &self.id,
+            agents: &[0],
+            most,
+            concurrency,
+            idle,
+            image: &|_| "image".into(),
+        };
+        self.store.claim(lease, &wanted).await.unwrap()
+    }
+
+    async fn claim(&self, lease: &Lease, most: usize) -> Vec<Claim> {
+        match self.claim_with(lease, most, None, true).await {
+            Claimed::Runs(claims) => claims,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    async fn record(&self, claim: &Claim, ending: Ending) -> Recorded {
+        let reply = (ending == Ending::Finished).then(|| "a\0b".into());
+        let transcript =
+            Transcript { ending, reply, ..Transcript::failed(FaultKind::Crash.because("")) };
+        let score = Case::new(&self.job.suite, claim.run, &transcript).score(Default::default());
+        self.store.record(claim, &transcript, &score).await.unwrap()
+    }
+
+    /// As if it had been silent for its whole period.
+    async fn lose(&self, lease: Lease) {
+        self.store
+            .db
+            .run(sql!("UPDATE workers SET lease = -1000000 WHERE id = $1", lease.worker()))
+            .await
+            .unwrap();
+        self.store.reclaim(&self.lease().await).await.unwrap();
+    }
+
+    async fn ending(&self, claim: &Claim) -> Option<String> {
+        self.store.run(&claim.id).await.unwrap().score.map(|score| score.ending.to_string())
+    }
+}
+
+#[tokio::test]
+async fn each_run_of_the_open_rounds_goes_to_one_worker() {
+    on_both(async |bench| {
+        let drain = async |_| {
+            let (lease, mut all) = (bench.lease().await, Vec::new());
+            while let claims @ [_, ..] = &bench.claim(&lease, 2).await[..] {
+                all.extend(claims.iter().map(|claim| claim.id.number));
+            }
+            all
+        };
+        let claimed = join_all((0..6).map(drain)).await.concat();
+        assert_eq!(
+            (claimed.len(), HashSet::from_iter(claimed)),
+            (36, (1..=36).collect::<HashSet<u32>>())
+        );
+        bench.store.open_rounds(&bench.id, 2).await.unwrap();
+        assert_eq!(bench.claim(&bench.lease().await, 1).await[0].run.repeat, 2);
+        assert!(bench.store.cancel(&bench.id).await.unwrap());
+        assert!(bench.claim(&bench.lease().await, 1).await.is_empty());
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_limit_on_runs_at_once_holds_over_all_workers() {
+    on_both(async |bench| {
+        let claim = async |_| bench.claim_with(&bench.lease().await, 2, Some(3), true).await;
+        let claimed = join_all((0..4).map(claim)).await;
+        assert_eq!(
+            claimed
+                .iter()
+                .map(|c| if let Claimed::Runs(runs) = c { runs.len() } else { 0 })
+                .sum::<usize>(),
+            3
+        );
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_worker_that_comes_back_late_overwrites_nothing() {
+    on_both(async |bench| {
+        let lease = bench.lease().await;
+        let late = bench.claim(&lease, 1).await.remove(0);
+        bench.lose(lease).await;
+        let second = bench.claim(&bench.lease().await, 1).await.remove(0);
+        assert_eq!((&second.id, second.attempt), (&late.id, 2));
+        assert!(
+            ClaimJournal { store: bench.store.clone(), claim: late.clone() }
+                .writing()
+                .await
+                .is_err()
+        );
+        assert_eq!(bench.record(&second, Ending::Finished).await, Recorded::Ended);
+        assert_eq!(
+            bench.record(&late, Ending::Error(FaultKind::Hang.because("\0"))).await,
+            Recorded::TooLate
+        );
+        assert!(!bench.store.release((&late.id, late.attempt), "late").await.unwrap());
+        assert_eq!(bench.store.transcript(&late.id).await.unwrap().reply.as_deref(), Some("a\0b"));
+        assert!(bench.store.attempt_seconds(&bench.id, 0).await.unwrap().is_some());
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_error_gets_three_attempts_and_a_run_that_kills_its_workers_ends_as_one() {
+    on_both(async |bench| {
+        let lease = bench.lease().await;
+        let mut claim = bench.claim(&lease, 36).await.remove(0);
+        for recorded in [Recorded::Requeued, Recorded::Requeued, Recorded::Ended] {
+            assert_eq!(
+                bench.record(&claim, Ending::Error(FaultKind::Crash.because("no\0"))).await,
+                recorded
+            );
+            claim = bench.claim(&lease, 1).await.pop().unwrap_or(claim);
+        }
+        assert_eq!(bench.store.list_jobs().await.unwrap()[0].errors, 1);
+        bench.store.requeue_failed(&bench.id, &[]).await.unwrap();
+        for _ in 0..2 {
+            let dying = bench.lease().await;
+            assert_eq!(bench.claim(&dying, 5).await[0].id, claim.id);
+            bench.lose(dying).await;
+        }
+        let dying = bench.lease().await;
+        assert!(matches!(bench.claim_with(&dying, 5, None, false).await, Claimed::WhenIdle));
+        assert!(matches!(bench.claim_with(&dying, 5, None, true).await, Claimed::Alone(_)));
+        bench.lose(dying).await;
+        assert!(
+            bench
+                .ending(&claim)
+                .await
+                .unwrap()
+                .starts_with("error (worker): lost with its worker 3 times")
+        );
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_run_waits_for_the_judge_until_some_worker_has_scored_it() {
+    on_both(async |bench| {
+        let (Bench { store, id, .. }, lease, mut seen) =
+            (&*bench, bench.lease().await, Seen::default());
+        let claims = bench.claim(&lease, 2).await;
+        bench.record(&claims[0], Ending::Finished).await;
+        bench
+            .record(&claims[1], Ending::Capped { cap: pickrate_core::transcript::Cap::Turns })
+            .await;
+        let mut scored = async || {
+            Vec::from_iter(
+                store.newly_scored(id, &mut seen).await.unwrap().iter().map(|run| run.number),
+            )
+        };
+        assert_eq!(
+            (scored().await, store.claim_for_judging(id, &lease, 9).await.unwrap().len()),
+            (vec![2], 1)
+        );
+        assert!(store.standing(id, 0).await.unwrap().in_hand);
+        bench.lose(lease).await;
+        assert!(store.standing(id, 0).await.unwrap().awaits_judge);
+        let record = store.claim_for_judging(id, &bench.lease().await, 9).await.unwrap().remove(0);
+        store.set_score(id, 1, &record.score.unwrap(), false).await.unwrap();
+        assert_eq!(
+            (scored().await, scored().await, store.standing(id, 0).await.unwrap().is_done()),
+            (vec![1], vec![], true)
+        );
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn spend_waits_labels_and_baselines_are_kept_through_a_restart() {
+    on_both(async |bench| {
+        let (store, id) = (bench.store.clone(), &bench.id.clone());
+        let ledger = JobLedger { store: store.clone(), job: id.clone(), run: Some(1) };
+        let charge = || Charge {
+            model: "m".into(),
+            usage: Usage { input: 7, ..Usage::default() },
+            cost_usd: Some(0.5),
+            broken: false,
+        };
+        ledger.charge(charge()).await.unwrap();
+        ledger.admit().await.unwrap();
+        for time in [LONG, Duration::from_secs(1)] {
+            ledger.pause("p", time).await.unwrap();
+        }
+        let label = |yes| Label { run: 1, question: "'q'".into(), yes, by: "me".into() };
+        store.add_labels(id, &[label(true), label(false)]).await.unwrap();
+        store.pin_baseline(id).await.unwrap();
+        bench.server.iter_mut().for_each(|server| server.restart(|| {}));
+
+        ledger.charge(charge()).await.unwrap();
+        assert!(ledger.admit().await.unwrap_err().0.contains("is spent"));
+        assert!(
+            ledger.pause_left("p").await.unwrap().unwrap() > LONG / 2
+                && ledger.pause_left("q").await.unwrap().is_none()
+        );
+        let StoredJob { job, state, runs, .. } =
+            store.load(&store.find_job(Some(&id.0[..3]), None).await.unwrap()).await.unwrap();
+        assert_eq!(
+            (job == bench.job, runs.len(), state.status, state.labels),
+            (true, 108, Status::Interrupted, vec![label(false)])
+        );
+        assert_eq!(
+            (state.agents.cost_usd, state.agents.tokens.input, state.judge.requests),
+            (Some(1.0), 14, 0)
+        );
+        assert_eq!(store.baseline_of("demo", "demo").await.unwrap().as_ref(), Some(id));
+    })
+    .await;
+}

@@ -1,0 +1,97 @@
+//! PostgreSQL in place of the SQLite file.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::support::postgres::{PASSWORD, Postgres};
+use crate::support::viewer::Viewer;
+use crate::support::{Mock, Need, Project, lacks, prompts};
+
+#[test]
+fn every_command_works_on_it_and_none_prints_its_password() {
+    if lacks(&[Need::Postgres]) {
+        return;
+    }
+    let (postgres, mock) =
+        (Postgres::with(&[], |_| {}), Mock::new(|seen| seen.uses_acme_if(!seen.mentions("Worse"))));
+    let project =
+        Project::on(&mock, &prompts([0, 12, 0])).env("PICKRATE_DB", &postgres.url("127.0.0.1"));
+    project.run("report").refuses(2, "no jobs yet in postgres://127.0.0.1:");
+    let first = project.quick("run").ok().json()["job"]["id"].take();
+    project.run("baseline set").ok();
+    project.edit("acme.json", "Invoices and payments.", "Worse");
+    let gated = project.quick("run --rerun-baseline").exits(1);
+    assert_eq!(gated.json()["gate"]["checks"][0]["control"]["cause"], "your_change");
+    for command in [
+        "jobs",
+        "show 1",
+        "rescore --suite .",
+        "run --dry-run",
+        "doctor --sandbox process",
+        "report -o r.html",
+    ] {
+        let ran = project.run(command);
+        assert!(
+            ran.code <= Some(1) && !(ran.stdout.clone() + &ran.stderr).contains(PASSWORD),
+            "{command}: {ran:?}"
+        );
+    }
+    assert!(
+        Viewer::start(&project)
+            .get(&format!("/jobs/{}/trend", first.as_str().unwrap()))
+            .contains("instructions")
+    );
+    assert!(!project.path(".pickrate/pickrate.db").exists());
+
+    for (url, code, cause) in [
+        (
+            postgres.url("127.0.0.1").replace(PASSWORD, "wrong-secret"),
+            3,
+            "password authentication failed",
+        ),
+        (
+            "postgres://u:wrong-secret@127.0.0.1:1/d".into(),
+            3,
+            "postgres://127.0.0.1:1/d cannot be opened",
+        ),
+        ("postgres://u:wrong-secret@h:port/d".into(), 2, "--db takes"),
+        ("mysql://u:wrong-secret@h/d".into(), 2, "--db takes"),
+    ] {
+        assert!(
+            !project
+                .run(&format!("jobs --db {url}"))
+                .refuses(code, cause)
+                .stderr
+                .contains("wrong-secret")
+        );
+    }
+}
+
+#[test]
+fn tls_is_used_and_the_servers_certificate_is_checked() {
+    if lacks(&[Need::Postgres, Need::Openssl]) {
+        return;
+    }
+    let project = Project::new();
+    let request =
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2";
+    let script = format!(
+        "{request} -subj /CN=ca -keyout ca.key -out ca.crt && {request} -subj /CN=other -keyout other.key -out other.crt &&
+         {request} -subj /CN=localhost -CA ca.crt -CAkey ca.key -keyout server.key -out server.crt \
+         -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:false"
+    );
+    project.spawn(Path::new("/bin/sh"), &["-c", &script]).finish().ok();
+    let postgres = Postgres::with(&["ssl=on"], |data| {
+        for file in ["server.key", "server.crt"] {
+            std::fs::copy(project.path(file), data.join(file)).unwrap();
+        }
+        std::fs::write(data.join("pg_hba.conf"), "hostssl all all all scram-sha-256\n").unwrap();
+    });
+    let jobs = |options: &str| {
+        project.run(&format!("jobs --json --db {}?{options}", postgres.url("localhost")))
+    };
+    assert_eq!(jobs("sslmode=verify-full&sslrootcert=ca.crt").ok().json()["jobs"], json!([]));
+    jobs("sslmode=verify-full&sslrootcert=other.crt").refuses(3, "certificate");
+    jobs("sslmode=disable").refuses(3, "no encryption");
+}

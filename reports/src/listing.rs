@@ -1,0 +1,54 @@
+//! The lines of `pickrate jobs`.
+
+use pickrate_core::job::JobId;
+use pickrate_core::results::Status;
+use serde::Serialize;
+
+use crate::document::{Block, Table};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct JobLine {
+    pub id: JobId,
+    pub suite: String,
+    pub created: String,
+    pub status: Status,
+    pub planned: u32,
+    pub done: u32,
+    pub errors: u32,
+    pub cost_usd: Option<f64>,
+    pub baseline: bool,
+    /// The gated job for which this one ran the baseline's configuration again.
+    pub control_for: Option<JobId>,
+}
+
+impl JobLine {
+    /// In UTC, to the minute.
+    pub fn started(&self) -> String {
+        self.created.chars().take(16).collect::<String>().replace('T', " ")
+    }
+
+    pub fn note(&self) -> String {
+        let control = self.control_for.as_ref().map(|parent| format!("control for {parent}"));
+        control.or(self.baseline.then(|| "baseline".to_owned())).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct WorkerLine {
+    pub id: String,
+    pub host: String,
+    pub slots: usize,
+    pub running: usize,
+    /// Those that its runs are of.
+    pub jobs: Vec<JobId>,
+}
+
+/// `None` if there are none.
+pub fn workers(workers: &[WorkerLine]) -> Option<Block> {
+    let mut table = Table::new("Workers", &["worker", "host", ">runs", "of jobs"]);
+    for WorkerLine { id, host, slots, running, jobs } in workers {
+        let jobs: Vec<&str> = jobs.iter().map(|job| &*job.0).collect();
+        table.push([id.clone(), host.clone(), format!("{running}/{slots}"), jobs.join(", ")]);
+    }
+    table.block()
+}
