@@ -94,7 +94,23 @@ impl Replies {
 
 impl Rule {
     /// The key at fault, and what is wrong with it.
-    pub(crate) fn validate(&self, state: &Fields) -> Result<(), (&'static str, String)> {
+    pub(crate) fn validate(
+        &self,
+        state: &Fields,
+        arguments: &[&str],
+    ) -> Result<(), (&'static str, String)> {
+        let names = template::Names {
+            arguments: arguments.to_vec(),
+            state: state.keys().map(String::as_str).collect(),
+        };
+        if let Some(key) =
+            self.set.iter().flat_map(Fields::keys).find(|key| !state.contains_key(*key))
+        {
+            return Err(("set", format!("`state` has no `{key}`; give it a first value there")));
+        }
+        if let Some(slip) = self.misspelt_field(state) {
+            return Err(("where", slip));
+        }
         let refuse = |key, message: &str| Err((key, message.to_owned()));
         let given = serde_json::json!(self);
         let among = |keys: &[&'static str]| -> Vec<&'static str> {
@@ -166,7 +182,7 @@ impl Rule {
         }
         self.condition
             .iter()
-            .try_for_each(|source| template::validate_condition(source))
+            .try_for_each(|source| names.validate_condition(source))
             .map_err(|cause| ("if", cause))?;
         for key in among(&[
             "where",
@@ -179,7 +195,7 @@ impl Rule {
             "structured",
             "error",
         ]) {
-            template::validate(&given[key]).map_err(|cause| (key, cause))?;
+            names.validate(&given[key]).map_err(|cause| (key, cause))?;
         }
         let Some(steps) = &self.sequence else { return Ok(()) };
         let conditions = among(&["when", "if", "chance", "times", "sequence"]);
@@ -196,9 +212,25 @@ impl Rule {
                     "a step of a `sequence` is an answer, with no condition or sequence of its own",
                 );
             }
-            step.validate(state).map_err(|(_, cause)| ("sequence", cause))?;
+            step.validate(state, arguments).map_err(|(_, cause)| ("sequence", cause))?;
         }
         Ok(())
+    }
+
+    /// A field that no item has yet may still be added, unless it is nearly the name of one.
+    fn misspelt_field(&self, state: &Fields) -> Option<String> {
+        let items = state.get(self.from.as_ref()?)?.as_array()?;
+        let fields: indexmap::IndexSet<&String> =
+            items.iter().filter_map(Value::as_object).flat_map(Fields::keys).collect();
+        self.filter
+            .as_ref()?
+            .keys()
+            .filter(|name| name.len() > 3 && !fields.contains(name))
+            .find_map(|name| {
+                let near =
+                    fields.iter().find(|field| strsim::damerau_levenshtein(name, field) == 1)?;
+                Some(format!("no item has `{name}`; did you mean `{near}`?"))
+            })
     }
 
     pub(crate) fn always_applies(&self) -> bool {

@@ -18,6 +18,12 @@ static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     engine.set_fuel(Some(FUEL));
     engine.set_undefined_behavior(UndefinedBehavior::Chainable);
     engine.set_keep_trailing_newline(true);
+    // Within text, the engine would write `True` and `None`, which no server's JSON has.
+    engine.set_formatter(|out, _, value| match value.as_str() {
+        _ if value.is_undefined() => Ok(()),
+        Some(text) => Ok(out.write_str(text)?),
+        None => Ok(write!(out, "{}", serde_json::json!(value))?),
+    });
     engine
 });
 
@@ -82,39 +88,51 @@ fn explain(source: &str, error: &minijinja::Error) -> String {
     format!("the template `{}` fails: {detail}", text::brief(source, 80))
 }
 
-pub(super) fn validate_condition(source: &str) -> Result<(), String> {
-    match source.contains("{{") {
-        true => Err("`if` is an expression, with no `{{ }}` round it".to_owned()),
-        false => validate(&format!("{{{{ {source} }}}}").into()),
-    }
+/// The fields that `args` and `state` can have. With no arguments known, any may be named.
+pub(crate) struct Names<'a> {
+    pub arguments: Vec<&'a str>,
+    pub state: Vec<&'a str>,
 }
 
-/// An unknown variable would be empty in silence.
-pub(super) fn validate(template: &Value) -> Result<(), String> {
-    match template {
-        Value::Array(items) => items.iter().try_for_each(validate),
-        Value::Object(fields) => fields.values().try_for_each(validate),
-        Value::String(source) => {
-            let engine: &Environment<'_> = &ENGINE;
-            let compiled =
-                engine.template_from_str(source).map_err(|error| explain(source, &error))?;
-            let is_known = |name: &String| {
-                VARIABLES.contains(&name.as_str())
-                    || engine.globals().any(|(global, _)| global == name)
-            };
-            match compiled
-                .undeclared_variables(false)
-                .into_iter()
-                .filter(|name| !is_known(name))
-                .min()
-            {
-                Some(name) => Err(format!(
-                    "templates have no variable `{name}`; {}",
-                    text::suggest(&name, VARIABLES)
-                )),
-                None => Ok(()),
-            }
+impl Names<'_> {
+    pub(super) fn validate_condition(&self, source: &str) -> Result<(), String> {
+        match source.contains("{{") {
+            true => Err("`if` is an expression, with no `{{ }}` round it".to_owned()),
+            false => self.validate(&format!("{{{{ {source} }}}}").into()),
         }
-        _ => Ok(()),
+    }
+
+    /// An unknown name would be empty in silence.
+    pub(super) fn validate(&self, template: &Value) -> Result<(), String> {
+        match template {
+            Value::Array(items) => items.iter().try_for_each(|item| self.validate(item)),
+            Value::Object(fields) => fields.values().try_for_each(|value| self.validate(value)),
+            Value::String(source) => {
+                let engine: &Environment<'_> = &ENGINE;
+                let compiled =
+                    engine.template_from_str(source).map_err(|error| explain(source, &error))?;
+                compiled
+                    .undeclared_variables(true)
+                    .iter()
+                    .filter_map(|path| self.flaw(path))
+                    .min()
+                    .map_or(Ok(()), Err)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn flaw(&self, path: &str) -> Option<String> {
+        let mut parts = path.split('.');
+        let (owner, name, known) = match (parts.next()?, parts.next()) {
+            ("args", Some(name)) if !self.arguments.is_empty() => {
+                ("the tool has no argument", name, &self.arguments[..])
+            }
+            ("state", Some(name)) => ("`state` has no", name, &self.state[..]),
+            (name, _) if ENGINE.globals().any(|(global, _)| global == name) => return None,
+            (name, _) => ("templates have no variable", name, &VARIABLES[..]),
+        };
+        (!known.contains(&name))
+            .then(|| format!("{owner} `{name}`; {}", text::suggest(name, known.iter().copied())))
     }
 }

@@ -27,16 +27,12 @@ pub(super) fn all(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<Strin
         .funnels
         .iter()
         .filter(|row| row.class == Class::Direct && row.tag.is_none() && row.runs > 0);
-    for row in direct {
-        let headline =
-            results.rate(&row.agent, &row.variant, Class::Direct, &job.suite.metrics[0].name);
-        if row.called == 0 || headline.is_some_and(|rate| rate.estimate == Some(0.0)) {
-            warnings.push(format!(
-                "Direct prompts scored zero for agent {} in variant {}. That usually means a broken set-up, not a \
-                 bad wording: read one of those runs with `pickrate show`.",
-                row.agent, row.variant
-            ));
-        }
+    for row in direct.filter(|row| row.called == 0) {
+        warnings.push(format!(
+            "No direct prompt reached the server for agent {} in variant {}. That usually means a broken set-up, not a \
+             bad wording: read one of those runs with `pickrate show`.",
+            row.agent, row.variant
+        ));
     }
     if job.suite.live.as_ref().is_some_and(|live| !live.writes.is_empty()) && results.job.errors > 0
     {

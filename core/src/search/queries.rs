@@ -96,7 +96,10 @@ impl Query {
         let mut queries = Vec::new();
         for (number, line) in (1..).zip(file.text.lines()).skip(header.map_or(0, |place| place + 1))
         {
-            if line.trim().is_empty() || line.starts_with("# ") || is_header(line, &tools) {
+            if line.trim().is_empty()
+                || ["# ", "```"].iter().any(|mark| line.starts_with(mark))
+                || is_header(line, &tools)
+            {
                 continue;
             }
             if queries.len() == limits::QUERIES {
@@ -139,6 +142,12 @@ fn read_line(line: &str, tools: &Tools<'_>) -> Result<Query, String> {
             return Err(format!("this line has no tab; {FORM}"));
         }
         [only] => ("*", only, ""),
+        [first, ..]
+            if !tools.contains_key(first)
+                && cells.iter().any(|cell| cell.eq_ignore_ascii_case("query")) =>
+        {
+            return Err(format!("this header has its columns in another order; {FORM}"));
+        }
         [wanted, query] => (wanted, query, ""),
         [wanted, query, group] => (wanted, query, group),
         _ => return Err(format!("this line has {} cells; {FORM}", cells.len())),

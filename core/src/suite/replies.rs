@@ -1,7 +1,7 @@
 //! Reads replies, from their own file or from the suite's, and checks them against the tools.
 
 use super::format::{self, TextOr};
-use super::variants::{check_arguments, no_such_tool};
+use super::variants::{arguments_of, check_arguments, no_such_tool};
 use super::yaml::{self, At};
 use super::{Files, Problem, Variant};
 use crate::limits;
@@ -32,6 +32,9 @@ fn merge(
     variants: &[Variant],
     at: &At<'_>,
 ) -> Result<Replies, Problem> {
+    if raw.tools.is_empty() && raw.state.is_empty() {
+        return Err(at.problem("these replies are empty; they take `tools` and `state`"));
+    }
     let mut replies = base.clone();
     replies.state.extend(raw.state.clone());
     if serde_json::json!(replies.state).to_string().len() > limits::STATE_BYTES {
@@ -56,7 +59,8 @@ fn merge(
             if rules.last().is_some_and(Rule::always_applies) {
                 return Err(at.problem("the rule before this one always applies; give it a `when`, or put the answers in a `sequence`"));
             }
-            rule.validate(&replies.state).map_err(|(key, message)| at.key(key).problem(message))?;
+            rule.validate(&replies.state, &arguments_of(&[known], variants))
+                .map_err(|(key, message)| at.key(key).problem(message))?;
             let arguments =
                 rule.when.iter().try_for_each(|wanted| check_arguments(wanted, &[known], variants));
             arguments.map_err(|message| at.key("when").problem(message))?;

@@ -221,12 +221,8 @@ pub(super) fn no_such_tool<'a>(
     format!("{within} has no tool `{}`; {}", text::brief(name, 100), text::suggest(name, known))
 }
 
-/// A pattern on an argument that none of `tools` has, in any variant, would never match.
-pub(super) fn check_arguments(
-    wanted: &Fields,
-    tools: &[&str],
-    variants: &[Variant],
-) -> Result<(), String> {
+/// Those that any of `tools` has, in any variant.
+pub(super) fn arguments_of<'a>(tools: &[&str], variants: &'a [Variant]) -> Vec<&'a str> {
     let served = variants.iter().flat_map(|variant| {
         variant
             .server
@@ -235,9 +231,19 @@ pub(super) fn check_arguments(
             .iter()
             .filter(|tool| tools.contains(&variant.control_name(tool.name())))
     });
-    let known: indexmap::IndexSet<&str> =
+    let names: indexmap::IndexSet<&str> =
         served.flat_map(Tool::parameters).map(|(name, _)| name.as_str()).collect();
-    match wanted.keys().find(|name| !known.is_empty() && !known.contains(name.as_str())) {
+    names.into_iter().collect()
+}
+
+/// A pattern on an argument that none of `tools` has would never match.
+pub(super) fn check_arguments(
+    wanted: &Fields,
+    tools: &[&str],
+    variants: &[Variant],
+) -> Result<(), String> {
+    let known = arguments_of(tools, variants);
+    match wanted.keys().find(|name| !known.is_empty() && !known.contains(&name.as_str())) {
         Some(name) => Err(format!(
             "`{}` has no argument `{name}`; {}",
             tools.join("` or `"),

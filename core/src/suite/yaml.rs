@@ -20,7 +20,14 @@ pub(super) fn parse<T: DeserializeOwned>(file: &File) -> Result<T, Problem> {
     let audited = audit.deserialize(serde_yaml::Deserializer::from_str(&file.text));
     audited.and_then(|()| serde_yaml::from_str(&file.text)).map_err(|error| {
         let line = error.location().map(|location| location.line());
-        file.problem(line, explain(&error.to_string()))
+        let mut before = (1..).zip(file.text.lines()).take(line.unwrap_or(0));
+        match before.find(|(_, text)| {
+            text.contains(":\u{a0}") || text.trim_start_matches(' ').starts_with('\u{a0}')
+        }) {
+            Some((line, _)) => file
+                .problem(Some(line), "this line has a no-break space where YAML needs a plain one"),
+            None => file.problem(line, explain(&error.to_string())),
+        }
     })
 }
 

@@ -129,8 +129,8 @@ fn unmet<'a>(
 
 fn wrong_answer(unmet: &[(&Check, Truth)]) -> Miss {
     Cause::WrongAnswer.by(match unmet.first() {
-        Some((check, Truth::No)) => format!("must not hold: {check}"),
-        Some((check, _)) => format!("failed: {check}"),
+        Some((check, Truth::No)) => format!("forbidden: {check}"),
+        Some((check, _)) => format!("expected: {check}"),
         None => String::new(),
     })
 }

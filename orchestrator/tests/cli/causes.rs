@@ -67,7 +67,7 @@ prompts:
             "a by-name": ["searched_by_name", "sky/forecast_day"],
             "a passed": ["passed_over", "sky/forecast_day"],
             "a other-tool": ["wrong_tool", "acme/invoice_list"],
-            "a answer": ["wrong_answer", "failed: the reply contains “forty”"],
+            "a answer": ["wrong_answer", "expected: the reply contains “forty”"],
             "a forbidden": ["wrong_tool", "acme/invoice_send"],
             "a capped": ["capped", "turns, searched and was outranked"],
             "a right": [null, null],

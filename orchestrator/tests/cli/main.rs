@@ -35,6 +35,7 @@ mod run_faults;
 mod search;
 mod secrets;
 mod see;
+mod suites;
 mod viewer;
 mod workers;
 mod workspaces;

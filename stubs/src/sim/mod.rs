@@ -124,7 +124,7 @@ impl<'a> Mind<'a> {
     }
 
     fn is_named(&self, server: &str) -> bool {
-        let name = Stems::of(server);
+        let name = Stems::of(server.strip_prefix("plugin").unwrap_or(server));
         self.prompt.shared(&name) == name.len().max(1)
     }
 

@@ -1,0 +1,66 @@
+//! Every figure in `docs/performance.md`: `cargo bench --features bench -- [PART…]`.
+//!
+//! Only the model is simulated. Where there is something to compare with, both are measured in the same run.
+#![cfg(test)]
+
+#[path = "../../tests/cli/support/mod.rs"]
+#[expect(dead_code, unused_imports, reason = "the tests use the rest")]
+mod support;
+
+mod gateway;
+mod queue;
+mod reports;
+mod runs;
+mod search;
+
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+const PARTS: [(&str, fn()); 8] = [
+    ("search", search::measure),
+    ("floor", runs::against_the_floor),
+    ("harness", runs::against_a_bare_harness),
+    ("footprint", runs::footprint),
+    ("gateway", gateway::measure),
+    ("queue", queue::measure),
+    ("report", reports::of_real_runs),
+    ("large", reports::of_a_large_job),
+];
+
+fn main() {
+    let args: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    if let [mode, urls @ ..] = &args[..]
+        && mode == gateway::PROBE
+    {
+        return gateway::probe(urls);
+    }
+    let names = PARTS.map(|(name, _)| name);
+    assert!(args.iter().all(|arg| names.contains(&arg.as_str())), "the parts are {names:?}");
+    println!("The model is simulated in every part.");
+    for (name, measure) in
+        PARTS.into_iter().filter(|(name, _)| args.is_empty() || args.iter().any(|arg| arg == name))
+    {
+        println!("\n{name}");
+        measure();
+    }
+}
+
+fn timed<T>(work: impl FnOnce() -> T) -> (Duration, T) {
+    let began = Instant::now();
+    let result = work();
+    (began.elapsed(), result)
+}
+
+fn median(times: impl IntoIterator<Item = Duration>) -> Duration {
+    let mut times = Vec::from_iter(times);
+    times.sort();
+    times[times.len() / 2]
+}
+
+fn show(what: impl Display, figure: impl Display) {
+    println!("  {:<64} {figure}", what.to_string());
+}
+
+fn suite(name: &str) -> String {
+    format!("{}/../suites/{name}", env!("CARGO_MANIFEST_DIR"))
+}
