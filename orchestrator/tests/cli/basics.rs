@@ -228,7 +228,7 @@ fn what_is_missing_is_said_once_and_no_job_is_made() {
         .run("run --model sim")
         .refuses(3, "no Docker engine answers at unix:///nonexistent/docker.sock");
     project.run("run --model sim -o out.pdf").refuses(2, "the extension picks the format");
-    project.run("run --model sim -o acme.json").refuses(2, "one of the job's own inputs");
+    project.run("run --model sim -o acme.json").refuses(2, "one of the command's own inputs");
     project.run("report").refuses(2, "there are no jobs yet");
     assert_eq!(project.run("jobs --json").ok().json()["jobs"], json!([]));
 }
