@@ -263,6 +263,12 @@ pub struct Fault {
 pub enum FaultKind {
     Provider,
     Engine,
+    /// Its Pod found no room in time.
+    Pending,
+    /// The cluster took its Pod away.
+    Evicted,
+    /// Its Pod's image could not be pulled.
+    Unpullable,
     Tunnel,
     /// A stub was never listed, or the discovery mode was not the job's.
     Setup,
@@ -279,6 +285,9 @@ impl FaultKind {
         match self {
             Self::Provider => "provider",
             Self::Engine => "engine",
+            Self::Pending => "pending",
+            Self::Evicted => "evicted",
+            Self::Unpullable => "unpullable",
             Self::Tunnel => "tunnel",
             Self::Setup => "setup",
             Self::Server => "server",
@@ -286,6 +295,14 @@ impl FaultKind {
             Self::Crash => "crash",
             Self::Hang => "hang",
         }
+    }
+
+    /// Whether the sandbox failed, and not anything in it or behind the gateway.
+    pub fn is_of_the_sandbox(self) -> bool {
+        matches!(
+            self,
+            Self::Engine | Self::Pending | Self::Evicted | Self::Unpullable | Self::Tunnel
+        )
     }
 
     pub fn because(self, detail: impl fmt::Display) -> Fault {

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use pickrate_core::catalog::{Catalog, Server};
 use pickrate_core::harness::{Discovery, Setup};
 use pickrate_core::suite::{Suite, Variant};
-use pickrate_core::transcript::{Ending, FaultKind, Transcript};
+use pickrate_core::transcript::{Ending, Transcript};
 use pickrate_core::wire::Request;
 use pickrate_stubs::scripted::Script;
 use serde_json::json;
@@ -102,7 +102,7 @@ impl Preflight<'_> {
         let transcript =
             Attempt { upstream, prompt, discovery, ..self.attempt(suite, 0) }.run().await?;
         if let Ending::Error(fault) = &transcript.ending
-            && matches!(fault.kind, FaultKind::Engine | FaultKind::Tunnel)
+            && fault.kind.is_of_the_sandbox()
         {
             return Err(self.probe_failed(&fault.detail));
         }
