@@ -57,6 +57,7 @@ impl Job {
 #[serde(rename_all = "lowercase")]
 pub enum SandboxKind {
     Docker,
+    Kubernetes,
     Process,
 }
 
@@ -68,6 +69,13 @@ pub struct Recipe {
     pub package: Option<Package>,
     /// The version of the protocol between relay and worker.
     pub tunnel: u32,
+}
+
+impl Recipe {
+    /// The same on a workspace's own image.
+    pub fn on(&self, image: &str) -> Self {
+        Self { base: Base::Own { image: image.to_owned() }, ..self.clone() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

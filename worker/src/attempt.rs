@@ -19,12 +19,15 @@ use tokio_util::sync::CancellationToken;
 use crate::gateway::{Gateway, Progress, Rules, Step};
 use crate::images::Image;
 use crate::provider::{Halt, Ledger, Upstream};
-use crate::sandbox::{Labels, Sandbox};
+use crate::sandbox::{Labels, Loss, Request, Sandbox};
 use crate::tunnel::{self, Exit, Orders, Ready};
 use crate::{Timing, causes, lock};
 
 /// For the relay to kill the harness and report how it stood.
 const LAST_WORDS: Duration = Duration::from_secs(5);
+
+/// What a sandbox's lifetime allows for a provider's back-off and retries, during which the run's clock stops.
+const PROVIDER_WAITS: Duration = Duration::from_secs(3600);
 
 /// One try at a run.
 pub struct Attempt<'a> {
@@ -73,12 +76,18 @@ impl Attempt<'_> {
         &self,
         launch: impl Fn(&Places) -> Result<Launch, String> + Send + Sync + 'static,
     ) -> Result<(Transcript, Option<Exit>), Halt> {
-        let (stream, instance) = match self
-            .sandbox
-            .start(self.image, &self.labels, self.workspace.has_network())
-            .await
-        {
+        let request = Request {
+            image: self.image,
+            labels: &self.labels,
+            network: self.workspace.has_network(),
+            patience: self.timing.startup,
+            lifetime: self.lifetime(),
+            abort: &self.abort,
+        };
+        let stopped = || Halt("the run was stopped".into());
+        let (stream, instance) = match self.sandbox.start(&request).await {
             Ok(started) => started,
+            Err(_) if self.abort.is_cancelled() => return Err(stopped()),
             Err(fault) => return Ok((Transcript::failed(fault), None)),
         };
         let (gateway, stop) = (self.gateway(), CancellationToken::new());
@@ -102,8 +111,8 @@ impl Attempt<'_> {
                 closed = &mut tunnel, if open => {
                     open = false;
                     let cause = closed.err().map(|error| format!(" ({})", causes(&error))).unwrap_or_default();
-                    let fault = instance.explain_loss(format!("the sandbox closed its tunnel early{cause}")).await;
-                    lock(&gateway.progress).disconnected(fault);
+                    let loss = instance.explain_loss(format!("the sandbox closed its tunnel early{cause}")).await;
+                    note_loss(&mut lock(&gateway.progress), loss);
                 }
             }
         }
@@ -120,7 +129,7 @@ impl Attempt<'_> {
         instance.destroy().await;
         let progress = lock(&gateway.progress);
         if aborted {
-            Err(Halt("the run was stopped".into()))
+            Err(stopped())
         } else {
             let transcript =
                 Transcript { state: gateway.responders[0].changes(), ..progress.transcript()? };
@@ -130,8 +139,18 @@ impl Attempt<'_> {
 
     fn time_to_end(&self, gateway: &Gateway) -> Duration {
         let is_scored = !lock(&gateway.progress).has_failed();
-        let steps = self.inspection.commands.len() as u32 + u32::from(!self.inspection.is_empty());
-        LAST_WORDS + COMMAND_TIME * if is_scored { steps } else { 0 }
+        LAST_WORDS + if is_scored { self.time_to_inspect() } else { Duration::ZERO }
+    }
+
+    fn time_to_inspect(&self) -> Duration {
+        COMMAND_TIME
+            * (self.inspection.commands.len() as u32 + u32::from(!self.inspection.is_empty()))
+    }
+
+    /// The sandbox and then the harness each have the time to start.
+    fn lifetime(&self) -> Duration {
+        let around = self.timing.startup * 2 + PROVIDER_WAITS + self.time_to_inspect();
+        self.suite.timeout.saturating_add(around)
     }
 
     fn gateway(&self) -> Arc<Gateway> {
@@ -166,6 +185,17 @@ impl Attempt<'_> {
             changed: tokio::sync::Notify::new(),
             all_listed: tokio::sync::SetOnce::new(),
         })
+    }
+}
+
+fn note_loss(progress: &mut Progress, loss: Loss) {
+    match loss {
+        Loss::Fault(fault) => progress.disconnected(fault),
+        Loss::OutOfMemory => progress.exited(Exit {
+            how: "was killed for memory".into(),
+            out_of_memory: true,
+            ..Exit::default()
+        }),
     }
 }
 

@@ -41,6 +41,11 @@ fn causes(error: &dyn std::error::Error) -> String {
     text
 }
 
+/// An environment variable, unless it is empty.
+fn setting(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
 /// No code panics while it holds one of this crate's locks, and none leaves the data half changed.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)

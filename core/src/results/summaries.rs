@@ -109,6 +109,9 @@ pub(super) fn agent(job: &Job, place: usize, runs: &[RunRecord]) -> AgentSummary
         };
     let sandbox = match job.sandbox {
         SandboxKind::Docker => format!("The container had {network}, and {workspace}."),
+        SandboxKind::Kubernetes => format!(
+            "The Pod had {workspace} and, if the cluster enforces pickrate's NetworkPolicy, {network}."
+        ),
         SandboxKind::Process => {
             format!("It ran as a process on the host, in {workspace}, with no container.")
         }

@@ -1,8 +1,8 @@
 //! What a harness's shell finds around it: a slim Debian, or where none can be pulled, the host's own tools.
 
 use std::collections::HashMap;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{env, io};
 
 use pickrate_core::job::Base;
 
@@ -10,6 +10,7 @@ use super::build::{self, Builder};
 use super::layer::{self, Layer};
 use super::{ImageError, Observer, doing};
 use crate::sandbox::Engine;
+use crate::setting;
 
 const DOCKERFILE: &str = include_str!("../../images/base/Dockerfile");
 const DEBIAN_IMAGE: &str = "debian:bookworm-slim";
@@ -24,16 +25,22 @@ const HOST_PROGRAMS: &str = "bash sh awk base64 basename cat chmod cmp comm cp c
 const HOST_LIBRARIES: [&str; 6] =
     ["libm.so.6", "libdl.so.2", "librt.so.1", "libpthread.so.0", "libutil.so.1", "libgcc_s.so.1"];
 
-pub(super) async fn choose(engine: &Engine, observer: &Observer) -> Result<Base, ImageError> {
-    let setting = |name| env::var(name).ok().filter(|value| !value.is_empty());
+/// With no engine to try it on, Debian is taken to be there.
+pub(super) async fn choose(
+    engine: Option<&Engine>,
+    observer: &Observer,
+) -> Result<Base, ImageError> {
     let image = setting("PICKRATE_DEBIAN_IMAGE").unwrap_or_else(|| DEBIAN_IMAGE.to_owned());
     let debian = match setting("PICKRATE_BASE").as_deref() {
         Some("debian") => true,
         Some("host") => false,
-        None | Some("auto") => {
-            engine.image_id(&image).await?.is_some()
-                || build::pull(engine, &image, observer).await.is_ok()
-        }
+        None | Some("auto") => match engine {
+            Some(engine) => {
+                engine.image_id(&image).await?.is_some()
+                    || build::pull(engine, &image, observer).await.is_ok()
+            }
+            None => true,
+        },
         Some(_) => return Err(ImageError::Setting("PICKRATE_BASE can be auto, debian or host")),
     };
     Ok(if debian { Base::Debian { image } } else { Base::Host })

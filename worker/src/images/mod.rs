@@ -10,8 +10,11 @@ mod client;
 mod layer;
 mod package;
 mod runtime;
+mod shipping;
 
 pub use build::Listed;
+pub(crate) use shipping::NO_REGISTRY;
+pub use shipping::{Destination, Shipper};
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -20,13 +23,15 @@ use std::{env, io};
 
 use pickrate_core::harness::Harness;
 use pickrate_core::job::{Base, Recipe};
+use pickrate_core::suite::Suite;
 
 use crate::sandbox::{Engine, EngineError, Sandbox};
-use crate::tunnel;
+use crate::{setting, tunnel};
 use cache::{Cache, Hold};
 use layer::Layer;
 
-pub(crate) const USER: &str = "1000:1000";
+/// The id of the agent's user, and of its group.
+pub(crate) const USER: u32 = 1000;
 pub(crate) const HOME: &str = "/home/agent";
 /// With its image's own variables, such as `PATH`, all that a relay inherits.
 pub(crate) const ENVIRONMENT: [(&str, &str); 2] = [("HOME", HOME), ("LANG", "C.UTF-8")];
@@ -39,7 +44,7 @@ const RELAY_FOLDER: &str = "/opt/pickrate";
 
 #[derive(Clone, Debug)]
 pub struct Image {
-    /// The engine's id for it, or `process`.
+    /// The engine's id for it, its name in a cluster, or `process`.
     pub id: String,
     /// Where the harness's package is.
     pub(crate) harness: String,
@@ -50,8 +55,10 @@ pub struct Image {
 }
 
 impl Image {
-    pub(crate) fn relay_command(&self) -> Vec<String> {
-        self.pickrate.iter().cloned().chain(["internal".into(), "relay".into()]).collect()
+    /// The command for one of the executable's hidden subcommands.
+    pub(crate) fn internal(&self, words: &[&str]) -> Vec<String> {
+        let words = ["internal"].iter().chain(words).map(|word| (*word).to_owned());
+        self.pickrate.iter().cloned().chain(words).collect()
     }
 }
 
@@ -71,6 +78,8 @@ pub enum ImageError {
     Checksum { package: String, found: String, wanted: String },
     #[error("the image {tag} could not be built: {cause}")]
     Build { tag: String, cause: String },
+    #[error("the image {name} could not be pushed: {cause}")]
+    Push { name: String, cause: String },
     #[error("{0}")]
     Setting(&'static str),
     #[error("the job needs {needs}, and this worker has {has}")]
@@ -96,6 +105,12 @@ pub struct Needs<'a> {
     pub shell: bool,
 }
 
+impl<'a> Needs<'a> {
+    pub fn of(suite: &'a Suite) -> Self {
+        Self { image: suite.workspace.image.as_deref(), shell: suite.needs_a_shell() }
+    }
+}
+
 pub struct Images {
     sandbox: Sandbox,
     /// The `pickrate` executable.
@@ -119,17 +134,30 @@ impl Images {
 
     /// Settles all that a job must freeze: the base, and the checksum of a version that no manifest lists.
     pub async fn recipe(&self, harness: &Harness, needs: Needs<'_>) -> Result<Recipe, ImageError> {
+        let mut recipe = self.settle(harness, needs, self.sandbox.engine()).await?;
+        if matches!(self.sandbox, Sandbox::Process) {
+            recipe.base = Base::None;
+        }
+        Ok(recipe)
+    }
+
+    async fn settle(
+        &self,
+        harness: &Harness,
+        needs: Needs<'_>,
+        engine: Option<&Engine>,
+    ) -> Result<Recipe, ImageError> {
         let mut package = harness.package(env::consts::ARCH);
         if let Some(package) = package.as_mut().filter(|package| package.sha256.is_none()) {
             package.sha256 =
                 Some(package::fetch(package, &self.cache, &self.observer).await?.sha256);
         }
-        let base = match (self.sandbox.engine(), needs.image) {
-            (Some(_), Some(image)) => Base::Own { image: image.to_owned() },
-            (Some(engine), None) if needs.shell || !harness.is_builtin() => {
+        let base = match needs.image {
+            Some(image) => Base::Own { image: image.to_owned() },
+            None if needs.shell || !harness.is_builtin() => {
                 base::choose(engine, &self.observer).await?
             }
-            _ => Base::None,
+            None => Base::None,
         };
         Ok(Recipe {
             architecture: env::consts::ARCH.to_owned(),
@@ -139,7 +167,7 @@ impl Images {
         })
     }
 
-    /// Builds whatever is missing.
+    /// Builds whatever is missing. A cluster's image is only named, since a [`Shipper`] provides it.
     pub async fn image(&self, harness: &Harness, recipe: &Recipe) -> Result<Image, ImageError> {
         let platform =
             |architecture: &str, tunnel| format!("{architecture} with tunnel version {tunnel}");
@@ -150,9 +178,14 @@ impl Images {
         if needs != has {
             return Err(ImageError::Foreign { needs, has });
         }
-        if let Some(engine) = self.sandbox.engine() {
-            return self.docker_image(engine, harness, recipe).await;
+        match &self.sandbox {
+            Sandbox::Docker(engine) => self.docker_image(engine, harness, recipe).await,
+            Sandbox::Kubernetes(_) => self.named(harness, recipe),
+            Sandbox::Process => self.on_the_host(recipe).await,
         }
+    }
+
+    async fn on_the_host(&self, recipe: &Recipe) -> Result<Image, ImageError> {
         let harness = match &recipe.package {
             Some(package) => package::fetch(package, &self.cache, &self.observer)
                 .await?
@@ -206,10 +239,7 @@ impl Images {
 }
 
 fn repository() -> Result<String, ImageError> {
-    let name = env::var("PICKRATE_IMAGE_PREFIX")
-        .ok()
-        .filter(|name| !name.is_empty())
-        .unwrap_or_else(|| "pickrate".into());
+    let name = setting("PICKRATE_IMAGE_PREFIX").unwrap_or_else(|| "pickrate".into());
     match name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-') {
         true => Ok(name),
         false => Err(ImageError::Setting(

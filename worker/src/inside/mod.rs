@@ -7,12 +7,14 @@ mod bridge;
 mod builtin;
 mod child;
 mod relay;
+mod socket;
 mod warm_up;
 mod workspace;
 
 pub use bridge::bridge;
 pub use builtin::builtin;
 pub use relay::relay;
+pub use socket::{dial, listen};
 pub use warm_up::warm_up;
 
 use std::io;

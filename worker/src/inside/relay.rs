@@ -11,6 +11,7 @@ use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use rustix::process::{DumpableBehavior, getpid, set_child_subreaper, set_dumpable_behavior};
 use serde::Serialize;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::net::unix::pipe;
 
@@ -20,12 +21,24 @@ use crate::tunnel::{self, Exit, Orders, Ready};
 
 /// Returns when the worker has acknowledged the harness's exit, or has gone.
 pub async fn relay() -> io::Result<()> {
+    let (input, output) = standard_streams()?;
+    relay_over(tokio::io::join(input, output)).await
+}
+
+pub(super) fn standard_streams() -> io::Result<(pipe::Receiver, pipe::Sender)> {
+    Ok((
+        pipe::Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?)?,
+        pipe::Sender::from_owned_fd(io::stdout().as_fd().try_clone_to_owned()?)?,
+    ))
+}
+
+pub(super) async fn relay_over(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+) -> io::Result<()> {
     // The agent runs as the same user. This keeps it from opening the tunnel through /proc.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     set_child_subreaper(Some(getpid()))?;
-    let input = pipe::Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?)?;
-    let output = pipe::Sender::from_owned_fd(io::stdout().as_fd().try_clone_to_owned()?)?;
-    let (worker, alive) = tunnel::connect(tokio::io::join(input, output)).await?;
+    let (worker, alive) = tunnel::connect(stream).await?;
     let result = tokio::select! {
         result = run(worker) => result,
         () = alive => Ok(()),

@@ -1,6 +1,5 @@
 //! One container a run, with nothing but its image and the attached stream.
 
-use std::collections::HashMap;
 use std::io;
 
 use bollard::container::LogOutput;
@@ -10,13 +9,10 @@ use futures_util::StreamExt;
 use pickrate_core::transcript::{Fault, FaultKind};
 use tokio_util::io::StreamReader;
 
-use super::engine::{ATTEMPT_LABEL, JOB_LABEL, STORE_LABEL};
-use super::{Complaints, Engine, Labels, Stream};
+use super::{Complaints, Engine, MEMORY_BYTES, Request, Stream};
 use crate::causes;
-use crate::images::{ENVIRONMENT, HOME, Image, USER};
+use crate::images::{ENVIRONMENT, HOME, USER};
 
-/// Harnesses peak at a few hundred megabytes, which leaves room for what their shells run.
-const MEMORY_BYTES: i64 = 2 << 30;
 /// Threads count as well.
 const PROCESSES: i64 = 512;
 
@@ -63,17 +59,15 @@ pub(super) async fn start(
     Ok((tokio::io::join(Box::pin(StreamReader::new(output)), attached.input), id))
 }
 
-pub(super) fn config(image: &Image, labels: &Labels, network: bool) -> ContainerCreateBody {
-    let labels =
-        [(STORE_LABEL, &labels.store), (JOB_LABEL, &labels.job), (ATTEMPT_LABEL, &labels.attempt)];
+pub(super) fn config(&Request { image, labels, network, .. }: &Request<'_>) -> ContainerCreateBody {
     ContainerCreateBody {
         image: Some(image.id.clone()),
-        entrypoint: Some(image.relay_command()),
+        entrypoint: Some(image.internal(&["relay"])),
         cmd: Some(Vec::new()),
         env: Some(ENVIRONMENT.map(|(name, value)| format!("{name}={value}")).into()),
-        user: Some(USER.to_owned()),
+        user: Some(format!("{USER}:{USER}")),
         working_dir: Some(HOME.to_owned()),
-        labels: Some(HashMap::from(labels.map(|(name, value)| (name.to_owned(), value.clone())))),
+        labels: Some(labels.pairs().collect()),
         // Loopback still works, and a container starts far sooner than with `NetworkMode: none` alone.
         network_disabled: Some(!network),
         // With these and `auto_remove`, a worker that dies takes its running containers with it.

@@ -11,11 +11,8 @@ use bollard::{API_DEFAULT_VERSION, Docker};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::causes;
-
-pub(super) const STORE_LABEL: &str = "pickrate.store";
-pub(super) const JOB_LABEL: &str = "pickrate.job";
-pub(super) const ATTEMPT_LABEL: &str = "pickrate.attempt";
+use super::{ATTEMPT_LABEL, ClusterError, Owned, STORE_LABEL, architecture};
+use crate::{causes, setting};
 
 const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 const ANSWER_WITHIN: Duration = Duration::from_secs(15);
@@ -36,6 +33,8 @@ pub enum EngineError {
     Platform { engine: String, ours: String },
     #[error("the Docker engine failed: {}", causes(.0))]
     Failed(#[from] Error),
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
 }
 
 impl EngineError {
@@ -53,15 +52,8 @@ pub struct Engine {
     version: String,
 }
 
-/// A container that carries a store's label.
-#[derive(Clone, Debug)]
-pub struct Owned {
-    pub id: String,
-    pub attempt: String,
-}
-
 impl Engine {
-    pub(super) async fn connect() -> Result<Self, EngineError> {
+    pub(crate) async fn connect() -> Result<Self, EngineError> {
         let (host, certificates) = locate()?;
         let connecting = async {
             let docker = match certificates {
@@ -78,11 +70,7 @@ impl Engine {
         let (docker, version) = answer(&host, connecting).await?;
         let engine =
             format!("{}/{}", version.os.unwrap_or_default(), version.arch.unwrap_or_default());
-        let ours = format!(
-            "{}/{}",
-            env::consts::OS,
-            env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64")
-        );
+        let ours = format!("{}/{}", env::consts::OS, architecture());
         if engine != ours {
             return Err(EngineError::Platform { engine, ours });
         }
@@ -152,7 +140,6 @@ async fn answer<T>(
 
 /// The engine's address as the `docker` command finds it, and the folder of its TLS files if its context has one.
 fn locate() -> Result<(String, Option<PathBuf>), EngineError> {
-    let setting = |name| env::var(name).ok().filter(|value| !value.is_empty());
     if let Some(host) = setting("DOCKER_HOST") {
         return Ok((host, None));
     }

@@ -3,9 +3,11 @@
 
 mod docker;
 mod engine;
+mod kubernetes;
 mod process;
 
-pub use engine::{Engine, EngineError, Owned};
+pub use engine::{Engine, EngineError};
+pub use kubernetes::{Cluster, ClusterError};
 
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
@@ -13,10 +15,18 @@ use std::time::Duration;
 
 use pickrate_core::job::SandboxKind;
 use pickrate_core::transcript::{Fault, FaultKind};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+use tokio_util::sync::CancellationToken;
 
 use crate::images::Image;
 use crate::lock;
+
+const STORE_LABEL: &str = "pickrate.store";
+const JOB_LABEL: &str = "pickrate.job";
+const ATTEMPT_LABEL: &str = "pickrate.attempt";
+
+/// Harnesses peak at a few hundred megabytes, which leaves room for what their shells run.
+const MEMORY_BYTES: i64 = 2 << 30;
 
 pub(crate) type Stream =
     tokio::io::Join<Pin<Box<dyn AsyncRead + Send>>, Pin<Box<dyn AsyncWrite + Send>>>;
@@ -24,11 +34,25 @@ pub(crate) type Stream =
 #[derive(Clone)]
 pub enum Sandbox {
     Docker(Engine),
+    Kubernetes(Box<Cluster>),
     /// The relay as a child process in a scratch folder, with no isolation.
     Process,
 }
 
-/// Whose a container is.
+/// What a sandbox is started with.
+pub(crate) struct Request<'a> {
+    pub image: &'a Image,
+    pub labels: &'a Labels,
+    pub network: bool,
+    /// How long it may wait for room, and for its image.
+    pub patience: Duration,
+    /// After this long it is of no use to its run.
+    pub lifetime: Duration,
+    /// Ends the waiting.
+    pub abort: &'a CancellationToken,
+}
+
+/// Whose a container or a Pod is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Labels {
     pub store: String,
@@ -47,10 +71,28 @@ impl Labels {
             attempt: seconds_now().to_string(),
         }
     }
+
+    fn pairs(&self) -> impl Iterator<Item = (String, String)> {
+        [(STORE_LABEL, &self.store), (JOB_LABEL, &self.job), (ATTEMPT_LABEL, &self.attempt)]
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value.clone()))
+    }
+}
+
+/// This executable's, as engines and clusters spell it.
+fn architecture() -> String {
+    std::env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64")
 }
 
 fn seconds_now() -> u64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs())
+}
+
+/// A container or a Pod that carries a store's label.
+#[derive(Clone, Debug)]
+pub struct Owned {
+    pub id: String,
+    pub attempt: String,
 }
 
 impl Owned {
@@ -66,6 +108,7 @@ impl Sandbox {
     pub async fn open(kind: SandboxKind) -> Result<Self, EngineError> {
         match kind {
             SandboxKind::Docker => Engine::connect().await.map(Self::Docker),
+            SandboxKind::Kubernetes => Ok(Self::Kubernetes(Cluster::connect().await?.into())),
             SandboxKind::Process => Ok(Self::Process),
         }
     }
@@ -73,23 +116,57 @@ impl Sandbox {
     pub fn kind(&self) -> SandboxKind {
         match self {
             Self::Docker(_) => SandboxKind::Docker,
+            Self::Kubernetes(_) => SandboxKind::Kubernetes,
             Self::Process => SandboxKind::Process,
         }
     }
 
+    /// What builds and keeps its images, if anything does.
     pub fn engine(&self) -> Option<&Engine> {
         match self {
             Self::Docker(engine) => Some(engine),
-            Self::Process => None,
+            Self::Kubernetes(_) | Self::Process => None,
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Docker(engine) => engine.describe(),
+            Self::Kubernetes(cluster) => cluster.describe(),
+            Self::Process => "not needed by the process sandbox".to_owned(),
+        }
+    }
+
+    /// The containers or Pods of `store`, in any state.
+    pub async fn containers_of(&self, store: &str) -> Result<Vec<Owned>, EngineError> {
+        match self {
+            Self::Docker(engine) => engine.containers_of(store).await,
+            Self::Kubernetes(cluster) => Ok(cluster.pods_of(store).await?),
+            Self::Process => Ok(Vec::new()),
+        }
+    }
+
+    /// Returns once it is gone, whoever removes it.
+    pub async fn remove_container(&self, id: &str) -> Result<(), EngineError> {
+        match self {
+            Self::Docker(engine) => engine.remove_container(id).await,
+            Self::Kubernetes(cluster) => Ok(cluster.remove_pod(id).await?),
+            Self::Process => Ok(()),
+        }
+    }
+
+    async fn ping(&self) -> Result<(), EngineError> {
+        match self {
+            Self::Docker(engine) => engine.ping().await,
+            Self::Kubernetes(cluster) => Ok(cluster.ping().await?),
+            Self::Process => Ok(()),
         }
     }
 
     /// Waits for an engine that is restarting, so that runs do not spend their attempts on it.
     pub async fn wait_until_up(&self, patience: Duration) -> Result<(), EngineError> {
         let deadline = tokio::time::Instant::now() + patience;
-        while let Some(engine) = self.engine()
-            && let Err(error) = engine.ping().await
-        {
+        while let Err(error) = self.ping().await {
             if tokio::time::Instant::now() >= deadline {
                 return Err(error);
             }
@@ -98,25 +175,20 @@ impl Sandbox {
         Ok(())
     }
 
-    pub(crate) async fn start(
-        &self,
-        image: &Image,
-        labels: &Labels,
-        network: bool,
-    ) -> Result<(Stream, Instance), Fault> {
+    pub(crate) async fn start(&self, request: &Request<'_>) -> Result<(Stream, Instance), Fault> {
         let complaints = Complaints::default();
         let (stream, handle) = match self {
             Self::Docker(engine) => {
-                let (stream, id) = docker::start(
-                    engine,
-                    docker::config(image, labels, network),
-                    complaints.clone(),
-                )
-                .await?;
+                let (stream, id) =
+                    docker::start(engine, docker::config(request), complaints.clone()).await?;
                 (stream, Handle::Container(engine.clone(), id))
             }
+            Self::Kubernetes(cluster) => {
+                let (stream, pod) = kubernetes::start(cluster, request, complaints.clone()).await?;
+                (stream, Handle::Pod(pod.into()))
+            }
             Self::Process => {
-                let (stream, child) = process::start(image, complaints.clone())?;
+                let (stream, child) = process::start(request.image, complaints.clone())?;
                 (stream, Handle::Process(child.into()))
             }
         };
@@ -132,27 +204,39 @@ pub(crate) struct Instance {
 
 enum Handle {
     Container(Engine, String),
+    Pod(Box<kubernetes::Running>),
     Process(Box<process::Child>),
 }
 
+/// Why a sandbox's stream closed before its run had ended.
+pub(crate) enum Loss {
+    Fault(Fault),
+    /// The relay was killed along with the harness, as Kubernetes does it under cgroup v2.
+    OutOfMemory,
+}
+
 impl Instance {
-    /// Why its stream closed before the run had ended.
-    pub(crate) async fn explain_loss(&self, symptom: String) -> Fault {
-        if let Handle::Container(engine, _) = &self.handle
-            && let Err(error) = engine.ping().await
-        {
-            return FaultKind::Engine.because(error);
-        }
-        match String::from_utf8_lossy(&lock(&self.complaints.0)).trim() {
-            "" => FaultKind::Tunnel.because(symptom),
-            complaint => FaultKind::Tunnel.because(format!("{symptom}: {complaint}")),
-        }
+    pub(crate) async fn explain_loss(&self, symptom: String) -> Loss {
+        let known = match &self.handle {
+            Handle::Container(engine, _) => {
+                engine.ping().await.err().map(|error| Loss::Fault(FaultKind::Engine.because(error)))
+            }
+            Handle::Pod(pod) => pod.loss(&self.complaints).await,
+            Handle::Process(_) => None,
+        };
+        known.unwrap_or_else(|| {
+            Loss::Fault(match String::from_utf8_lossy(&lock(&self.complaints.0)).trim() {
+                "" => FaultKind::Tunnel.because(symptom),
+                complaint => FaultKind::Tunnel.because(format!("{symptom}: {complaint}")),
+            })
+        })
     }
 
     pub(crate) async fn destroy(self) {
         match self.handle {
             // One that cannot be removed now is an orphan, and goes in the next sweep.
             Handle::Container(engine, id) => drop(engine.remove_container(&id).await),
+            Handle::Pod(pod) => pod.destroy().await,
             Handle::Process(child) => child.destroy().await,
         }
     }
@@ -164,6 +248,15 @@ struct Complaints(Arc<Mutex<Vec<u8>>>);
 
 impl Complaints {
     const BYTES: usize = 2_000;
+
+    fn listen_to(self, mut errors: impl AsyncRead + Unpin + Send + 'static) {
+        tokio::spawn(async move {
+            let mut buffer = [0; 1024];
+            while let Ok(read @ 1..) = errors.read(&mut buffer).await {
+                self.add(&buffer[..read]);
+            }
+        });
+    }
 
     fn add(&self, bytes: &[u8]) {
         let mut kept = lock(&self.0);

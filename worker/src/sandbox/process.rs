@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use pickrate_core::transcript::{Fault, FaultKind};
 use tempfile::TempDir;
-use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
 use super::{Complaints, Stream};
@@ -27,7 +26,7 @@ fn spawn(image: &Image, complaints: Complaints) -> io::Result<(Stream, Child)> {
     let scratch = tempfile::Builder::new().prefix("pickrate-").tempdir()?;
     let (home, temporary) = (scratch.path().join("home"), scratch.path().join("tmp"));
     [&home, &temporary].into_iter().try_for_each(std::fs::create_dir)?;
-    let command = image.relay_command();
+    let command = image.internal(&["relay"]);
     let mut relay = Command::new(&command[0])
         .args(&command[1..])
         .env_clear()
@@ -41,17 +40,12 @@ fn spawn(image: &Image, complaints: Complaints) -> io::Result<(Stream, Child)> {
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()?;
-    let (Some(input), Some(output), Some(mut errors)) =
+    let (Some(input), Some(output), Some(errors)) =
         (relay.stdin.take(), relay.stdout.take(), relay.stderr.take())
     else {
         return Err(io::Error::other("it has no pipes"));
     };
-    tokio::spawn(async move {
-        let mut buffer = [0; 1024];
-        while let Ok(read @ 1..) = errors.read(&mut buffer).await {
-            complaints.add(&buffer[..read]);
-        }
-    });
+    complaints.listen_to(errors);
     Ok((tokio::io::join(Box::pin(output), Box::pin(input)), Child { relay, _scratch: scratch }))
 }
 

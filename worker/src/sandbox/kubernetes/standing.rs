@@ -1,0 +1,149 @@
+//! What a Pod's status means for its run.
+
+use k8s_openapi::api::core::v1::{ContainerState, Pod, PodStatus};
+use pickrate_core::text;
+use pickrate_core::transcript::{Fault, FaultKind};
+
+const UNPULLABLE: [&str; 4] =
+    ["ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"];
+const UNSTARTABLE: [&str; 2] = ["CreateContainerConfigError", "CreateContainerError"];
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Standing {
+    /// With what it waits for.
+    Waiting(String),
+    Running,
+    /// The relay has ended, and the cluster had no hand in that.
+    Exited {
+        how: String,
+        out_of_memory: bool,
+    },
+    Failed(Fault),
+}
+
+impl Standing {
+    /// `pod` is `None` once it is gone.
+    pub(super) fn of(name: &str, pod: Option<&Pod>) -> Self {
+        let failed = |kind: FaultKind, what: &str| {
+            Self::Failed(kind.because(format!("the Pod {name} {what}")))
+        };
+        let deleted = || failed(FaultKind::Evicted, "was evicted or deleted before its run ended");
+        let Some(pod) = pod else { return deleted() };
+        let status = pod.status.clone().unwrap_or_default();
+        let why = said(&status.reason, &status.message);
+        let disruption = condition(&status, "DisruptionTarget", "True");
+        match (status.reason.as_deref(), disruption) {
+            (Some("DeadlineExceeded"), _) => {
+                return failed(FaultKind::Engine, "was stopped at its deadline");
+            }
+            (Some("Evicted"), _) => {
+                return failed(FaultKind::Evicted, &format!("was evicted: {why}"));
+            }
+            (_, Some(why)) => return failed(FaultKind::Evicted, &format!("was evicted: {why}")),
+            _ if pod.metadata.deletion_timestamp.is_some() => return deleted(),
+            // As when its node turns it away, or shuts down.
+            (Some(_), _) if status.phase.as_deref() == Some("Failed") => {
+                return failed(FaultKind::Evicted, &format!("was evicted: {why}"));
+            }
+            _ => {}
+        }
+        let mut containers = status.container_statuses.iter().flatten();
+        let container = containers.find(|container| container.name == super::pod::CONTAINER);
+        let image = container.map_or("", |container| &container.image);
+        match container.and_then(|container| container.state.clone()).unwrap_or_default() {
+            ContainerState { terminated: Some(end), .. } => Self::Exited {
+                how: format!(
+                    "exited with status {} ({})",
+                    end.exit_code,
+                    said(&end.reason, &end.message)
+                ),
+                out_of_memory: end.reason.as_deref() == Some("OOMKilled"),
+            },
+            ContainerState { running: Some(_), .. } => Self::Running,
+            ContainerState { waiting: Some(waiting), .. } => {
+                let why = said(&waiting.reason, &waiting.message);
+                match waiting.reason.as_deref().unwrap_or_default() {
+                    reason if UNPULLABLE.contains(&reason) => failed(
+                        FaultKind::Unpullable,
+                        &format!(
+                            "could not pull its image {image} ({why}); `pickrate images push` or `pickrate images save` provides it"
+                        ),
+                    ),
+                    reason if UNSTARTABLE.contains(&reason) => {
+                        failed(FaultKind::Engine, &format!("could not be started: {why}"))
+                    }
+                    _ => Self::Waiting(why),
+                }
+            }
+            _ => Self::Waiting(
+                condition(&status, "PodScheduled", "False")
+                    .unwrap_or_else(|| "no node has started it".to_owned()),
+            ),
+        }
+    }
+}
+
+/// Why the condition `kind` has `value`, if it has.
+fn condition(status: &PodStatus, kind: &str, value: &str) -> Option<String> {
+    let mut conditions = status.conditions.iter().flatten();
+    let found = conditions.find(|one| one.type_ == kind && one.status == value)?;
+    Some(said(&found.reason, &found.message))
+}
+
+fn said(reason: &Option<String>, message: &Option<String>) -> String {
+    let parts: Vec<&str> = reason.iter().chain(message).map(|part| part.trim()).collect();
+    text::brief(&parts.join(": "), 600)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// The cluster tests cover the states that a one-node cluster can be put in.
+    #[track_caller]
+    fn check(status: Value, kind: FaultKind, detail: &str) {
+        let pod = serde_json::from_value(json!({"metadata": {}, "status": status})).unwrap();
+        assert_eq!(Standing::of("p", Some(&pod)), Standing::Failed(kind.because(detail)));
+    }
+
+    fn killed(reason: &str) -> Value {
+        json!([{
+            "name": "run", "image": "i", "imageID": "", "ready": false, "restartCount": 0,
+            "state": {"terminated": {"exitCode": 137, "reason": reason}},
+        }])
+    }
+
+    #[test]
+    fn what_the_cluster_did_to_a_pod_outranks_how_its_container_ended() {
+        check(
+            json!({"phase": "Failed", "reason": "Evicted", "message": "The node was low on memory.", "containerStatuses": killed("OOMKilled")}),
+            FaultKind::Evicted,
+            "the Pod p was evicted: Evicted: The node was low on memory.",
+        );
+        check(
+            json!({"phase": "Failed", "reason": "DeadlineExceeded", "containerStatuses": killed("Error")}),
+            FaultKind::Engine,
+            "the Pod p was stopped at its deadline",
+        );
+        check(
+            json!({"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}], "containerStatuses": killed("Error")}),
+            FaultKind::Evicted,
+            "the Pod p was evicted: PreemptionByScheduler",
+        );
+        check(
+            json!({"phase": "Failed", "reason": "OutOfcpu"}),
+            FaultKind::Evicted,
+            "the Pod p was evicted: OutOfcpu",
+        );
+    }
+
+    #[test]
+    fn a_container_killed_for_memory_is_no_fault_of_the_cluster() {
+        let status = json!({"phase": "Failed", "containerStatuses": killed("OOMKilled")});
+        let pod = serde_json::from_value(json!({"metadata": {}, "status": status})).unwrap();
+        let how = "exited with status 137 (OOMKilled)".to_owned();
+        assert_eq!(Standing::of("p", Some(&pod)), Standing::Exited { how, out_of_memory: true });
+    }
+}
