@@ -3,7 +3,7 @@
 use pickrate_core::suite::Problem;
 use pickrate_worker::images::ImageError;
 use pickrate_worker::provider::AccessError;
-use pickrate_worker::sandbox::EngineError;
+use pickrate_worker::sandbox::{ClusterError, EngineError};
 use pickrate_worker::{PreflightError, ProbeError};
 
 use crate::store::StoreError;
@@ -51,6 +51,7 @@ impl Error {
             Self::Usage(_)
             | Self::Input(_)
             | Self::Access(_)
+            | Self::Engine(EngineError::Cluster(ClusterError::Setting(_)))
             | Self::Image(ImageError::Setting(_))
             | Self::Preflight(PreflightError::Mode { .. }) => Exit::BadInput,
             Self::Store(error) if error.is_the_users() => Exit::BadInput,

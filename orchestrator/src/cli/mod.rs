@@ -101,7 +101,11 @@ pub(crate) enum Command {
     /// Check the engine, images, database and keys, and make a simulated run of each harness
     Doctor(DoctorArgs),
     /// Remove this database's orphaned containers, and pickrate's images that no live job uses
-    Clean,
+    Clean {
+        /// Where to look. In Kubernetes, only Pods are removed
+        #[arg(long, default_value = "docker")]
+        sandbox: Sandbox,
+    },
     /// What runs inside a sandbox
     #[command(subcommand, hide = true)]
     Internal(Internal),
@@ -110,6 +114,8 @@ pub(crate) enum Command {
 #[derive(Subcommand)]
 pub(crate) enum Internal {
     Relay,
+    Listen { seconds: u64 },
+    Dial,
     Builtin { config: PathBuf },
     Bridge { url: String },
     WarmUp,
@@ -355,6 +361,8 @@ pub(crate) struct DoctorArgs {
 pub(crate) enum Sandbox {
     /// One container a run
     Docker,
+    /// One Pod a run
+    Kubernetes,
     /// A process in a scratch folder, with no isolation
     Process,
 }
@@ -363,6 +371,7 @@ impl From<Sandbox> for SandboxKind {
     fn from(sandbox: Sandbox) -> Self {
         match sandbox {
             Sandbox::Docker => Self::Docker,
+            Sandbox::Kubernetes => Self::Kubernetes,
             Sandbox::Process => Self::Process,
         }
     }

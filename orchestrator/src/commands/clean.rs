@@ -14,23 +14,19 @@ use crate::coordinator::sweep;
 use crate::error::{Exit, Result};
 use crate::output;
 
-pub(super) async fn clean(context: &Context) -> Result<Exit> {
-    let sandbox = Sandbox::open(SandboxKind::Docker).await?;
+pub(super) async fn clean(context: &Context, kind: SandboxKind) -> Result<Exit> {
+    let sandbox = Sandbox::open(kind).await?;
     let (mut containers, in_use) = match context.existing_store().await? {
         Some(store) => (sweep(store, &sandbox).await?, store.live_images().await?),
         None => (0, HashSet::new()),
     };
+    let of_no_job = sandbox.containers_of(Labels::NO_STORE).await?;
+    for container in of_no_job.iter().filter(|container| container.is_abandoned()) {
+        sandbox.remove_container(&container.id).await?;
+        containers += 1;
+    }
     let mut tags = Vec::new();
     if let Some(engine) = sandbox.engine() {
-        for container in engine
-            .containers_of(Labels::NO_STORE)
-            .await?
-            .iter()
-            .filter(|container| container.is_abandoned())
-        {
-            engine.remove_container(&container.id).await?;
-            containers += 1;
-        }
         tags.extend(
             images::remove_unused(engine, &in_use).await?.into_iter().map(|image| image.tag),
         );

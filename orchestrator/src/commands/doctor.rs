@@ -64,11 +64,8 @@ pub(super) async fn doctor(context: &Context, args: DoctorArgs) -> Result<Exit> 
         loaded.as_ref().map(|loaded| &loaded.suite),
         Timing::from_env().map_err(Error::Usage)?,
     );
-    let sandbox = findings.add("engine", Sandbox::open(args.sandbox.into()).await, |sandbox| {
-        sandbox
-            .engine()
-            .map_or("not needed by the process sandbox".into(), |engine| engine.describe())
-    });
+    let sandbox =
+        findings.add("engine", Sandbox::open(args.sandbox.into()).await, Sandbox::describe);
 
     if let (Some(loaded), Some(store), Some(sandbox)) = (loaded, store, &sandbox) {
         let (coordinator, id) =

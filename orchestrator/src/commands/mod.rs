@@ -90,9 +90,11 @@ impl Context {
             Command::Images(args) => images::images(self, args).await,
             Command::Worker(args) => worker::worker(self, args).await,
             Command::Doctor(args) => doctor::doctor(self, args).await,
-            Command::Clean => clean::clean(self).await,
+            Command::Clean { sandbox } => clean::clean(self, sandbox.into()).await,
             Command::Internal(internal) => match internal {
                 Internal::Relay => inside::relay().await,
+                Internal::Listen { seconds } => inside::listen(seconds).await,
+                Internal::Dial => inside::dial().await,
                 Internal::Builtin { config } => inside::builtin(&config).await,
                 Internal::Bridge { url } => inside::bridge(&url).await,
                 Internal::WarmUp => inside::warm_up().await,
