@@ -1,5 +1,7 @@
 //! The arguments of `images`.
 
+use std::path::PathBuf;
+
 use clap::{Args, Subcommand};
 
 use super::Sandbox;
@@ -14,6 +16,31 @@ pub(crate) struct ImagesArgs {
 pub(crate) enum ImagesCommand {
     /// Put a harness through the conformance test, with no key, and exit 1 if a check fails
     Check(CheckArgs),
+    /// Build the images that a suite needs in Kubernetes, and push them to PICKRATE_REGISTRY
+    Push(ShipArgs),
+    /// Build the images that a suite needs in Kubernetes, and write an archive for nodes to load
+    Save {
+        /// The archive, as `docker save` writes it
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+        #[command(flatten)]
+        images: ShipArgs,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct ShipArgs {
+    /// The suite whose images they are [default: ./suite.yaml if there is one, else the demo]
+    pub suite: Option<PathBuf>,
+    /// Replace every agent's harness, as in `run`; may repeat
+    #[arg(long = "harness", value_name = "HARNESS")]
+    pub harnesses: Vec<String>,
+    /// Accept a suite that runs commands on this machine. None is run
+    #[arg(long)]
+    pub allow_host: bool,
+    /// Let the suite read files outside its project
+    #[arg(long)]
+    pub allow_outside: bool,
 }
 
 #[derive(Args)]

@@ -8,7 +8,7 @@ mod worker;
 pub(crate) use discovery::{
     InitArgs, LintArgs, RecordArgs, SearchArgs, SeeArgs, ServerArgs, StudyArgs,
 };
-pub(crate) use images::{CheckArgs, ImagesArgs, ImagesCommand};
+pub(crate) use images::{CheckArgs, ImagesArgs, ImagesCommand, ShipArgs};
 pub(crate) use reading::{LabelArgs, ViewArgs};
 pub(crate) use worker::{Log, WorkerArgs};
 

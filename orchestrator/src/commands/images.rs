@@ -1,16 +1,20 @@
-//! `images`: which harnesses there are, and whether one behaves as its manifest says.
+//! `images`: which harnesses there are, whether one behaves as its manifest says, and their images for a cluster.
+
+use std::path::Path;
 
 use pickrate_core::harness::{Discovery, Harness, Manifest};
 use pickrate_core::results::SCHEMA;
-use pickrate_core::suite::{harness_named, parse_manifest};
+use pickrate_core::suite::{Overrides, harness_named, parse_manifest};
 use pickrate_core::text::count;
 use pickrate_reports::{Block, Document, Table, terminal};
 use pickrate_worker::harnesses::{RUN_IN_CI, bundled};
+use pickrate_worker::images::{Destination, Shipper};
 use serde::Serialize;
 use serde_json::json;
 
 use super::Context;
-use crate::cli::{CheckArgs, ImagesArgs, ImagesCommand};
+use crate::cli::{CheckArgs, ImagesArgs, ImagesCommand, ShipArgs};
+use crate::coordinator::own_executable;
 use crate::discovery::Rig;
 use crate::error::{Error, Exit, Result};
 use crate::signals::Signals;
@@ -20,6 +24,10 @@ pub(super) async fn images(context: &Context, args: ImagesArgs) -> Result<Exit> 
     match args.command {
         None => list(context),
         Some(ImagesCommand::Check(args)) => check(context, args).await,
+        Some(ImagesCommand::Push(args)) => ship(context, args, Destination::Registry).await,
+        Some(ImagesCommand::Save { output, images }) => {
+            ship(context, images, Destination::Archive(&output)).await
+        }
     }
 }
 
@@ -93,7 +101,7 @@ async fn check(context: &Context, args: CheckArgs) -> Result<Exit> {
     let rig = Rig {
         sandbox: args.sandbox.into(),
         allow_host: args.allow_host,
-        relay: crate::coordinator::own_executable()?,
+        relay: own_executable()?,
         observer: progress::preparation(),
         abort: signals.drain,
     };
@@ -121,6 +129,31 @@ async fn check(context: &Context, args: CheckArgs) -> Result<Exit> {
         terminal::render(&Document { title: format!("Conformance of {harness}"), blocks })
     })?;
     Ok(if failed == 0 { Exit::Done } else { Exit::CheckFailed })
+}
+
+async fn ship(context: &Context, args: ShipArgs, destination: Destination<'_>) -> Result<Exit> {
+    let overrides = Overrides { harnesses: args.harnesses, ..Overrides::default() };
+    let trust = suites::Trust { outside: args.allow_outside, host: args.allow_host };
+    let suite = match args.suite.or_else(|| suites::find(Path::new("."))) {
+        Some(path) => suites::load(&path, &overrides, trust)?.suite,
+        None => suites::demo(&overrides)?.suite,
+    };
+    let shipping = async {
+        let shipper =
+            Shipper::new(destination, &own_executable()?, progress::preparation()).await?;
+        Ok(shipper.ship(&suite).await?)
+    };
+    let names = Signals::listen()?.unless_interrupted(shipping).await?;
+    output::answer(&context.global, &json!({"schema": SCHEMA, "images": names}), || {
+        let (images, list) = (count(names.len(), "image"), names.join("\n  "));
+        match destination {
+            Destination::Registry => format!("Pushed {images}.\n  {list}\n"),
+            Destination::Archive(path) => {
+                format!("Wrote {images} to {}.\n  {list}\n", path.display())
+            }
+        }
+    })?;
+    Ok(Exit::Done)
 }
 
 fn named(written: &str) -> Result<Harness> {
