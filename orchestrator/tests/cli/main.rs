@@ -20,6 +20,7 @@ mod images;
 mod inputs;
 mod interruption;
 mod judging;
+mod kubernetes;
 mod labels;
 mod library;
 mod lint;

@@ -1,6 +1,7 @@
 //! A scratch project, a mock provider, and the checks for what a test needs of the machine.
 
 pub(crate) mod browser;
+pub(crate) mod cluster;
 pub(crate) mod engine;
 pub(crate) mod mcp;
 pub(crate) mod mock;

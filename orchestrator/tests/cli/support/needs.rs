@@ -6,6 +6,10 @@ use std::{env, fs};
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Need {
     Docker,
+    /// Root, and the programs that `scripts/local-cluster` lists.
+    Cluster,
+    /// Debian's `docker-registry`.
+    Registry,
     Pip,
     /// Python, with the means to make a virtual environment.
     Venv,
@@ -25,6 +29,8 @@ pub(crate) enum Need {
 pub(crate) fn lacks(needs: &[Need]) -> bool {
     let has = |need: &&Need| match need {
         Need::Docker => super::engine::docker(&["version"]).is_some(),
+        Need::Cluster => super::cluster::can_be_started(),
+        Need::Registry => which::which("docker-registry").is_ok(),
         Need::Pip => which::which("pip3").or_else(|_| which::which("pip")).is_ok(),
         Need::Venv => std::process::Command::new("python3")
             .args(["-c", "import ensurepip"])
