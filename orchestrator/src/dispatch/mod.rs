@@ -18,7 +18,7 @@ use std::time::Duration;
 use pickrate_core::job::{JobId, RunId};
 use pickrate_core::results::Status;
 use pickrate_core::score::{Case, Judgements};
-use pickrate_core::transcript::{Ending, Fault, FaultKind};
+use pickrate_core::transcript::Ending;
 use pickrate_worker::Halt;
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::Instant;
@@ -350,7 +350,7 @@ async fn attempt(
 }
 
 fn lost_its_sandbox(ending: &Ending) -> bool {
-    matches!(ending, Ending::Error(Fault { kind: FaultKind::Engine | FaultKind::Tunnel, .. }))
+    matches!(ending, Ending::Error(fault) if fault.kind.is_of_the_sandbox())
 }
 
 fn failed(error: JoinError) -> Error {
