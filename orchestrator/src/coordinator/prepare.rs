@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use futures_util::{StreamExt, stream};
 use pickrate_core::harness::Discovery;
-use pickrate_core::job::{Base, Job, JobId, Recipe};
+use pickrate_core::job::{Job, JobId, Recipe};
 use pickrate_core::suite::Suite;
 use pickrate_worker::images::{Image, Images, Needs, Observer};
 use pickrate_worker::sandbox::Labels;
@@ -100,11 +100,7 @@ pub(crate) async fn images(
         (Images::new(sandbox, &relay, observer.clone())?, &suite.agents[agent].harness);
     let recipe = match frozen {
         Some(recipe) => recipe.clone(),
-        None => {
-            let needs =
-                Needs { image: suite.workspace.image.as_deref(), shell: suite.needs_a_shell() };
-            images.recipe(harness, needs).await?
-        }
+        None => images.recipe(harness, Needs::of(suite)).await?,
     };
     let mut built = HashMap::from([(None, images.image(harness, &recipe).await?)]);
     for image in suite
@@ -113,8 +109,7 @@ pub(crate) async fn images(
         .filter_map(|prompt| prompt.workspace.image.as_ref())
         .collect::<BTreeSet<_>>()
     {
-        let recipe = Recipe { base: Base::Own { image: image.clone() }, ..recipe.clone() };
-        built.insert(Some(image.clone()), images.image(harness, &recipe).await?);
+        built.insert(Some(image.clone()), images.image(harness, &recipe.on(image)).await?);
     }
     Ok((recipe, built))
 }
