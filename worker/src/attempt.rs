@@ -191,6 +191,8 @@ impl Attempt<'_> {
 fn note_loss(progress: &mut Progress, loss: Loss) {
     match loss {
         Loss::Fault(fault) => progress.disconnected(fault),
+        // The relay lived to report it.
+        Loss::OutOfMemory if progress.exit().is_some() => {}
         Loss::OutOfMemory => progress.exited(Exit {
             how: "was killed for memory".into(),
             out_of_memory: true,
