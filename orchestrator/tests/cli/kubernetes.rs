@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::support::cluster::{Cluster, REPOSITORY, in_a_cluster, name_of};
 use crate::support::{
-    Answer, Latch, Mock, Need, Project, Running, engine, prompts, say, wait_until,
+    Answer, Latch, Mock, Need, Project, Running, engine, poll_until, prompts, say,
 };
 
 const RUN: &str = "run --sandbox kubernetes --json";
@@ -25,7 +25,7 @@ fn registry(project: &Project, folder: &Path, address: &str) -> Running {
     let config = json!({"version": "0.1", "storage": storage, "http": {"addr": address}});
     project.write("registry.yaml", config.to_string());
     let registry = project.spawn(Path::new("docker-registry"), &["serve", "registry.yaml"]);
-    wait_until("the registry listens", || TcpStream::connect(address).is_ok());
+    poll_until("the registry listens", || TcpStream::connect(address).is_ok());
     registry
 }
 
@@ -163,13 +163,13 @@ fn an_unpullable_a_pending_and_an_evicted_pod_are_named_errors() {
         hurried().env("PICKRATE_POD", nowhere).run(RUN).refuses(3, "error (pending)");
         let waiting = project().env("PICKRATE_POD", nowhere).env("PICKRATE_STARTUP_TIMEOUT", "1h");
         let running = waiting.start(RUN);
-        wait_until("a Pod is pending", || !cluster.run_pods().is_empty());
+        poll_until("a Pod is pending", || !cluster.run_pods().is_empty());
         running.signal(Signal::INT);
         running.finish().exits(130);
 
         cluster.kubectl("create quota full --hard pods=0");
-        wait_until("the quota counts", || cluster.get("quota full")["status"]["used"].is_object());
-        wait_until("the quota is enforced", || {
+        poll_until("the quota counts", || cluster.get("quota full")["status"]["used"].is_object());
+        poll_until("the quota is enforced", || {
             let tried = hurried().env("PICKRATE_POD", nowhere).run(RUN);
             tried.refuses(3, "error (pending)").stderr.contains("exceeded quota: full")
         });
@@ -213,9 +213,9 @@ fn the_pods_of_a_killed_process_end_by_themselves_and_only_orphans_are_swept() {
 
         running.signal(Signal::KILL);
         running.finish();
-        wait_until("the Pods end", || have_ended(cluster));
+        poll_until("the Pods end", || have_ended(cluster));
         assert_eq!(cluster.run_pods().len(), 2);
-        wait_until("the Pods are swept", || clean()["containers"] == 2);
+        poll_until("the Pods are swept", || clean()["containers"] == 2);
         assert_eq!(cluster.run_pods(), [] as [Value; 0]);
 
         latch.open();

@@ -26,6 +26,7 @@ mod library;
 mod lint;
 mod live;
 mod local_model;
+mod manifests;
 mod picks;
 mod postgres;
 mod provider_faults;

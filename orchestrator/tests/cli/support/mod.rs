@@ -8,6 +8,7 @@ pub(crate) mod mock;
 pub(crate) mod needs;
 pub(crate) mod postgres;
 pub(crate) mod project;
+pub(crate) mod stand_in;
 pub(crate) mod viewer;
 
 pub(crate) use mock::{Answer, Latch, Mock, Seen, call, say};
@@ -28,6 +29,17 @@ pub(crate) fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
         assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// For a condition that starts a program each time it is asked.
+#[track_caller]
+pub(crate) fn poll_until(what: &str, mut condition: impl FnMut() -> bool) {
+    wait_until(what, || {
+        condition() || {
+            std::thread::sleep(Duration::from_millis(300));
+            false
+        }
+    });
 }
 
 /// `prompts:` for a suite, with these numbers of direct, indirect and negative ones. Each one's id is its text: `d0`, `i3`.
