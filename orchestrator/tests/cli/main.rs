@@ -11,6 +11,7 @@ mod basics;
 mod browser;
 mod causes;
 mod chaos;
+mod compose;
 mod conformance;
 mod cost;
 mod gate;

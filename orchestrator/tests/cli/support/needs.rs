@@ -10,6 +10,8 @@ pub(crate) enum Need {
     Cluster,
     /// Debian's `docker-registry`.
     Registry,
+    /// Docker Compose of this major version.
+    Compose(u32),
     Pip,
     /// Python, with the means to make a virtual environment.
     Venv,
@@ -31,6 +33,7 @@ pub(crate) fn lacks(needs: &[Need]) -> bool {
         Need::Docker => super::engine::docker(&["version"]).is_some(),
         Need::Cluster => super::cluster::can_be_started(),
         Need::Registry => which::which("docker-registry").is_ok(),
+        Need::Compose(major) => compose(*major).is_some(),
         Need::Pip => which::which("pip3").or_else(|_| which::which("pip")).is_ok(),
         Need::Venv => std::process::Command::new("python3")
             .args(["-c", "import ensurepip"])
@@ -50,6 +53,14 @@ pub(crate) fn lacks(needs: &[Need]) -> bool {
     assert!(env::var_os("PICKRATE_TEST_STRICT").is_none(), "no {missing:?}");
     skip(&format!("no {missing:?}"));
     true
+}
+
+/// The first `docker-compose` of that major version on the path.
+pub(crate) fn compose(major: u32) -> Option<std::path::PathBuf> {
+    which::which_all("docker-compose").ok()?.find(|program| {
+        let ran = std::process::Command::new(program).args(["version", "--short"]).output();
+        ran.is_ok_and(|ran| ran.stdout.starts_with(format!("{major}.").as_bytes()))
+    })
 }
 
 /// Lists the calling test as skipped.

@@ -10,7 +10,7 @@ use super::{Project, Running};
 pub(crate) struct Viewer {
     /// `127.0.0.1:PORT`
     pub host: String,
-    _process: Running,
+    _process: Option<Running>,
 }
 
 pub(crate) struct Fetched {
@@ -24,12 +24,17 @@ impl Viewer {
         let process = project.start("view --port 0");
         process.wait_for("Ctrl-C");
         let host = process.wait_for("http://").split('/').next().unwrap().to_owned();
-        Self { host, _process: process }
+        Self { host, _process: Some(process) }
     }
 
     /// Any server of pickrate's, at `host`.
     pub(crate) fn of(host: String, process: Running) -> Self {
-        Self { host, _process: process }
+        Self { host, _process: Some(process) }
+    }
+
+    /// One that something else started.
+    pub(crate) fn at(host: &str) -> Self {
+        Self { host: host.to_owned(), _process: None }
     }
 
     pub(crate) fn url(&self, path: &str) -> String {
