@@ -26,7 +26,7 @@ impl Metric {
 }
 
 /// Which way a metric should move.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Want {
     /// Higher on direct and indirect prompts, lower on negative ones.

@@ -167,6 +167,9 @@ fn tidy(mut drafts: Vec<Draft>) -> Vec<Draft> {
     drafts
 }
 
+/// Beside the suite, for editors.
+pub const SCHEMA_FILE: &str = "suite.schema.json";
+
 /// `author` is the model that wrote the prompts, if one did.
 pub fn suite_file(
     server: &str,
@@ -205,7 +208,8 @@ pub fn suite_file(
     };
     let (server, catalog_file) = (quoted(server), quoted(catalog_file));
     format!(
-        "# Try it with `pickrate run`. `pickrate record` brings the catalog up to date.
+        "# yaml-language-server: $schema={SCHEMA_FILE}
+# Try it with `pickrate run`. `pickrate record` brings the catalog up to date.
 server: {{name: {server}, catalog: {catalog_file}}}
 
 # Rival servers. Choose those that your users have beside yours: bundled names, or catalog files.

@@ -17,6 +17,7 @@
 //! # Ok::<(), pickrate::Error>(())
 //! ```
 
+mod capacity;
 mod cli;
 mod commands;
 mod coordinator;

@@ -30,7 +30,7 @@ pub struct Replies {
 /// Declares a struct whose every key is optional, and is left out of a file when it has no value.
 macro_rules! sparse {
     ($(#[$meta:meta])* $name:ident { $($(#[$field_meta:meta])* $field:ident: $kind:ty,)* }) => {
-        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
         #[serde(deny_unknown_fields)]
         $(#[$meta])*
         pub struct $name {
@@ -48,6 +48,7 @@ sparse! {
         chance: f64,
         times: u32,
         #[serde(default, deserialize_with = "steps")]
+        #[schemars(with = "Option<Vec<TextOr<Rule>>>")]
         sequence: Vec<Rule>,
 
         from: String,

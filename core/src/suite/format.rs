@@ -1,8 +1,10 @@
-//! The suite file as users write it. `docs/suites.md` describes each key.
+//! The suite file as users write it. `docs/suites.md` describes each key, and editors show the comments here.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
@@ -15,11 +17,13 @@ use crate::model::{Api, Price};
 use crate::prompt::Class;
 use crate::replies::Rule;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a suite, with the keys `server`, `agents` and `prompts`")]
 pub(super) struct Suite {
     pub name: Option<String>,
+    /// The server under test: its catalog's file, or keys.
     pub server: TextOr<Server>,
+    /// Rival servers: bundled names or catalogs. `[]` for none.
     pub decoys: Option<List<TextOr<Server>>>,
     #[serde(default)]
     pub harnesses: List<String>,
@@ -28,22 +32,27 @@ pub(super) struct Suite {
     pub providers: IndexMap<String, Provider>,
     #[serde(default)]
     pub prices: IndexMap<String, Price>,
+    /// Runs of each prompt, for each agent and variant.
     pub repeats: Option<u32>,
+    /// Answered requests of the main loop in one run.
     pub max_turns: Option<u32>,
     pub timeout: Option<String>,
     pub seed: Option<u64>,
+    /// Wordings to compare. The first is the control.
     #[serde(default)]
     pub variants: IndexMap<String, Option<Variant>>,
     pub judge: Option<TextOr<Judge>>,
+    /// Yes/no questions about each run. The first is the headline.
     #[serde(default)]
     pub metrics: IndexMap<String, Check>,
     #[serde(default)]
     pub thresholds: List<Threshold>,
     pub workspace: Option<TextOr<Workspace>>,
+    /// By class, or the name of a CSV, TSV or JSON Lines file.
     pub prompts: TextOr<Prompts>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a threshold, such as {class: direct, floor: 0.9}")]
 pub(super) struct Threshold {
     pub class: Class,
@@ -53,7 +62,7 @@ pub(super) struct Threshold {
     pub ceiling: Option<f64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Server {
     pub name: Option<String>,
@@ -62,7 +71,7 @@ pub(super) struct Server {
     pub live: Option<TextOr<Live>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "the keys `tools` and `state`")]
 pub(super) struct Replies {
     #[serde(default)]
@@ -71,7 +80,7 @@ pub(super) struct Replies {
     pub tools: IndexMap<String, List<TextOr<Rule>>>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Live {
     pub command: Option<Command>,
@@ -87,7 +96,7 @@ pub(super) struct Live {
     pub timeout: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Workspace {
     pub folder: Option<String>,
@@ -102,7 +111,7 @@ pub(super) struct Workspace {
 /// Declares a struct with the keys that agents and variants share, which `flatten` could not check.
 macro_rules! with_setup {
     ($(#[$meta:meta])* struct $name:ident { $($fields:tt)* }) => {
-        #[derive(Default, Deserialize)]
+        #[derive(Default, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
         $(#[$meta])*
         pub(super) struct $name {
@@ -110,8 +119,10 @@ macro_rules! with_setup {
             discovery: Option<Discovery>,
             transport: Option<Transport>,
             #[serde(default)]
+            #[schemars(with = "IndexMap<String, Value>")]
             env: IndexMap<String, String>,
             #[serde(default)]
+            #[schemars(with = "Vec<Value>")]
             args: Vec<String>,
             #[serde(default)]
             settings: Map<String, Value>,
@@ -144,7 +155,9 @@ with_setup! {
     #[serde(expecting = "an agent, such as {harness: builtin, model: sim}")]
     struct Agent {
         pub name: Option<String>,
+        /// `builtin`, or a harness at an exact version, as in claude-code@2.1.358.
         pub harness: String,
+        /// PROVIDER/MODEL, or `sim`, which needs no key.
         pub model: String,
 #[serde(default)]
 pub shuffle: bool,
@@ -155,7 +168,7 @@ pub stop: Option<super::Stop>,
 with_setup! {
     #[serde(expecting = "a variant's changes, or {} for none")]
     struct Variant {
-        /// `Some(None)` is `null`, which removes them.
+        /// `null` removes them.
         #[serde(default, deserialize_with = "present")]
         pub instructions: Option<Option<TextOr<FromFile>>>,
         #[serde(default)]
@@ -175,20 +188,20 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     T::deserialize(deserializer).map(Some)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct FromFile {
     pub file: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a provider, with the keys `api` and `base_url`")]
 pub(super) struct Provider {
     pub api: List<Api>,
     pub base_url: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Judge {
     pub model: Option<String>,
@@ -199,7 +212,7 @@ pub(super) struct Judge {
 /// A line for the shell, or a program and its arguments.
 pub(super) type Command = TextOr<Vec<String>>;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a check, such as {called: [a_tool]}")]
 pub(super) struct Check {
     pub called: Option<List<String>>,
@@ -221,14 +234,14 @@ pub(super) struct Check {
     pub want: Option<Want>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "{contains: TEXT} or {regex: PATTERN}")]
 pub(super) struct Text {
     pub contains: Option<String>,
     pub regex: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct FileCheck {
     pub path: String,
@@ -236,7 +249,7 @@ pub(super) struct FileCheck {
     pub regex: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct CommandCheck {
     pub run: String,
@@ -244,20 +257,24 @@ pub(super) struct CommandCheck {
     pub status: u8,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "the keys `direct`, `indirect` and `negative`, or the name of a file"
 )]
 pub(super) struct Prompts {
+    /// These name the server.
     pub direct: Option<Vec<PromptEntry>>,
+    /// These fit the server without naming it.
     pub indirect: Option<Vec<PromptEntry>>,
+    /// These must not go to the server.
     pub negative: Option<Vec<PromptEntry>>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Prompt {
+    #[schemars(with = "Option<Value>")]
     pub id: Option<String>,
     pub text: String,
     #[serde(default)]
@@ -305,4 +322,31 @@ impl<'de> Deserialize<'de> for PromptEntry {
 
         deserializer.deserialize_any(Entry).map(Self)
     }
+}
+
+impl JsonSchema for PromptEntry {
+    fn schema_name() -> Cow<'static, str> {
+        "PromptEntry".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        TextOr::<Prompt>::json_schema(generator)
+    }
+}
+
+/// The JSON Schema of a suite's file, for editors. It checks shapes, and only loading checks names.
+pub fn suite_schema() -> Value {
+    schema_of::<Suite>()
+}
+
+pub fn replies_schema() -> Value {
+    schema_of::<Replies>()
+}
+
+/// In the draft that editors know best.
+fn schema_of<T: JsonSchema>() -> Value {
+    schemars::generate::SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .into()
 }

@@ -23,6 +23,7 @@ mod yaml;
 
 pub use agents::{harness_named, model_named};
 pub use files::{File, Files, Problem};
+pub use format::{replies_schema, suite_schema};
 pub use load::{Bundle, check_server_name, load, parse_manifest};
 pub use rescoring::Scoring;
 pub use selection::{Filter, Overrides};
@@ -155,7 +156,7 @@ pub struct Agent {
 }
 
 /// Where a run is ended early, as `finished`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
     /// At the first call that is not a search.

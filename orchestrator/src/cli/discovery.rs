@@ -7,7 +7,8 @@ use clap::Args;
 use pickrate_core::lint::Rule;
 use pickrate_core::model::Api;
 
-use super::{Outputs, Sandbox, renaming};
+use super::jobs::renaming;
+use super::{Outputs, Sandbox};
 
 #[derive(Args)]
 #[command(next_help_heading = "The server")]

@@ -8,8 +8,8 @@ use super::Sandbox;
 
 #[derive(Args)]
 pub(crate) struct WorkerArgs {
-    /// Runs at once
-    #[arg(short, long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    /// Runs at once; the default is what this machine's free memory and cores allow
+    #[arg(short, long, value_name = "N", env = "PICKRATE_JOBS", default_value_t = crate::capacity::slots(), value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub jobs: u16,
     /// Where runs happen. A worker with containers takes any job that was made for containers
     #[arg(long, default_value = "docker")]

@@ -63,6 +63,10 @@ pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
     if !is_there {
         create(&catalog_path, &catalog)?;
     }
+    let schema_path = within(starter::SCHEMA_FILE);
+    if schema_path.symlink_metadata().is_err() {
+        create(&schema_path, &format!("{:#}\n", pickrate_core::suite::suite_schema()))?;
+    }
     create(&suite_path, &suite)?;
 
     let json = json!({

@@ -5,6 +5,7 @@ mod baseline;
 mod clean;
 mod doctor;
 mod dry_run;
+mod editors;
 mod images;
 mod init;
 mod label;
@@ -91,6 +92,8 @@ impl Context {
             Command::Worker(args) => worker::worker(self, args).await,
             Command::Doctor(args) => doctor::doctor(self, args).await,
             Command::Clean { sandbox } => clean::clean(self, sandbox.into()).await,
+            Command::Schema { of } => editors::schema(of),
+            Command::Completions { shell } => editors::completions(shell),
             Command::Internal(internal) => match internal {
                 Internal::Relay => inside::relay().await,
                 Internal::Listen { seconds } => inside::listen(seconds).await,

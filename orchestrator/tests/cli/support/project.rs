@@ -37,6 +37,7 @@ impl Project {
             ("PICKRATE_IMAGE_PREFIX", "pickrate-test"),
             ("PICKRATE_BASE", "host"),
             ("PICKRATE_BACKOFF", "2ms"),
+            ("PICKRATE_JOBS", "8"),
         ];
         let own = own.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
         let project = Self {

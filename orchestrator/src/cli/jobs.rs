@@ -1,0 +1,294 @@
+//! The arguments of the commands that make, finish and compare jobs.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand, ValueEnum};
+use pickrate_core::job::SandboxKind;
+use pickrate_core::suite::{Filter, Overrides};
+use pickrate_reports::Format;
+
+#[derive(Args)]
+pub(crate) struct DemoArgs {
+    /// Where runs happen [default: docker if an engine answers, else process]
+    #[arg(long)]
+    pub sandbox: Option<Sandbox>,
+    #[command(flatten)]
+    pub execution: Execution,
+}
+
+#[derive(Args)]
+pub(crate) struct RunArgs {
+    #[command(flatten)]
+    pub job: NewJob,
+    /// Compare with the suite's baseline and thresholds, and exit 1 on a regression
+    #[arg(long)]
+    pub gate: bool,
+    /// Gate against this baseline file, not the one pinned in the database
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Gate, and after a regression run the baseline's own configuration again, to tell your change from the model's
+    #[arg(long)]
+    pub rerun_baseline: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct AbArgs {
+    #[command(flatten)]
+    pub job: NewJob,
+    /// The new server instructions
+    #[arg(long, value_name = "FILE")]
+    pub instructions: Option<PathBuf>,
+    /// The new catalog
+    #[arg(long, value_name = "FILE")]
+    pub catalog: Option<PathBuf>,
+    /// What became of a tool in the new catalog; `OLD=` if it is gone
+    #[arg(long, value_name = "OLD=NEW", requires = "catalog", value_parser = renaming)]
+    pub renamed: Vec<(String, Option<String>)>,
+    /// The variant to compare with [default: the suite's first]
+    #[arg(long, value_name = "NAME")]
+    pub control: Option<String>,
+    /// The one comparison that may stop the job [default: indirect, and the first metric]
+    #[arg(long, value_name = "CLASS:METRIC")]
+    pub on: Option<String>,
+    /// Also stop once the change is shown to be within this many points
+    #[arg(long, value_name = "POINTS", value_parser = points, conflicts_with = "ablate")]
+    pub margin: Option<f64>,
+}
+
+/// What `run` and `ab` share.
+#[derive(Args)]
+pub(crate) struct NewJob {
+    /// A suite's file, or a folder that holds suite.yaml
+    #[arg(default_value = ".")]
+    pub suite: PathBuf,
+    /// Runs of each prompt, for each agent and variant
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub repeats: Option<u32>,
+    /// Fixes the order of runs, the stubs' answers and the simulated model
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Replace every agent's harness, as in claude-code@2.1.358; may repeat
+    #[arg(long = "harness", value_name = "HARNESS")]
+    pub harnesses: Vec<String>,
+    /// Replace every agent's model with PROVIDER/MODEL, or with sim, which is free; may repeat
+    #[arg(long = "model", value_name = "MODEL")]
+    pub models: Vec<String>,
+    /// Replace the judge
+    #[arg(long, value_name = "MODEL")]
+    pub judge: Option<String>,
+    /// Keep only this agent; may repeat
+    #[arg(long = "agent", value_name = "NAME")]
+    pub agents: Vec<String>,
+    /// Keep only this variant; may repeat
+    #[arg(long = "variant", value_name = "NAME")]
+    pub variants: Vec<String>,
+    /// Keep only the prompts with this class:NAME, tag:NAME or id:NAME; may repeat
+    #[arg(long = "filter", value_name = "FILTER")]
+    pub filters: Vec<Filter>,
+    /// Add an arm for each kind of thing that a variant changes; every round is then run
+    #[arg(long)]
+    pub ablate: bool,
+    /// Print the number of runs, what they can detect, and their likely cost and time; run nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Stop, resumably, once this many dollars are spent
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    pub budget: Option<f64>,
+    /// Write what a live server answered to a `replies` file
+    #[arg(long, value_name = "FILE")]
+    pub save_replies: Option<PathBuf>,
+    /// Where runs happen
+    #[arg(long, default_value = "docker")]
+    pub sandbox: Sandbox,
+    /// Let the suite read files outside its project
+    #[arg(long)]
+    pub allow_outside: bool,
+    #[command(flatten)]
+    pub execution: Execution,
+}
+
+impl NewJob {
+    pub(crate) fn trust(&self) -> crate::suites::Trust {
+        crate::suites::Trust { outside: self.allow_outside, host: self.execution.allow_host }
+    }
+
+    pub(crate) fn overrides(&self) -> Overrides {
+        Overrides {
+            harnesses: self.harnesses.clone(),
+            models: self.models.clone(),
+            judge: self.judge.clone(),
+            repeats: self.repeats,
+            seed: self.seed,
+            agents: self.agents.clone(),
+            variants: self.variants.clone(),
+            filters: self.filters.clone(),
+        }
+    }
+}
+
+/// What is up to the process that works on a job, and is not frozen in it.
+#[derive(Args)]
+pub(crate) struct Execution {
+    /// Runs at once; the default is what this machine's free memory and cores allow
+    #[arg(short, long, value_name = "N", env = "PICKRATE_JOBS", default_value_t = crate::capacity::slots(), value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub jobs: u16,
+    /// Let the suite use this machine: for an outside judge, a live server, a network, or a shell in the process sandbox
+    #[arg(long)]
+    pub allow_host: bool,
+    /// Leave the runs to `pickrate worker` processes, and need no keys here
+    #[arg(long)]
+    pub no_worker: bool,
+    #[command(flatten)]
+    pub outputs: Outputs,
+}
+
+#[derive(Args)]
+pub(crate) struct Outputs {
+    /// Write the results to a .html, .md, .xml (JUnit), .json, .csv or .jsonl file; may repeat
+    #[arg(short = 'o', long = "output", value_name = "FILE", value_parser = output)]
+    pub files: Vec<(PathBuf, Format)>,
+}
+
+#[derive(Args)]
+pub(crate) struct JobArg {
+    /// A job's id, or the start of one [default: the latest of this folder's suite, else the latest]
+    pub job: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct ResumeArgs {
+    #[command(flatten)]
+    pub job: JobArg,
+    /// A new budget for the whole job, counting what is spent; `none` lifts it
+    #[arg(long, value_name = "USD", value_parser = budget)]
+    pub budget: Option<Budget>,
+    /// Also try again the failed runs that had already written to a live server
+    #[arg(long)]
+    pub retry_writes: bool,
+    #[command(flatten)]
+    pub execution: Execution,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budget(pub Option<f64>);
+
+#[derive(Args)]
+pub(crate) struct RescoreArgs {
+    #[command(flatten)]
+    pub job: JobArg,
+    /// Take the metrics, the judge and the prompts' expectations from this suite
+    #[arg(long)]
+    pub suite: Option<PathBuf>,
+    /// Replace the judge
+    #[arg(long, value_name = "MODEL")]
+    pub judge: Option<String>,
+    /// Let the suite read files outside its project
+    #[arg(long)]
+    pub allow_outside: bool,
+    /// A new budget for the whole job, counting what is spent; `none` lifts it
+    #[arg(long, value_name = "USD", value_parser = budget)]
+    pub budget: Option<Budget>,
+    #[command(flatten)]
+    pub execution: Execution,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum BaselineCommand {
+    /// Pin a job as its suite's baseline
+    Set {
+        #[command(flatten)]
+        job: JobArg,
+        /// Also write it to a file that can be committed, for `run --baseline FILE`
+        #[arg(short, long, alias = "baseline", value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// Pin it even if it is filtered, incomplete or an A/B
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct CompareArgs {
+    /// The job to compare with, or a baseline file
+    pub before: String,
+    /// The job to check
+    pub after: String,
+    #[command(flatten)]
+    pub outputs: Outputs,
+}
+
+#[derive(Args)]
+pub(crate) struct ReportArgs {
+    #[command(flatten)]
+    pub job: JobArg,
+    /// Write what the job's live server answered to a `replies` file
+    #[arg(long, value_name = "FILE")]
+    pub save_replies: Option<PathBuf>,
+    #[command(flatten)]
+    pub outputs: Outputs,
+}
+
+#[derive(Args)]
+pub(crate) struct DoctorArgs {
+    /// The suite whose harnesses and keys to check [default: ./suite.yaml if there is one, else the demo]
+    pub suite: Option<PathBuf>,
+    /// Where runs happen
+    #[arg(long, default_value = "docker")]
+    pub sandbox: Sandbox,
+    /// Let the suite run commands on this machine
+    #[arg(long)]
+    pub allow_host: bool,
+    /// Let the suite read files outside its project
+    #[arg(long)]
+    pub allow_outside: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum Sandbox {
+    /// One container a run
+    Docker,
+    /// One Pod a run
+    Kubernetes,
+    /// A process in a scratch folder, with no isolation
+    Process,
+}
+
+impl From<Sandbox> for SandboxKind {
+    fn from(sandbox: Sandbox) -> Self {
+        match sandbox {
+            Sandbox::Docker => Self::Docker,
+            Sandbox::Kubernetes => Self::Kubernetes,
+            Sandbox::Process => Self::Process,
+        }
+    }
+}
+
+fn output(written: &str) -> Result<(PathBuf, Format), &'static str> {
+    Ok((written.into(), Format::of(written.as_ref())?))
+}
+
+fn dollars(written: &str) -> Result<f64, &'static str> {
+    let amount = written.trim_start_matches('$').parse().ok();
+    amount
+        .filter(|amount: &f64| amount.is_finite() && *amount > 0.0)
+        .ok_or("expected dollars, above zero")
+}
+
+fn budget(written: &str) -> Result<Budget, &'static str> {
+    Ok(Budget(if written == "none" { None } else { Some(dollars(written)?) }))
+}
+
+/// Below one, it was most likely meant as a share.
+fn points(written: &str) -> Result<f64, &'static str> {
+    let points =
+        written.trim_end_matches('%').parse().ok().filter(|points| (1.0..=100.0).contains(points));
+    points
+        .map(|points: f64| points / 100.0)
+        .ok_or("expected percentage points from 1 to 100, such as 10")
+}
+
+pub(super) fn renaming(written: &str) -> Result<(String, Option<String>), &'static str> {
+    let (old, new) =
+        written.split_once('=').ok_or("expected OLD=NEW, or OLD= for a tool that is gone")?;
+    Ok((old.to_owned(), Some(new.to_owned()).filter(|new| !new.is_empty())))
+}
