@@ -145,7 +145,7 @@ impl Station for Waiter {
         Ok(())
     }
 
-    async fn judge(&self, _: &RunRecord, _: &CancellationToken) -> Result<Option<Halt>> {
+    async fn judge(&self, _: &RunRecord, _: &str, _: &CancellationToken) -> Result<Option<Halt>> {
         Ok(None)
     }
 }

@@ -18,7 +18,7 @@ pub struct Replying {
     with_rules: HashSet<String>,
     /// The names that replies know, for tools that are served under others.
     renamed_from: BTreeMap<String, String>,
-    /// Takes the calls that no rule answers.
+    /// Takes the calls of tools that have no rules. One that has any never reaches it.
     behind: Option<Arc<dyn Responder>>,
 }
 
@@ -61,9 +61,6 @@ impl Responder for Replying {
         if !played.delay.is_zero() {
             tokio::time::sleep(played.delay).await;
         }
-        match (played.outcome, &self.behind) {
-            (None, Some(behind)) => behind.call(tool, arguments).await,
-            (outcome, _) => Ok(outcome),
-        }
+        Ok(played.outcome)
     }
 }

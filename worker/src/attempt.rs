@@ -41,7 +41,7 @@ pub struct Attempt<'a> {
     pub upstream: Upstream,
     pub workspace: Workspace,
     pub inspection: Inspection,
-    /// Answers those calls to the server under test that its replies do not.
+    /// Answers for those tools of the server under test that have no replies.
     pub responder: Option<Arc<dyn Responder>>,
     pub ledger: Arc<dyn Ledger>,
     pub sandbox: &'a Sandbox,

@@ -150,9 +150,10 @@ impl Answer<'_> {
     /// Finds, changes and pages the items of a list, and makes variables of them.
     fn select(&mut self, list: &str, rule: &Rule) -> Result<Selection, String> {
         let scope = self.scope();
-        let mut filter = scope.fields(&rule.filter.clone().unwrap_or_default())?;
-        // A test whose argument was not given has lost its keys, and filters nothing.
-        filter.retain(|_, pattern| *pattern != json!({}));
+        let filter = scope
+            .pattern(&json!(rule.filter))?
+            .and_then(|filter| filter.as_object().cloned())
+            .unwrap_or_default();
         let mut all = self
             .state
             .get(list)
@@ -252,4 +253,30 @@ fn filler(bytes: usize) -> String {
         .take(bytes)
         .map(char::from)
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_condition_on_an_argument_that_was_not_given_filters_nothing() {
+        let filter = json!({"tags": ["{{ args.tag }}"], "due": {"min": "{{ args.after }}"}, "kind": {"any": ["{{ args.kind }}"]}, "paid": null});
+        let rule =
+            json!({"from": "bills", "where": filter, "text": "{{ total }} of {{ [true, none] }}"});
+        let bills = json!([{"tags": ["a"], "due": 1}, {"tags": ["b"], "due": 2}, {"paid": 1}]);
+        let replies =
+            serde_json::from_value(json!({"state": {"bills": bills}, "tools": {"list": [rule]}}))
+                .unwrap();
+        let mut player = Player::new(replies, 1);
+        let totals =
+            [json!({}), json!({"tag": null}), json!({"tag": "a"}), json!({"after": 3})].map(
+                |arguments| {
+                    player.call("list", &arguments).unwrap().outcome.unwrap().unwrap()["content"][0]
+                        ["text"]
+                        .take()
+                },
+            );
+        assert_eq!(totals, [2, 2, 1, 0].map(|total| format!("{total} of [true,null]")));
+    }
 }

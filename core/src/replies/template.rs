@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use minijinja::{Environment, UndefinedBehavior};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::matcher::Fields;
 use crate::text;
@@ -22,7 +22,7 @@ static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     engine.set_formatter(|out, _, value| match value.as_str() {
         _ if value.is_undefined() => Ok(()),
         Some(text) => Ok(out.write_str(text)?),
-        None => Ok(write!(out, "{}", serde_json::json!(value))?),
+        None => Ok(write!(out, "{}", json!(value))?),
     });
     engine
 });
@@ -68,6 +68,25 @@ impl Scope {
             Some(self.value(template).transpose()?.map(|value| (name.clone(), value)))
         };
         templates.iter().filter_map(field).collect()
+    }
+
+    /// The same for a pattern, from which every part that rests on an argument with no value is left out.
+    pub(super) fn pattern(&self, template: &Value) -> Result<Option<Value>, String> {
+        let filled: Value = match template {
+            Value::Array(items) => items
+                .iter()
+                .filter_map(|item| self.pattern(item).transpose())
+                .collect::<Result<_, _>>()?,
+            Value::Object(fields) => {
+                let field = |(name, part): (&String, _)| {
+                    Some(self.pattern(part).transpose()?.map(|part| (name.clone(), part)))
+                };
+                fields.iter().filter_map(field).collect::<Result<_, _>>()?
+            }
+            other => self.value(other)?.unwrap_or_default(),
+        };
+        let is_nothing = filled.is_null() || filled == json!([]) || filled == json!({});
+        Ok(Some(filled).filter(|filled| !is_nothing || filled == template))
     }
 
     fn evaluate(&self, expression: &str) -> Result<minijinja::Value, String> {

@@ -14,7 +14,7 @@ use crate::cli::RescoreArgs;
 use crate::coordinator::{self, Coordinator};
 use crate::error::{Error, Exit, Result};
 use crate::judge::{Judge, Judging};
-use crate::store::{Store, StoredJob};
+use crate::store::Store;
 use crate::{output, suites};
 
 pub(super) async fn rescore(context: &Context, args: RescoreArgs) -> Result<Exit> {
@@ -45,7 +45,7 @@ pub(super) async fn rescore(context: &Context, args: RescoreArgs) -> Result<Exit
         }
         store.set_budget(&id, budget).await?;
         if args.suite.is_some() || args.judge.is_some() {
-            apply(store, &stored, &job).await?;
+            apply(store, &id, &job).await?;
         }
         let stop = judge_all(&coordinator, &id, &job.suite, judge.as_ref()).await;
         store.revise(&id).await?;
@@ -101,9 +101,9 @@ fn new_scoring(job: &Job, args: &RescoreArgs) -> Result<Job> {
 }
 
 /// Changes the metrics and all the scores at once. The same model's answers come back from the cache.
-async fn apply(store: &Store, stored: &StoredJob, job: &Job) -> Result<()> {
-    let (id, mut scores) = (&stored.state.id, Vec::new());
-    for record in stored.runs.iter().filter(|record| record.score.is_some()) {
+async fn apply(store: &Store, id: &JobId, job: &Job) -> Result<()> {
+    let mut scores = Vec::new();
+    for record in store.runs(id).await?.iter().filter(|record| record.score.is_some()) {
         let transcript =
             store.transcript(&RunId { job: id.clone(), number: record.number }).await?;
         scores.push((
@@ -125,7 +125,8 @@ async fn judge_all(
     let mut runs = store.runs(id).await?;
     runs.retain(|record| record.is_unjudged());
     output::note(format!("Scoring job {id}: {} for the judge.", count(runs.len(), "run")));
-    let (judging, stop) = (Judging { store, id, suite, judge }, signals.drain.child_token());
+    let (judging, stop) =
+        (Judging { store, id, suite, judge, holder: None }, signals.drain.child_token());
     let waiting = stream::iter(&runs).take_until(stop.cancelled());
     let mut judged = std::pin::pin!(
         waiting.map(|record| judging.run(record, &signals.abort)).buffer_unordered(*slots)

@@ -145,14 +145,13 @@ pub(super) async fn resume(
 ) -> Result<Exit> {
     let (store, id) = context.find_job(job.job.as_deref()).await?;
     output::check(&execution.outputs, &[])?;
+    let coordinator = Coordinator::of(store, &execution)?;
     if let Some(budget) = budget {
+        coordinator.wait_until_free(&id).await?;
         coordinator::check_budget(&store.inputs(&id).await?.suite, budget.0)?;
         store.set_budget(&id, budget.0).await?;
     }
-    if retry_writes {
-        store.forgive_writes(&id).await?;
-    }
-    Coordinator::of(store, &execution)?.resume(&id).await?;
+    coordinator.resume(&id, retry_writes).await?;
     context.conclude(&id, &execution.outputs).await
 }
 

@@ -1,9 +1,9 @@
 //! `worker`: makes the runs of whichever jobs it can, until it is told to stop.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use pickrate_worker::{Sandbox, Timing};
-use tokio_util::task::AbortOnDropHandle;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
@@ -17,6 +17,7 @@ use crate::dispatch::{Dispatcher, Equipment, Jobs, Metrics};
 use crate::error::{Error, Exit, Result};
 use crate::output;
 use crate::signals::Signals;
+use crate::store::Lease;
 
 pub(super) async fn worker(context: &Context, args: WorkerArgs) -> Result<Exit> {
     let format = fmt::layer().with_writer(std::io::stderr).with_target(false);
@@ -49,18 +50,11 @@ pub(super) async fn worker(context: &Context, args: WorkerArgs) -> Result<Exit> 
         timing,
         allow_host: args.allow_host,
     };
-    let sweeping = AbortOnDropHandle::new(tokio::spawn(sweep_now_and_then(equipment.clone())));
-    let ran = Dispatcher {
-        store,
-        lease: &lease,
-        signals: &signals,
-        slots,
-        jobs: Jobs::Any(Arc::new(equipment)),
-        metrics,
-    }
-    .run()
-    .await;
-    drop(sweeping);
+    let jobs = Jobs::Any(Arc::new(equipment.clone()));
+    let ran = tokio::select! {
+        ran = Dispatcher { store, lease: &lease, signals: &signals, slots, jobs, metrics }.run() => ran,
+        never = sweep_now_and_then(&equipment, &lease) => match never {},
+    };
     store.resign(lease).await?;
     sweep(store, &sandbox).await?;
     tracing::info!("stopped");
@@ -68,9 +62,12 @@ pub(super) async fn worker(context: &Context, args: WorkerArgs) -> Result<Exit> 
 }
 
 /// For the containers that another worker on this engine made and died before it started.
-async fn sweep_now_and_then(Equipment { store, sandbox, timing, .. }: Equipment) {
+async fn sweep_now_and_then(
+    Equipment { store, sandbox, timing, .. }: &Equipment,
+    lease: &Lease,
+) -> Infallible {
     loop {
-        match sweep(&store, &sandbox).await {
+        match if lease.is_steady() { sweep(store, sandbox).await } else { Ok(0) } {
             Ok(0) => {}
             Ok(containers) => tracing::info!(containers, "removed orphaned containers"),
             Err(error) => {

@@ -107,7 +107,7 @@ impl Coordinator {
     }
 
     /// Goes on from the job's frozen inputs, and tries again the runs that ended in an error.
-    pub(crate) async fn resume(&self, id: &JobId) -> Result<()> {
+    pub(crate) async fn resume(&self, id: &JobId, retry_writes: bool) -> Result<()> {
         self.wait_until_free(id).await?;
         let (StoredJob { job, state, .. }, began) = (self.store.load(id).await?, Instant::now());
         // The job's set-up has been checked, so with no runs to make here there is no need of an engine.
@@ -125,6 +125,9 @@ impl Coordinator {
             let early = state.stopped.as_ref().filter(|stopped| stopped.round < job.suite.repeats);
             let looked_at = early.and(job.stop_rule()).and_then(|rule| rule.subject(&job.suite));
             self.store.set_stopped(id, early).await?;
+            if retry_writes {
+                self.store.forgive_writes(id).await?;
+            }
             self.store
                 .requeue_failed(id, &looked_at.map(|(group, _)| group.prompts).unwrap_or_default())
                 .await?;

@@ -240,7 +240,7 @@ impl Sitting<'_> {
     async fn rerun_baseline(&self, suite: Suite) -> Result<()> {
         let (coordinator, id, job) = (self.coordinator, self.id, &self.job);
         let control = match coordinator.store.control_of(id).await? {
-            Some(control) => coordinator.resume(&control).await.map(|()| control)?,
+            Some(control) => coordinator.resume(&control, false).await.map(|()| control)?,
             None => {
                 let (source, folder, purpose) = (
                     coordinator.store.load(id).await?.source,

@@ -216,10 +216,11 @@ impl Dispatcher<'_> {
             for record in records {
                 let (job, station, abort) =
                     (job.clone(), post.station.clone(), state.abort.clone());
+                let worker = self.lease.worker().to_owned();
                 state.judging += 1;
-                state
-                    .tasks
-                    .spawn(async move { Event::Judged(job, station.judge(&record, &abort).await) });
+                state.tasks.spawn(async move {
+                    Event::Judged(job, station.judge(&record, &worker, &abort).await)
+                });
             }
         }
         Ok(())

@@ -32,7 +32,12 @@ pub(crate) trait Station: Send + Sync {
     async fn attempt(&self, claim: &Claim, abort: &CancellationToken) -> Result<Transcript, Halt>;
     /// After an attempt that lost its sandbox. Fails if the engine does not come back.
     async fn recover(&self) -> Result<(), Halt>;
-    async fn judge(&self, record: &RunRecord, abort: &CancellationToken) -> Result<Option<Halt>>;
+    async fn judge(
+        &self,
+        record: &RunRecord,
+        worker: &str,
+        abort: &CancellationToken,
+    ) -> Result<Option<Halt>>;
 }
 
 /// Makes the station for a job that a worker has found in the store.
@@ -186,12 +191,18 @@ impl Station for JobStation {
         waited.unwrap_or(Ok(())).map_err(|error| Halt(error.to_string()))
     }
 
-    async fn judge(&self, record: &RunRecord, abort: &CancellationToken) -> Result<Option<Halt>> {
+    async fn judge(
+        &self,
+        record: &RunRecord,
+        worker: &str,
+        abort: &CancellationToken,
+    ) -> Result<Option<Halt>> {
         let judging = Judging {
             store: &self.equipment.store,
             id: &self.id,
             suite: self.suite(),
             judge: self.models.judge.as_ref(),
+            holder: Some(worker),
         };
         Ok(judging.run(record, abort).await?)
     }

@@ -51,6 +51,8 @@ pub(crate) struct Judging<'a> {
     pub id: &'a JobId,
     pub suite: &'a Suite,
     pub judge: Option<&'a Judge>,
+    /// The worker that claimed the runs, if they came from the queue.
+    pub holder: Option<&'a str>,
 }
 
 impl Judging<'_> {
@@ -77,7 +79,12 @@ impl Judging<'_> {
             },
         };
         self.store
-            .set_score(self.id, record.number, &case.score(judgements), halt.is_some())
+            .set_score(
+                (self.id, record.number),
+                &case.score(judgements),
+                halt.is_some(),
+                self.holder,
+            )
             .await?;
         Ok(halt)
     }

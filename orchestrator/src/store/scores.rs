@@ -153,7 +153,7 @@ impl Store {
                 ))
                 .await?;
                 for (number, score) in scores {
-                    tx.run(scoring(job, *number, score, false)?).await?;
+                    tx.run(scoring((job, *number), score, false, None)?).await?;
                 }
                 tx.run(jobs::revision(job)).await?;
                 tx.commit().await
@@ -161,26 +161,32 @@ impl Store {
             .await
     }
 
-    /// With `again`, the run goes back to wait for the judge.
+    /// With `again`, the run goes back to wait for the judge. With a `holder`, nothing is written unless that worker still has it.
     pub(crate) async fn set_score(
         &self,
-        job: &JobId,
-        number: u32,
+        run: (&JobId, u32),
         score: &Score,
         again: bool,
+        holder: Option<&str>,
     ) -> Result<()> {
-        self.db.run(scoring(job, number, score, again)?).await?;
+        self.db.run(scoring(run, score, again, holder)?).await?;
         self.endings.send_replace(());
         Ok(())
     }
 }
 
-fn scoring(job: &JobId, number: u32, score: &Score, awaits_judge: bool) -> Result<Sql> {
+fn scoring(
+    (job, number): (&JobId, u32),
+    score: &Score,
+    awaits_judge: bool,
+    holder: Option<&str>,
+) -> Result<Sql> {
     Ok(sql!(
-        "UPDATE runs SET score = $3, judge = $4 WHERE job = $1 AND number = $2 AND state = 'ended'",
+        "UPDATE runs SET score = $3, judge = $4 WHERE job = $1 AND number = $2 AND state = 'ended' AND $5 IN (judge, '')",
         job,
         number,
         &*to_json(score)?,
-        awaits_judge.then_some("")
+        awaits_judge.then_some(""),
+        holder.unwrap_or_default()
     ))
 }

@@ -232,10 +232,13 @@ async fn a_run_waits_for_the_judge_until_some_worker_has_scored_it() {
             (vec![2], 1)
         );
         assert!(store.standing(id, 0).await.unwrap().in_hand);
+        let late = lease.worker().to_owned();
         bench.lose(lease).await;
         assert!(store.standing(id, 0).await.unwrap().awaits_judge);
-        let record = store.claim_for_judging(id, &bench.lease().await, 9).await.unwrap().remove(0);
-        store.set_score(id, 1, &record.score.unwrap(), false).await.unwrap();
+        let second = bench.lease().await;
+        let score = store.claim_for_judging(id, &second, 9).await.unwrap().remove(0).score.unwrap();
+        store.set_score((id, 1), &score, false, Some(second.worker())).await.unwrap();
+        store.set_score((id, 1), &score, true, Some(&late)).await.unwrap();
         assert_eq!(
             (scored().await, scored().await, store.standing(id, 0).await.unwrap().is_done()),
             (vec![1], vec![], true)

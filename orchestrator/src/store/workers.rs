@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
-use std::sync::LazyLock;
-use std::time::Duration;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use pickrate_core::job::{JobId, RunId};
 use pickrate_reports::WorkerLine;
@@ -17,10 +17,37 @@ use super::{Result, Store, new_id};
 /// This process's sign of life. It is renewed until it is dropped.
 pub(crate) struct Lease {
     worker: String,
+    contact: Arc<Mutex<Contact>>,
     _renewal: AbortOnDropHandle<()>,
 }
 
+/// How well this process has been in touch with the database.
+struct Contact {
+    period: Duration,
+    last: Instant,
+    /// When it last came back after a gap.
+    regained: Option<Instant>,
+}
+
+impl Contact {
+    fn has_lapsed(&self) -> bool {
+        self.last.elapsed() > self.period / 2
+    }
+
+    fn renewed(&mut self) {
+        self.regained = self.has_lapsed().then(Instant::now).or(self.regained);
+        self.last = Instant::now();
+    }
+}
+
 impl Lease {
+    /// Whether others' silence says anything about them. If this process could not reach the database, nor perhaps could they.
+    pub(crate) fn is_steady(&self) -> bool {
+        let contact = self.contact.lock().unwrap_or_else(PoisonError::into_inner);
+        !contact.has_lapsed()
+            && contact.regained.is_none_or(|regained| regained.elapsed() > contact.period * 3 / 2)
+    }
+
     pub(crate) fn worker(&self) -> &str {
         &self.worker
     }
@@ -90,18 +117,23 @@ impl Store {
             )
         };
         db.run(renewal()).await?;
+        let contact =
+            Arc::new(Mutex::new(Contact { period, last: Instant::now(), regained: None }));
+        let heard = contact.clone();
         let renewing = tokio::spawn(async move {
             loop {
                 tokio::time::sleep(period / 4).await;
                 // If the store is failing, the next write of a result says so. One that hangs must not hold up the next.
-                drop(tokio::time::timeout(period, db.run(renewal())).await);
+                if let Ok(Ok(())) = tokio::time::timeout(period, db.run(renewal())).await {
+                    heard.lock().unwrap_or_else(PoisonError::into_inner).renewed();
+                }
             }
         });
-        Ok(Lease { worker, _renewal: AbortOnDropHandle::new(renewing) })
+        Ok(Lease { worker, contact, _renewal: AbortOnDropHandle::new(renewing) })
     }
 
     pub(crate) async fn resign(&self, lease: Lease) -> Result<()> {
-        let Lease { worker, _renewal: renewal } = lease;
+        let Lease { worker, _renewal: renewal, .. } = lease;
         drop(renewal);
         self.db.run(sql!("DELETE FROM workers WHERE id = $1", &*worker)).await?;
         self.free_orphans().await
@@ -109,12 +141,11 @@ impl Store {
 
     /// Puts back the runs of workers that have gone, without using up an attempt.
     pub(crate) async fn reclaim(&self, own: &Lease) -> Result<()> {
-        for worker in self
-            .workers()
-            .await?
-            .iter()
-            .filter(|worker| !worker.is_live() && worker.id != own.worker)
-        {
+        let workers = self.workers().await?;
+        if !own.is_steady() {
+            return Ok(());
+        }
+        for worker in workers.iter().filter(|worker| !worker.is_live() && worker.id != own.worker) {
             // Unless it has renewed its lease meanwhile.
             self.db
                 .run(sql!(
