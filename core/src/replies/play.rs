@@ -269,14 +269,12 @@ mod tests {
             serde_json::from_value(json!({"state": {"bills": bills}, "tools": {"list": [rule]}}))
                 .unwrap();
         let mut player = Player::new(replies, 1);
-        let totals =
-            [json!({}), json!({"tag": null}), json!({"tag": "a"}), json!({"after": 3})].map(
-                |arguments| {
-                    player.call("list", &arguments).unwrap().outcome.unwrap().unwrap()["content"][0]
+        let totals = [json!({}), json!({"tag": null}), json!({"tag": "a"}), json!({"after": 3})]
+            .map(|arguments| {
+                player.call("list", &arguments).unwrap().outcome.unwrap().unwrap()["content"][0]
                         ["text"]
                         .take()
-                },
-            );
+            });
         assert_eq!(totals, [2, 2, 1, 0].map(|total| format!("{total} of [true,null]")));
     }
 }

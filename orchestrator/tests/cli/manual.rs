@@ -42,8 +42,7 @@ fn commands(page: &str) -> Vec<String> {
 
 fn shell(project: &Project, line: &str) -> crate::support::Running {
     let folder = Path::new(EXECUTABLE).parent().unwrap().display();
-    project
-        .spawn(Path::new("/bin/sh"), &["-c", &format!("PATH={folder}:$PWD/bin:$PATH; exec {line}")])
+    project.spawn(Path::new("/bin/sh"), &["-c", &format!("PATH={folder}:$PATH; exec {line}")])
 }
 
 /// With the files that the manual's examples name.
@@ -68,7 +67,8 @@ fn the_readme_takes_a_real_server_from_init_to_the_viewer() {
     let project = Project::new();
     project.write("server.py", "from mcp_server_time import main\nmain()\n");
     project.write("new.md", "Use this for the time in any city.");
-    std::os::unix::fs::symlink(mcp::installed(&project), project.path("bin")).unwrap();
+    let path = format!("{}:{}", mcp::installed(&project).display(), std::env::var("PATH").unwrap());
+    let project = project.env("PATH", &path);
     let lines = commands("README.md");
     assert!(lines.len() >= 7, "{lines:?}");
     for line in lines {
