@@ -140,7 +140,10 @@ function metricStep({ metric, checks }, outcome) {
 function leftBehind({ transcript: { state, workspace } }) {
   const parts = [
     ...Object.entries(workspace.files).map(([path, text]) => [`File ${path}${text === null ? " is missing" : ""}`, text ?? ""]),
-    ...Object.entries(workspace.commands).map(([line, { status, output }]) => [`${line} ${status === null ? "was killed" : `exited with ${status}`}`, output]),
+    ...Object.entries(workspace.commands).map(([line, { status, output }]) => [
+      `${line} ${status === null ? "was killed" : `exited with ${status}`}`,
+      output,
+    ]),
     ...Object.entries(state).map(([key, value]) => [`The server's ${key}`, JSON.stringify(value, null, 2)]),
   ];
   const steps = parts.map(([title, text]) => el("div", { class: "step" }, el("h4", {}, title), el("pre", { tabindex: "0" }, text)));
