@@ -143,7 +143,7 @@ fn read_line(line: &str, tools: &Tools<'_>) -> Result<Query, String> {
         }
         [only] => ("*", only, ""),
         [first, ..]
-            if !tools.contains_key(first)
+            if read_wanted(first, tools).is_err()
                 && cells.iter().any(|cell| cell.eq_ignore_ascii_case("query")) =>
         {
             return Err(format!("this header has its columns in another order; {FORM}"));
@@ -157,7 +157,7 @@ fn read_line(line: &str, tools: &Tools<'_>) -> Result<Query, String> {
     let text = unquoted(query)
         .filter(|inner| all_quoted || inner.contains([',', '"']))
         .unwrap_or_else(|| query.to_owned());
-    let wanted = read_wanted(&unquoted(wanted).unwrap_or_else(|| wanted.to_owned()), tools)?;
+    let wanted = read_wanted(wanted, tools)?;
     let group =
         Some(unquoted(group).unwrap_or_else(|| group.to_owned())).filter(|group| !group.is_empty());
     let query = Query {
@@ -201,7 +201,8 @@ fn read_wanted(cell: &str, tools: &Tools<'_>) -> Result<Wanted, String> {
             )
         })
     };
-    match cell {
+    let cell = unquoted(cell).unwrap_or_else(|| cell.to_owned());
+    match cell.as_str() {
         "*" => Ok(Wanted::AnyTool),
         "-" | "–" | "—" => Ok(Wanted::Nothing),
         "" => {
