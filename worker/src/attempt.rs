@@ -6,10 +6,11 @@ use std::time::Duration;
 use axum::extract::DefaultBodyLimit;
 use axum::routing::post;
 use axum::{Json, Router};
+use futures_util::future::OptionFuture;
 use pickrate_core::harness::{Discovery, Launch, Places};
 use pickrate_core::limits;
 use pickrate_core::suite::{Agent, Suite, Variant};
-use pickrate_core::transcript::{FaultKind, Recorder, Transcript};
+use pickrate_core::transcript::{Fault, FaultKind, Recorder, Transcript};
 use pickrate_core::workspace::{COMMAND_TIME, Inspection, Workspace};
 use pickrate_stubs::mcp::Responder;
 use pickrate_stubs::replying::Replying;
@@ -19,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use crate::gateway::{Gateway, Progress, Rules, Step};
 use crate::images::Image;
 use crate::provider::{Halt, Ledger, Upstream};
-use crate::sandbox::{Labels, Loss, Request, Sandbox};
+use crate::sandbox::{Instance, Labels, Loss, Request, Sandbox, Spares, Stream};
 use crate::tunnel::{self, Exit, Orders, Ready};
 use crate::{Timing, causes, lock};
 
@@ -45,6 +46,9 @@ pub struct Attempt<'a> {
     pub responder: Option<Arc<dyn Responder>>,
     pub ledger: Arc<dyn Ledger>,
     pub sandbox: &'a Sandbox,
+    pub spares: Option<&'a Spares>,
+    /// Another run is to come, for which this one starts a spare.
+    pub followed: bool,
     pub image: &'a Image,
     pub labels: Labels,
     pub timing: Timing,
@@ -85,7 +89,7 @@ impl Attempt<'_> {
             abort: &self.abort,
         };
         let stopped = || Halt("the run was stopped".into());
-        let (stream, instance) = match self.sandbox.start(&request).await {
+        let (stream, instance) = match self.start(&request).await {
             Ok(started) => started,
             Err(_) if self.abort.is_cancelled() => return Err(stopped()),
             Err(fault) => return Ok((Transcript::failed(fault), None)),
@@ -103,7 +107,11 @@ impl Attempt<'_> {
             .nest(tunnel::HARNESS, gateway.routes());
         let mut tunnel = Box::pin(tunnel::serve(stream, routes, self.timing.lease));
         let (mut open, mut aborted) = (true, false);
+        let mut to_replenish = self.spares.filter(|_| self.followed);
         while !aborted && let Step::Wait(time) = { lock(&gateway.progress).step() } {
+            if let Some(spares) = to_replenish.take_if(|_| lock(&gateway.progress).has_asked()) {
+                spares.add(&request);
+            }
             tokio::select! {
                 () = self.abort.cancelled() => aborted = true,
                 () = gateway.changed.notified() => {}
@@ -126,7 +134,10 @@ impl Attempt<'_> {
             }
         }
         drop(tunnel);
-        instance.destroy().await;
+        match self.spares {
+            Some(spares) => spares.discard(instance).await,
+            None => instance.destroy().await,
+        }
         let progress = lock(&gateway.progress);
         if aborted {
             Err(stopped())
@@ -134,6 +145,13 @@ impl Attempt<'_> {
             let transcript =
                 Transcript { state: gateway.responders[0].changes(), ..progress.transcript()? };
             Ok((transcript, progress.exit().cloned()))
+        }
+    }
+
+    async fn start(&self, request: &Request<'_>) -> Result<(Stream, Instance), Fault> {
+        match OptionFuture::from(self.spares.map(|spares| spares.take(request))).await.flatten() {
+            Some(spare) => Ok(spare),
+            None => self.sandbox.start(request).await,
         }
     }
 

@@ -124,6 +124,8 @@ impl Preflight<'_> {
             responder: None,
             ledger: Arc::new(Uncounted),
             sandbox: self.sandbox,
+            spares: None,
+            followed: false,
             image: self.image,
             labels: self.labels.clone(),
             timing: self.timing,

@@ -49,12 +49,15 @@ pub(super) async fn worker(context: &Context, args: WorkerArgs) -> Result<Exit> 
         signals: signals.clone(),
         timing,
         allow_host: args.allow_host,
+        slots,
+        label: lease.label(),
     };
     let jobs = Jobs::Any(Arc::new(equipment.clone()));
     let ran = tokio::select! {
         ran = Dispatcher { store, lease: &lease, signals: &signals, slots, jobs, metrics }.run() => ran,
         never = sweep_now_and_then(&equipment, &lease) => match never {},
     };
+    sandbox.settle().await;
     store.resign(lease).await?;
     sweep(store, &sandbox).await?;
     tracing::info!("stopped");

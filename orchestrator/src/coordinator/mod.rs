@@ -100,7 +100,7 @@ impl Coordinator {
                 count(job.suite.planned_runs(), "run"),
                 self.pace()
             ));
-            self.sitting(&id, job, (models, &sandbox, prepared.images)).conduct(lease, began).await
+            self.sitting((&id, lease), job, (models, &sandbox, prepared.images)).conduct(lease, began).await
         })
         .await?;
         Ok(id)
@@ -133,7 +133,7 @@ impl Coordinator {
                 .await?;
             self.store.set_status(id, Status::Running, None).await?;
             output::note(format!("Resuming job {id}, {}.", self.pace()));
-            self.sitting(id, job.clone(), (models, &sandbox, images)).conduct(lease, began).await
+            self.sitting((id, lease), job.clone(), (models, &sandbox, images)).conduct(lease, began).await
         })
         .await
     }
@@ -193,22 +193,22 @@ impl Coordinator {
         Ok((models, sandbox))
     }
 
+    fn equipment(&self, sandbox: &Sandbox, lease: &Lease) -> Equipment {
+        let Self { store, signals, timing, allow_host, slots, .. } = self.clone();
+        let (sandbox, label) = (sandbox.clone(), lease.label());
+        Equipment { store, sandbox, signals, timing, allow_host, slots, label }
+    }
+
     fn sitting<'a>(
         &'a self,
-        id: &'a JobId,
+        (id, lease): (&'a JobId, &Lease),
         job: Job,
         (models, sandbox, images): (Option<Models>, &Sandbox, Vec<AgentImages>),
     ) -> Sitting<'a> {
-        let Self { store, signals, timing, allow_host, .. } = self.clone();
-        let (job, equipment) = (
-            Arc::new(job),
-            Equipment { store, sandbox: sandbox.clone(), signals, timing, allow_host },
-        );
+        let (job, equipment) = (Arc::new(job), self.equipment(sandbox, lease));
         let images = images.into_iter().enumerate().collect();
-        let station = models.map(|models| {
-            Arc::new(JobStation { equipment, id: id.clone(), job: job.clone(), models, images })
-                as _
-        });
+        let station = models
+            .map(|models| Arc::new(JobStation::new(equipment, id, job.clone(), models, images)) as _);
         Sitting { coordinator: self, id, job, station, worker_ended: Default::default() }
     }
 
@@ -239,6 +239,7 @@ impl Coordinator {
             work(&lease).await
         };
         let worked = worked.await;
+        sandbox.settle().await;
         let resigned = self.store.resign(lease).await;
         if let Err(error) = sweep(&self.store, sandbox).await
             && worked.is_ok()

@@ -7,7 +7,6 @@ use pickrate_core::harness::Discovery;
 use pickrate_core::job::{Job, JobId, Recipe};
 use pickrate_core::suite::Suite;
 use pickrate_worker::images::{Image, Images, Needs, Observer};
-use pickrate_worker::sandbox::Labels;
 use pickrate_worker::{Preflight, PreflightError, Sandbox};
 
 use super::Coordinator;
@@ -66,11 +65,7 @@ impl Bench<'_> {
         all_variants: bool,
     ) -> Result<Vec<Discovery>, PreflightError> {
         let Self { coordinator, id, lease, sandbox, suite } = *self;
-        let labels = Labels {
-            store: coordinator.store.id().to_owned(),
-            job: id.to_string(),
-            attempt: lease.check_label(),
-        };
+        let labels = coordinator.store.labels_for(id, lease.label());
         let preflight = Preflight {
             suite,
             agent,

@@ -11,7 +11,7 @@ use pickrate_core::suite::Suite;
 use pickrate_core::transcript::{FaultKind, Transcript};
 use pickrate_worker::images::{Image, Observer};
 use pickrate_worker::live::Session;
-use pickrate_worker::sandbox::Labels;
+use pickrate_worker::sandbox::Spares;
 use pickrate_worker::{Attempt, Halt, Sandbox, Timing};
 use tokio_util::sync::CancellationToken;
 
@@ -54,15 +54,19 @@ pub(crate) struct Equipment {
     pub signals: Signals,
     pub timing: Timing,
     pub allow_host: bool,
+    pub slots: usize,
+    /// Its lease's.
+    pub label: String,
 }
 
 pub(crate) struct JobStation {
-    pub equipment: Equipment,
-    pub id: JobId,
-    pub job: Arc<Job>,
-    pub models: Models,
+    equipment: Equipment,
+    id: JobId,
+    job: Arc<Job>,
+    models: Models,
     /// By agent, for those that it can run.
-    pub images: HashMap<usize, AgentImages>,
+    images: HashMap<usize, AgentImages>,
+    spares: Spares,
 }
 
 #[async_trait]
@@ -106,17 +110,23 @@ impl Outfitter for Equipment {
         for lack in lacks {
             tracing::warn!(job = %id, cause = output::safe(lack), "part of a job is left to other workers");
         }
-        Ok(Arc::new(JobStation {
-            equipment: self.clone(),
-            id: id.clone(),
-            job: job.into(),
-            models,
-            images,
-        }))
+        Ok(Arc::new(JobStation::new(self.clone(), id, job.into(), models, images)))
     }
 }
 
 impl JobStation {
+    pub(crate) fn new(
+        equipment: Equipment,
+        id: &JobId,
+        job: Arc<Job>,
+        models: Models,
+        images: HashMap<usize, AgentImages>,
+    ) -> Self {
+        let Equipment { store, sandbox, slots, label, .. } = &equipment;
+        let spares = Spares::new(sandbox, store.labels_for(id, label.clone()), *slots);
+        Self { equipment, id: id.clone(), job, models, images, spares }
+    }
+
     fn image(&self, run: Run) -> &Image {
         &self.images[&run.agent][&self.job.suite.prompts[run.prompt].workspace.image]
     }
@@ -141,7 +151,7 @@ impl Station for JobStation {
     }
 
     async fn attempt(&self, claim: &Claim, abort: &CancellationToken) -> Result<Transcript, Halt> {
-        let Equipment { store, sandbox, timing, .. } = &self.equipment;
+        let Equipment { store, sandbox, timing, slots, .. } = &self.equipment;
         let (suite, run) = (self.suite(), claim.run);
         let (variant, prompt) = (&suite.variants[run.variant], &suite.prompts[run.prompt]);
         let mut session = None;
@@ -169,12 +179,10 @@ impl Station for JobStation {
                 run: Some(claim.id.number),
             }),
             sandbox,
+            spares: Some(&self.spares),
+            followed: claim.id.number as usize + slots <= suite.planned_runs(),
             image: self.image(run),
-            labels: Labels {
-                store: store.id().to_owned(),
-                job: self.id.to_string(),
-                attempt: claim.label(),
-            },
+            labels: store.labels_for(&self.id, claim.label()),
             timing: *timing,
             abort: abort.clone(),
         };

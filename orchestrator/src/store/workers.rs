@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use pickrate_core::job::{JobId, RunId};
 use pickrate_reports::WorkerLine;
+use pickrate_worker::sandbox::Labels;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::queue::{attempt_label, put_back};
@@ -52,14 +53,14 @@ impl Lease {
         &self.worker
     }
 
-    /// The attempt label of its set-up checks' containers, which belong to no run.
-    pub(crate) fn check_label(&self) -> String {
-        check_label(&self.worker)
+    /// The attempt label of the containers that it starts for no one run: set-up checks and spares.
+    pub(crate) fn label(&self) -> String {
+        lease_label(&self.worker)
     }
 }
 
-fn check_label(worker: &str) -> String {
-    format!("check.{worker}")
+fn lease_label(worker: &str) -> String {
+    format!("lease.{worker}")
 }
 
 #[derive(sqlx::FromRow)]
@@ -195,11 +196,16 @@ impl Store {
             .collect())
     }
 
+    /// What marks a container as this store's.
+    pub(crate) fn labels_for(&self, job: &JobId, attempt: String) -> Labels {
+        Labels { store: self.id().to_owned(), job: job.to_string(), attempt }
+    }
+
     /// The attempt labels of all containers that may still be in use.
     pub(crate) async fn live_labels(&self) -> Result<HashSet<String>> {
         let (workers, attempts) = self.live().await?;
         let attempts = attempts.iter().map(|open| attempt_label(&open.run, open.attempt));
-        Ok(attempts.chain(workers.iter().map(|worker| check_label(&worker.id))).collect())
+        Ok(attempts.chain(workers.iter().map(|worker| lease_label(&worker.id))).collect())
     }
 
     /// The ids of the images that live jobs have used.

@@ -82,7 +82,8 @@ fn after_a_kill_the_containers_go_and_resume_uses_the_frozen_inputs() {
         return;
     }
     let (project, mock, latch, running) = under_way("docker");
-    assert_eq!(project.containers().len(), 2);
+    // Two runs, and a spare for each.
+    project.running_containers(4);
     running.signal(Signal::KILL);
     running.finish();
     wait_until("the containers have removed themselves", || project.containers().is_empty());
@@ -92,6 +93,38 @@ fn after_a_kill_the_containers_go_and_resume_uses_the_frozen_inputs() {
     latch.open();
     resumes(&project, &mock, 12);
     assert!(mock.seen().iter().all(|seen| seen.mentions("Email an invoice")));
+}
+
+#[test]
+fn the_next_runs_container_is_started_while_this_run_waits_and_one_that_dies_costs_no_attempt() {
+    if lacks(&[Need::Docker]) {
+        return;
+    }
+    let latches = [Latch::default(), Latch::default(), Latch::default()];
+    let held = latches.clone();
+    let mock = Mock::new(move |seen| {
+        held[seen.number].pass();
+        seen.uses_acme_if(false)
+    });
+    let project = Project::on(&mock, &prompts([0, 0, 3]));
+    let running = project.start("run --json -j 1");
+    // The engine lists the newest first.
+    let while_waiting = |run: usize| {
+        latches[run].wait_until_holding(1);
+        project.running_containers(2)
+    };
+    let first = while_waiting(0);
+    latches[0].open();
+    latches[1].wait_until_holding(1);
+    wait_until("the first run's container has gone", || !project.containers().contains(&first[1]));
+    let second = while_waiting(1);
+    assert_eq!(second[1], first[0]);
+
+    docker(&["rm", "--force", &second[0]]).unwrap();
+    latches.iter().for_each(Latch::open);
+    let job = running.finish().ok();
+    assert_eq!((job.count(json!({})), &job.json()["arms"][0]["retries"]), ((0, 3), &json!(0)));
+    assert_eq!(project.containers(), [""; 0]);
 }
 
 #[test]
@@ -140,7 +173,7 @@ fn containers_created_and_never_started_go_with_clean_or_resume_but_not_while_th
             held.pass();
             seen.uses_acme_if(false)
         });
-        let project = Project::on(&mock, &prompts([0, 0, 2]));
+        let project = Project::on(&mock, &prompts([0, 0, 3]));
         let (line, host) = (
             Line::at(&project.path("engine.sock")),
             format!("unix://{}", project.path("engine.sock").display()),
@@ -149,6 +182,7 @@ fn containers_created_and_never_started_go_with_clean_or_resume_but_not_while_th
             project.env("DOCKER_HOST", &host).env("PICKRATE_IMAGE_PREFIX", "pickrate-test-orphans");
         let running = project.start("run -j 1");
         latch.wait_until_holding(1);
+        project.running_containers(2);
         line.withhold_attach.store(true, Ordering::SeqCst);
         latch.open();
         wait_until("a container is created and not started", || {
@@ -156,6 +190,9 @@ fn containers_created_and_never_started_go_with_clean_or_resume_but_not_while_th
         });
         line.withhold_attach.store(false, Ordering::SeqCst);
 
+        wait_until("the runs before it have gone", || {
+            project.latest_job()["done"] == 2 && project.containers().len() == 1
+        });
         let orphan = project.containers();
         assert_eq!(project.run("clean --json").ok().json()["containers"], 0);
         running.signal(Signal::KILL);

@@ -9,19 +9,17 @@ use futures_util::StreamExt;
 use pickrate_core::transcript::{Fault, FaultKind};
 use tokio_util::io::StreamReader;
 
-use super::{Complaints, Engine, MEMORY_BYTES, Request, Stream};
+use super::{Complaints, Engine, Handle, Instance, MEMORY_BYTES, Request, Stream};
 use crate::causes;
 use crate::images::{ENVIRONMENT, HOME, USER};
 
 /// Threads count as well.
 const PROCESSES: i64 = 512;
 
-/// Returns the stream and the container's id.
 pub(super) async fn start(
-    engine: &Engine,
+    engine: Engine,
     config: ContainerCreateBody,
-    complaints: Complaints,
-) -> Result<(Stream, String), Fault> {
+) -> Result<(Stream, Instance), Fault> {
     let fault = |step: &str, error| {
         FaultKind::Engine.because(format!("the container could not be {step}: {}", causes(&error)))
     };
@@ -47,6 +45,8 @@ pub(super) async fn start(
             return Err(fault("started", error));
         }
     };
+    let complaints = Complaints::default();
+    let instance = Instance { handle: Handle::Container(engine, id), complaints: complaints.clone() };
     let output = attached.output.filter_map(move |frame| {
         std::future::ready(match frame {
             Ok(LogOutput::StdErr { message }) => {
@@ -56,7 +56,7 @@ pub(super) async fn start(
             frame => Some(frame.map(LogOutput::into_bytes).map_err(io::Error::other)),
         })
     });
-    Ok((tokio::io::join(Box::pin(StreamReader::new(output)), attached.input), id))
+    Ok((tokio::io::join(Box::pin(StreamReader::new(output)), attached.input), instance))
 }
 
 pub(super) fn config(&Request { image, labels, network, .. }: &Request<'_>) -> ContainerCreateBody {

@@ -10,6 +10,7 @@ use bollard::query_parameters::{ListContainersOptions, RemoveContainerOptions};
 use bollard::{API_DEFAULT_VERSION, Docker};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use tokio_util::task::TaskTracker;
 
 use super::{ATTEMPT_LABEL, ClusterError, Owned, STORE_LABEL, architecture};
 use crate::{causes, setting};
@@ -48,6 +49,8 @@ impl EngineError {
 #[derive(Clone)]
 pub struct Engine {
     pub(crate) docker: Docker,
+    /// Starts and removals that no run waits for.
+    pub(super) background: TaskTracker,
     host: String,
     version: String,
 }
@@ -74,7 +77,7 @@ impl Engine {
         if engine != ours {
             return Err(EngineError::Platform { engine, ours });
         }
-        Ok(Self { docker, host, version: version.version.unwrap_or_default() })
+        Ok(Self { docker, background: TaskTracker::new(), host, version: version.version.unwrap_or_default() })
     }
 
     pub fn describe(&self) -> String {

@@ -5,9 +5,11 @@ mod docker;
 mod engine;
 mod kubernetes;
 mod process;
+mod spares;
 
 pub use engine::{Engine, EngineError};
 pub use kubernetes::{Cluster, ClusterError};
+pub use spares::Spares;
 
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
@@ -155,6 +157,14 @@ impl Sandbox {
         }
     }
 
+    /// Waits for what [`Spares`] have left to do.
+    pub async fn settle(&self) {
+        if let Some(engine) = self.engine() {
+            engine.background.close();
+            engine.background.wait().await;
+        }
+    }
+
     async fn ping(&self) -> Result<(), EngineError> {
         match self {
             Self::Docker(engine) => engine.ping().await,
@@ -178,11 +188,7 @@ impl Sandbox {
     pub(crate) async fn start(&self, request: &Request<'_>) -> Result<(Stream, Instance), Fault> {
         let complaints = Complaints::default();
         let (stream, handle) = match self {
-            Self::Docker(engine) => {
-                let (stream, id) =
-                    docker::start(engine, docker::config(request), complaints.clone()).await?;
-                (stream, Handle::Container(engine.clone(), id))
-            }
+            Self::Docker(engine) => return docker::start(engine.clone(), docker::config(request)).await,
             Self::Kubernetes(cluster) => {
                 let (stream, pod) = kubernetes::start(cluster, request, complaints.clone()).await?;
                 (stream, Handle::Pod(pod.into()))

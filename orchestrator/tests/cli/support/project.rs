@@ -170,6 +170,19 @@ impl Project {
     pub(crate) fn containers(&self) -> Vec<String> {
         engine::containers(&format!("pickrate.job={}", self.latest_job()["id"].as_str().unwrap()))
     }
+
+    /// Waits until the latest job has exactly `count` containers, and all have started.
+    pub(crate) fn running_containers(&self, count: usize) -> Vec<String> {
+        let is_running = |id: &String| {
+            engine::docker(&["inspect", "--format", "{{.State.Running}}", id])
+                .is_some_and(|state| state.trim() == "true")
+        };
+        wait_until(&format!("{count} containers run"), || {
+            let containers = self.containers();
+            containers.len() == count && containers.iter().all(is_running)
+        });
+        self.containers()
+    }
 }
 
 pub(crate) struct Running {
