@@ -72,6 +72,11 @@ pub enum Check {
 }
 
 impl Check {
+    /// Any call of the server under test.
+    pub(crate) fn any_call() -> Self {
+        Self::called(vec![ToolPattern::Own(None)])
+    }
+
     /// Any call of one of `tools`.
     pub fn called(tools: Vec<ToolPattern>) -> Self {
         Self::Called(Calls { tools, with: Fields::new(), failed: None, min: 1, max: None })

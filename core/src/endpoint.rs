@@ -92,7 +92,7 @@ impl Configured {
     }
 }
 
-pub fn expand(template: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
+fn expand(template: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
     let mut pieces = template.split("${");
     let mut text = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
@@ -131,7 +131,7 @@ impl Endpoint {
         let mut secrets = Vec::new();
         match self {
             Self::Http { url, headers } => {
-                secrets.extend(in_address(url));
+                secrets.extend(secrets_in_address(url));
                 let is_plain = |name: &str| {
                     ["accept", "content-type", "user-agent"].contains(&&*name.to_lowercase())
                 };
@@ -153,8 +153,9 @@ impl Endpoint {
                 {
                     secrets.extend(names_a_secret(name).then(|| value.to_owned()));
                 }
-                secrets
-                    .extend(command.iter().chain(env.values()).flat_map(|word| in_address(word)));
+                secrets.extend(
+                    command.iter().chain(env.values()).flat_map(|word| secrets_in_address(word)),
+                );
             }
         }
         secrets
@@ -172,13 +173,15 @@ impl Endpoint {
     }
 }
 
-fn in_address(word: &str) -> Vec<String> {
+pub fn secrets_in_address(word: &str) -> Vec<String> {
     let Ok(url) = url::Url::parse(word) else { return Vec::new() };
     let user = url.password().unwrap_or(url.username()).to_owned();
-    let query = url
-        .query_pairs()
-        .filter(|(name, _)| names_a_secret(name))
-        .map(|(_, value)| value.into_owned());
+    let is_secret = |name: &str| {
+        let parts = ["key", "token", "secret", "sig", "auth", "code"];
+        names_a_secret(name) || parts.iter().any(|part| name.to_lowercase().contains(part))
+    };
+    let query =
+        url.query_pairs().filter(|(name, _)| is_secret(name)).map(|(_, value)| value.into_owned());
     // Some hosts put the key in the path, where it is the one long word with digits in it.
     let is_key = |part: &&str| part.len() >= 20 && part.contains(|c: char| c.is_ascii_digit());
     [user]

@@ -112,7 +112,7 @@ impl Question {
 }
 
 /// Puts the control's names for the variant's in the agent's own words. A tool whose name is one plain
-/// word is left alone, since it cannot be told from prose.
+/// word is left alone, since it cannot be told from prose; and so is such a server, unless it is marked as a name.
 fn blinder<'a>(case: &Case<'a>) -> impl Fn(&str) -> String + use<'a> {
     let (variant, server) = (case.variant, case.suite.server_name.as_str());
     let tools = variant.renamed_from.iter().filter(|(name, _)| name.contains(['_', '-', '.']));
@@ -138,7 +138,12 @@ fn blinder<'a>(case: &Case<'a>) -> impl Fn(&str) -> String + use<'a> {
             let joins = |c: char| c.is_alphanumeric() || c == '_';
             let whole = (!before.ends_with(joins) || before.ends_with("__"))
                 && (!after.starts_with(joins) || after.starts_with("__"));
-            let which = found.iter().skip(1).position(|group| group.is_some()).filter(|_| whole);
+            let is_prose = found[0].chars().all(char::is_lowercase)
+                && !before.ends_with(['_', '`'])
+                && !after.starts_with('_')
+                && ![" server", " MCP", " tool"].iter().any(|noun| after.starts_with(noun));
+            let which = found.iter().skip(1).position(|group| group.is_some());
+            let which = which.filter(|_| whole && !is_prose);
             which.map_or(&found[0], |which| renamed[which].1).to_owned()
         };
         pattern.as_ref().map_or_else(

@@ -1,10 +1,12 @@
-//! Every bound on input and on what a run may produce. `docs/limits.md` states them for users.
+//! The bounds on input and on what a run may produce that `docs/limits.md` states for users.
 
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
 /// Any one file that a suite is made of.
 pub const FILE_BYTES: usize = 16 * MIB;
+/// A baseline's file, which holds its suite with every workspace.
+pub const BASELINE_BYTES: usize = 512 * MIB;
 pub const YAML_DEPTH: usize = 64;
 /// Values in a YAML file once its aliases are expanded.
 pub const YAML_VALUES: usize = 1_000_000;

@@ -306,7 +306,11 @@ impl<'a> Case<'a> {
             ToolPattern::Decoy { server, tool: wanted } => {
                 tool.is_of(server) && named(wanted, &tool.name)
             }
-            ToolPattern::Builtin(wanted) => tool.server.is_none() && named(wanted, &tool.name),
+            // No catalog says how these are spelt, and harnesses differ in it.
+            ToolPattern::Builtin(wanted) => {
+                tool.server.is_none()
+                    && wanted.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(&tool.name))
+            }
         }
     }
 }

@@ -75,7 +75,10 @@ fn a_queries_file_is_read_as_people_and_spreadsheets_save_it() {
 
 #[test]
 fn the_word_query_is_a_query_like_any_other() {
-    assert_eq!(read("*\tquery\n-\tQuery\npost,dun\tquery\n\"post\"\t\"query\"\n").unwrap().len(), 4);
+    assert_eq!(
+        read("*\tquery\n-\tQuery\npost,dun\tquery\n\"post\"\t\"query\"\n").unwrap().len(),
+        4
+    );
     assert!(read("group\tquery\ttool\n").unwrap_err().contains("in another order"));
 }
 

@@ -2,8 +2,12 @@
 #![cfg(test)]
 
 use pickrate_core::catalog::Catalog;
+use pickrate_core::endpoint::{Configured, Endpoint};
 use pickrate_core::gate::Baseline;
+use pickrate_core::job::JobId;
+use pickrate_core::labels::{Import, Verdict};
 use pickrate_core::plan;
+use pickrate_core::replies::Player;
 use pickrate_core::suite::{self, Bundle, File, Files, Overrides, Problem, Suite};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -283,6 +287,22 @@ const JSON: &[&str] = &[
     "\"pickrate_baseline\":",
 ];
 
+const TEMPLATE: &[&str] = &[
+    "{{ args.id }}",
+    "{{ state.items }}",
+    "{{",
+    "}}",
+    "{% for x in state.items %}",
+    "{% endfor %}",
+    "x",
+    "|",
+    "é",
+    "[",
+    " ",
+];
+const VARIABLES: &[&str] = &["${SET}", "${UNSET:-d}", "${", "}", "$", ":-", "env:", "é", "a"];
+const LABELS: &[&str] = &["1,q,yes\n", "1,q,\n", "j.1", "1", "2", "q", "no", ",", "\"", "\n", "é"];
+
 proptest! {
     #![proptest_config(Config { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
@@ -309,6 +329,39 @@ proptest! {
         prop_assert!(Catalog::parse(&text).ok().is_none_or(|catalog| catalog.validate().is_ok()));
         prop_assert!(Baseline::from_file(&text).is_err());
         prop_assert!(suite::parse_manifest(&File::decode("m", text.as_bytes()).unwrap()).is_err());
+    }
+
+    #[test]
+    fn any_template_is_refused_with_its_file_or_can_be_played(template in fragments(TEMPLATE)) {
+        let replies = json!({"state": {"items": [{"id": 1}]}, "tools": {"send": {"text": template}}});
+        let server = "server: {catalog: acme.json, replies: other}";
+        match load_whole(&[&START.replace("server: acme.json", server), PROMPTS].concat(), replies.to_string()) {
+            Ok(suite) => {
+                let play = || Player::new(suite.variants[0].replies.clone(), 1).call("send", &json!({"id": 1}));
+                prop_assert_eq!(play().map(|played| played.outcome), play().map(|played| played.outcome));
+            }
+            Err(problem) => prop_assert_eq!(problem.file.as_deref(), Some("other")),
+        }
+    }
+
+    #[test]
+    fn any_variable_in_a_servers_config_is_filled_in_or_refused(command in fragments(VARIABLES)) {
+        let config = json!({"mcpServers": {"a": {"command": command}}}).to_string();
+        let servers = Configured::all(&File::decode("c", config.as_bytes()).unwrap()).unwrap().unwrap();
+        if let Ok(Endpoint::Stdio { command: filled, .. }) = servers[0].endpoint(&|name| (name == "SET").then(|| "v".into())) {
+            let (names_one, left) = (command.contains("${"), filled[0].contains("${SET}"));
+            prop_assert!(!left && (names_one || filled == [command]));
+        }
+    }
+
+    #[test]
+    fn any_table_of_labels_gives_only_labels_of_judged_runs(rows in fragments(LABELS)) {
+        let verdicts = vec![Verdict { run: 1, question: "q", probability: 1.0, yes: true }];
+        let import = Import { job: &JobId("j".into()), verdicts, by: Some("a model") };
+        match import.read(&File::decode("l", format!("run,question,label\n{rows}").as_bytes()).unwrap()) {
+            Ok(labels) => prop_assert!(labels.iter().all(|label| (label.run, &*label.question) == (1, "q"))),
+            Err(problem) => prop_assert_eq!(problem.file.as_deref(), Some("l")),
+        }
     }
 
     #[test]

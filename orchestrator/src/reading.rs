@@ -61,8 +61,8 @@ pub(crate) fn check_comparable(pairing: &Pairing, baseline: &Baseline) -> Result
     }
     let left_out: String = pairing.left_out.iter().map(|line| format!("\n  {line}")).collect();
     Err(Error::Usage(format!(
-        "nothing can be compared with job {}: that needs an agent and a variant of the same name, an unchanged prompt, \
-         and an unchanged metric whose `want` is not `none`{left_out}",
+        "nothing can be compared with job {}: that needs an agent and a variant of the same name, a model that is \
+         simulated in both or in neither, an unchanged prompt, and an unchanged metric whose `want` is not `none`{left_out}",
         baseline.job
     )))
 }

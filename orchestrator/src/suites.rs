@@ -115,7 +115,11 @@ pub(crate) fn bundle() -> Bundle {
 
 /// Reads no more than the limit, whatever the file is.
 pub(crate) fn read(path: &Path) -> Result<File, Problem> {
-    File::decode(path.display().to_string(), &read_past(path, limits::FILE_BYTES)?)
+    read_within(limits::FILE_BYTES, path)
+}
+
+pub(crate) fn read_within(limit: usize, path: &Path) -> Result<File, Problem> {
+    File::decode_within(limit, path.display().to_string(), &read_past(path, limit)?)
 }
 
 /// One byte more than `limit`, if there are so many.

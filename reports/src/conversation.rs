@@ -101,58 +101,54 @@ impl<'a> Conversation<'a> {
             lines.extend([String::new(), heading(&title)]);
             lines.extend(turn_lines(turn));
         }
-        let (tokens, time) = (count(score.usage.total(), "token"), figures::time(score.seconds));
-        lines.extend([
-            String::new(),
-            heading("Outcome"),
-            part("ending", &score.ending.to_string()),
-        ]);
-        lines.push(part(
-            "took",
-            &format!(
-                "{}, {tokens}, {time}, {}",
-                count(score.turns, "turn"),
-                figures::dollars(score.cost_usd)
-            ),
-        ));
-        lines.extend(transcript.cuts.iter().map(|cut| part("cut", cut)));
-        for (path, text) in &transcript.workspace.files {
-            lines.push(part(
-                "file",
-                &format!(
-                    "{path}: {}",
-                    text::clip(text.as_deref().unwrap_or("missing"), SHOWN_BYTES)
-                ),
-            ));
-        }
-        for (line, ran) in &transcript.workspace.commands {
-            let status =
-                ran.status.map_or("was killed".into(), |status| format!("exited with {status}"));
-            lines.push(part("command", &format!("`{line}` {status}\n{}", ran.output)));
-        }
-        for Explained { metric, checks } in &self.checks {
-            let outcome = score.outcomes.get(metric).map_or("?", |outcome| outcome.name());
-            lines.push(part("metric", &format!("{metric}: {outcome}")));
-            lines.extend(checks.iter().map(|check| {
-                let indent = " ".repeat(14 + 2 * check.depth.min(20));
-                wrap(&format!("{}: {}", check.check, check.outcome.name()), &indent, &indent)
-            }));
-        }
-        lines.extend(
-            score
-                .trail
-                .miss
-                .iter()
-                .map(|miss| part("missed", &format!("{}: {}", miss.cause.title(), miss.detail))),
-        );
-        lines.extend(score.judgements.iter().map(|(question, judgement)| match judgement {
-            Judgement::Probability(yes) => {
-                part("judge", &format!("{question} Yes with probability {yes:.2}"))
-            }
-            Judgement::Failed(cause) => part("judge", &format!("{question} No answer: {cause}")),
-        }));
+        lines.extend([String::new(), heading("Outcome")]);
+        lines.extend(ending_lines(transcript, score));
+        lines.extend(score_lines(&self.checks, score));
         lines.join("\n") + "\n"
     }
+}
+
+fn ending_lines(transcript: &Transcript, score: &Score) -> Vec<String> {
+    let took = [
+        count(score.turns, "turn"),
+        count(score.usage.total(), "token"),
+        figures::time(score.seconds),
+        figures::dollars(score.cost_usd),
+    ];
+    let mut lines = vec![part("ending", &score.ending.to_string()), part("took", &took.join(", "))];
+    lines.extend(transcript.cuts.iter().map(|cut| part("cut", cut)));
+    for (path, text) in &transcript.workspace.files {
+        let text = text::clip(text.as_deref().unwrap_or("missing"), SHOWN_BYTES);
+        lines.push(part("file", &format!("{path}: {text}")));
+    }
+    for (line, ran) in &transcript.workspace.commands {
+        let status =
+            ran.status.map_or("was killed".into(), |status| format!("exited with {status}"));
+        lines.push(part("command", &format!("`{line}` {status}\n{}", ran.output)));
+    }
+    lines
+}
+
+fn score_lines(explained: &[Explained], score: &Score) -> Vec<String> {
+    let mut lines = Vec::new();
+    for Explained { metric, checks } in explained {
+        let outcome = score.outcomes.get(metric).map_or("?", |outcome| outcome.name());
+        lines.push(part("metric", &format!("{metric}: {outcome}")));
+        lines.extend(checks.iter().map(|check| {
+            let indent = " ".repeat(14 + 2 * check.depth.min(20));
+            wrap(&format!("{}: {}", check.check, check.outcome.name()), &indent, &indent)
+        }));
+    }
+    if let Some(miss) = &score.trail.miss {
+        lines.push(part("missed", &format!("{}: {}", miss.cause.title(), miss.detail)));
+    }
+    lines.extend(score.judgements.iter().map(|(question, judgement)| match judgement {
+        Judgement::Probability(yes) => {
+            part("judge", &format!("{question} Yes with probability {yes:.2}"))
+        }
+        Judgement::Failed(cause) => part("judge", &format!("{question} No answer: {cause}")),
+    }));
+    lines
 }
 
 fn turn_lines(turn: &Turn) -> Vec<String> {

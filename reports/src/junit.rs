@@ -66,9 +66,12 @@ pub(crate) fn render(results: &Results) -> tera::Result<String> {
             ),
         }));
     }
-    cases.extend(results.funnels.iter().filter(|row| row.tag.is_none()).map(|row| Case {
+    cases.extend(results.funnels.iter().map(|row| Case {
         class: class(&row.agent, &row.variant),
-        name: format!("{} funnel", row.class),
+        name: match &row.tag {
+            Some(tag) => format!("{} {tag} funnel", row.class),
+            None => format!("{} funnel", row.class),
+        },
         outcome: if row.runs > 0 { "" } else { "skipped" },
         message: describe_funnel(row),
     }));

@@ -18,6 +18,7 @@ mod gateway;
 mod preflight;
 mod probes;
 mod shell;
+mod tail;
 mod timing;
 mod tunnel;
 
@@ -41,9 +42,9 @@ fn causes(error: &dyn std::error::Error) -> String {
     text
 }
 
-/// An environment variable, unless it is empty.
+/// An environment variable without the space around it, unless that is all.
 fn setting(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// No code panics while it holds one of this crate's locks, and none leaves the data half changed.

@@ -33,7 +33,7 @@ pub enum PreflightError {
     Mode { agent: String, model: String, wanted: Discovery, seen: Discovery },
 }
 
-/// The means to check one agent.
+/// Starts one agent with a scripted model: for the set-up check, the probes and the conformance test.
 #[derive(Clone, Copy)]
 pub struct Preflight<'a> {
     pub suite: &'a Suite,

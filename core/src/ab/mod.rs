@@ -11,8 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::prompt::Class;
 use crate::results::{Group, RunRecord, Tallies};
 use crate::stats::{ALPHA, Decision, Look};
-use crate::suite::Suite;
-use crate::text;
+use crate::suite::{Suite, no_such_metric};
 
 /// The comparison that may stop the job, named before it starts: the second variant against the first.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,12 +44,7 @@ impl StopRule {
             margin,
         };
         if !suite.metrics.iter().any(|known| known.name == rule.metric) {
-            let known = suite.metrics.iter().map(|metric| metric.name.as_str());
-            return Err(format!(
-                "no metric is called `{}`; {}",
-                rule.metric,
-                text::suggest(&rule.metric, known)
-            ));
+            return Err(no_such_metric(&rule.metric, suite.metrics.iter().map(|m| &m.name)));
         }
         match rule.subject(suite) {
             Some(_) => Ok(rule),
@@ -64,9 +58,7 @@ impl StopRule {
     /// The prompts and the metric that it looks at. Held-out prompts have no say.
     pub fn subject(&self, suite: &Suite) -> Option<(Group, usize)> {
         let metric = suite.metrics.iter().position(|metric| metric.name == self.metric)?;
-        let group = Group::all(suite)
-            .into_iter()
-            .find(|g| (g.class, &g.tag, g.holdout) == (self.class, &None, false))?;
+        let group = Group::of_class(suite, self.class)?;
         let applies = group
             .prompts
             .iter()

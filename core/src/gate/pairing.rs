@@ -1,19 +1,14 @@
-//! Which parts of a job can be compared with a baseline, what is left out, and what else has changed.
-
-use std::collections::HashMap;
+//! Which parts of a job can be compared with a baseline, and what is left out.
 
 use super::Baseline;
-use crate::ab;
 use crate::check::Check;
-use crate::job::Job;
-use crate::prompt::Class;
-use crate::results::RunRecord;
+use crate::prompt::{Class, Prompt};
 use crate::stats::Verdict;
 use crate::suite::Suite;
 use crate::text::{self, count};
 
 /// A place in tonight's suite, and the place of the same thing in the baseline's.
-type Pair = (usize, usize);
+pub(super) type Pair = (usize, usize);
 
 /// One check: a class and a metric, for one agent and variant.
 #[derive(Clone, Debug)]
@@ -31,8 +26,8 @@ pub(super) struct Subject {
 pub struct Pairing {
     pub(super) subjects: Vec<Subject>,
     pub left_out: Vec<String>,
-    agents: Vec<Pair>,
-    variants: Vec<Pair>,
+    pub(super) agents: Vec<Pair>,
+    pub(super) variants: Vec<Pair>,
 }
 
 impl Pairing {
@@ -43,7 +38,7 @@ impl Pairing {
             &tonight.agents,
             &baseline.agents,
             |a| &a.name,
-            |_, _| true,
+            |a, b| a.model.is_simulated() == b.model.is_simulated(),
             &mut left_out,
         );
         let variants = match (tonight.variants.len(), baseline.variants.len()) {
@@ -65,7 +60,7 @@ impl Pairing {
             |a, b| a.check == b.check,
             &mut left_out,
         );
-        let same = |a: &crate::prompt::Prompt, b: &crate::prompt::Prompt| {
+        let same = |a: &Prompt, b: &Prompt| {
             (a.class, &a.text, &a.workspace) == (b.class, &b.text, &b.workspace)
         };
         let prompts =
@@ -127,89 +122,6 @@ impl Pairing {
         listed("prompt", "with no scored run in the baseline", Vec::from_iter(ids))
             .into_iter()
             .collect()
-    }
-
-    /// What differs between the things that are compared all the same.
-    pub(crate) fn differences(
-        &self,
-        job: &Job,
-        runs: &[RunRecord],
-        baseline: &Baseline,
-    ) -> Vec<String> {
-        let (tonight, before) = (&job.suite, &baseline.suite);
-        let mut found = Vec::new();
-        let mut note = |what: String, old: String, new: String| {
-            found.extend((old != new).then(|| format!("{what}: {old} → {new}")))
-        };
-        for &(place, was) in &self.agents {
-            let (new, old) = (&tonight.agents[place], &before.agents[was]);
-            let of = |what: &str| format!("{what} of agent {}", new.name);
-            note(of("harness"), old.harness.to_string(), new.harness.to_string());
-            note(of("model"), old.model.to_string(), new.model.to_string());
-            let served = [&baseline.served_models[was], &RunRecord::served_models(runs, place)]
-                .map(|names| Vec::from_iter(names.clone()));
-            if served.iter().all(|names| !names.is_empty()) {
-                note(
-                    of("model, as the provider names it,"),
-                    served[0].join(", "),
-                    served[1].join(", "),
-                );
-            }
-            note(
-                of("image base"),
-                baseline.bases[was].clone(),
-                job.recipes[place].base.to_string(),
-            );
-        }
-        let judge = |suite: &Suite| {
-            suite.judge.as_ref().map_or("none".into(), |j| format!("{} at {}", j.by, j.threshold))
-        };
-        note("judge".into(), judge(before), judge(tonight));
-        note("max_turns".into(), before.max_turns.to_string(), tonight.max_turns.to_string());
-        let timeout = |suite: &Suite| humantime::format_duration(suite.timeout).to_string();
-        note("timeout".into(), timeout(before), timeout(tonight));
-
-        let set_up = self
-            .agents
-            .iter()
-            .filter(|(new, old)| tonight.agents[*new].setup != before.agents[*old].setup);
-        found.extend(
-            set_up.map(|(new, _)| format!("set-up of agent {}", tonight.agents[*new].name)),
-        );
-        for &(new, old) in &self.variants {
-            let changed: Vec<String> = ab::changes(&before.variants[old], &tonight.variants[new])
-                .into_iter()
-                .map(|c| c.what)
-                .collect();
-            let name = &tonight.variants[new].name;
-            found.extend((!changed.is_empty()).then(|| {
-                format!("catalog text of variant {name}: {}", text::brief(&changed.join("; "), 400))
-            }));
-        }
-        let others = [
-            (
-                (&tonight.decoys, &tonight.decoy_replies)
-                    != (&before.decoys, &before.decoy_replies),
-                "decoys",
-            ),
-            (tonight.workspace != before.workspace, "workspace"),
-            (tonight.live != before.live, "live server"),
-        ];
-        found.extend(
-            others.into_iter().filter(|(differs, _)| *differs).map(|(_, what)| what.to_owned()),
-        );
-        let prompts = |suite: &Suite| {
-            suite
-                .prompts
-                .iter()
-                .map(|p| (p.id.clone(), (p.class, p.text.clone())))
-                .collect::<HashMap<_, _>>()
-        };
-        found.extend(
-            (prompts(tonight) != prompts(before))
-                .then(|| "prompts, of which only the unchanged are compared".to_owned()),
-        );
-        found
     }
 }
 

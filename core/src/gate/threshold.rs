@@ -43,10 +43,7 @@ pub(super) fn checks(suite: &Suite, tallies: &Tallies) -> Vec<ThresholdCheck> {
         else {
             continue;
         };
-        let prompts = (0..suite.prompts.len())
-            .filter(|prompt| suite.prompts[*prompt].class == threshold.class);
-        let group =
-            Group { class: threshold.class, tag: None, holdout: false, prompts: prompts.collect() };
+        let Some(group) = Group::of_class(suite, threshold.class) else { continue };
         for (agent, variant) in suite.arms() {
             let name = &suite.variants[variant].name;
             let column = tallies.column(suite, (agent, variant), &group, metric);

@@ -78,21 +78,8 @@ impl Launch {
             .collect();
         let args =
             switches.iter().map(|switch| &switch.args).chain(setups.map(|setup| &setup.args));
-        let port = places.gateway.rsplit(':').next().unwrap_or_default();
-        let variables = [
-            ("gateway", vec![places.gateway.clone()]),
-            ("home", vec![places.home.clone()]),
-            ("harness", vec![places.harness.clone()]),
-            ("pickrate", places.pickrate.clone()),
-            ("model", vec![agent.model_name(variant)]),
-            ("api", vec![agent.api.name().to_owned()]),
-            ("seed", vec![seed.to_string()]),
-            ("own_host", vec![OWN_HOST.to_owned()]),
-            ("own_port", vec![port.to_owned()]),
-            ("prompt", vec![prompt.to_owned()]),
-            ("prompt_file", vec![format!("{}/{PROMPT_FILE}", places.home)]),
-            ("args", args.flatten().cloned().collect()),
-        ];
+        let variables =
+            variables(agent, variant, places, (prompt, seed), args.flatten().cloned().collect());
 
         let env = manifest
             .env
@@ -119,23 +106,7 @@ impl Launch {
                 json_patch::merge(first, &settings.clone().into());
             }
         }
-        let mut files: IndexMap<String, String> =
-            setups.iter().flat_map(|setup| setup.files.clone()).collect();
-        for (path, text) in setups.iter().flat_map(|setup| &setup.skills) {
-            let folder = manifest
-                .skills
-                .as_ref()
-                .ok_or_else(|| format!("{} has no skills", manifest.name))?;
-            files.insert(format!("~/{folder}/{path}"), text.clone());
-        }
-        for (path, data) in config {
-            if files.insert(format!("~/{path}"), serialise(path, &data)?).is_some() {
-                return Err(format!(
-                    "`~/{path}` is the harness's own config; change it with `settings`, not `files`"
-                ));
-            }
-        }
-
+        let files = files(manifest, setups, config)?;
         Self { command: Vec::new(), env, files, stdin: String::new() }
             .with_prompt(manifest, prompt, places, &variables)
     }
@@ -151,16 +122,10 @@ impl Launch {
         let words =
             |words: &[String]| words.iter().flat_map(|word| fill_word(word, variables)).collect();
         self.command = words(&manifest.command);
-        if let Some(longest) = manifest.longest_prompt() {
-            if prompt.len() > longest || prompt.contains('\0') {
-                return Err(format!(
-                    "{} takes its prompt as an argument, which can hold {longest} bytes and no NUL; shorten the prompt",
-                    manifest.name
-                ));
-            }
-        } else if manifest.command.iter().any(|word| word.contains("${prompt_file}")) {
+        manifest.check_prompt(prompt)?;
+        if manifest.command.iter().any(|word| word.contains("${prompt_file}")) {
             self.files.insert(format!("~/{PROMPT_FILE}"), prompt.to_owned());
-        } else {
+        } else if manifest.longest_prompt().is_none() {
             self.stdin = prompt.to_owned();
         }
         let Some(warm_up) = &manifest.warm_up else { return Ok(self) };
@@ -212,6 +177,53 @@ impl Agent {
         let own = || self.mode(variant)?.sim_model.as_deref();
         self.model.name().or_else(own).unwrap_or("sim").to_owned()
     }
+}
+
+fn variables(
+    agent: &Agent,
+    variant: &Setup,
+    places: &Places,
+    (prompt, seed): (&str, u64),
+    args: Vec<String>,
+) -> Vec<(&'static str, Vec<String>)> {
+    let port = places.gateway.rsplit(':').next().unwrap_or_default();
+    vec![
+        ("gateway", vec![places.gateway.clone()]),
+        ("home", vec![places.home.clone()]),
+        ("harness", vec![places.harness.clone()]),
+        ("pickrate", places.pickrate.clone()),
+        ("model", vec![agent.model_name(variant)]),
+        ("api", vec![agent.api.name().to_owned()]),
+        ("seed", vec![seed.to_string()]),
+        ("own_host", vec![OWN_HOST.to_owned()]),
+        ("own_port", vec![port.to_owned()]),
+        ("prompt", vec![prompt.to_owned()]),
+        ("prompt_file", vec![format!("{}/{PROMPT_FILE}", places.home)]),
+        ("args", args),
+    ]
+}
+
+/// The suite's own files and skills, and the harness's config.
+fn files(
+    manifest: &Manifest,
+    setups: [&Setup; 2],
+    config: IndexMap<&String, Value>,
+) -> Result<IndexMap<String, String>, String> {
+    let mut files: IndexMap<String, String> =
+        setups.iter().flat_map(|setup| setup.files.clone()).collect();
+    for (path, text) in setups.iter().flat_map(|setup| &setup.skills) {
+        let folder =
+            manifest.skills.as_ref().ok_or_else(|| format!("{} has no skills", manifest.name))?;
+        files.insert(format!("~/{folder}/{path}"), text.clone());
+    }
+    for (path, data) in config {
+        if files.insert(format!("~/{path}"), serialise(path, &data)?).is_some() {
+            return Err(format!(
+                "`~/{path}` is the harness's own config; change it with `settings`, not `files`"
+            ));
+        }
+    }
+    Ok(files)
 }
 
 fn server_entries(

@@ -113,6 +113,16 @@ impl Manifest {
         Some((128 * 1024_usize).saturating_sub(word.len()))
     }
 
+    pub(crate) fn check_prompt(&self, prompt: &str) -> Result<(), String> {
+        match self.longest_prompt() {
+            Some(longest) if prompt.len() > longest || prompt.contains('\0') => Err(format!(
+                "{} takes its prompt as an argument, which can hold {longest} bytes and no NUL; shorten the prompt",
+                self.name
+            )),
+            _ => Ok(()),
+        }
+    }
+
     /// The mode in which it answers keywords, or else filters written in JavaScript, if it has one.
     pub fn mode_for(&self, keywords: bool) -> Option<Discovery> {
         let has = |mode: &Discovery| self.discovery.contains_key(mode);

@@ -56,7 +56,7 @@ const DEFINING: Source = document(
     "https://platform.claude.com/docs/en/agents-and-tools/tool-use/define-tools",
 );
 const TOOL_SEARCH: Source = document(
-    "Anthropic, Agent SDK, Tool search",
+    "Anthropic, Agent SDK, Tool search (in German)",
     "https://code.claude.com/docs/de/agent-sdk/tool-search",
 );
 

@@ -131,6 +131,13 @@ pub struct Group {
 }
 
 impl Group {
+    /// The prompts of a class's own row, which leaves out those that are held out.
+    pub fn of_class(suite: &Suite, class: Class) -> Option<Self> {
+        let is_its_row =
+            |group: &Self| group.class == class && group.tag.is_none() && !group.holdout;
+        Self::all(suite).into_iter().find(is_its_row)
+    }
+
     /// Each class, followed by its tags.
     pub fn all(suite: &Suite) -> Vec<Self> {
         let mut groups: IndexMap<(Class, Option<&String>, bool), Vec<usize>> = IndexMap::new();

@@ -2,11 +2,9 @@
 
 use super::{Results, RunRecord, Status};
 use crate::job::{Base, Job, RunId};
-use crate::model::Model;
 use crate::prompt::Class;
 use crate::score::Judgement;
 use crate::stats::{self, GateStatus};
-use crate::suite::JudgeBy;
 use crate::text::{self, count};
 use crate::transcript::Ending;
 
@@ -65,10 +63,7 @@ fn simulated(job: &Job) -> Option<String> {
     let suite = &job.suite;
     let agents: Vec<&str> =
         suite.agents.iter().filter(|a| a.model.is_simulated()).map(|a| a.name.as_str()).collect();
-    let judge = suite
-        .judge
-        .as_ref()
-        .is_some_and(|judge| matches!(judge.by, JudgeBy::Model(Model::Sim { .. })));
+    let judge = suite.has_simulated_judge();
     let whose = match agents.len() {
         0 if judge => "The judge is simulated: judged metrics".to_owned(),
         0 => return None,
@@ -112,9 +107,15 @@ fn lost(results: &Results, runs: &[RunRecord]) -> Vec<String> {
             Some((RunId { job: job.id.clone(), number: run.number }, run.score.as_ref()?))
         })
     };
-    let error = scores().find(|(_, score)| matches!(score.ending, Ending::Error(_))).map(|(id, score)| {
+    let which =
+        if results.stopped.is_some() { " those that the early stop did not rest on" } else { "" };
+    let first = scores().find(|(_, score)| matches!(score.ending, Ending::Error(_)));
+    let error = first.map(|(id, score)| {
         format!(
-            "{} ended in an error and left the rates; `pickrate resume {}` tries again{}. The first was {id}: {}", count(job.errors, "run"), job.id, if results.stopped.is_some() { " those that the early stop did not rest on" } else { "" },
+            "{} ended in an error and left the rates; `pickrate resume {}` tries again{which}. \
+             The first was {id}: {}",
+            count(job.errors, "run"),
+            job.id,
             text::brief(&score.ending.to_string(), 400)
         )
     });

@@ -3,10 +3,10 @@
 use indexmap::IndexSet;
 
 use crate::check::{Check, ToolPattern};
+use crate::limits;
 use crate::prompt::{Class, Prompt};
 use crate::rank::plain_words;
-use crate::suite::{File, Problem, Variant};
-use crate::{limits, text};
+use crate::suite::{File, Problem, Variant, no_such_tool};
 
 /// The group of the queries that are made from the tools' own names.
 pub const FLOOR: &str = "floor";
@@ -193,13 +193,8 @@ fn unquoted(cell: &str) -> Option<String> {
 
 fn read_wanted(cell: &str, tools: &Tools<'_>) -> Result<Wanted, String> {
     let known = |name: &str| {
-        tools.get(name).map(|known| (*known).to_owned()).ok_or_else(|| {
-            format!(
-                "the catalog has no tool `{}`; {}",
-                text::brief(name, 100),
-                text::suggest(name, tools.keys().copied())
-            )
-        })
+        let missing = || no_such_tool("the catalog", name, tools.keys().copied());
+        tools.get(name).map(|known| (*known).to_owned()).ok_or_else(missing)
     };
     let cell = unquoted(cell).unwrap_or_else(|| cell.to_owned());
     match cell.as_str() {

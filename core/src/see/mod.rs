@@ -4,17 +4,18 @@
 
 mod results;
 mod shown;
+mod tools;
 
 pub use results::{Cut, ResultProbe, ResultSight};
 pub use shown::Shown;
 
 use serde::Serialize;
 
-use crate::catalog::Tool;
-use crate::harness::{Dialect, Listed, Naming, ToolIndex, dotted};
+use crate::harness::{ToolIndex, dotted};
 use crate::results::SCHEMA;
 use crate::suite::{Agent, Suite, Variant};
-use crate::wire::{Item, Request, ToolSpec};
+use crate::wire::{Item, Request};
+use tools::{Evidence, size};
 
 /// No tokenizer is at hand for most models, and English prose averages about this.
 const BYTES_A_TOKEN: usize = 4;
@@ -104,66 +105,10 @@ impl Sight {
         let index = ToolIndex::new(&dialect.names, suite.servers(variant));
         let text = all_text(first);
         let names = dotted(&text);
-        let words: std::collections::HashSet<&str> = names
-            .split(|c| !dialect.names.is_within(c))
-            .map(|word| word.strip_prefix("tools.").unwrap_or(word).trim_end_matches('.'))
-            .collect();
-        let results = || later.iter().flat_map(Request::results);
-        let loaded = later
-            .iter()
-            .flat_map(|request| &request.tools)
-            .chain(results().flat_map(|result| &result.tools));
-        let loaded: Vec<&ToolSpec> = loaded.filter(|spec| !spec.schema.is_null()).collect();
-        let listed = listed(dialect, results().map(|result| &result.text).chain(&first.system));
-
-        let mut bytes = 0;
-        let mut tool = |tool: &Tool| {
-            let expected = dialect.names.wire_name(&server.name, tool.name()).flat();
-            let is_it = |spec: &&ToolSpec| defines(spec, tool, &expected, &dialect.names, &index);
-            let (up_front, named) =
-                (first.tools.iter().find(is_it), words.contains(expected.as_str()));
-            let spec = up_front.or_else(|| loaded.iter().copied().find(is_it));
-            let printed =
-                || results().find_map(|result| result.text.split_once(&format!("{expected}\n")));
-            let found = spec
-                .map(|spec| (spec.name.flat(), &*spec.description))
-                .or_else(|| {
-                    let is_it = |entry: &&Listed| {
-                        index.listed(&entry.name).is_some_and(|known| {
-                            known.is_of(&server.name) && known.name == tool.name()
-                        })
-                    };
-                    let entry =
-                        listed.iter().filter(is_it).max_by_key(|entry| entry.description.len())?;
-                    Some((entry.name.clone(), &*entry.description))
-                })
-                .or_else(|| Some((expected.clone(), printed()?.1)));
-            bytes += up_front.map_or(usize::from(named) * expected.len(), size);
-            // A listed name that turns out to be another tool's has been lost in a clash.
-            let taken = first
-                .tools
-                .iter()
-                .chain(loaded.iter().copied())
-                .any(|spec| spec.name.flat() == expected);
-            let visible = match (up_front, &found) {
-                (Some(_), _) => Visible::Whole,
-                (None, found) if named && (found.is_some() || !taken) => Visible::NameOnly,
-                (None, Some(_)) => Visible::AfterSearch,
-                (None, None) => Visible::Never,
-            };
-            ToolSight {
-                name: tool.name().to_owned(),
-                visible,
-                description: Shown::measure(
-                    tool.description(),
-                    found.as_ref().map_or("", |(_, text)| text),
-                ),
-                shown_as: found
-                    .map(|(name, _)| name)
-                    .or((visible == Visible::NameOnly).then_some(expected)),
-            }
-        };
-        let tools: Vec<ToolSight> = server.catalog.tools.iter().map(&mut tool).collect();
+        let evidence = Evidence::new(dialect, &index, &names, first, later);
+        let (tools, bytes): (Vec<ToolSight>, Vec<usize>) =
+            server.catalog.tools.iter().map(|tool| evidence.sight(&server.name, tool)).unzip();
+        let bytes: usize = bytes.into_iter().sum();
         let instructions =
             Shown::measure(server.catalog.instructions.as_deref().unwrap_or_default(), &text);
         let prefix = dialect.names.wire_name(&server.name, "").flat();
@@ -175,7 +120,7 @@ impl Sight {
             discovery: dialect.discovery(first).to_string(),
             server_named: instructions.shown > 0
                 || tools.iter().any(|tool| tool.visible == Visible::Whole)
-                || words.iter().any(|word| {
+                || evidence.words.iter().any(|word| {
                     word.starts_with(&prefix) || *word == dialect.names.group(&server.name)
                 }),
             skills: skills(agent, variant, &text),
@@ -195,46 +140,6 @@ impl Sight {
             results: None,
         }
     }
-}
-
-/// By its description as well as its name, since a harness may rename a tool, or give two the same name.
-fn defines(
-    spec: &ToolSpec,
-    tool: &Tool,
-    expected: &str,
-    naming: &Naming,
-    index: &ToolIndex,
-) -> bool {
-    let name = spec.name.flat();
-    let agrees = || {
-        let Shown { shown, length } = Shown::measure(tool.description(), &spec.description);
-        shown >= length.min(spec.description.chars().count() / 2).min(200)
-            && (shown > 0 || length == 0)
-    };
-    (name == expected
-        || (!index.is_exact(&name)
-            && !tool.description().is_empty()
-            && naming.split(&name).is_some()))
-        && agrees()
-}
-
-/// The tools that `texts` list, without the marks of the comments that hold their descriptions.
-fn listed<'a>(dialect: &Dialect, texts: impl Iterator<Item = &'a String>) -> Vec<Listed> {
-    let texts: indexmap::IndexSet<&String> = texts.collect();
-    let uncomment = |entry: Listed| {
-        let mark =
-            ["//", "*"].into_iter().find(|mark| entry.description.trim_start().starts_with(mark));
-        let lines = entry
-            .description
-            .lines()
-            .map(|line| mark.and_then(|mark| line.trim_start().strip_prefix(mark)).unwrap_or(line));
-        Listed { description: lines.collect::<Vec<_>>().join("\n"), ..entry }
-    };
-    texts.into_iter().flat_map(|text| dialect.listed(text)).map(uncomment).collect()
-}
-
-fn size(spec: &ToolSpec) -> usize {
-    spec.name.flat().len() + spec.description.len() + spec.schema.to_string().len()
 }
 
 fn context(request: &Request) -> impl Iterator<Item = &str> {

@@ -1,19 +1,13 @@
-//! Agents and the judge: which harness, at which version, with which provider's model.
+//! Agents: which harness, at which version, with which model.
 
 use std::collections::HashSet;
 
-use indexmap::IndexMap;
-
-use super::format::{self, TextOr};
-use super::load::{check_label, check_name};
+use super::names::{check_label, check_name};
 use super::yaml::At;
-use super::{Agent, Files, Judge, JudgeBy, Overrides, Problem, Stop, Suite};
-use crate::check::Check;
+use super::{Agent, Files, Overrides, Problem, Stop, format, model_named};
 use crate::harness::{Harness, Manifest, Setup};
 use crate::model::{Api, Model, Provider};
 use crate::text;
-
-const SIM: &str = "sim";
 
 pub(super) fn resolve(
     raw: &[format::Agent],
@@ -116,10 +110,12 @@ impl Agent {
     pub fn new(name: String, harness: Harness, model: Model, setup: Setup) -> Result<Self, String> {
         check_discovery(&harness.manifest, &setup)?;
         let names = |apis: &[Api]| apis.iter().map(|api| api.name()).collect::<Vec<_>>().join(", ");
-        let api = harness.manifest.apis.iter().copied().find(|api| model.apis().contains(api)).ok_or_else(|| {
-        let (speaks, serves) = (names(&harness.manifest.apis), names(model.apis()));
-        format!("{harness} and {model} have no API in common: the harness speaks {speaks}, and the provider {serves}")
-    })?;
+        let Some(&api) = harness.manifest.apis.iter().find(|api| model.apis().contains(api)) else {
+            let (speaks, serves) = (names(&harness.manifest.apis), names(model.apis()));
+            return Err(format!(
+                "{harness} and {model} have no API in common: the harness speaks {speaks}, and the provider {serves}"
+            ));
+        };
         Ok(Self {
             name,
             harness,
@@ -195,124 +191,4 @@ pub(super) fn check_version(version: &str) -> Result<(), String> {
         true => check_name("version", version, "-."),
         false => Err(format!("`{version}` is not an exact version, such as 1.2.3")),
     }
-}
-
-pub fn model_named(written: &str, providers: &[Provider]) -> Result<Model, String> {
-    if written.contains(char::is_whitespace) {
-        return Err(format!("the model `{}` has a space in its name", text::brief(written, 100)));
-    }
-    match written.split_once('/') {
-        None if written == SIM => Ok(Model::Sim { alias: None }),
-        None | Some((_, "")) => Err(format!(
-            "the model `{written}` must be `sim` or PROVIDER/MODEL, such as anthropic/claude-haiku-5-5"
-        )),
-        Some((SIM, alias)) => Ok(Model::Sim { alias: Some(alias.to_owned()) }),
-        Some((provider, name)) => match providers.iter().find(|known| known.name == provider) {
-            Some(provider) => {
-                Ok(Model::Hosted { provider: provider.clone(), name: name.to_owned() })
-            }
-            None => {
-                let suggestion =
-                    text::suggest(provider, providers.iter().map(|known| known.name.as_str()));
-                Err(format!(
-                    "unknown provider `{provider}`, which is not under `providers`; {suggestion}"
-                ))
-            }
-        },
-    }
-}
-
-pub(super) fn providers(
-    raw: &IndexMap<String, format::Provider>,
-    at: &At<'_>,
-) -> Result<Vec<Provider>, Problem> {
-    let mut providers: Vec<Provider> = Provider::built_in().collect();
-    for (name, raw) in raw {
-        let at = at.key(name);
-        check_name("provider", name, "-_").map_err(|message| at.problem(message))?;
-        if name == SIM || providers.iter().any(|known| known.name.eq_ignore_ascii_case(name)) {
-            return Err(at.problem(format!(
-                "the provider `{name}` exists and cannot be redefined; choose another name"
-            )));
-        }
-        let mut provider = Provider { name: name.clone(), apis: raw.api.0.clone(), base_url: None };
-        if provider.apis.is_empty() {
-            return Err(at.key("api").problem("`api` is empty"));
-        }
-        if let Some(written) = &raw.base_url {
-            let url = Provider::endpoint_base(written)
-                .map_err(|message| at.key("base_url").problem(message))?;
-            if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
-                return Err(at.key("base_url").problem(format!(
-                    "`base_url` is stored with every job, so it may hold no password or query; \
-                     leave it out, and put the address in {}",
-                    provider.address_variable()
-                )));
-            }
-            provider.base_url = Some(url.into());
-        }
-        providers.push(provider);
-    }
-    Ok(providers)
-}
-
-/// The judge, if `suite` has any question for one.
-pub(super) fn judge(
-    raw: Option<&TextOr<format::Judge>>,
-    suite: &Suite,
-    at: &At<'_>,
-    providers: &[Provider],
-    overrides: &Overrides,
-) -> Result<Option<Judge>, Problem> {
-    let (named, command, threshold) = match raw {
-        None => (None, None, None),
-        Some(TextOr::Text(model)) => (Some(model), None, None),
-        Some(TextOr::Other(judge)) => {
-            (judge.model.as_ref(), judge.command.as_ref(), judge.threshold)
-        }
-    };
-    let threshold = threshold.unwrap_or(0.5);
-    if !(threshold > 0.0 && threshold <= 1.0) {
-        return Err(at
-            .key("threshold")
-            .problem("`threshold` is a probability: above 0, and at most 1"));
-    }
-    let written = match (named, command) {
-        (None, None) => None,
-        (Some(name), None) => Some(JudgeBy::Model(
-            model_named(name, providers).map_err(|m| at.key("model").problem(m))?,
-        )),
-        (None, Some(TextOr::Text(line))) => {
-            Some(JudgeBy::Command(vec!["sh".into(), "-c".into(), line.clone()]))
-        }
-        (None, Some(TextOr::Other(words))) if !words.is_empty() => {
-            Some(JudgeBy::Command(words.clone()))
-        }
-        _ => return Err(at.problem("a judge has either a `model` or a `command`")),
-    };
-    let flagged = overrides.judge.as_ref().map(|name| model_named(name, providers)).transpose();
-    let flagged = flagged.map_err(|message| Problem::new(format!("--judge: {message}")))?;
-    if !suite.checks().any(|check| check.contains(&|check| matches!(check, Check::Judge(_)))) {
-        return Ok(None);
-    }
-    let all_simulated = suite.agents.iter().all(|agent| agent.model.is_simulated());
-    let by = match (flagged, written) {
-        (Some(model), _) => JudgeBy::Model(model),
-        (None, written) if all_simulated && (written.is_none() || !overrides.models.is_empty()) => {
-            JudgeBy::Model(Model::Sim { alias: None })
-        }
-        (None, None) => {
-            return Err(at.problem(
-                "a metric asks the judge, and there is none; add `judge: {model: PROVIDER/MODEL}`",
-            ));
-        }
-        (None, Some(JudgeBy::Model(Model::Sim { .. }))) if !all_simulated => {
-            return Err(at.problem(
-                "the simulated judge is a keyword rule, and would score a real model's runs; \
-                 name a real judge, or pass `--judge sim` if you mean it",
-            ));
-        }
-        (None, Some(written)) => written,
-    };
-    Ok(Some(Judge { by, threshold }))
 }

@@ -34,12 +34,18 @@ pub struct File {
 
 impl File {
     pub fn decode(name: impl Into<String>, bytes: &[u8]) -> Result<Self, Problem> {
+        Self::decode_within(limits::FILE_BYTES, name, bytes)
+    }
+
+    pub fn decode_within(
+        limit: usize,
+        name: impl Into<String>,
+        bytes: &[u8],
+    ) -> Result<Self, Problem> {
         let mut file = Self { name: name.into(), text: String::new() };
-        if bytes.len() > limits::FILE_BYTES {
-            return Err(file.problem(
-                None,
-                format!("the file is over the limit of {} MiB", limits::FILE_BYTES >> 20),
-            ));
+        if bytes.len() > limit {
+            let message = format!("the file is over the limit of {} MiB", limit >> 20);
+            return Err(file.problem(None, message));
         }
         file.text = text::decode(bytes).map_err(|error| file.problem(None, error))?;
         Ok(file)

@@ -212,6 +212,15 @@ pub(super) struct Judge {
 /// A line for the shell, or a program and its arguments.
 pub(super) type Command = TextOr<Vec<String>>;
 
+impl Command {
+    pub(super) fn words(&self) -> Vec<String> {
+        match self {
+            Self::Text(line) => vec!["sh".into(), "-c".into(), line.clone()],
+            Self::Other(words) => words.clone(),
+        }
+    }
+}
+
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a check, such as {called: [a_tool]}")]
 pub(super) struct Check {

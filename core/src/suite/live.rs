@@ -26,7 +26,7 @@ pub(super) fn resolve(
         }
         TextOr::Other(raw) => raw,
     };
-    let address = match (raw.command.as_ref().map(words), &raw.url) {
+    let address = match (raw.command.as_ref().map(format::Command::words), &raw.url) {
         (Some(command), None) if raw.headers.is_empty() && !command.is_empty() => {
             Address::Stdio { command, env: raw.env.clone() }
         }
@@ -60,7 +60,7 @@ pub(super) fn resolve(
     let is_allowed = |tool: &&str| raw.allow.0.iter().any(|name| name == tool || name == "*");
     let writes: Vec<String> =
         others.into_iter().map(|tool| tool.name()).filter(is_allowed).map(str::to_owned).collect();
-    let reset = raw.reset.as_ref().map(words);
+    let reset = raw.reset.as_ref().map(format::Command::words);
     let concurrency = match (raw.concurrency, !writes.is_empty() || reset.is_some()) {
         (Some(0), _) => {
             return Err(at.key("concurrency").problem("`concurrency` is a number of runs, from 1"));
@@ -72,11 +72,4 @@ pub(super) fn resolve(
         (given, false) => given,
     };
     Ok((Live { address, reads, writes, concurrency, reset, timeout }, catalog))
-}
-
-fn words(command: &format::Command) -> Vec<String> {
-    match command {
-        TextOr::Text(line) => vec!["sh".into(), "-c".into(), line.clone()],
-        TextOr::Other(words) => words.clone(),
-    }
 }

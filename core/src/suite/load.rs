@@ -1,18 +1,18 @@
 //! From a suite's file to a [`Suite`], one key at a time.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::names::check_label;
 use super::servers::{self, Servers};
 use super::yaml::{self, At};
 use super::{
-    File, Files, Overrides, Problem, Suite, agents, format, metrics, prompts, setup, variants,
-    workspace,
+    File, Files, Overrides, Problem, Suite, agents, format, judge, metrics, models, prompts, setup,
+    thresholds, variants, workspace,
 };
 use crate::catalog::Server;
-use crate::harness::{BUILTIN, Launch, Manifest, Package, Places};
+use crate::harness::Manifest;
 use crate::model::Price;
-use crate::workspace::Inspection;
 use crate::{limits, text};
 
 const DEFAULT_DECOYS: [&str; 3] = ["code-host", "chat", "calendar"];
@@ -62,7 +62,7 @@ pub fn load(
     let prompts =
         prompts::resolve(&raw.prompts, &at.key("prompts"), (files, &workspaces), &mut checks)?;
     let metrics = checks.metrics(&prompts)?;
-    let providers = agents::providers(&raw.providers, &at.key("providers"))?;
+    let providers = models::providers(&raw.providers, &at.key("providers"))?;
     let manifests = manifests(&raw, &at.key("harnesses"), files, bundle)?;
 
     let name = raw.name.clone().unwrap_or_else(|| server.name.clone());
@@ -70,7 +70,7 @@ pub fn load(
 
     let mut suite = Suite {
         name,
-        thresholds: metrics::thresholds(
+        thresholds: thresholds::resolve(
             &raw.thresholds.0,
             &at.key("thresholds"),
             &metrics,
@@ -112,7 +112,7 @@ pub fn load(
         metrics,
     };
     suite.judge =
-        agents::judge(raw.judge.as_ref(), &suite, &at.key("judge"), &providers, overrides)?;
+        judge::resolve(raw.judge.as_ref(), &suite, &at.key("judge"), &providers, overrides)?;
     overrides.apply(&mut suite)?;
     suite.validate().map_err(|message| file.problem(None, message))?;
     Ok(suite)
@@ -159,73 +159,6 @@ impl Suite {
             seed: 1,
         }
     }
-
-    /// Checks what no single key decides: the size of the job, and that each agent can run each variant.
-    pub fn validate(&self) -> Result<(), String> {
-        if self.planned_runs() > limits::RUNS_A_JOB {
-            let (runs, limit) = (self.planned_runs(), limits::RUNS_A_JOB);
-            return Err(format!(
-                "this makes {runs} runs, and the limit for a job is {limit}; lower `repeats`"
-            ));
-        }
-        let looks_at = |prompt| {
-            let Inspection { files, commands } = self.inspection(prompt);
-            files.len() + commands.len()
-        };
-        if let Some(prompt) =
-            self.prompts.iter().find(|prompt| looks_at(prompt) > limits::INSPECTIONS)
-        {
-            return Err(format!(
-                "the checks on prompt `{}` look at over {} files and commands, which is the limit",
-                prompt.id,
-                limits::INSPECTIONS
-            ));
-        }
-        let places = Places {
-            gateway: String::new(),
-            home: String::new(),
-            harness: String::new(),
-            pickrate: Vec::new(),
-        };
-        for (agent, variant) in
-            self.arms().map(|(agent, variant)| (&self.agents[agent], &self.variants[variant]))
-        {
-            let within = |message: String| {
-                format!("agent `{}` with variant `{}`: {message}", agent.name, variant.name)
-            };
-            let manifest = &agent.harness.manifest;
-            agents::check_discovery(manifest, &variant.setup).map_err(within)?;
-            check_name("harness", &manifest.name, "-_").map_err(within)?;
-            agent
-                .harness
-                .package(std::env::consts::ARCH)
-                .iter()
-                .try_for_each(check_package)
-                .map_err(within)?;
-            let names: Vec<&str> =
-                self.servers(variant).map(|server| server.name.as_str()).collect();
-            let mut seen = HashMap::new();
-            for name in &names {
-                if let Some(other) =
-                    seen.insert(manifest.dialect.names.wire_name(name, "").flat(), name)
-                {
-                    return Err(within(format!(
-                        "the servers `{other}` and `{name}` get the same name; rename one"
-                    )));
-                }
-            }
-            Launch::new(agent, &variant.setup, &names, &places, ("", 0)).map_err(within)?;
-        }
-        Ok(())
-    }
-}
-
-/// Its name and release become arguments of pip and npm, which would also take an option, a path or an address.
-fn check_package(package: &Package) -> Result<(), String> {
-    let scoped = package.name.strip_prefix('@').and_then(|name| name.split_once('/'));
-    let words = scoped.map_or(vec![package.name.as_str()], |(scope, name)| vec![scope, name]);
-    words.into_iter().try_for_each(|word| check_name("package", word, "-_."))?;
-    agents::check_version(&package.release)
 }
 
 fn manifests(
@@ -277,34 +210,4 @@ fn timeout(raw: Option<&str>) -> Result<Duration, String> {
     parsed.filter(|timeout| !timeout.is_zero() && *timeout <= LONGEST_TIMEOUT).ok_or_else(|| {
         "`timeout` must be a time of up to 24h, with its unit, such as 90s or 10m".to_owned()
     })
-}
-
-pub fn check_server_name(name: &str) -> Result<(), String> {
-    match name {
-        BUILTIN => {
-            Err("`builtin` stands for the harness's own tools; give the server another name"
-                .to_owned())
-        }
-        name => check_name("server", name, "-_.:"),
-    }
-}
-
-/// A name that goes into variables, commands or other programs' config: ASCII, with few marks.
-pub(super) fn check_name(of: &str, name: &str, marks: &str) -> Result<(), String> {
-    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
-    if plain && name.len() <= 100 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
-        return Ok(());
-    }
-    Err(format!(
-        "`{}` cannot name a {of}; use ASCII letters, digits and `{marks}`",
-        text::brief(name, 60)
-    ))
-}
-
-/// A name that only pickrate shows and selects by.
-pub(super) fn check_label(of: &str, label: &str) -> Result<(), String> {
-    if label.trim().is_empty() || label.chars().count() > 200 || label.contains(char::is_control) {
-        return Err(format!("{of} must be one line of 1 to 200 characters"));
-    }
-    Ok(())
 }

@@ -1,13 +1,12 @@
 //! Turns checks as they are written into [`Check`]s, with every name looked up.
 
 use super::format::{self, TextOr};
-use super::load::check_label;
-use super::variants::{check_arguments, no_such_tool};
+use super::names::check_label;
+use super::variants::{check_arguments, known_as, no_such_tool};
 use super::yaml::At;
 use super::{Problem, Variant, checks};
 use crate::catalog::Server;
 use crate::check::{CORRECT, Calls, Check, Metric, ToolPattern, Want};
-use crate::gate::Threshold;
 use crate::harness::BUILTIN;
 use crate::prompt::Prompt;
 use crate::{limits, matcher, text};
@@ -59,7 +58,7 @@ impl<'a> Resolver<'a> {
             metrics.push(Metric { name: name.clone(), check, want });
         }
         if metrics.is_empty() {
-            metrics.push(Metric { name: USED.into(), check: used(), want: Want::Use });
+            metrics.push(Metric { name: USED.into(), check: Check::any_call(), want: Want::Use });
         }
         metrics.extend(expects.then(|| Metric {
             name: CORRECT.into(),
@@ -94,14 +93,8 @@ impl<'a> Resolver<'a> {
         let Some((name, raw)) = self.raw.metrics.get_key_value(name) else {
             return match name {
                 CORRECT => Ok(Check::Expected),
-                USED if self.raw.metrics.is_empty() => Ok(used()),
-                _ => {
-                    let known = self.raw.metrics.keys().map(String::as_str);
-                    Err(at.problem(format!(
-                        "no metric is called `{name}`; {}",
-                        text::suggest(name, known)
-                    )))
-                }
+                USED if self.raw.metrics.is_empty() => Ok(Check::any_call()),
+                _ => Err(at.problem(no_such_metric(name, self.raw.metrics.keys()))),
             };
         };
         self.open.push(name);
@@ -241,7 +234,7 @@ impl<'a> Resolver<'a> {
     fn pattern(&self, name: &str) -> Result<ToolPattern, String> {
         let some = |tool: &str| (tool != "*").then(|| tool.to_owned());
         let Some((server, tool)) =
-            name.split_once('/').filter(|_| self.control_name(name).is_none())
+            name.split_once('/').filter(|_| known_as(self.variants, name).is_none())
         else {
             return self.own(name);
         };
@@ -274,8 +267,8 @@ impl<'a> Resolver<'a> {
             return Ok(ToolPattern::Own(None));
         }
         let all_names = self.variants.iter().flat_map(|variant| variant.server.catalog.names());
-        let known =
-            self.control_name(name).ok_or_else(|| no_such_tool("the catalog", name, all_names))?;
+        let known = known_as(self.variants, name)
+            .ok_or_else(|| no_such_tool("the catalog", name, all_names))?;
         // A replacement catalog that only renamed the tool would otherwise score zero, and look like a loss.
         let unexplained = |variant: &&Variant| {
             let raw = self.raw.variants.get(&variant.name).and_then(Option::as_ref);
@@ -298,62 +291,8 @@ impl<'a> Resolver<'a> {
             )),
         }
     }
-
-    /// The one name by which checks know the tool that `name` means in some variant.
-    fn control_name<'n>(&'n self, name: &'n str) -> Option<&'n str> {
-        let serving =
-            || self.variants.iter().find(|variant| variant.server.catalog.tool(name).is_some());
-        match self.variants.iter().any(|variant| variant.serves(name)) {
-            true => Some(name),
-            false => serving().map(|variant| variant.control_name(name)),
-        }
-    }
 }
 
-pub(super) fn thresholds(
-    raw: &[format::Threshold],
-    at: &At<'_>,
-    metrics: &[Metric],
-    variants: &[Variant],
-    prompts: &[Prompt],
-) -> Result<Vec<Threshold>, Problem> {
-    let resolve = |raw: &format::Threshold| {
-        let format::Threshold { class, floor, ceiling, .. } = *raw;
-        let name = raw.metric.as_ref().unwrap_or(&metrics[0].name);
-        let metric = metrics.iter().find(|metric| metric.name == *name).ok_or_else(|| {
-            format!(
-                "no metric is called `{name}`; {}",
-                text::suggest(name, metrics.iter().map(|m| m.name.as_str()))
-            )
-        })?;
-        if let Some(name) = raw
-            .variant
-            .as_ref()
-            .filter(|name| variants.iter().all(|variant| variant.name != **name))
-        {
-            return Err(format!(
-                "no variant is called `{name}`; {}",
-                text::suggest(name, variants.iter().map(|v| v.name.as_str()))
-            ));
-        }
-        if !prompts.iter().any(|prompt| prompt.class == class && metric.applies_to(prompt)) {
-            return Err(format!("there are no {class} prompts for `{name}`"));
-        }
-        let (low, high) = (floor.unwrap_or(0.0), ceiling.unwrap_or(1.0));
-        if floor.or(ceiling).is_none() || !(0.0 <= low && low <= high && high <= 1.0) {
-            return Err(
-                "a threshold has a `floor`, a `ceiling` or both, each from 0 to 1: 90% is 0.9"
-                    .to_owned(),
-            );
-        }
-        Ok(Threshold { class, metric: name.clone(), variant: raw.variant.clone(), floor, ceiling })
-    };
-    raw.iter()
-        .enumerate()
-        .map(|(index, raw)| resolve(raw).map_err(|message| at.item(index).problem(message)))
-        .collect()
-}
-
-fn used() -> Check {
-    Check::called(vec![ToolPattern::Own(None)])
+pub(crate) fn no_such_metric<'a>(name: &str, known: impl Iterator<Item = &'a String>) -> String {
+    format!("no metric is called `{name}`; {}", text::suggest(name, known.map(String::as_str)))
 }

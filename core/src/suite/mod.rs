@@ -6,9 +6,12 @@ mod agents;
 mod checks;
 mod files;
 mod format;
+mod judge;
 mod live;
 mod load;
 mod metrics;
+mod models;
+mod names;
 mod prompts;
 mod replies;
 mod rescoring;
@@ -17,18 +20,24 @@ mod servers;
 mod setup;
 mod shapes;
 mod table;
+mod thresholds;
+mod validate;
 mod variants;
 mod workspace;
 mod yaml;
 
-pub use agents::{harness_named, model_named};
+pub use agents::harness_named;
 pub use files::{File, Files, Problem};
 pub use format::{replies_schema, suite_schema};
-pub use load::{Bundle, check_server_name, load, parse_manifest};
+pub use load::{Bundle, load, parse_manifest};
+pub(crate) use metrics::no_such_metric;
+pub use models::model_named;
+pub use names::check_server_name;
 pub use rescoring::Scoring;
 pub use selection::{Filter, Overrides};
 pub use setup::skill;
 pub(crate) use shapes::TextOr;
+pub(crate) use variants::no_such_tool;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -40,7 +49,7 @@ use crate::check::{Check, Metric};
 use crate::gate::Threshold;
 use crate::harness::{Harness, Setup};
 use crate::live::Live;
-use crate::model::{Api, Model, Price};
+use crate::model::{Api, Model, Price, Provider};
 use crate::prompt::Prompt;
 use crate::replies::Replies;
 use crate::workspace::{Inspection, Workspace};
@@ -99,6 +108,19 @@ impl Suite {
             JudgeBy::Command(_) => None,
         });
         self.agents.iter().map(|agent| &agent.model).chain(judge)
+    }
+
+    /// The built-in ones, and those that its models use.
+    pub fn providers(&self) -> Vec<Provider> {
+        let used = self.models().filter_map(|model| match model {
+            Model::Hosted { provider, .. } => Some(provider.clone()),
+            Model::Sim { .. } => None,
+        });
+        Provider::built_in().chain(used).collect()
+    }
+
+    pub fn has_simulated_judge(&self) -> bool {
+        matches!(self.judge, Some(Judge { by: JudgeBy::Model(Model::Sim { .. }), .. }))
     }
 
     /// The suite's own workspace, and what each prompt adds to it.

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::format::{self, TextOr};
-use super::load::check_label;
 use super::metrics::Resolver;
+use super::names::check_label;
 use super::yaml::At;
 use super::{Files, Problem, table, workspace};
 use crate::prompt::{Class, Prompt};

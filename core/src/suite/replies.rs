@@ -1,7 +1,7 @@
 //! Reads replies, from their own file or from the suite's, and checks them against the tools.
 
 use super::format::{self, TextOr};
-use super::variants::{arguments_of, check_arguments, no_such_tool};
+use super::variants::{arguments_of, check_arguments, known_as, no_such_tool};
 use super::yaml::{self, At};
 use super::{Files, Problem, Variant};
 use crate::limits;
@@ -44,12 +44,7 @@ fn merge(
     }
     for (name, written) in &raw.tools {
         let at = at.key("tools").key(name);
-        let renamed =
-            || variants.iter().find(|variant| variant.server.catalog.tool(name).is_some());
-        let known = match variants.iter().any(|variant| variant.serves(name)) {
-            true => Some(name.as_str()),
-            false => renamed().map(|variant| variant.control_name(name)),
-        };
+        let known = known_as(variants, name);
         let names = variants.iter().flat_map(|variant| variant.server.catalog.names());
         let known = known.ok_or_else(|| at.problem(no_such_tool("the catalog", name, names)))?;
         let mut rules: Vec<Rule> = Vec::new();

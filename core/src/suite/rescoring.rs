@@ -1,8 +1,8 @@
 //! New metrics, or a new judge, for runs that have already been made.
 
-use super::{Judge, JudgeBy, Suite, agents};
+use super::{Judge, JudgeBy, Suite, model_named};
 use crate::check::{CORRECT, Check, ToolPattern};
-use crate::model::{Model, Provider};
+use crate::prompt::Prompt;
 
 /// Where a job's new scoring comes from.
 #[derive(Clone, Copy, Debug)]
@@ -16,30 +16,12 @@ pub struct Scoring<'a> {
 impl Suite {
     /// This suite with other scoring. What its runs were given does not change.
     pub fn rescored(&self, scoring: Scoring<'_>) -> Result<Self, String> {
-        let mut suite = self.clone();
         let Some(new) = scoring.suite else {
-            if let Some(name) = scoring.judge {
-                let threshold =
-                    self.judge.as_ref().ok_or("none of the job's metrics asks a judge")?.threshold;
-                let used = self.models().filter_map(|model| {
-                    if let Model::Hosted { provider, .. } = model {
-                        Some(provider.clone())
-                    } else {
-                        None
-                    }
-                });
-                let providers: Vec<Provider> = Provider::built_in().chain(used).collect();
-                suite.judge = Some(Judge {
-                    by: JudgeBy::Model(agents::model_named(name, &providers)?),
-                    threshold,
-                });
-            }
-            return Ok(suite);
+            return scoring.judge.map_or_else(|| Ok(self.clone()), |name| self.with_judge(name));
         };
+        let mut suite = self.clone();
         for prompt in &mut suite.prompts {
-            if let Some(now) =
-                new.prompts.iter().find(|now| (&now.id, &now.text) == (&prompt.id, &prompt.text))
-            {
+            if let Some(now) = new.unchanged(prompt) {
                 prompt.expect.clone_from(&now.expect);
             }
         }
@@ -50,16 +32,33 @@ impl Suite {
             suite.prompts.iter_mut().for_each(|prompt| prompt.expect.clear());
         }
 
-        let is_simulated = suite
-            .judge
-            .as_ref()
-            .is_some_and(|judge| matches!(judge.by, JudgeBy::Model(Model::Sim { .. })));
-        if is_simulated
+        if suite.has_simulated_judge()
             && scoring.judge.is_none()
             && !self.agents.iter().all(|agent| agent.model.is_simulated())
         {
             return Err("the simulated judge would score a real model's runs; pass `--judge sim` if you mean it".into());
         }
+        self.check_runs_can_answer(&suite).map(|()| suite)
+    }
+
+    /// How many prompts keep their expectations when they are rescored by `new`, which no longer has them.
+    pub fn stale_expectations(&self, new: &Self) -> usize {
+        let is_stale =
+            |prompt: &&Prompt| !prompt.expect.is_empty() && new.unchanged(prompt).is_none();
+        self.prompts.iter().filter(is_stale).count()
+    }
+
+    fn unchanged(&self, old: &Prompt) -> Option<&Prompt> {
+        self.prompts.iter().find(|now| now.id == old.id && now.text == old.text)
+    }
+
+    fn with_judge(&self, name: &str) -> Result<Self, String> {
+        let old = self.judge.as_ref().ok_or("none of the job's metrics asks a judge")?;
+        let by = JudgeBy::Model(model_named(name, &self.providers())?);
+        Ok(Self { judge: Some(Judge { by, threshold: old.threshold }), ..self.clone() })
+    }
+
+    fn check_runs_can_answer(&self, suite: &Self) -> Result<(), String> {
         for (now, was) in suite.prompts.iter().zip(&self.prompts) {
             let (now, was) = (suite.inspection(now), self.inspection(was));
             if let Some(unseen) = now
@@ -86,7 +85,7 @@ impl Suite {
             ));
         }
         // A tool that the runs never had would score zero in silence.
-        let (old, new) = (patterns(self), patterns(&suite));
+        let (old, new) = (patterns(self), patterns(suite));
         match new.into_iter().find(|pattern| !self.had(pattern) && !old.contains(pattern)) {
             Some(
                 ToolPattern::Own(Some(name))
@@ -95,7 +94,7 @@ impl Suite {
             ) => Err(format!(
                 "a check names `{name}`, which this job's runs did not have; run the suite anew"
             )),
-            _ => Ok(suite),
+            _ => Ok(()),
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::format::{self, TextOr};
-use super::load::check_server_name;
+use super::names::check_server_name;
 use super::yaml::At;
 use super::{Bundle, Files, Problem, Variant, live, replies, variants};
 use crate::catalog::Server;

@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use indexmap::IndexMap;
 
 use super::format::{self, FromFile, TextOr};
-use super::load::check_name;
+use super::names::check_name;
 use super::yaml::At;
 use super::{Files, Problem};
 use crate::harness::Setup;

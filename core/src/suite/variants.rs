@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use super::format::{self, TextOr};
-use super::load::{check_label, check_server_name};
+use super::names::{check_label, check_server_name};
 use super::yaml::At;
 use super::{Files, Problem, Variant};
 use crate::catalog::{Catalog, Server, Tool};
@@ -213,7 +213,16 @@ fn reorder(raw: &format::Variant, tools: &mut [Known], at: &At<'_>) -> Result<()
     Ok(())
 }
 
-pub(super) fn no_such_tool<'a>(
+/// The one name by which checks know the tool that `name` means in some variant.
+pub(super) fn known_as<'a>(variants: &'a [Variant], name: &'a str) -> Option<&'a str> {
+    let serving = || variants.iter().find(|variant| variant.server.catalog.tool(name).is_some());
+    match variants.iter().any(|variant| variant.serves(name)) {
+        true => Some(name),
+        false => serving().map(|variant| variant.control_name(name)),
+    }
+}
+
+pub(crate) fn no_such_tool<'a>(
     within: &str,
     name: &str,
     known: impl IntoIterator<Item = &'a str>,

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::format::{self, TextOr};
-use super::load::check_name;
+use super::names::check_name;
 use super::setup::check_relative;
 use super::yaml::At;
 use super::{Files, Problem};

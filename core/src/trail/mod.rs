@@ -10,7 +10,7 @@ pub use tools::ToolUse;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Check, ToolPattern, Truth};
+use crate::check::{Check, Truth};
 use crate::prompt::{Class, Prompt};
 use crate::score::{Case, Judgements};
 use crate::suite::Suite;
@@ -60,7 +60,7 @@ impl Goal {
         let is_negative = prompt.class == Class::Negative;
         let measures_use = headline.applies_to(prompt)
             && headline.want.higher_is_better(prompt.class) == Some(!is_negative);
-        let used = if measures_use { headline.check.clone() } else { any_call() };
+        let used = if measures_use { headline.check.clone() } else { Check::any_call() };
         let used = if is_negative { Check::Not(used.into()) } else { used };
         Self(Check::All([used].into_iter().chain(prompt.expect.iter().cloned()).collect()))
     }
@@ -71,15 +71,11 @@ impl Goal {
             match check {
                 Check::All(parts) => parts.iter().all(any_call_meets),
                 Check::Any(parts) => parts.iter().any(any_call_meets),
-                other => *other == any_call(),
+                other => *other == Check::any_call(),
             }
         }
         !any_call_meets(&self.0)
     }
-}
-
-fn any_call() -> Check {
-    Check::called(vec![ToolPattern::Own(None)])
 }
 
 impl Trail {

@@ -2,6 +2,7 @@
 //!
 //! Transcripts are stored as JSON. A change that an older reader would misread needs a new [`FORMAT`].
 
+mod allowance;
 mod recorder;
 mod sent;
 

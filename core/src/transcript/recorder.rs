@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
+use super::allowance::Allowance;
 use super::sent::Sent;
 use super::{Action, Call, Ending, FORMAT, Lane, Search, ToolRef, Transcript, Turn};
 use crate::catalog::Server;
@@ -17,6 +18,9 @@ use crate::harness::{Dialect, Discovery, ToolIndex, is_name_character};
 use crate::model::Usage;
 use crate::wire::{Item, Reply, Request, ToolCall, ToolKind, ToolName};
 use crate::{limits, text};
+
+/// The unanswered calls that are kept.
+const UNANSWERED: usize = 100;
 
 #[derive(Debug)]
 pub struct Recorder {
@@ -32,6 +36,8 @@ pub struct Recorder {
     main_is_marked: bool,
     /// By the turn and place of their calls: results whose model has not been shown them yet.
     sent: HashMap<(usize, usize), Sent>,
+    /// Calls that have reached a stub, which has not answered.
+    arrived: Vec<Call>,
     actions: usize,
     allowance: Allowance,
     cost_usd: Option<f64>,
@@ -57,8 +63,9 @@ impl Recorder {
             awaited: Vec::new(),
             main_is_marked: false,
             sent: HashMap::new(),
+            arrived: Vec::new(),
             actions: 0,
-            allowance: Allowance { left: limits::TRANSCRIPT_BYTES, cut_items: 0, cut_bytes: 0 },
+            allowance: Allowance::default(),
             cost_usd: Some(0.0),
         }
     }
@@ -161,13 +168,26 @@ impl Recorder {
         });
     }
 
-    /// A call that reached a stub. One made before any reply is not the model's, and is passed over.
+    /// A call that a stub has begun to answer. It counts even if the run ends first.
+    pub fn stub_reached(&mut self, tool: &ToolRef, arguments: &Value) {
+        if self.arrived.len() < UNANSWERED && !self.turns.is_empty() {
+            let arguments = self.allowance.clone().arguments(arguments);
+            self.arrived.push(Call::attempt(bounded(tool.clone()), arguments));
+        }
+    }
+
+    /// A call that a stub has answered. One made before any reply is not the model's, and is passed over.
     pub fn stub_call(&mut self, tool: &ToolRef, arguments: &Value, result: &Value, failed: bool) {
+        let waiting = || self.arrived.iter().enumerate().filter(|(_, call)| call.tool == *tool);
+        let alike = waiting().find(|(_, call)| call.arguments == *arguments);
+        if let Some((place, _)) = alike.or_else(|| waiting().next()) {
+            self.arrived.remove(place);
+        }
         let answered = Call {
             result: Some(self.allowance.value(result)),
             result_bytes: Some(result.to_string().len()),
             failed,
-            ..Call::attempt(bounded(tool.clone()), self.allowance.value(arguments))
+            ..Call::attempt(bounded(tool.clone()), self.allowance.arguments(arguments))
         };
         let mut attempts: Vec<((usize, usize), &mut Call)> = Vec::new();
         for (number, turn) in self.turns.iter_mut().enumerate() {
@@ -220,14 +240,31 @@ impl Recorder {
         })
     }
 
+    /// Whether a sub-agent has made a call whose result it has not been shown.
+    pub fn awaits_subtask(&self) -> bool {
+        self.awaited.iter().any(|call| self.turns[call.turn].lane == Lane::Subtask)
+    }
+
+    /// With the unanswered calls of scripts, which the wire does not show.
+    fn turns(&self) -> Vec<Turn> {
+        let calls = self.turns.iter().flat_map(|turn| &turn.actions).filter_map(Action::call);
+        let mut known: Vec<&Call> = calls.filter(|call| call.result.is_none()).collect();
+        let is_new = |call: &&Call| {
+            let same = |other: &&Call| self.index.same_on_the_wire(&other.tool, &call.tool);
+            known.iter().position(same).map(|place| known.remove(place)).is_none()
+        };
+        let mut turns = self.turns.clone();
+        if let Some(turn) = turns.iter_mut().rfind(|turn| turn.lane != Lane::Side) {
+            turn.actions.extend(self.arrived.iter().filter(is_new).cloned().map(Action::Call));
+        }
+        turns
+    }
+
     pub fn transcript(&self, ending: Ending, seconds: f64) -> Transcript {
         let mut usage = Usage::default();
         self.turns.iter().for_each(|turn| usage += turn.usage);
-        let Allowance { cut_items, cut_bytes, .. } = self.allowance;
         let cuts = [
-            (cut_items > 0).then(|| {
-                format!("{cut_bytes} bytes were cut from {}", text::count(cut_items, "long text"))
-            }),
+            self.allowance.cuts(),
             self.is_full().then(|| {
                 format!("calls after the first {} were not recorded", limits::ACTIONS_A_RUN)
             }),
@@ -235,7 +272,7 @@ impl Recorder {
         Transcript {
             format: FORMAT,
             discovery: self.discovery,
-            turns: self.turns.clone(),
+            turns: self.turns(),
             reply: (ending == Ending::Finished).then(|| self.last_text.clone()),
             ending,
             usage,
@@ -263,13 +300,13 @@ impl Recorder {
         let Some(script_tool) =
             self.dialect.script_tool.as_ref().filter(|script| script.name == name)
         else {
-            return vec![attempt(tool, self.allowance.value(arguments))];
+            return vec![attempt(tool, self.allowance.arguments(arguments))];
         };
         let script = arguments.as_str().or(arguments["code"].as_str()).unwrap_or_default();
         let mut actions = vec![if script_tool.is_search(script) {
             Action::Search(Search { tool, query: self.allowance.text(script), results: None })
         } else {
-            attempt(tool, self.allowance.value(arguments))
+            attempt(tool, self.allowance.arguments(arguments))
         }];
         // No stub sees a script's calls to the harness's own tools, so those are read from its text.
         let named = script.split("tools.").skip(1).filter_map(|rest| rest.split_once('('));
@@ -298,36 +335,4 @@ fn written_command(arguments: &str) -> Option<String> {
 
 fn bounded(tool: ToolRef) -> ToolRef {
     ToolRef { name: text::clip(&tool.name, 1024), ..tool }
-}
-
-/// The bytes that a transcript may still take, and what has been cut to keep to them.
-#[derive(Clone, Copy, Debug)]
-struct Allowance {
-    left: usize,
-    cut_items: usize,
-    cut_bytes: usize,
-}
-
-impl Allowance {
-    fn limit(&self) -> usize {
-        self.left.clamp(200, limits::TRANSCRIPT_ITEM_BYTES)
-    }
-
-    fn text(&mut self, whole: &str) -> String {
-        let limit = self.limit();
-        if whole.len() > limit {
-            self.cut_items += 1;
-            self.cut_bytes += whole.len() - limit;
-        }
-        self.left = self.left.saturating_sub(whole.len().min(limit));
-        text::clip(whole, limit)
-    }
-
-    /// A value that is too long is kept as the clipped text of its JSON.
-    fn value(&mut self, whole: &Value) -> Value {
-        let json = whole.to_string();
-        let fits = json.len() <= self.limit();
-        let kept = self.text(&json);
-        if fits { whole.clone() } else { kept.into() }
-    }
 }

@@ -20,7 +20,6 @@ CREATE TABLE jobs (
     open_round BIGINT NOT NULL DEFAULT 0,
     seconds    DOUBLE PRECISION NOT NULL DEFAULT 0,
     budget_usd DOUBLE PRECISION,
-    concurrency BIGINT,
     spent_usd  DOUBLE PRECISION NOT NULL DEFAULT 0,
     stopped    TEXT,
     revision   BIGINT NOT NULL DEFAULT 0

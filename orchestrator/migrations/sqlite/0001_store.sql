@@ -21,8 +21,6 @@ CREATE TABLE jobs (
     open_round INTEGER NOT NULL DEFAULT 0,
     seconds    REAL NOT NULL DEFAULT 0,
     budget_usd REAL,
-    -- The most runs at once that its live server takes.
-    concurrency INTEGER,
     -- The sum of the ledger's priced rows, kept here because every request checks it.
     spent_usd  REAL NOT NULL DEFAULT 0,
     -- JSON: the look that ended an A/B.

@@ -126,12 +126,20 @@ impl NewJob {
     }
 }
 
+#[derive(Args)]
+pub(crate) struct Slots {
+    /// Runs at once; the default is what this machine's free memory and cores allow
+    #[arg(short, long, value_name = "N", env = "PICKRATE_JOBS")]
+    #[arg(default_value_t = crate::capacity::slots())]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub jobs: u16,
+}
+
 /// What is up to the process that works on a job, and is not frozen in it.
 #[derive(Args)]
 pub(crate) struct Execution {
-    /// Runs at once; the default is what this machine's free memory and cores allow
-    #[arg(short, long, value_name = "N", env = "PICKRATE_JOBS", default_value_t = crate::capacity::slots(), value_parser = clap::value_parser!(u16).range(1..=1024))]
-    pub jobs: u16,
+    #[command(flatten)]
+    pub slots: Slots,
     /// Let the suite use this machine: for an outside judge, a live server, a network, or a shell in the process sandbox
     #[arg(long)]
     pub allow_host: bool,

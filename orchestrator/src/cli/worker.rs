@@ -5,12 +5,12 @@ use std::net::SocketAddr;
 use clap::{Args, ValueEnum};
 
 use super::Sandbox;
+use super::jobs::Slots;
 
 #[derive(Args)]
 pub(crate) struct WorkerArgs {
-    /// Runs at once; the default is what this machine's free memory and cores allow
-    #[arg(short, long, value_name = "N", env = "PICKRATE_JOBS", default_value_t = crate::capacity::slots(), value_parser = clap::value_parser!(u16).range(1..=1024))]
-    pub jobs: u16,
+    #[command(flatten)]
+    pub slots: Slots,
     /// Where runs happen. A worker with containers takes any job that was made for containers
     #[arg(long, default_value = "docker")]
     pub sandbox: Sandbox,

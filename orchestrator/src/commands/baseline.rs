@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use pickrate_core::gate::Baseline;
 use pickrate_core::job::Purpose;
-use pickrate_core::results::Status;
+use pickrate_core::limits;
+use pickrate_core::results::{SCHEMA, Status};
 use pickrate_core::stats::GateStatus;
+use pickrate_core::suite::File;
 use pickrate_reports::Report;
 use serde_json::json;
 
@@ -34,10 +36,8 @@ pub(super) async fn set(
         )));
     }
     if let Some(path) = &file {
-        if path.exists()
-            && suites::read(path)
-                .is_ok_and(|old| !old.text.is_empty() && !old.text.contains("pickrate_baseline"))
-        {
+        let is_ours = |old: File| old.text.is_empty() || old.text.contains("pickrate_baseline");
+        if path.is_file() && !suites::read_within(limits::BASELINE_BYTES, path).is_ok_and(is_ours) {
             return Err(Error::Usage(format!(
                 "{} exists and is not a baseline; choose another name",
                 path.display()
@@ -47,22 +47,18 @@ pub(super) async fn set(
     }
     store.pin_baseline(&id).await?;
     let suite = &stored.job.suite.name;
-    output::answer(
-        &context.global,
-        &json!({"schema": pickrate_core::results::SCHEMA, "job": id, "suite": suite, "file": file.as_ref().map(|f| f.to_string_lossy())}),
-        || {
-            let written = file
-                .iter()
-                .map(|path| format!(", and is written to {}", path.display()))
-                .collect::<String>();
-            output::safe(format!("Job {id} is now the baseline of {suite}{written}.\n"))
-        },
-    )?;
+    let file = file.as_ref().map(|path| path.to_string_lossy());
+    let json = json!({"schema": SCHEMA, "job": id, "suite": suite, "file": file});
+    output::answer(&context.global, &json, || {
+        let written = file.as_ref().map(|path| format!(", and is written to {path}"));
+        let written = written.unwrap_or_default();
+        output::safe(format!("Job {id} is now the baseline of {suite}{written}.\n"))
+    })?;
     Ok(Exit::Done)
 }
 
 pub(super) fn read(path: &Path) -> Result<Baseline> {
-    let file = suites::read(path)?;
+    let file = suites::read_within(limits::BASELINE_BYTES, path)?;
     Ok(Baseline::from_file(&file.text).map_err(|cause| file.problem(None, cause))?)
 }
 

@@ -81,7 +81,7 @@ pub(super) async fn dry_run(
                 estimate.based_on.push(pilot.stored.state.id.clone());
             }
         }
-        let at_once = f64::from(args.execution.jobs).min(planned as f64);
+        let at_once = f64::from(args.execution.slots.jobs).min(planned as f64);
         estimate.cost_usd = estimate.cost_usd.zip(cost).map(|(sum, each)| sum + each * runs_each);
         estimate.seconds =
             estimate.seconds.zip(seconds).map(|(sum, each)| sum + each * runs_each / at_once);
@@ -239,10 +239,17 @@ fn document(suite: &Suite, purpose: &Purpose, estimate: &Estimate, args: &NewJob
         ]);
     }
     let jobs = estimate.based_on.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    let outlook = match (estimate.cost_usd, estimate.seconds) {
-        (_, None) => "No estimate of cost and time: there is no earlier job with each of these harnesses and models. One with `--repeats 1` would give it.".to_owned(),
-        (None, Some(seconds)) => format!("About {} at -j {}, going by job {jobs}. The cost is unknown: the suite has no `prices` for it.", time(seconds), args.execution.jobs),
-        (cost, Some(seconds)) => format!("About {} and {} at -j {}, going by job {jobs}.", dollars(cost), time(seconds), args.execution.jobs),
+    let pace = |seconds| {
+        format!("{} at -j {}, going by job {jobs}", time(seconds), args.execution.slots.jobs)
+    };
+    let outlook = match (estimate.cost_usd, estimate.seconds.map(pace)) {
+        (_, None) => "No estimate of cost and time: there is no earlier job with each of these \
+                      harnesses and models. One with `--repeats 1` would give it."
+            .to_owned(),
+        (None, Some(pace)) => {
+            format!("About {pace}. The cost is unknown: the suite has no `prices` for it.")
+        }
+        (cost, Some(pace)) => format!("About {} and {pace}.", dollars(cost)),
     };
     let size =
         Block::Text(format!("{}: {}.{more}", count(estimate.planned, "run"), factors.join(" × ")));

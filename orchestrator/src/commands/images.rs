@@ -97,14 +97,7 @@ fn list(context: &Context) -> Result<Exit> {
 async fn check(context: &Context, args: CheckArgs) -> Result<Exit> {
     let harness = named(&args.harness)?;
     let modes = modes(&harness, &args.discovery)?;
-    let signals = Signals::listen()?;
-    let rig = Rig {
-        sandbox: args.sandbox.into(),
-        allow_host: args.allow_host,
-        relay: own_executable()?,
-        observer: progress::preparation(),
-        abort: signals.drain,
-    };
+    let rig = Rig::of_command(args.sandbox.into(), args.allow_host, Signals::listen()?)?;
     let checks = rig.conform(&harness, &modes).await?;
     drop(rig);
     let failed = checks.iter().filter(|check| !check.passed).count();

@@ -19,7 +19,8 @@ use crate::{output, suites};
 
 pub(super) async fn rescore(context: &Context, args: RescoreArgs) -> Result<Exit> {
     let (store, id) = context.find_job(args.job.job.as_deref()).await?;
-    let coordinator = Coordinator::new(store, args.execution.jobs, args.execution.allow_host)?;
+    let coordinator =
+        Coordinator::new(store, args.execution.slots.jobs, args.execution.allow_host)?;
     coordinator.wait_until_free(&id).await?;
     if args.execution.no_worker {
         return Err(Error::Usage(
@@ -49,12 +50,16 @@ pub(super) async fn rescore(context: &Context, args: RescoreArgs) -> Result<Exit
         }
         let stop = judge_all(&coordinator, &id, &job.suite, judge.as_ref()).await;
         store.revise(&id).await?;
+        if let (Ok(None), Some(stopped)) = (&stop, &stored.state.stopped) {
+            look_again(store, &id, &job, stopped.round).await?;
+        }
         stop
     };
     let stop = coordinator.leased(&id, &Sandbox::Process, work).await?;
 
-    let last_round = stored.state.stopped.as_ref().map_or(u32::MAX, |stopped| stopped.round);
-    let undecided = job.stop_rule().is_some() && stored.state.stopped.is_none();
+    let stopped = store.load(&id).await?.state.stopped;
+    let last_round = stopped.as_ref().map_or(u32::MAX, |stopped| stopped.round);
+    let undecided = job.stop_rule().is_some() && stopped.is_none();
     if !undecided && !store.standing(&id, last_round).await?.queued {
         store
             .set_status(&id, Status::at_the_end(&job.suite, &store.runs(&id).await?), None)
@@ -67,6 +72,21 @@ pub(super) async fn rescore(context: &Context, args: RescoreArgs) -> Result<Exit
         None if exit == Exit::Interrupted => Exit::Incomplete,
         None => exit,
     })
+}
+
+/// An early stop holds only if the new scores would have made it too.
+async fn look_again(store: &Store, id: &JobId, job: &Job, round: u32) -> Result<()> {
+    let runs = store.runs(id).await?;
+    let stopped = job.stop_rule().and_then(|rule| rule.look(&job.suite, &runs, round));
+    if stopped.is_none() && round == job.suite.repeats {
+        return Ok(());
+    }
+    store.set_stopped(id, stopped.as_ref()).await?;
+    if stopped.is_none() {
+        let reason = "with the new scores, the A/B has no verdict yet";
+        store.set_status(id, Status::Stopped, Some(reason)).await?;
+    }
+    Ok(())
 }
 
 fn new_scoring(job: &Job, args: &RescoreArgs) -> Result<Job> {
@@ -94,6 +114,13 @@ fn new_scoring(job: &Job, args: &RescoreArgs) -> Result<Job> {
         suite: loaded.as_ref().map(|loaded| &loaded.suite),
         judge: args.judge.as_deref(),
     };
+    let stale = scoring.suite.map_or(0, |new| job.suite.stale_expectations(new));
+    if stale > 0 {
+        let prompts = count(stale, "prompt");
+        output::warn(format!(
+            "the old `expect` stays for {prompts} that the suite has since changed or dropped"
+        ));
+    }
     let folder = loaded
         .as_ref()
         .map_or_else(|| job.folder.clone(), |loaded| loaded.folder.display().to_string());

@@ -16,7 +16,7 @@ use crate::discovery::{Rig, Search, Study};
 use crate::error::{Error, Exit, Result};
 use crate::signals::Signals;
 use crate::store::Store;
-use crate::{output, progress, servers, suites};
+use crate::{output, servers, suites};
 
 pub(super) async fn search(context: &Context, args: SearchArgs) -> Result<Exit> {
     let job = match &args.from_job {
@@ -161,49 +161,34 @@ async fn study(
         suite.decoys = signals.unless_interrupted(decoys).await?;
     }
     if args.instructions.is_some() || args.catalog.is_some() {
-        let rewording = suites::rewording(
-            args.instructions.as_deref(),
-            args.catalog.as_deref(),
-            &args.renamed,
-        )?;
-        let is_free = |name: &String| suite.variants.iter().all(|variant| variant.name != *name);
-        let name = ["new".to_owned()]
-            .into_iter()
-            .chain((2..).map(|number| format!("new-{number}")))
-            .find(is_free)
-            .unwrap_or_default();
-        suite
-            .variants
-            .push(ab::reword(&suite, &suite.variants[0], name, rewording).map_err(Error::Usage)?);
+        add_rewording(&mut suite, args)?;
     }
+    check_outputs(args, inputs)?;
+    let rig = Rig::of_command(args.sandbox.into(), args.allow_host, signals)?;
+    Ok(Study { suite, harnesses: args.harnesses.clone(), models: args.models.clone(), rig })
+}
 
-    inputs.extend(
-        args.instructions
-            .iter()
-            .chain(&args.catalog)
-            .cloned()
-            .chain(args.decoys.iter().map(PathBuf::from)),
-    );
-    let inputs: Vec<PathBuf> = inputs
-        .iter()
-        .filter_map(|path| path.canonicalize().ok())
-        .chain(args.server.inputs())
-        .collect();
-    if let Some((path, _)) =
-        args.outputs.files.iter().find(|(_, format)| !format.takes_any_document())
-    {
-        return Err(Error::Usage(format!(
+fn add_rewording(suite: &mut Suite, args: &StudyArgs) -> Result<()> {
+    let rewording =
+        suites::rewording(args.instructions.as_deref(), args.catalog.as_deref(), &args.renamed)?;
+    let is_free = |name: &String| suite.variants.iter().all(|variant| variant.name != *name);
+    let numbered = (2..).map(|number| format!("new-{number}"));
+    let name = ["new".to_owned()].into_iter().chain(numbered).find(is_free).unwrap_or_default();
+    let variant = ab::reword(suite, &suite.variants[0], name, rewording).map_err(Error::Usage)?;
+    suite.variants.push(variant);
+    Ok(())
+}
+
+fn check_outputs(args: &StudyArgs, mut inputs: Vec<PathBuf>) -> Result<()> {
+    inputs.extend(args.instructions.iter().chain(&args.catalog).cloned());
+    inputs.extend(args.decoys.iter().map(PathBuf::from));
+    let inputs = inputs.iter().filter_map(|path| path.canonicalize().ok());
+    let inputs: Vec<PathBuf> = inputs.chain(args.server.inputs()).collect();
+    match args.outputs.files.iter().find(|(_, format)| !format.takes_any_document()) {
+        Some((path, _)) => Err(Error::Usage(format!(
             "-o {}: this command writes .html, .md or .json",
             path.display()
-        )));
+        ))),
+        None => output::check(&args.outputs, &inputs),
     }
-    output::check(&args.outputs, &inputs)?;
-    let rig = Rig {
-        sandbox: args.sandbox.into(),
-        allow_host: args.allow_host,
-        relay: crate::coordinator::own_executable()?,
-        observer: progress::preparation(),
-        abort: signals.drain,
-    };
-    Ok(Study { suite, harnesses: args.harnesses.clone(), models: args.models.clone(), rig })
 }

@@ -32,7 +32,7 @@ pub(super) async fn worker(context: &Context, args: WorkerArgs) -> Result<Exit> 
         .init();
 
     let (timing, signals, slots) =
-        (Timing::from_env().map_err(Error::Usage)?, Signals::listen()?, args.jobs.into());
+        (Timing::from_env().map_err(Error::Usage)?, Signals::listen()?, args.slots.jobs.into());
     let opening = async { Ok((context.store().await?, Sandbox::open(args.sandbox.into()).await?)) };
     let (store, sandbox) = signals.unless_interrupted(opening).await?;
     let metrics = Metrics::new(slots);

@@ -141,8 +141,8 @@ pub(crate) fn check_budget(suite: &Suite, budget_usd: Option<f64>) -> Result<()>
             // It states the cost of every reply.
             ("openrouter", _) => continue,
             (_, None) => "a price",
-            // These two use their caches without being asked, or the harnesses ask.
-            ("anthropic" | "openai", Some(price)) if price.cache_read.is_none() => {
+            // These use their caches without being asked, or the harnesses ask.
+            ("anthropic" | "google" | "openai", Some(price)) if price.cache_read.is_none() => {
                 "a `cache_read` price"
             }
             ("anthropic", Some(price)) if price.cache_write.is_none() => "a `cache_write` price",

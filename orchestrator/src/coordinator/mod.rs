@@ -67,7 +67,7 @@ impl Coordinator {
     pub(crate) fn of(store: &Store, execution: &Execution) -> Result<Self> {
         Ok(Self {
             works: !execution.no_worker,
-            ..Self::new(store, execution.jobs, execution.allow_host)?
+            ..Self::new(store, execution.slots.jobs, execution.allow_host)?
         })
     }
 
@@ -100,7 +100,9 @@ impl Coordinator {
                 count(job.suite.planned_runs(), "run"),
                 self.pace()
             ));
-            self.sitting((&id, lease), job, (models, &sandbox, prepared.images)).conduct(lease, began).await
+            self.sitting((&id, lease), job, (models, &sandbox, prepared.images))
+                .conduct(lease, began)
+                .await
         })
         .await?;
         Ok(id)
@@ -133,7 +135,9 @@ impl Coordinator {
                 .await?;
             self.store.set_status(id, Status::Running, None).await?;
             output::note(format!("Resuming job {id}, {}.", self.pace()));
-            self.sitting((id, lease), job.clone(), (models, &sandbox, images)).conduct(lease, began).await
+            self.sitting((id, lease), job.clone(), (models, &sandbox, images))
+                .conduct(lease, began)
+                .await
         })
         .await
     }
@@ -207,8 +211,9 @@ impl Coordinator {
     ) -> Sitting<'a> {
         let (job, equipment) = (Arc::new(job), self.equipment(sandbox, lease));
         let images = images.into_iter().enumerate().collect();
-        let station = models
-            .map(|models| Arc::new(JobStation::new(equipment, id, job.clone(), models, images)) as _);
+        let station = models.map(|models| {
+            Arc::new(JobStation::new(equipment, id, job.clone(), models, images)) as _
+        });
         Sitting { coordinator: self, id, job, station, worker_ended: Default::default() }
     }
 

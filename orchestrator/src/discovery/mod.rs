@@ -20,8 +20,10 @@ use pickrate_worker::sandbox::Labels;
 use pickrate_worker::{Preflight, Sandbox, Timing};
 use tokio_util::sync::CancellationToken;
 
-use crate::coordinator::check_host;
+use crate::coordinator::{check_host, own_executable};
 use crate::error::{Error, Result};
+use crate::progress;
+use crate::signals::Signals;
 
 /// Harnesses that run at once. Each keeps a core busy.
 const AT_ONCE: usize = 4;
@@ -43,6 +45,18 @@ pub(crate) struct Rig {
     pub relay: PathBuf,
     pub observer: Observer,
     pub abort: CancellationToken,
+}
+
+impl Rig {
+    /// For a command, which shows its progress and stops at a signal.
+    pub(crate) fn of_command(
+        sandbox: SandboxKind,
+        allow_host: bool,
+        signals: Signals,
+    ) -> Result<Self> {
+        let (relay, observer) = (own_executable()?, progress::preparation());
+        Ok(Self { sandbox, allow_host, relay, observer, abort: signals.drain })
+    }
 }
 
 /// A suite's agents, each ready to start.

@@ -1,7 +1,7 @@
 //! Which harnesses are asked, and which model's name each is given.
 
 use pickrate_core::harness::{Manifest, Setup};
-use pickrate_core::model::{Model, Provider};
+use pickrate_core::model::Model;
 use pickrate_core::rank::Ranker;
 use pickrate_core::suite::{Agent, harness_named};
 
@@ -62,13 +62,8 @@ impl Study {
 
     /// A model's name without its provider, which matters nothing here. `None` for plain `sim`.
     fn bare<'a>(&self, written: &'a str) -> Option<&'a str> {
-        let used = self.suite.models().filter_map(|model| {
-            if let Model::Hosted { provider, .. } = model { Some(provider.clone()) } else { None }
-        });
-        let mut providers = Provider::built_in()
-            .chain(used)
-            .map(|provider| provider.name)
-            .chain(["sim".to_owned()]);
+        let mut providers =
+            self.suite.providers().into_iter().map(|provider| provider.name).chain(["sim".into()]);
         let name = written
             .split_once('/')
             .filter(|(provider, _)| providers.any(|known| known == *provider))

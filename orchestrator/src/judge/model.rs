@@ -39,7 +39,10 @@ impl ModelJudge {
             .into_iter()
             .find(|api| model.apis().contains(api));
         let (name, address) = match model {
-            Model::Hosted { provider, name } => (name.clone(), provider.base_url.clone()),
+            Model::Hosted { provider, name } => {
+                let set = || std::env::var(provider.address_variable()).ok();
+                (name.clone(), provider.base_url.clone().or_else(set))
+            }
             Model::Sim { .. } => (model.to_string(), Some(env!("CARGO_PKG_VERSION").to_owned())),
         };
         Self {

@@ -11,7 +11,7 @@ use pickrate_core::results::{JobState, Results, RunRecord, Status};
 use pickrate_reports::html::Transcripts;
 use pickrate_reports::{JobLine, Report};
 
-use super::sql::{Db, Sql, sql};
+use super::sql::{Db, Sql, Tx, sql};
 use super::{Result, Store, StoreError, damaged, from_json, pack, queue, to_json, unpack};
 
 /// For a job with this many runs, PostgreSQL's planner is told at once that the queue has grown.
@@ -106,17 +106,17 @@ impl Store {
         let suite = &job.suite;
         let (inputs, runs) = (&pack(job)?, &plan::rounds(suite, 1..=suite.repeats));
         let parent = if let Purpose::Control(parent) = &job.purpose { Some(parent) } else { None };
-        let concurrency = suite.live.as_ref().and_then(|live| live.concurrency);
-        self.db.transaction(|mut tx| async move {
-            tx.run(sql!(
-                "INSERT INTO jobs (id, parent, suite, source, created, planned, status, budget_usd, concurrency)
-                 VALUES ($1, $2, $3, $4, now_ms(), $5, 'running', $6, $7)",
-                id, parent, &*suite.name, source, runs.len(), budget_usd, concurrency
-            )).await?;
-            tx.run(sql!("INSERT INTO job_inputs (job, format, inputs) VALUES ($1, $2, $3)", id, job.format, &inputs[..])).await?;
+        let create = move |mut tx: Tx| async move {
+            let row =
+                "INSERT INTO jobs (id, parent, suite, source, created, planned, status, budget_usd)
+                VALUES ($1, $2, $3, $4, now_ms(), $5, 'running', $6)";
+            tx.run(sql!(row, id, parent, &*suite.name, source, runs.len(), budget_usd)).await?;
+            let frozen = "INSERT INTO job_inputs (job, format, inputs) VALUES ($1, $2, $3)";
+            tx.run(sql!(frozen, id, job.format, &inputs[..])).await?;
             queue::append(&mut tx, id, 0, runs).await?;
             tx.commit().await
-        }).await?;
+        };
+        self.db.transaction(create).await?;
         match self.db {
             Db::Postgres(_) if runs.len() >= LARGE => self.db.run(sql!("ANALYZE runs")).await,
             _ => Ok(()),
@@ -130,15 +130,7 @@ impl Store {
         source: Option<&str>,
     ) -> Result<JobId> {
         let Some(wanted) = wanted.filter(|wanted| !wanted.is_empty()) else {
-            let latest = sql!(
-                "SELECT id FROM jobs WHERE parent IS NULL ORDER BY source = $1 DESC, sequence DESC LIMIT 1",
-                source.unwrap_or_default()
-            );
-            return self
-                .job_ids(latest)
-                .await?
-                .pop()
-                .ok_or_else(|| StoreError::Empty(self.location.to_string()));
+            return self.latest_job(source.unwrap_or_default()).await;
         };
         match self
             .job_ids(sql!(
@@ -156,6 +148,30 @@ impl Store {
             _ => Err(StoreError::NotFound(format!(
                 "several jobs start with `{wanted}`; see `pickrate jobs`"
             ))),
+        }
+    }
+
+    /// Two repositories on one server can have a suite at the same path, and neither may get the other's job.
+    async fn latest_job(&self, source: &str) -> Result<JobId> {
+        let latest = sql!(
+            "SELECT id, suite, source FROM jobs WHERE sequence IN
+                (SELECT max(sequence) FROM jobs WHERE parent IS NULL GROUP BY suite, source)
+             ORDER BY sequence DESC"
+        );
+        let mut latest: Vec<(String, String, String)> = self.db.all(latest).await?;
+        if latest.iter().any(|job| job.2 == source) {
+            latest.retain(|job| job.2 == source);
+        }
+        match &latest[..] {
+            [] => Err(StoreError::Empty(self.location.to_string())),
+            [(_, one, _), (_, other, _), ..] if matches!(self.db, Db::Postgres(_)) => {
+                Err(StoreError::NotFound(format!(
+                    "{} is shared, and the latest job of `{one}` or of `{other}` could be meant; \
+                     name one from `pickrate jobs`",
+                    self.location
+                )))
+            }
+            [(id, ..), ..] => Ok(JobId(id.clone())),
         }
     }
 
@@ -249,14 +265,23 @@ impl Store {
         self.db.run(revision(id)).await
     }
 
-    /// Up to `limit` of the latest jobs of this job's suite that ran to their end, the oldest first.
-    pub(crate) async fn jobs_like(&self, id: &JobId, limit: u32) -> Result<Vec<JobId>> {
+    /// Up to `limit` of the latest whole jobs of this job's suite, but for A/Bs, the oldest first.
+    pub(crate) async fn nights(&self, id: &JobId, limit: usize) -> Result<Vec<JobId>> {
         let like = sql!(
             "SELECT id FROM jobs WHERE (suite, source) = (SELECT suite, source FROM jobs WHERE id = $1)
-             AND parent IS NULL AND status IN ('complete', 'incomplete') ORDER BY sequence DESC LIMIT $2",
-            id, limit
+             AND parent IS NULL AND status IN ('complete', 'incomplete') ORDER BY sequence DESC",
+            id
         );
-        Ok(self.job_ids(like).await?.into_iter().rev().collect())
+        let mut nights = Vec::new();
+        for id in self.job_ids(like).await? {
+            if nights.len() == limit {
+                break;
+            }
+            let job = self.inputs(&id).await?;
+            nights.extend((!job.filtered && !matches!(job.purpose, Purpose::Ab(_))).then_some(id));
+        }
+        nights.reverse();
+        Ok(nights)
     }
 
     pub(crate) async fn add_time(&self, id: &JobId, time: Duration) -> Result<()> {

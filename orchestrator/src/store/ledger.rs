@@ -68,11 +68,13 @@ impl JobLedger {
         let Usage { input, output, cache_read, cache_write } = charge.usage;
         let [input, output, cache_read, cache_write] =
             [input, output, cache_read, cache_write].map(|tokens| tokens.min(MOST_TOKENS) as i64);
-        self.store.db.run(sql!(
+        let row = sql!(
             "INSERT INTO ledger (id, job, run, model, broken, cost_usd, input, output, cache_read, cache_write)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING",
-            rand::random::<i64>(), &self.job, self.run, &*charge.model, u32::from(charge.broken), charge.cost_usd, input, output, cache_read, cache_write
-        )).await
+            rand::random::<i64>(), &self.job, self.run, &*charge.model, u32::from(charge.broken),
+            charge.cost_usd, input, output, cache_read, cache_write
+        );
+        self.store.db.run(row).await
     }
 }
 

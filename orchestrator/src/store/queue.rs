@@ -108,39 +108,31 @@ impl Store {
 
     /// The next runs of a running job's open rounds.
     pub(crate) async fn claim(&self, lease: &Lease, wanted: &Wanted<'_>) -> Result<Claimed> {
-        let &Wanted { job, agents, most, concurrency, idle, image } = wanted;
-        self.db.transaction(|mut tx| async move {
-            let mut most = most;
-            if let Some(limit) = concurrency {
-                tx.run(sql!("SELECT 1 FROM jobs WHERE id = $1 FOR NO KEY UPDATE", job)).await?;
-                let open = tx.all::<()>(sql!("SELECT 1 FROM attempts WHERE job = $1 AND ended IS NULL", job)).await?.len();
-                most = most.min((limit as usize).saturating_sub(open));
-            }
+        let claim = |mut tx| async move {
+            let most = room(&mut tx, wanted).await?;
             let next = format!(
                 "SELECT * FROM runs WHERE job = $1 AND state = 'queued' AND agent IN ({})
                  AND repeat <= (SELECT open_round FROM jobs WHERE id = $1 AND status = 'running')
                  ORDER BY repeat, failures, number LIMIT $2 FOR UPDATE SKIP LOCKED",
-                numbers(agents.iter().copied())
+                numbers(wanted.agents.iter().copied())
             );
-            let mut rows: Vec<RunRow> = tx.all(sql!(next, job, most)).await?;
+            let mut rows: Vec<RunRow> = tx.all(sql!(next, wanted.job, most)).await?;
             let suspect = rows.iter().position(|row| row.losses >= SUSPECT);
             rows.truncate(match suspect {
-                Some(0) => usize::from(idle),
+                Some(0) => usize::from(wanted.idle),
                 first => first.unwrap_or(most),
             });
             let mut claims = Vec::new();
             for row in rows {
-                let claim = Claim { id: RunId { job: job.clone(), number: row.number as u32 }, run: row.run(), attempt: row.attempt as u32 + 1 };
-                tx.run(sql!("UPDATE runs SET state = 'running', attempt = $3 WHERE job = $1 AND number = $2", job, row.number, claim.attempt)).await?;
-                tx.run(sql!(
-                    "INSERT INTO attempts (job, run, number, worker, image, started) VALUES ($1, $2, $3, $4, $5, now_ms())",
-                    job, row.number, claim.attempt, lease.worker(), &*image(claim.run)
-                )).await?;
-                claims.push(claim);
+                claims.push(open(&mut tx, &row, lease, wanted).await?);
             }
             tx.commit().await?;
-            Ok(if suspect == Some(0) { claims.pop().map_or(Claimed::WhenIdle, Claimed::Alone) } else { Claimed::Runs(claims) })
-        }).await
+            Ok(match suspect {
+                Some(0) => claims.pop().map_or(Claimed::WhenIdle, Claimed::Alone),
+                _ => Claimed::Runs(claims),
+            })
+        };
+        self.db.transaction(claim).await
     }
 
     /// Writes an attempt's transcript and its run's score together. Only an error is ever retried.
@@ -209,6 +201,25 @@ impl Store {
     }
 }
 
+/// How many runs may be claimed. Where the job has a limit, other workers' claims wait for this one.
+async fn room(tx: &mut Tx, &Wanted { job, most, concurrency, .. }: &Wanted<'_>) -> Result<usize> {
+    let Some(limit) = concurrency else { return Ok(most) };
+    tx.run(sql!("SELECT 1 FROM jobs WHERE id = $1 FOR NO KEY UPDATE", job)).await?;
+    let open = sql!("SELECT 1 FROM attempts WHERE job = $1 AND ended IS NULL", job);
+    Ok(most.min((limit as usize).saturating_sub(tx.all::<()>(open).await?.len())))
+}
+
+async fn open(tx: &mut Tx, row: &RunRow, lease: &Lease, wanted: &Wanted<'_>) -> Result<Claim> {
+    let (job, number) = (wanted.job, row.number as u32);
+    let (run, attempt) = (row.run(), row.attempt as u32 + 1);
+    let take = "UPDATE runs SET state = 'running', attempt = $3 WHERE job = $1 AND number = $2";
+    tx.run(sql!(take, job, number, attempt)).await?;
+    let begin = "INSERT INTO attempts (job, run, number, worker, image, started)
+        VALUES ($1, $2, $3, $4, $5, now_ms())";
+    tx.run(sql!(begin, job, number, attempt, lease.worker(), &*(wanted.image)(run))).await?;
+    Ok(Claim { id: RunId { job: job.clone(), number }, run, attempt })
+}
+
 /// Ends an attempt that has no result. Its run goes back to the queue, unless it has written to a live
 /// server, or has `lost` its worker too often.
 pub(super) async fn put_back(
@@ -237,8 +248,12 @@ pub(super) async fn put_back(
     let fault = FaultKind::Worker.because(cause);
     let (packed, score) =
         (pack(&Transcript::failed(fault.clone()))?, to_json(&Score::failed(fault))?);
-    tx.run(sql!("UPDATE attempts SET format = $4, transcript = $5 WHERE job = $1 AND run = $2 AND number = $3", job, number, attempt, transcript::FORMAT, &packed[..])).await?;
-    tx.run(sql!("UPDATE runs SET state = 'failed', score = $3, failures = failures + 1 WHERE job = $1 AND number = $2", job, number, &*score)).await?;
+    let keep = "UPDATE attempts SET format = $4, transcript = $5
+        WHERE job = $1 AND run = $2 AND number = $3";
+    tx.run(sql!(keep, job, number, attempt, transcript::FORMAT, &packed[..])).await?;
+    let fail = "UPDATE runs SET state = 'failed', score = $3, failures = failures + 1
+        WHERE job = $1 AND number = $2";
+    tx.run(sql!(fail, job, number, &*score)).await?;
     Ok(true)
 }
 

@@ -27,8 +27,11 @@ async fn answer<T: IntoResponse>(json: impl Future<Output = Result<T>>) -> Respo
 }
 
 pub(super) async fn jobs(State(viewer): Shared) -> Response {
-    answer(async { text(&json!({"schema": SCHEMA, "jobs": viewer.store.list_jobs().await?, "workers": viewer.store.list_workers().await?})) })
-        .await
+    answer(async {
+        let (jobs, workers) = (viewer.store.list_jobs().await?, viewer.store.list_workers().await?);
+        text(&json!({"schema": SCHEMA, "jobs": jobs, "workers": workers}))
+    })
+    .await
 }
 
 pub(super) async fn results(State(viewer): Shared, Path(job): Path<String>) -> Response {

@@ -6,7 +6,7 @@ use axum::Form;
 use axum::body::Bytes;
 use axum::extract::{Path, Query, State};
 use axum::response::{Html, Redirect};
-use pickrate_core::job::{Purpose, RunId};
+use pickrate_core::job::RunId;
 use pickrate_core::labels::{self, Label};
 use pickrate_core::trend::Trend;
 use pickrate_reports::html::{self, Labelling, Transcripts};
@@ -19,7 +19,7 @@ use crate::reading;
 type Page = Result<Html<Bytes>, Failure>;
 
 /// Jobs that a trend looks back over.
-const NIGHTS: u32 = 90;
+const NIGHTS: usize = 90;
 
 pub(super) async fn jobs(State(viewer): Shared) -> Page {
     Ok(Html(
@@ -60,14 +60,12 @@ pub(super) async fn compare(State(viewer): Shared, Query(pair): Query<Pair>) -> 
 
 pub(super) async fn trend(State(viewer): Shared, Path(job): Path<String>) -> Page {
     let (store, id) = (&viewer.store, viewer.find(&job).await?);
-    let nights = store.jobs_like(&id, NIGHTS).await?;
+    let nights = store.nights(&id, NIGHTS).await?;
     let make = async {
         let mut trend = Trend::new(store.inputs(&id).await?.suite.name);
         for night in &nights {
             let stored = store.load(night).await?;
-            if !stored.job.filtered && !matches!(stored.job.purpose, Purpose::Ab(_)) {
-                trend.push(&stored.job, &stored.state, &stored.runs);
-            }
+            trend.push(&stored.job, &stored.state, &stored.runs);
         }
         Ok(html::trend(&trend)?)
     };

@@ -263,3 +263,17 @@ fn capped_negative_runs_rule_nothing_out() {
         .ok()
         .says("With the capped and lost runs, the rise could be as much as 100.");
 }
+
+#[test]
+fn an_early_stop_that_new_scores_would_not_have_made_is_taken_back() {
+    let mock = Mock::new(small_gain);
+    let metric = "metrics: {used: {called: invoice_send}}";
+    let project =
+        with_new_wording(&mock, &format!("repeats: 3\n{metric}\n{}", prompts([0, 12, 0])));
+    assert_eq!(project.quick("ab --instructions new.md").ok().json()["stopped"]["round"], 2);
+    assert_eq!(project.run("rescore --suite . --json").ok().json()["stopped"]["round"], 2);
+    project.edit("suite.yaml", "invoice_send", "invoice_list");
+    let rescored = project.run("rescore --suite . --json").exits(3).says("has no verdict yet");
+    assert!(rescored.json().get("stopped").is_none());
+    assert_eq!(project.run("resume --json").ok().json()["job"]["done"], 72);
+}

@@ -319,3 +319,22 @@ fn the_shipped_workflow_and_cron_line_work_as_written() {
     nightly.tonight(|seen| seen.uses_acme_if(false));
     shell(cron).says("Gate: regressed");
 }
+
+#[test]
+fn a_threshold_is_on_the_rate_that_is_shown_which_leaves_out_held_out_prompts() {
+    let mock = Mock::new(as_usual);
+    let prompts = "prompts: {direct: [d0, {text: held, holdout: true}]}";
+    let project =
+        Project::on(&mock, &format!("thresholds: {{class: direct, floor: 0.9}}\n{prompts}"));
+    assert_eq!(project.quick("run --gate").ok().row("/gate/thresholds", json!({}))["runs"], 1);
+}
+
+#[test]
+fn a_real_model_is_not_gated_on_a_simulated_ones_baseline() {
+    let mock = Mock::new(as_usual);
+    let project = Project::on(&mock, &prompts([2, 0, 0]));
+    project.quick("run --model sim").ok();
+    project.run("baseline set").ok();
+    project.quick("run --gate").refuses(2, "simulated in both or in neither");
+    assert!(mock.seen().is_empty());
+}

@@ -276,3 +276,31 @@ fn a_judge_that_never_answers_is_exit_3_however_seldom_it_was_needed() {
         judged_by("messages/j", |_| Answer::error(503, "api_error", "Down"), [11, 1, 0]);
     project.quick("run").exits(3).says("The judge gave no answer in the whole job");
 }
+
+#[test]
+fn a_server_named_by_a_plain_word_is_blinded_only_where_that_is_a_name() {
+    let mock = Mock::new(|seen| match seen.question() {
+        Some(_) => say("{\"probability\": 0}"),
+        None => say("Tasks, the tasks server, has mcp__tasks__invoice_list for your tasks."),
+    });
+    let rest = "judge: messages/j\nvariants: {old: {}, new: {server_name: tasks}}\nmetrics: {m: {judge: 'Well?'}}";
+    Project::on(&mock, &format!("{rest}\n{}", prompts([1, 0, 0]))).quick("run --variant new").ok();
+    assert_eq!(
+        mock.questions()[0].question().unwrap().run.final_reply,
+        "acme, the acme server, has mcp__acme__invoice_list for your tasks."
+    );
+}
+
+#[test]
+fn another_server_with_the_same_models_name_is_not_answered_from_the_cache() {
+    let mut project = Project::new();
+    let agents = "server: acme.json\nagents: [{harness: builtin, model: sim}]\nrepeats: 1\n";
+    let judge =
+        "providers: {own: {api: anthropic}}\njudge: own/j\nmetrics: {m: {judge: 'Well?'}}\n";
+    project.write("suite.yaml", [agents, judge, &prompts([0, 0, 1])].concat());
+    for yes in [0, 1] {
+        let mock = Mock::new(move |_| say(&json!({"probability": yes}).to_string()));
+        project = project.env("PICKRATE_OWN_BASE_URL", &mock.url);
+        assert_eq!(project.quick("run").ok().count(json!({})), (yes, 1));
+    }
+}

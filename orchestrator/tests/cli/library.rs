@@ -29,6 +29,8 @@ fn a_study_starts_real_harnesses_also_from_async_code() {
     let (found, seen) = tokio::runtime::Runtime::new()
         .unwrap()
         .block_on(async { (study.search("*\tunpaid").unwrap(), study.see().unwrap()) });
+    assert!(seen.sights[0].results.is_none());
+    assert!(study.see_with_results().unwrap().sights[0].results.is_some());
     assert_eq!((found.offline, &found.results[0].tools[0][..]), (false, "acme/invoice_list"));
     assert_eq!(seen.sights[0].tools[0].visible, Visible::AfterSearch);
     assert!(

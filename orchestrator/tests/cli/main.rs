@@ -23,6 +23,7 @@ mod interruption;
 mod judging;
 mod kubernetes;
 mod labels;
+mod late_work;
 mod library;
 mod lint;
 mod live;

@@ -95,3 +95,19 @@ fn tls_is_used_and_the_servers_certificate_is_checked() {
     jobs("sslmode=verify-full&sslrootcert=other.crt").refuses(3, "certificate");
     jobs("sslmode=disable").refuses(3, "no encryption");
 }
+
+#[test]
+fn a_command_with_no_job_never_takes_another_repositorys() {
+    if lacks(&[Need::Postgres]) {
+        return;
+    }
+    let (postgres, mock) = (Postgres::with(&[], |_| {}), Mock::new(|seen| seen.uses_acme_if(true)));
+    let [ours, _theirs] = ["ours", "theirs"].map(|name| {
+        let project = Project::on(&mock, &format!("name: {name}\n{}", prompts([1, 0, 0])))
+            .env("PICKRATE_DB", &postgres.url("127.0.0.1"));
+        project.write(".git/HEAD", "");
+        project.quick("run").ok();
+        project
+    });
+    ours.run("cancel").refuses(2, "the latest job of `theirs` or of `ours` could be meant");
+}

@@ -266,3 +266,15 @@ fn a_result_that_a_real_harness_cuts_is_reported_beside_its_size_on_the_wire() {
     }
     project.run("report").ok().says("wrong tool failed cut bytes sent bytes seen");
 }
+
+#[test]
+fn one_long_argument_does_not_hide_the_others_from_a_check() {
+    let mock = obedient();
+    let calls = json!([["invoice_send", {"id": "7", "body": "word ".repeat(20_000)}]]);
+    let sent = prompt("sent", calls, "{called: {tool: invoice_send, with: {id: '7'}}}");
+    let project = Project::on(&mock, &format!("prompts:\n  direct:\n{sent}"));
+    assert_eq!(project.quick("run").ok().count(json!({"metric": "correct"})), (1, 1));
+    assert!(
+        project.show("sent")["transcript"]["cuts"][0].as_str().unwrap().contains("1 long text")
+    );
+}

@@ -146,7 +146,8 @@ fn a_secret_in_an_address_is_neither_stored_nor_shown() {
         )
     });
     let suite = "server: acme.json\nagents: [{harness: builtin, model: local/m}]\nprompts: {direct: [a]}\nproviders: {local: {api: openai-chat}}";
-    let address = mock.url.replace("://", "://me:pass-9c77d2@") + "?api_key=query-9c77d2";
+    let address = mock.url.replace("://", "://me:pass-9c77d2@")
+        + "?api_key=query-9c77d2&password=other-9c77d2";
     let project = Project::new().env("PICKRATE_LOCAL_BASE_URL", &address);
     project.write("suite.yaml", suite);
     assert_no_canary(&project, &project.quick("run").exits(3).says("api_key=[redacted]"));

@@ -6,7 +6,7 @@ use pickrate_core::text::brief;
 use pickrate_core::trail::ToolUse;
 
 use super::Tags;
-use super::rates::agent_cell;
+use super::rates::{agent_cell, variant_cell};
 use crate::Report;
 use crate::document::{Block, Row, Table};
 
@@ -19,10 +19,6 @@ fn rows(results: &Results, tags: Tags) -> impl Iterator<Item = &FunnelRow> {
 fn names(results: &Results, row: &FunnelRow) -> Vec<String> {
     let group = row.tag.clone().unwrap_or_else(|| row.class.to_string());
     vec![agent_cell(results, &row.agent), group, variant_cell(results, &row.variant)]
-}
-
-fn variant_cell(results: &Results, variant: &str) -> String {
-    if results.changes.is_empty() { String::new() } else { variant.to_owned() }
 }
 
 pub(super) fn steps(results: &Results, tags: Tags) -> Option<Block> {

@@ -5,6 +5,7 @@ use pickrate_core::results::Results;
 use pickrate_core::stats::GateStatus;
 
 use super::rates::agent_cell;
+use super::rates::variant_cell;
 use crate::document::{Block, Table};
 use crate::figures::{fraction, percent, points, points_span};
 
@@ -12,8 +13,7 @@ pub(super) fn section(results: &Results) -> Vec<Block> {
     let Some(gate) = &results.gate else { return Vec::new() };
     let mut blocks =
         vec![Block::Heading(format!("Gate: {}", gate.status.name())), Block::Text(meaning(gate))];
-    let variant =
-        |name: &String| if results.changes.is_empty() { String::new() } else { name.clone() };
+    let variant = |name: &String| variant_cell(results, name);
 
     let headings = [
         "agent",

@@ -29,7 +29,7 @@ pub fn summary(report: Report<'_>) -> Document {
     let results = report.results;
     let mut blocks = vec![overview(results)];
     blocks.extend(rates::tables(report, Tags::Headline));
-    blocks.extend(funnel::steps(results, Tags::Headline));
+    blocks.extend(funnel::steps(results, Tags::All));
     blocks.extend(funnel::causes(results, Tags::Headline));
     blocks.extend(funnel::picks_if_measured(report));
     blocks.extend(rates::effort(results));
@@ -66,7 +66,7 @@ pub(crate) fn pull_request(report: Report<'_>) -> Document {
         false => blocks.extend(folded("Rates", rates)),
     }
     blocks.extend(funnel::picks_if_measured(report));
-    let why = [funnel::steps(results, Tags::All), funnel::causes(results, Tags::Headline)];
+    let why = [funnel::steps(results, Tags::All), funnel::causes(results, Tags::All)];
     blocks.extend(folded("The funnel, and why runs missed", why.into_iter().flatten().collect()));
     let habits = [funnel::queries(results, 5), funnel::instead(results, 5)];
     blocks.extend(folded("Searches and rivals", habits.into_iter().flatten().collect()));

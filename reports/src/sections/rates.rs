@@ -87,6 +87,10 @@ pub(super) fn agent_cell(results: &Results, agent: &str) -> String {
     if results.agents.len() > 1 { agent.to_owned() } else { String::new() }
 }
 
+pub(super) fn variant_cell(results: &Results, variant: &str) -> String {
+    if results.changes.is_empty() { String::new() } else { variant.to_owned() }
+}
+
 pub(super) fn effort(results: &Results) -> Option<Block> {
     let headings = [
         "agent",

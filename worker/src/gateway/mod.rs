@@ -11,20 +11,22 @@ pub(crate) use progress::{Progress, Rules, Step};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use async_trait::async_trait;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Path, Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use pickrate_core::catalog::Server;
+use pickrate_core::catalog::{Server, Tool};
 use pickrate_core::harness::{Dialect, LISTED};
 use pickrate_core::limits;
 use pickrate_core::model::Api;
-use pickrate_core::transcript::{Lane, ToolRef};
+use pickrate_core::transcript::{Fault, Lane, ToolRef};
 use pickrate_core::wire::Endpoint;
-use pickrate_stubs::mcp::{Event, Stub};
+use pickrate_stubs::mcp::{Event, Outcome, Responder, Stub};
 use pickrate_stubs::replying::Replying;
+use serde_json::Value;
 use tokio::sync::{Notify, Semaphore, SetOnce};
 
 use crate::bounded::{self, BodyError};
@@ -95,19 +97,31 @@ impl Drop for InFlight<'_> {
     }
 }
 
-/// Counts the harness as waiting on a stub for as long as it lives.
-struct Serving<'a>(&'a Gateway);
+/// Counts the harness as waiting on a stub for as long as it lives, and notes each call as it arrives.
+struct Serving<'a> {
+    gateway: &'a Gateway,
+    server: usize,
+}
 
 impl<'a> Serving<'a> {
-    fn new(gateway: &'a Gateway) -> Self {
+    fn new(gateway: &'a Gateway, server: usize) -> Self {
         lock(&gateway.progress).serving += 1;
-        Self(gateway)
+        Self { gateway, server }
+    }
+}
+
+#[async_trait]
+impl Responder for Serving<'_> {
+    async fn call(&self, tool: &Tool, arguments: &Value) -> Result<Option<Outcome>, Fault> {
+        let Gateway { servers, responders, progress, .. } = self.gateway;
+        lock(progress).reached(&ToolRef::mcp(&servers[self.server].name, tool.name()), arguments);
+        responders[self.server].call(tool, arguments).await
     }
 }
 
 impl Drop for Serving<'_> {
     fn drop(&mut self) {
-        lock(&self.0.progress).serving -= 1;
+        self.gateway.update(|progress| progress.serving -= 1);
     }
 }
 
@@ -240,11 +254,8 @@ async fn stub(
         gateway.update(Progress::call_too_large);
         return StatusCode::PAYLOAD_TOO_LARGE.into_response();
     };
-    let serving = Serving::new(&gateway);
-    let answer = Stub { server, seed: gateway.seed, responder: Some(&gateway.responders[place]) }
-        .answer(&body)
-        .await;
-    drop(serving);
+    let serving = Serving::new(&gateway, place);
+    let answer = Stub { server, seed: gateway.seed, responder: Some(&serving) }.answer(&body).await;
     for event in answer.events {
         gateway.update(|progress| match event {
             Event::Listed => {
@@ -258,6 +269,7 @@ async fn stub(
             }
         });
     }
+    drop(serving);
     match answer.body {
         None => StatusCode::ACCEPTED.into_response(),
         Some(body) if answer.bad_request => {

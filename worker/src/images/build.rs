@@ -157,7 +157,6 @@ fn explain(error: &Error) -> String {
 pub struct Listed {
     pub id: String,
     pub tag: String,
-    pub bytes: u64,
 }
 
 impl Engine {
@@ -182,7 +181,7 @@ impl Engine {
                 .repo_tags
                 .into_iter()
                 .find(|tag| tag.starts_with(&format!("{repository}/")))?;
-            Some(Listed { id: image.id, tag, bytes: image.size as u64 })
+            Some(Listed { id: image.id, tag })
         };
         Ok(images.into_iter().filter_map(ours).collect())
     }

@@ -11,19 +11,17 @@ use pickrate_core::limits;
 use rustix::process::{
     Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, kill_process_group,
 };
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::workspace;
+use crate::tail::Tail;
 use crate::tunnel::Exit;
-
-/// How much of the end of the harness's output is kept.
-const TAIL_BYTES: usize = 2_000;
 
 pub(super) struct Child {
     pid: Pid,
-    output: pipe::Receiver,
+    output: Tail,
     exits: tokio::signal::unix::Signal,
 }
 
@@ -50,26 +48,17 @@ impl Child {
         drop(fs::write(format!("/proc/{}/oom_score_adj", child.id()), "1000"));
         let stdin = launch.stdin.clone();
         tokio::spawn(async move { to_child.write_all(stdin.as_bytes()).await });
-        Ok(Self {
-            pid: Pid::from_child(&child),
-            output: pipe::Receiver::from_owned_fd(from_child.into())?,
-            exits,
-        })
+        Ok(Self { pid: Pid::from_child(&child), output: Tail::of(from_child)?, exits })
     }
 
     /// Waits for it to end, and kills it if `stop` comes first or it prints too much.
     pub(super) async fn wait(mut self, stop: impl Future) -> io::Result<Exit> {
         let (mut stop, mut stopped, mut open) = (std::pin::pin!(stop), false, true);
-        let (mut buffer, mut tail, mut printed) = (vec![0; 64 * 1024], Vec::new(), 0);
-        let mut keep = |bytes: &[u8]| {
-            tail.extend_from_slice(bytes);
-            tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
-        };
+        let mut printed = 0;
         let status = loop {
             tokio::select! {
-                read = self.output.read(&mut buffer), if open => {
+                read = self.output.read(), if open => {
                     let read = read?;
-                    keep(&buffer[..read]);
                     printed += read;
                     open = read > 0 && printed <= limits::HARNESS_OUTPUT_BYTES;
                 }
@@ -80,16 +69,12 @@ impl Child {
                 let _ = kill_process_group(self.pid, Signal::KILL);
             }
         };
-        // Its last words may still be in the pipe, which its own children can hold open.
-        let mut rest = fs::File::from(self.output.into_nonblocking_fd()?);
-        let read = io::Read::read(&mut rest, &mut buffer).unwrap_or(0);
-        keep(&buffer[..read]);
         Ok(Exit {
             how: match status.terminating_signal() {
                 Some(signal) => format!("was killed by signal {signal}"),
                 None => format!("exited with status {}", status.exit_status().unwrap_or_default()),
             },
-            output: String::from_utf8_lossy(&tail).into_owned(),
+            output: self.output.finish()?.0,
             flooded: printed > limits::HARNESS_OUTPUT_BYTES,
             out_of_memory: cgroup_counted(
                 "oom_kill",

@@ -1,11 +1,12 @@
-//! Which key goes to which address, and keeping keys out of everything else.
+//! Which key goes to which address.
 
-use bytes::Bytes;
 use hyper::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use pickrate_core::model::{Api, Provider};
 use pickrate_core::wire::Endpoint;
 use secrecy::{ExposeSecret, SecretString};
 use url::{Host, Url};
+
+use crate::setting;
 
 #[derive(Debug, thiserror::Error)]
 pub enum AccessError {
@@ -112,94 +113,11 @@ impl Access {
     }
 }
 
-fn setting(variable: &str) -> Option<String> {
-    std::env::var(variable)
-        .ok()
-        .map(|value| value.trim().to_owned())
-        .filter(|value| !value.is_empty())
-}
-
 fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
-    }
-}
-
-/// Shorter values are placeholders such as `dummy`, and taking those out would garble ordinary text.
-const SHORTEST_SECRET: usize = 8;
-
-/// Every key that pickrate could be using, in each spelling in which a provider might echo it.
-#[derive(Clone)]
-pub struct Secrets {
-    pattern: Option<regex::bytes::Regex>,
-}
-
-impl Secrets {
-    pub fn from_env() -> Self {
-        Self::with(Vec::new())
-    }
-
-    /// With `values`, such as a live server's credentials.
-    pub fn with(mut values: Vec<String>) -> Self {
-        let ours = |name: &String, suffix| name.starts_with("PICKRATE_") && name.ends_with(suffix);
-        let names = || std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-        let built_in = Provider::built_in().map(|provider| provider.key_variable());
-        let variables: Vec<String> =
-            built_in.chain(names().filter(|name| ours(name, "_API_KEY"))).collect();
-        values.extend(variables.iter().filter_map(|name| setting(name)));
-        for url in names()
-            .filter(|name| ours(name, "_BASE_URL"))
-            .filter_map(|name| Url::parse(&setting(&name)?).ok())
-        {
-            values.extend(url.password().map(str::to_owned));
-            values.extend(Some(url.username().to_owned()).filter(|_| url.password().is_none()));
-            if !url.username().is_empty() {
-                let basic = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-                values.push(base64::Engine::encode(&base64::prelude::BASE64_STANDARD, basic));
-            }
-            let is_secret = |name: &str| {
-                ["key", "token", "secret", "sig", "auth", "code"]
-                    .iter()
-                    .any(|word| name.contains(word))
-            };
-            values.extend(
-                url.query_pairs()
-                    .filter(|(name, _)| is_secret(&name.to_lowercase()))
-                    .map(|(_, value)| value.into()),
-            );
-        }
-        let spellings = |value: &String| {
-            [
-                value.clone(),
-                value.replace('/', "\\/"),
-                url::form_urlencoded::byte_serialize(value.as_bytes()).collect(),
-            ]
-        };
-        let mut spelt: Vec<String> = values
-            .iter()
-            .filter(|value| value.len() >= SHORTEST_SECRET)
-            .flat_map(spellings)
-            .collect();
-        spelt.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        let pattern = spelt.iter().map(|value| regex::escape(value)).collect::<Vec<_>>().join("|");
-        Self { pattern: regex::bytes::Regex::new(&pattern).ok().filter(|_| !spelt.is_empty()) }
-    }
-
-    pub fn are_in(&self, bytes: &[u8]) -> bool {
-        self.pattern.as_ref().is_some_and(|pattern| pattern.is_match(bytes))
-    }
-
-    pub fn scrub(&self, bytes: Bytes) -> Bytes {
-        match self.pattern.as_ref().filter(|_| self.are_in(&bytes)) {
-            Some(pattern) => pattern.replace_all(&bytes, b"[redacted]").into_owned().into(),
-            None => bytes,
-        }
-    }
-
-    pub fn scrub_text(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.scrub(text.to_owned().into())).into_owned()
     }
 }

@@ -12,9 +12,9 @@ use pickrate_core::wire::{Failure, FailureKind, Reply, ReplyError};
 use tokio::sync::{Semaphore, SetOnce};
 use tokio::time::{Instant, sleep};
 
-use super::access::{Access, AccessError, Secrets};
+use super::access::{Access, AccessError};
 use super::throttle::Throttle;
-use super::{Answerer, Delays, Halt, Meter, Outgoing, Paused, Raw, SendError, Upstream};
+use super::{Answerer, Delays, Halt, Meter, Outgoing, Paused, Raw, Secrets, SendError, Upstream};
 use crate::bounded::{self, BodyError};
 use crate::{Timing, causes};
 

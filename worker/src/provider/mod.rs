@@ -4,10 +4,12 @@
 
 mod access;
 mod hosted;
+mod secrets;
 mod throttle;
 
-pub use access::{AccessError, Secrets};
+pub use access::AccessError;
 pub use hosted::Providers;
+pub use secrets::Secrets;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -101,6 +103,7 @@ pub struct Outgoing<'a> {
     pub dialect: &'a Dialect,
     pub seed: u64,
     /// A bad key, an unknown model or spent credit halts the job, and is not just handed back.
+    /// Scripted models take it to mean the main loop.
     pub essential: bool,
 }
 

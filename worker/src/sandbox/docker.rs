@@ -46,7 +46,8 @@ pub(super) async fn start(
         }
     };
     let complaints = Complaints::default();
-    let instance = Instance { handle: Handle::Container(engine, id), complaints: complaints.clone() };
+    let instance =
+        Instance { handle: Handle::Container(engine, id), complaints: complaints.clone() };
     let output = attached.output.filter_map(move |frame| {
         std::future::ready(match frame {
             Ok(LogOutput::StdErr { message }) => {

@@ -77,7 +77,12 @@ impl Engine {
         if engine != ours {
             return Err(EngineError::Platform { engine, ours });
         }
-        Ok(Self { docker, background: TaskTracker::new(), host, version: version.version.unwrap_or_default() })
+        Ok(Self {
+            docker,
+            background: TaskTracker::new(),
+            host,
+            version: version.version.unwrap_or_default(),
+        })
     }
 
     pub fn describe(&self) -> String {

@@ -1,5 +1,5 @@
 //! Where a run happens. A sandbox starts an image, gives a stream to its relay, and destroys it;
-//! nothing above this module knows which kind it has.
+//! an attempt does not know which kind it has.
 
 mod docker;
 mod engine;
@@ -188,7 +188,9 @@ impl Sandbox {
     pub(crate) async fn start(&self, request: &Request<'_>) -> Result<(Stream, Instance), Fault> {
         let complaints = Complaints::default();
         let (stream, handle) = match self {
-            Self::Docker(engine) => return docker::start(engine.clone(), docker::config(request)).await,
+            Self::Docker(engine) => {
+                return docker::start(engine.clone(), docker::config(request)).await;
+            }
             Self::Kubernetes(cluster) => {
                 let (stream, pod) = kubernetes::start(cluster, request, complaints.clone()).await?;
                 (stream, Handle::Pod(pod.into()))

@@ -1,15 +1,17 @@
-//! What has happened in a run so far, and from that, how it ends. Every ending is decided here.
+//! What has happened in a run so far, and from that, how it ends. Every ending is decided in this module.
+
+mod ending;
+
+pub(crate) use ending::Step;
 
 use std::time::Duration;
 
 use pickrate_core::harness::Discovery;
+use pickrate_core::limits;
 use pickrate_core::suite::Stop;
-use pickrate_core::transcript::{
-    Cap, Ending, Fault, FaultKind, Lane, Recorder, ToolRef, Transcript,
-};
+use pickrate_core::transcript::{Cap, Ending, Fault, FaultKind, Lane, Recorder, ToolRef};
 use pickrate_core::wire::{Failure, FailureKind, Reply, Request};
 use pickrate_core::workspace::Findings;
-use pickrate_core::{limits, text};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -17,9 +19,6 @@ use super::clock::Clock;
 use crate::Timing;
 use crate::provider::{Halt, SendError};
 use crate::tunnel::Exit;
-
-/// A harness that has nothing of its own to do, and is silent for this long or for half the time limit, has hung.
-const HANG: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
@@ -31,12 +30,6 @@ pub(crate) struct Rules {
     /// `None` in the set-up check, which is there to find out.
     pub discovery: Option<Discovery>,
     pub timing: Timing,
-}
-
-pub(crate) enum Step {
-    Ended,
-    /// Look again after this long, or when something changes.
-    Wait(Duration),
 }
 
 /// The last that the main loop heard from the model.
@@ -62,6 +55,8 @@ pub(crate) struct Progress {
     requests: u32,
     in_flight: Vec<Lane>,
     heard: Heard,
+    /// Why a sub-agent's last request was not answered.
+    subtask_refusal: Option<Failure>,
     began: Instant,
     last_activity: Instant,
     cuts: Vec<String>,
@@ -84,6 +79,7 @@ impl Progress {
             requests: 0,
             in_flight: Vec::new(),
             heard: Heard::Nothing,
+            subtask_refusal: None,
             began: Instant::now(),
             last_activity: Instant::now(),
             cuts: Vec::new(),
@@ -97,6 +93,12 @@ impl Progress {
     pub(super) fn listed(&mut self, server: &str) -> bool {
         self.unlisted.retain(|name| name != server);
         self.unlisted.is_empty()
+    }
+
+    pub(super) fn reached(&mut self, tool: &ToolRef, arguments: &Value) {
+        if self.end.is_none() {
+            self.recorder.stub_reached(tool, arguments);
+        }
     }
 
     pub(super) fn called(
@@ -192,6 +194,7 @@ impl Progress {
             return;
         }
         self.recorder.reply(lane, reply, cost_usd);
+        self.subtask_refusal.take_if(|_| lane == Lane::Subtask);
         if lane == Lane::Main {
             self.turns += 1;
             self.heard = match (reply.is_final(), reply.truncated) {
@@ -206,11 +209,16 @@ impl Progress {
 
     /// The harness is told, since it may recover as it would for its users: by compacting, say.
     pub(super) fn refused(&mut self, lane: Lane, failure: Failure) {
+        if self.end.is_some() {
+            return;
+        }
         let compaction_failed = lane == Lane::Side
             && failure.kind == FailureKind::ContextFull
             && self.heard == Heard::Calls;
         if lane == Lane::Main || compaction_failed {
             self.heard = Heard::Refusal(failure);
+        } else if lane == Lane::Subtask && failure.kind != FailureKind::ContextFull {
+            self.subtask_refusal = Some(failure);
         }
     }
 
@@ -234,122 +242,6 @@ impl Progress {
             "a message to a stub was over the limit of {} MiB",
             limits::MCP_MESSAGE_BYTES >> 20
         ));
-    }
-
-    pub(crate) fn exited(&mut self, exit: Exit) {
-        if exit.flooded {
-            self.cut(format!(
-                "the harness's output was over the limit of {} MiB",
-                limits::HARNESS_OUTPUT_BYTES >> 20
-            ));
-        }
-        let crash = FaultKind::Crash
-            .because(format!("the harness {} before its final reply", text::brief(&exit.how, 300)));
-        let used_up = used_up(&exit);
-        self.exit = Some(exit);
-        match used_up {
-            _ if self.is_settled() => self.settle(),
-            Some(cap) => self.cap(cap),
-            None if matches!(self.heard, Heard::Refusal(_)) => self.settle(),
-            None => self.fail(crash),
-        }
-    }
-
-    /// The sandbox is gone. A final reply that was already given still stands.
-    pub(crate) fn disconnected(&mut self, fault: Fault) {
-        if self.is_settled() { self.settle() } else { self.fail(fault) }
-    }
-
-    /// Ends the run if it has been quiet or out of time.
-    pub(crate) fn step(&mut self) -> Step {
-        let Rules { timeout, timing, .. } = self.rules;
-        let silence = self.last_activity.elapsed();
-        let (time_left, quiet_left) = match self.clock.has_started() {
-            _ if self.clock.is_paused() => (timeout, None),
-            false => (timing.startup.saturating_sub(self.began.elapsed()), None),
-            true => {
-                let quiet = (self.is_settled() && self.in_flight.is_empty())
-                    .then(|| timing.quiet.saturating_sub(silence));
-                (timeout.saturating_sub(self.clock.elapsed()), quiet)
-            }
-        };
-        if quiet_left == Some(Duration::ZERO) {
-            self.settle();
-        } else if time_left.is_zero() {
-            self.time_out(silence);
-        }
-        if self.end.is_some() {
-            Step::Ended
-        } else {
-            Step::Wait(quiet_left.unwrap_or(time_left).min(time_left))
-        }
-    }
-
-    fn time_out(&mut self, silence: Duration) {
-        let Rules { timeout, timing, .. } = self.rules;
-        let spell = humantime::format_duration;
-        if !self.clock.has_started() {
-            self.fail(FaultKind::Hang.because(format!(
-                "the harness asked the model nothing within {}",
-                spell(timing.startup)
-            )));
-        } else if !self.in_flight.is_empty() {
-            let cause = format!(
-                "the time limit of {} passed while waiting on the provider",
-                spell(timeout)
-            );
-            self.fail(FaultKind::Provider.because(cause));
-        } else if self.heard != Heard::Calls {
-            self.settle();
-        } else if self.serving == 0
-            && !self.recorder.awaits_builtin_tool()
-            && silence >= HANG.min(timeout / 2)
-        {
-            self.fail(
-                FaultKind::Hang
-                    .because(format!("the harness went silent after turn {}", self.turns)),
-            );
-        } else {
-            self.cap(Cap::Time);
-        }
-    }
-
-    /// Whether the model has had its last word, unless the harness asks again.
-    fn is_settled(&self) -> bool {
-        matches!(self.heard, Heard::Final | Heard::Truncated)
-            && !self.in_flight.contains(&Lane::Main)
-    }
-
-    /// Ends the run on what was last heard.
-    fn settle(&mut self) {
-        match &self.heard {
-            Heard::Final => self.finish(Ok(Ending::Finished)),
-            Heard::Truncated => self.cap(Cap::Output),
-            Heard::Refusal(failure)
-                if failure.kind == FailureKind::ContextFull && self.turns > 0 =>
-            {
-                self.cap(Cap::Context)
-            }
-            Heard::Refusal(failure) => self.fail(
-                FaultKind::Provider.because(format!("the request was refused with {failure}")),
-            ),
-            Heard::Nothing | Heard::Calls => {
-                self.fail(FaultKind::Hang.because("the harness stopped asking the model"))
-            }
-        }
-    }
-
-    /// With no answered turn the agent has used up nothing, so the set-up is at fault and not the wording.
-    fn cap(&mut self, cap: Cap) {
-        match self.turns {
-            0 => {
-                self.fail(FaultKind::Crash.because(format!(
-                    "the harness ran out of {} before its first turn",
-                    cap.name()
-                )))
-            }
-            _ => self.finish(Ok(Ending::Capped { cap })),
-        }
     }
 
     /// A direct call shows in the reply, and one from a script by the next request.
@@ -381,6 +273,10 @@ impl Progress {
         }
     }
 
+    pub(crate) fn has_asked(&self) -> bool {
+        self.requests > 0
+    }
+
     pub(crate) fn has_failed(&self) -> bool {
         matches!(self.end, Some(Err(_) | Ok(Ending::Error(_))))
     }
@@ -392,43 +288,4 @@ impl Progress {
     pub(crate) fn exit(&self) -> Option<&Exit> {
         self.exit.as_ref()
     }
-
-    pub(crate) fn transcript(&self) -> Result<Transcript, Halt> {
-        let unended = || Ok(Ending::Error(FaultKind::Tunnel.because("the run was abandoned")));
-        let ending = match (self.end.clone().unwrap_or_else(unended)?, &self.exit) {
-            // A harness that is starved of memory or processes often stalls, and is then killed by the clock.
-            (Ending::Capped { cap: Cap::Time }, Some(exit)) => {
-                Ending::Capped { cap: used_up(exit).unwrap_or(Cap::Time) }
-            }
-            (
-                Ending::Error(Fault { kind: kind @ (FaultKind::Crash | FaultKind::Hang), detail }),
-                Some(exit),
-            ) if !exit.output.trim().is_empty() => Ending::Error(
-                kind.because(format!("{detail}. Its output ended: {}", exit.output.trim())),
-            ),
-            (ending, _) => ending,
-        };
-        // A file that was never looked at is missing data, and not a missing file.
-        let ending = match (ending, &self.findings) {
-            (error @ Ending::Error(_), _) => error,
-            (_, Some(Err(cause))) => Ending::Error(FaultKind::Setup.because(cause)),
-            (_, None) if self.rules.inspects => Ending::Error(
-                FaultKind::Tunnel.because("the sandbox was lost before its workspace was checked"),
-            ),
-            (ending, _) => ending,
-        };
-        let mut transcript = self.recorder.transcript(ending, self.seconds);
-        transcript.workspace = self.findings.clone().and_then(Result::ok).unwrap_or_default();
-        transcript.cuts.extend(self.cuts.clone());
-        Ok(transcript)
-    }
-}
-
-fn used_up(exit: &Exit) -> Option<Cap> {
-    let caps = [
-        (exit.flooded, Cap::Output),
-        (exit.out_of_memory, Cap::Memory),
-        (exit.out_of_processes, Cap::Processes),
-    ];
-    caps.into_iter().find(|(hit, _)| *hit).map(|(_, cap)| cap)
 }

@@ -1,0 +1,72 @@
+//! Checks what no single key decides: the size of the job, and that each agent can run each variant.
+
+use std::collections::HashMap;
+
+use super::names::check_name;
+use super::{Agent, Suite, Variant, agents};
+use crate::harness::{Launch, Package, Places};
+use crate::limits;
+use crate::workspace::Inspection;
+
+impl Suite {
+    pub fn validate(&self) -> Result<(), String> {
+        if self.planned_runs() > limits::RUNS_A_JOB {
+            let (runs, limit) = (self.planned_runs(), limits::RUNS_A_JOB);
+            return Err(format!(
+                "this makes {runs} runs, and the limit for a job is {limit}; lower `repeats`"
+            ));
+        }
+        for prompt in &self.prompts {
+            let Inspection { files, commands } = self.inspection(prompt);
+            if files.len() + commands.len() > limits::INSPECTIONS {
+                return Err(format!(
+                    "the checks on prompt `{}` look at over {} files and commands, which is the limit",
+                    prompt.id,
+                    limits::INSPECTIONS
+                ));
+            }
+            for agent in &self.agents {
+                let fits = agent.harness.manifest.check_prompt(&prompt.text);
+                fits.map_err(|message| format!("prompt `{}`: {message}", prompt.id))?;
+            }
+        }
+        self.arms().try_for_each(|(agent, variant)| {
+            let (agent, variant) = (&self.agents[agent], &self.variants[variant]);
+            self.check_arm(agent, variant).map_err(|message| {
+                format!("agent `{}` with variant `{}`: {message}", agent.name, variant.name)
+            })
+        })
+    }
+
+    fn check_arm(&self, agent: &Agent, variant: &Variant) -> Result<(), String> {
+        let manifest = &agent.harness.manifest;
+        agents::check_discovery(manifest, &variant.setup)?;
+        check_name("harness", &manifest.name, "-_")?;
+        agent.harness.package(std::env::consts::ARCH).iter().try_for_each(check_package)?;
+        let names: Vec<&str> = self.servers(variant).map(|server| server.name.as_str()).collect();
+        let mut seen = HashMap::new();
+        for name in &names {
+            let on_the_wire = manifest.dialect.names.wire_name(name, "").flat();
+            if let Some(other) = seen.insert(on_the_wire, name) {
+                return Err(format!(
+                    "the servers `{other}` and `{name}` get the same name; rename one"
+                ));
+            }
+        }
+        let places = Places {
+            gateway: String::new(),
+            home: String::new(),
+            harness: String::new(),
+            pickrate: Vec::new(),
+        };
+        Launch::new(agent, &variant.setup, &names, &places, ("", 0)).map(drop)
+    }
+}
+
+/// Its name and release become arguments of pip and npm, which would also take an option, a path or an address.
+fn check_package(package: &Package) -> Result<(), String> {
+    let scoped = package.name.strip_prefix('@').and_then(|name| name.split_once('/'));
+    let words = scoped.map_or(vec![package.name.as_str()], |(scope, name)| vec![scope, name]);
+    words.into_iter().try_for_each(|word| check_name("package", word, "-_."))?;
+    agents::check_version(&package.release)
+}

@@ -1,0 +1,187 @@
+//! From what has happened in a run to how it ends, when no single event has decided that.
+
+use std::time::Duration;
+
+use pickrate_core::transcript::{Cap, Ending, Fault, FaultKind, Lane, Transcript};
+use pickrate_core::wire::FailureKind;
+use pickrate_core::{limits, text};
+
+use super::{Heard, Progress, Rules};
+use crate::provider::Halt;
+use crate::tunnel::Exit;
+
+/// A harness that has nothing of its own to do, and is silent for this long or for half the time limit, has hung.
+const HANG: Duration = Duration::from_secs(60);
+
+pub(crate) enum Step {
+    Ended,
+    /// Look again after this long, or when something changes.
+    Wait(Duration),
+}
+
+impl Progress {
+    pub(crate) fn exited(&mut self, exit: Exit) {
+        if exit.flooded {
+            self.cut(format!(
+                "the harness's output was over the limit of {} MiB",
+                limits::HARNESS_OUTPUT_BYTES >> 20
+            ));
+        }
+        let crash = FaultKind::Crash
+            .because(format!("the harness {} before its final reply", text::brief(&exit.how, 300)));
+        let used_up = used_up(&exit);
+        self.exit = Some(exit);
+        match used_up {
+            _ if self.is_settled() => self.settle(),
+            Some(cap) => self.cap(cap),
+            None if matches!(self.heard, Heard::Refusal(_)) => self.settle(),
+            None => self.fail(crash),
+        }
+    }
+
+    /// The sandbox is gone. A final reply that was already given still stands.
+    pub(crate) fn disconnected(&mut self, fault: Fault) {
+        if self.is_settled() { self.settle() } else { self.fail(fault) }
+    }
+
+    /// Ends the run if it has been quiet or out of time.
+    pub(crate) fn step(&mut self) -> Step {
+        let Rules { timeout, timing, .. } = self.rules;
+        let silence = self.last_activity.elapsed();
+        let (time_left, quiet_left) = match self.clock.has_started() {
+            _ if self.clock.is_paused() => (timeout, None),
+            false => (timing.startup.saturating_sub(self.began.elapsed()), None),
+            true => {
+                let quiet =
+                    (self.is_settled() && self.in_flight.is_empty() && !self.has_work_left())
+                        .then(|| timing.quiet.saturating_sub(silence));
+                (timeout.saturating_sub(self.clock.elapsed()), quiet)
+            }
+        };
+        if quiet_left == Some(Duration::ZERO) {
+            self.settle();
+        } else if time_left.is_zero() {
+            self.time_out(silence);
+        }
+        if self.end.is_some() {
+            Step::Ended
+        } else {
+            Step::Wait(quiet_left.unwrap_or(time_left).min(time_left))
+        }
+    }
+
+    fn time_out(&mut self, silence: Duration) {
+        let Rules { timeout, timing, .. } = self.rules;
+        let spell = humantime::format_duration;
+        if !self.clock.has_started() {
+            self.fail(FaultKind::Hang.because(format!(
+                "the harness asked the model nothing within {}",
+                spell(timing.startup)
+            )));
+        } else if !self.in_flight.is_empty() {
+            let cause = format!(
+                "the time limit of {} passed while waiting on the provider",
+                spell(timeout)
+            );
+            self.fail(FaultKind::Provider.because(cause));
+        } else if self.heard != Heard::Calls && !self.has_work_left() {
+            self.settle();
+        } else if !self.has_work_left()
+            && !self.recorder.awaits_builtin_tool()
+            && silence >= HANG.min(timeout / 2)
+        {
+            self.fail(
+                FaultKind::Hang
+                    .because(format!("the harness went silent after turn {}", self.turns)),
+            );
+        } else {
+            self.cap(Cap::Time);
+        }
+    }
+
+    /// Whether the model has had its last word, unless the harness asks again.
+    fn is_settled(&self) -> bool {
+        matches!(self.heard, Heard::Final | Heard::Truncated)
+            && !self.in_flight.contains(&Lane::Main)
+    }
+
+    /// A sub-agent in the background can be at work after the main loop's last word.
+    fn has_work_left(&self) -> bool {
+        self.serving > 0 || self.recorder.awaits_subtask()
+    }
+
+    /// Ends the run on what was last heard.
+    fn settle(&mut self) {
+        match &self.heard {
+            Heard::Final => self.finish(Ok(Ending::Finished)),
+            Heard::Truncated => self.cap(Cap::Output),
+            Heard::Refusal(failure)
+                if failure.kind == FailureKind::ContextFull && self.turns > 0 =>
+            {
+                self.cap(Cap::Context)
+            }
+            Heard::Refusal(failure) => self.fail(
+                FaultKind::Provider.because(format!("the request was refused with {failure}")),
+            ),
+            Heard::Nothing | Heard::Calls => {
+                self.fail(FaultKind::Hang.because("the harness stopped asking the model"))
+            }
+        }
+    }
+
+    /// With no answered turn the agent has used up nothing, so the set-up is at fault and not the wording.
+    pub(super) fn cap(&mut self, cap: Cap) {
+        match self.turns {
+            0 => {
+                self.fail(FaultKind::Crash.because(format!(
+                    "the harness ran out of {} before its first turn",
+                    cap.name()
+                )))
+            }
+            _ => self.finish(Ok(Ending::Capped { cap })),
+        }
+    }
+
+    pub(crate) fn transcript(&self) -> Result<Transcript, Halt> {
+        let unended = || Ok(Ending::Error(FaultKind::Tunnel.because("the run was abandoned")));
+        let ending = match (self.end.clone().unwrap_or_else(unended)?, &self.exit) {
+            // A harness that is starved of memory or processes often stalls, and is then killed by the clock.
+            (Ending::Capped { cap: Cap::Time }, Some(exit)) => {
+                Ending::Capped { cap: used_up(exit).unwrap_or(Cap::Time) }
+            }
+            (
+                Ending::Error(Fault { kind: kind @ (FaultKind::Crash | FaultKind::Hang), detail }),
+                Some(exit),
+            ) if !exit.output.trim().is_empty() => Ending::Error(
+                kind.because(format!("{detail}. Its output ended: {}", exit.output.trim())),
+            ),
+            (ending, _) => ending,
+        };
+        // A file that was never looked at is missing data, and so is what a sub-agent was kept from doing.
+        let ending = match (ending, &self.findings) {
+            (error @ Ending::Error(_), _) => error,
+            _ if let Some(failure) = &self.subtask_refusal => Ending::Error(
+                FaultKind::Provider
+                    .because(format!("a sub-agent's request was refused with {failure}")),
+            ),
+            (_, Some(Err(cause))) => Ending::Error(FaultKind::Setup.because(cause)),
+            (_, None) if self.rules.inspects => Ending::Error(
+                FaultKind::Tunnel.because("the sandbox was lost before its workspace was checked"),
+            ),
+            (ending, _) => ending,
+        };
+        let mut transcript = self.recorder.transcript(ending, self.seconds);
+        transcript.workspace = self.findings.clone().and_then(Result::ok).unwrap_or_default();
+        transcript.cuts.extend(self.cuts.clone());
+        Ok(transcript)
+    }
+}
+
+fn used_up(exit: &Exit) -> Option<Cap> {
+    let caps = [
+        (exit.flooded, Cap::Output),
+        (exit.out_of_memory, Cap::Memory),
+        (exit.out_of_processes, Cap::Processes),
+    ];
+    caps.into_iter().find(|(hit, _)| *hit).map(|(_, cap)| cap)
+}
