@@ -29,6 +29,10 @@ pub(crate) enum Need {
 
 /// Whether the calling test must return at once.
 pub(crate) fn lacks(needs: &[Need]) -> bool {
+    if env::var_os("PICKRATE_TEST_QUICK").is_some() {
+        skip("not quick");
+        return true;
+    }
     let has = |need: &&Need| match need {
         Need::Docker => super::engine::docker(&["version"]).is_some(),
         Need::Cluster => super::cluster::can_be_started(),
