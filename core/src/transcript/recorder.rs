@@ -183,11 +183,13 @@ impl Recorder {
         if let Some((place, _)) = alike.or_else(|| waiting().next()) {
             self.arrived.remove(place);
         }
+        // Where the wire showed the call, its arguments have been kept and counted already.
+        let clipped = self.allowance.clone().arguments(arguments);
         let answered = Call {
             result: Some(self.allowance.value(result)),
             result_bytes: Some(result.to_string().len()),
             failed,
-            ..Call::attempt(bounded(tool.clone()), self.allowance.arguments(arguments))
+            ..Call::attempt(bounded(tool.clone()), clipped)
         };
         let mut attempts: Vec<((usize, usize), &mut Call)> = Vec::new();
         for (number, turn) in self.turns.iter_mut().enumerate() {
@@ -209,7 +211,8 @@ impl Recorder {
             && let Some(turn) = self.turns.iter_mut().rfind(|turn| turn.lane != Lane::Side)
         {
             self.actions += 1;
-            turn.actions.push(Action::Call(answered));
+            let arguments = self.allowance.arguments(arguments);
+            turn.actions.push(Action::Call(Call { arguments, ..answered }));
         }
     }
 

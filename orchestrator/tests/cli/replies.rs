@@ -271,7 +271,7 @@ fn a_result_that_a_real_harness_cuts_is_reported_beside_its_size_on_the_wire() {
 fn one_long_argument_does_not_hide_the_others_from_a_check() {
     let mock = obedient();
     let calls = json!([["invoice_send", {"id": "7", "body": "word ".repeat(20_000)}]]);
-    let sent = prompt("sent", calls, "{called: {tool: invoice_send, with: {id: '7'}}}");
+    let sent = prompt("sent", calls, "{called: invoice_send, with: {id: '7'}}");
     let project = Project::on(&mock, &format!("prompts:\n  direct:\n{sent}"));
     assert_eq!(project.quick("run").ok().count(json!({"metric": "correct"})), (1, 1));
     assert!(
