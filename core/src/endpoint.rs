@@ -173,20 +173,17 @@ impl Endpoint {
     }
 }
 
-pub fn secrets_in_address(word: &str) -> Vec<String> {
+fn secrets_in_address(word: &str) -> Vec<String> {
     let Ok(url) = url::Url::parse(word) else { return Vec::new() };
-    let user = url.password().unwrap_or(url.username()).to_owned();
-    let is_secret = |name: &str| {
-        let parts = ["key", "token", "secret", "sig", "auth", "code"];
-        names_a_secret(name) || parts.iter().any(|part| name.to_lowercase().contains(part))
-    };
-    let query =
-        url.query_pairs().filter(|(name, _)| is_secret(name)).map(|(_, value)| value.into_owned());
     // Some hosts put the key in the path, where it is the one long word with digits in it.
     let is_key = |part: &&str| part.len() >= 20 && part.contains(|c: char| c.is_ascii_digit());
-    [user]
-        .into_iter()
-        .chain(query)
-        .chain(url.path_segments().into_iter().flatten().filter(is_key).map(str::to_owned))
-        .collect()
+    let in_path = url.path_segments().into_iter().flatten().filter(is_key).map(str::to_owned);
+    credentials(&url, names_a_secret).chain(in_path).collect()
+}
+
+/// The password, or else the user, and the values of the query's fields that `is_secret` names.
+pub fn credentials(url: &url::Url, is_secret: fn(&str) -> bool) -> impl Iterator<Item = String> {
+    let query = url.query_pairs().filter(move |(name, _)| is_secret(name));
+    let user = url.password().unwrap_or(url.username()).to_owned();
+    [user].into_iter().chain(query.map(|(_, value)| value.into_owned()))
 }

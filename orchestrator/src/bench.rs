@@ -44,7 +44,7 @@ impl Replay<'_> {
 
     async fn replay(&self) -> Result<Replayed> {
         let source = Store::open(&Location::parse(self.from)?).await?;
-        let stored = source.load(&source.find_job(None, None).await?).await?;
+        let stored = source.load(&source.latest_job(None, None).await?).await?;
         let mut transcripts = std::collections::HashMap::new();
         for record in stored.runs.iter().filter(|record| record.run.repeat == 1) {
             let transcript =

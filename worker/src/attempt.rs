@@ -151,6 +151,7 @@ impl Attempt<'_> {
     async fn start(&self, request: &Request<'_>) -> Result<(Stream, Instance), Fault> {
         match OptionFuture::from(self.spares.map(|spares| spares.take(request))).await.flatten() {
             Some(spare) => Ok(spare),
+            None if self.abort.is_cancelled() => Err(FaultKind::Worker.because("it was stopped")),
             None => self.sandbox.start(request).await,
         }
     }

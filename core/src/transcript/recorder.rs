@@ -36,8 +36,8 @@ pub struct Recorder {
     main_is_marked: bool,
     /// By the turn and place of their calls: results whose model has not been shown them yet.
     sent: HashMap<(usize, usize), Sent>,
-    /// Calls that have reached a stub, which has not answered.
-    arrived: Vec<Call>,
+    /// Calls that have reached a stub, which has not answered, each with its turn and its place there.
+    arrived: Vec<((usize, usize), Call)>,
     actions: usize,
     allowance: Allowance,
     cost_usd: Option<f64>,
@@ -170,15 +170,18 @@ impl Recorder {
 
     /// A call that a stub has begun to answer. It counts even if the run ends first.
     pub fn stub_reached(&mut self, tool: &ToolRef, arguments: &Value) {
-        if self.arrived.len() < UNANSWERED && !self.turns.is_empty() {
-            let arguments = self.allowance.clone().arguments(arguments);
-            self.arrived.push(Call::attempt(bounded(tool.clone()), arguments));
+        let turn = self.turns.iter().rposition(|turn| turn.lane != Lane::Side);
+        if let Some(turn) = turn.filter(|_| self.arrived.len() < UNANSWERED) {
+            let call =
+                Call::attempt(bounded(tool.clone()), self.allowance.clone().arguments(arguments));
+            self.arrived.push(((turn, self.turns[turn].actions.len()), call));
         }
     }
 
     /// A call that a stub has answered. One made before any reply is not the model's, and is passed over.
     pub fn stub_call(&mut self, tool: &ToolRef, arguments: &Value, result: &Value, failed: bool) {
-        let waiting = || self.arrived.iter().enumerate().filter(|(_, call)| call.tool == *tool);
+        let arrived = || self.arrived.iter().map(|(_, call)| call).enumerate();
+        let waiting = || arrived().filter(|(_, call)| call.tool == *tool);
         let alike = waiting().find(|(_, call)| call.arguments == *arguments);
         if let Some((place, _)) = alike.or_else(|| waiting().next()) {
             self.arrived.remove(place);
@@ -224,7 +227,7 @@ impl Recorder {
     /// Whether any tool has been called but those that search and that run scripts.
     pub fn has_a_call(&self) -> bool {
         let mut actions = self.turns.iter().flat_map(|turn| &turn.actions);
-        actions.any(
+        !self.arrived.is_empty() || actions.any(
             |action| matches!(action, Action::Call(call) if !self.dialect.is_script(&call.tool)),
         )
     }
@@ -252,13 +255,16 @@ impl Recorder {
     fn turns(&self) -> Vec<Turn> {
         let calls = self.turns.iter().flat_map(|turn| &turn.actions).filter_map(Action::call);
         let mut known: Vec<&Call> = calls.filter(|call| call.result.is_none()).collect();
-        let is_new = |call: &&Call| {
+        let is_new = |(_, call): &&(_, Call)| {
             let same = |other: &&Call| self.index.same_on_the_wire(&other.tool, &call.tool);
             known.iter().position(same).map(|place| known.remove(place)).is_none()
         };
         let mut turns = self.turns.clone();
-        if let Some(turn) = turns.iter_mut().rfind(|turn| turn.lane != Lane::Side) {
-            turn.actions.extend(self.arrived.iter().filter(is_new).cloned().map(Action::Call));
+        // From the last, so that the places of the others still hold.
+        for ((turn, place), call) in
+            Vec::from_iter(self.arrived.iter().filter(is_new)).into_iter().rev()
+        {
+            turns[*turn].actions.insert(*place, Action::Call(call.clone()));
         }
         turns
     }

@@ -31,6 +31,15 @@ pub struct Request {
 }
 
 impl Request {
+    /// A hash of what was said before the first reply, which tells one conversation from another.
+    pub fn opening(&self) -> u64 {
+        let said = self.items.iter().map_while(|item| match item {
+            Item::User(text) => Some(text.as_str()),
+            _ => None,
+        });
+        crate::digest::derive(0, &Vec::from_iter(said))
+    }
+
     pub fn results(&self) -> impl DoubleEndedIterator<Item = &ToolResult> {
         self.items
             .iter()

@@ -123,8 +123,17 @@ impl Context {
             .existing_store()
             .await?
             .ok_or_else(|| crate::store::StoreError::Empty(self.location.to_string()))?;
-        let source = suites::find(Path::new(".")).map(|file| suites::source(&file));
-        Ok((store, store.find_job(wanted, source.as_deref()).await?))
+        if let Some(wanted) = wanted.filter(|wanted| !wanted.is_empty()) {
+            return Ok((store, store.find_job(wanted).await?));
+        }
+        let file = suites::find(Path::new("."));
+        let loaded = file
+            .as_ref()
+            .filter(|_| self.location.is_shared())
+            .and_then(|file| suites::load(file, &Default::default(), Default::default()).ok());
+        let (source, name) =
+            (file.map(|file| suites::source(&file)), loaded.map(|loaded| loaded.suite.name));
+        Ok((store, store.latest_job(source.as_deref(), name.as_deref()).await?))
     }
 
     /// Prints and writes a job's results. With `keep_page`, an HTML report is written even if none was asked for.

@@ -123,15 +123,8 @@ impl Store {
         }
     }
 
-    /// The job whose id starts with `wanted`; or else the latest from `source`, or the latest of all.
-    pub(crate) async fn find_job(
-        &self,
-        wanted: Option<&str>,
-        source: Option<&str>,
-    ) -> Result<JobId> {
-        let Some(wanted) = wanted.filter(|wanted| !wanted.is_empty()) else {
-            return self.latest_job(source.unwrap_or_default()).await;
-        };
+    /// The job whose id starts with `wanted`.
+    pub(crate) async fn find_job(&self, wanted: &str) -> Result<JobId> {
         match self
             .job_ids(sql!(
                 "SELECT id FROM jobs WHERE substr(id, 1, length($1)) = $1 LIMIT 2",
@@ -151,27 +144,34 @@ impl Store {
         }
     }
 
-    /// Two repositories on one server can have a suite at the same path, and neither may get the other's job.
-    async fn latest_job(&self, source: &str) -> Result<JobId> {
+    /// The latest of the suite at `source`, or else of all. On a server, two repositories can have a suite at
+    /// the same path, and neither may get the other's job: so there `name` must fit too, and nothing is guessed.
+    pub(crate) async fn latest_job(
+        &self,
+        source: Option<&str>,
+        name: Option<&str>,
+    ) -> Result<JobId> {
         let latest = sql!(
             "SELECT id, suite, source FROM jobs WHERE sequence IN
                 (SELECT max(sequence) FROM jobs WHERE parent IS NULL GROUP BY suite, source)
              ORDER BY sequence DESC"
         );
-        let mut latest: Vec<(String, String, String)> = self.db.all(latest).await?;
-        if latest.iter().any(|job| job.2 == source) {
-            latest.retain(|job| job.2 == source);
-        }
-        match &latest[..] {
-            [] => Err(StoreError::Empty(self.location.to_string())),
-            [(_, one, _), (_, other, _), ..] if matches!(self.db, Db::Postgres(_)) => {
-                Err(StoreError::NotFound(format!(
-                    "{} is shared, and the latest job of `{one}` or of `{other}` could be meant; \
-                     name one from `pickrate jobs`",
-                    self.location
-                )))
-            }
-            [(id, ..), ..] => Ok(JobId(id.clone())),
+        let all: Vec<(String, String, String)> = self.db.all(latest).await?;
+        let fits = |(_, its_name, its_source): &&(String, String, String)| {
+            source.is_none_or(|source| source == its_source)
+                && name.is_none_or(|name| name == its_name)
+        };
+        let unclear = |why| {
+            let location = &self.location;
+            Err(StoreError::NotFound(format!(
+                "{location} is shared, and {why}; name a job from `pickrate jobs`"
+            )))
+        };
+        match (&Vec::from_iter(all.iter().filter(fits))[..], &all[..]) {
+            (_, []) => Err(StoreError::Empty(self.location.to_string())),
+            ([], _) if self.location.is_shared() => unclear("has no job of this folder's suite"),
+            ([_, _, ..], _) if self.location.is_shared() => unclear("has jobs of several suites"),
+            (&[(id, ..), ..], _) | ([], [(id, ..), ..]) => Ok(JobId(id.clone())),
         }
     }
 

@@ -49,6 +49,11 @@ impl Location {
         if let Self::File(path) = self { path.exists() } else { true }
     }
 
+    /// Whether other projects may keep their jobs in it.
+    pub(crate) fn is_shared(&self) -> bool {
+        matches!(self, Self::Server(_))
+    }
+
     /// For the reports that no flag names.
     pub(crate) fn reports(&self) -> PathBuf {
         let beside = if let Self::File(path) = self { path } else { Path::new(DEFAULT_PATH) };

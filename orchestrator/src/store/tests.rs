@@ -275,7 +275,7 @@ async fn spend_waits_labels_and_baselines_are_kept_through_a_restart() {
                 && ledger.pause_left("q").await.unwrap().is_none()
         );
         let StoredJob { job, state, runs, .. } =
-            store.load(&store.find_job(Some(&id.0[..3]), None).await.unwrap()).await.unwrap();
+            store.load(&store.find_job(&id.0[..3]).await.unwrap()).await.unwrap();
         assert_eq!(
             (job == bench.job, runs.len(), state.status, state.labels),
             (true, 108, Status::Interrupted, vec![label(false)])

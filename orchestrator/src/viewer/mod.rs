@@ -35,7 +35,7 @@ type Shared = State<Arc<Viewer>>;
 
 impl Viewer {
     async fn find(&self, written: &str) -> Result<JobId> {
-        Ok(self.store.find_job(Some(written), None).await?)
+        Ok(self.store.find_job(written).await?)
     }
 }
 

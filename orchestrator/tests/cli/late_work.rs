@@ -4,7 +4,19 @@ use pickrate_core::wire::ToolName;
 use pickrate_stubs::Move;
 use serde_json::json;
 
-use crate::support::{Answer, Mock, Need, Project, Seen, call, lacks, prompts};
+use crate::support::{Answer, Mock, Need, Project, Seen, call, lacks, prompts, say};
+
+const CLAUDE_CODE: &str = "[{harness: claude-code@2.1.358, model: local/claude-haiku-5-5}]";
+
+fn delegate(prompt: &str, background: bool) -> Move {
+    let arguments = json!({
+        "description": "Bill",
+        "prompt": prompt,
+        "subagent_type": "general-purpose",
+        "run_in_background": background,
+    });
+    Move::Call { tool: ToolName::plain("Agent"), arguments }
+}
 
 /// Claude Code hands the prompt to a sub-agent, whose requests `subtask` answers.
 fn delegating(background: bool, subtask: fn(&Seen) -> Answer) -> (Project, Mock) {
@@ -12,16 +24,9 @@ fn delegating(background: bool, subtask: fn(&Seen) -> Answer) -> (Project, Mock)
         if seen.headers["x-claude-code-request-class"] == "subagent" {
             return subtask(seen);
         }
-        let arguments = json!({
-            "description": "Bill",
-            "prompt": "delegated",
-            "subagent_type": "general-purpose",
-            "run_in_background": background,
-        });
-        seen.play(&[&[Move::Call { tool: ToolName::plain("Agent"), arguments }]])
+        seen.play(&[&[delegate("delegated", background)]])
     });
-    let agents = "[{harness: claude-code@2.1.358, model: local/claude-haiku-5-5}]";
-    (Project::with_agents(&mock, agents, &prompts([1, 0, 0])), mock)
+    (Project::with_agents(&mock, CLAUDE_CODE, &prompts([1, 0, 0])), mock)
 }
 
 #[test]
@@ -65,4 +70,22 @@ fn a_scripts_call_counts_though_the_run_ends_before_its_answer() {
     let run = project.show("d0");
     assert_eq!(run["transcript"]["discovery"], "code");
     assert!(!run["transcript"].to_string().contains(r#""result":{"#), "{run}");
+}
+
+#[test]
+fn one_sub_agents_answer_does_not_hide_anothers_refusal() {
+    if lacks(&[Need::Docker, Need::Pip]) {
+        return;
+    }
+    let mock = Mock::new(|seen| {
+        if seen.headers["x-claude-code-request-class"] != "subagent" {
+            return seen.play(&[&[delegate("refused task", false)], &[delegate("other", false)]]);
+        }
+        match seen.prompt().contains("refused task") {
+            true => Answer::error(404, "not_found_error", "No such model."),
+            false => say("Done."),
+        }
+    });
+    let project = Project::with_agents(&mock, CLAUDE_CODE, &prompts([1, 0, 0]));
+    project.run("run").exits(3).says("a sub-agent's request was refused");
 }

@@ -102,12 +102,16 @@ fn a_command_with_no_job_never_takes_another_repositorys() {
         return;
     }
     let (postgres, mock) = (Postgres::with(&[], |_| {}), Mock::new(|seen| seen.uses_acme_if(true)));
-    let [ours, _theirs] = ["ours", "theirs"].map(|name| {
+    let [ours, theirs, unrun] = ["ours", "theirs", "unrun"].map(|name| {
         let project = Project::on(&mock, &format!("name: {name}\n{}", prompts([1, 0, 0])))
             .env("PICKRATE_DB", &postgres.url("127.0.0.1"));
         project.write(".git/HEAD", "");
-        project.quick("run").ok();
         project
     });
-    ours.run("cancel").refuses(2, "the latest job of `theirs` or of `ours` could be meant");
+    let job = ours.quick("run").ok().json()["job"]["id"].take();
+    unrun.run("cancel").refuses(2, "has no job of this folder's suite");
+    theirs.quick("run").ok();
+    assert_eq!(ours.run("report --json").ok().json()["job"]["id"], job);
+    ours.write("suite.yaml", "broken: [");
+    ours.run("cancel").refuses(2, "has jobs of several suites");
 }

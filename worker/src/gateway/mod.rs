@@ -185,11 +185,11 @@ async fn turn(gateway: Arc<Gateway>, endpoint: Endpoint, request: Request) -> Re
     let answer = gateway.upstream.send(&outgoing, &*gateway.ledger, &*gateway).await;
     let raw = gateway.update(|progress| match answer {
         Ok(Answer::Reply { raw, reply, cost_usd }) => {
-            progress.answered(lane, &reply, cost_usd);
+            progress.answered((lane, &request), &reply, cost_usd);
             Some(raw)
         }
         Ok(Answer::Refused { raw, failure }) => {
-            progress.refused(lane, failure);
+            progress.refused((lane, &request), failure);
             Some(raw)
         }
         Err(error) => {

@@ -1,7 +1,7 @@
 //! Keeps keys out of everything that is stored or shown.
 
 use bytes::Bytes;
-use pickrate_core::endpoint::secrets_in_address;
+use pickrate_core::endpoint::{credentials, names_a_secret};
 use pickrate_core::model::Provider;
 use url::Url;
 
@@ -33,7 +33,8 @@ impl Secrets {
             .filter(|name| ours(name, "_BASE_URL"))
             .filter_map(|name| Url::parse(&setting(&name)?).ok())
         {
-            values.extend(secrets_in_address(url.as_str()));
+            // Not its path, which can hold a model's name.
+            values.extend(credentials(&url, may_name_a_key));
             if !url.username().is_empty() {
                 let basic = format!("{}:{}", url.username(), url.password().unwrap_or_default());
                 values.push(base64::Engine::encode(&base64::prelude::BASE64_STANDARD, basic));
@@ -70,4 +71,10 @@ impl Secrets {
     pub fn scrub_text(&self, text: &str) -> String {
         String::from_utf8_lossy(&self.scrub(text.to_owned().into())).into_owned()
     }
+}
+
+/// Looser than for a server, since a provider's address has no fields whose values are a suite's own words.
+fn may_name_a_key(field: &str) -> bool {
+    let parts = ["key", "token", "secret", "sig", "auth", "code"];
+    names_a_secret(field) || parts.iter().any(|part| field.to_lowercase().contains(part))
 }

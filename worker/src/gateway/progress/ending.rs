@@ -84,7 +84,9 @@ impl Progress {
                 spell(timeout)
             );
             self.fail(FaultKind::Provider.because(cause));
-        } else if self.heard != Heard::Calls && !self.has_work_left() {
+        } else if matches!(self.heard, Heard::Refusal(_))
+            || (self.heard != Heard::Calls && !self.has_work_left())
+        {
             self.settle();
         } else if !self.has_work_left()
             && !self.recorder.awaits_builtin_tool()
@@ -160,7 +162,7 @@ impl Progress {
         // A file that was never looked at is missing data, and so is what a sub-agent was kept from doing.
         let ending = match (ending, &self.findings) {
             (error @ Ending::Error(_), _) => error,
-            _ if let Some(failure) = &self.subtask_refusal => Ending::Error(
+            _ if let Some(failure) = self.subtask_refusals.values().next() => Ending::Error(
                 FaultKind::Provider
                     .because(format!("a sub-agent's request was refused with {failure}")),
             ),

@@ -4,6 +4,7 @@ mod ending;
 
 pub(crate) use ending::Step;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use pickrate_core::harness::Discovery;
@@ -55,8 +56,8 @@ pub(crate) struct Progress {
     requests: u32,
     in_flight: Vec<Lane>,
     heard: Heard,
-    /// Why a sub-agent's last request was not answered.
-    subtask_refusal: Option<Failure>,
+    /// By its opening: why a sub-agent's last request was not answered.
+    subtask_refusals: BTreeMap<u64, Failure>,
     began: Instant,
     last_activity: Instant,
     cuts: Vec<String>,
@@ -79,7 +80,7 @@ impl Progress {
             requests: 0,
             in_flight: Vec::new(),
             heard: Heard::Nothing,
-            subtask_refusal: None,
+            subtask_refusals: BTreeMap::new(),
             began: Instant::now(),
             last_activity: Instant::now(),
             cuts: Vec::new(),
@@ -189,12 +190,19 @@ impl Progress {
         }
     }
 
-    pub(super) fn answered(&mut self, lane: Lane, reply: &Reply, cost_usd: Option<f64>) {
+    pub(super) fn answered(
+        &mut self,
+        (lane, request): (Lane, &Request),
+        reply: &Reply,
+        cost_usd: Option<f64>,
+    ) {
         if self.end.is_some() {
             return;
         }
         self.recorder.reply(lane, reply, cost_usd);
-        self.subtask_refusal.take_if(|_| lane == Lane::Subtask);
+        if lane == Lane::Subtask {
+            self.subtask_refusals.remove(&request.opening());
+        }
         if lane == Lane::Main {
             self.turns += 1;
             self.heard = match (reply.is_final(), reply.truncated) {
@@ -208,7 +216,7 @@ impl Progress {
     }
 
     /// The harness is told, since it may recover as it would for its users: by compacting, say.
-    pub(super) fn refused(&mut self, lane: Lane, failure: Failure) {
+    pub(super) fn refused(&mut self, (lane, request): (Lane, &Request), failure: Failure) {
         if self.end.is_some() {
             return;
         }
@@ -218,7 +226,7 @@ impl Progress {
         if lane == Lane::Main || compaction_failed {
             self.heard = Heard::Refusal(failure);
         } else if lane == Lane::Subtask && failure.kind != FailureKind::ContextFull {
-            self.subtask_refusal = Some(failure);
+            self.subtask_refusals.insert(request.opening(), failure);
         }
     }
 
