@@ -33,6 +33,10 @@ jobs:
           PICKRATE_REV: ${{ vars.PICKRATE_REV }}
         run: cargo install --locked --git "$PICKRATE_GIT" --rev "$PICKRATE_REV" pickrate
 
+      # Runs read the saved catalog. Put in its name, and the command that starts your server.
+      - name: Record the server as it is tonight
+        run: pickrate record -o acme.json -- ./server
+
       # Exit 1 is a regression. Exit 3 is an outage or a spent budget, and says nothing about the server.
       - name: Run the gate
         env:

@@ -132,7 +132,7 @@ impl FromStr for RunId {
         let (job, number) = written.rsplit_once('-').unwrap_or(("", written));
         let number = number
             .parse()
-            .map_err(|_| "expected JOB-NUMBER, or a run's number in the latest job")?;
+            .map_err(|_| "expected a job and a run's number, as in 3f9a01c2-7, or only the number for the latest job")?;
         Ok(Self { job: JobId(job.to_owned()), number })
     }
 }

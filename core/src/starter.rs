@@ -17,6 +17,8 @@ and do not borrow its wording; 4 negative ones that have nothing to do with it; 
 its vocabulary but must not go to it. Vary their length and tone. For `tool`, give the tool that should be called, or \"\" \
 for a negative prompt. Answer with JSON alone: \
 {\"prompts\": [{\"class\": \"direct\", \"text\": \"…\", \"tool\": \"…\", \"near_miss\": false}]}";
+/// Of the prompts that are made by rule.
+pub(crate) const TAG: &str = "starter";
 /// The tools that get starter prompts, and those that a model is shown.
 const STARTER_TOOLS: usize = 5;
 const TOOLS_SHOWN: usize = 100;
@@ -178,7 +180,7 @@ pub fn suite_file(
     author: Option<(&Model, Api)>,
 ) -> String {
     let (mark, about) = match author {
-        None => ("starter", "Starter prompts, made by rule from the catalog's own words, which makes them far too easy.".to_owned()),
+        None => (TAG, "Starter prompts, made by rule from the catalog's own words, which makes them far too easy.".to_owned()),
         Some((model @ Model::Sim { .. }, _)) => ("model-written", format!("Model-written prompts, by the simulated model {model}, which only echoes the catalog.")),
         Some((model, _)) => ("model-written", format!("Model-written prompts, by {model}. Check the class and the tool of each.")),
     };
@@ -209,7 +211,8 @@ pub fn suite_file(
     let (server, catalog_file) = (quoted(server), quoted(catalog_file));
     format!(
         "# yaml-language-server: $schema={SCHEMA_FILE}
-# Try it with `pickrate run`. `pickrate record` brings the catalog up to date.
+# Try it with `pickrate run`. Runs read the saved catalog, so after each change to the server:
+#   pickrate record -o {catalog_file} -- COMMAND
 server: {{name: {server}, catalog: {catalog_file}}}
 
 # Rival servers. Choose those that your users have beside yours: bundled names, or catalog files.

@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use crate::cli::{Global, Outputs};
 use crate::error::{Error, Result};
+use crate::suites;
 
 /// A closed pipe is no error: the reader has seen all it wanted.
 pub(crate) fn print(text: &str) -> Result<()> {
@@ -62,12 +63,21 @@ pub(crate) fn safe(message: impl Display) -> String {
     terminal::plain(&Secrets::from_env().scrub_text(&message.to_string()))
 }
 
-/// Fails now, before any run is paid for, if an output cannot be written or would replace one of `inputs`.
+/// Fails now, before any run is paid for, if an output cannot be written or would replace one of `inputs`
+/// or of the files of this folder's suite.
 pub(crate) fn check(outputs: &Outputs, inputs: &[PathBuf]) -> Result<()> {
     for (path, _) in &outputs.files {
         let refuse = |cause: &dyn Display| Error::Usage(format!("-o {}: {cause}", path.display()));
-        if path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
-            return Err(refuse(&"this is one of the command's own inputs; choose another name"));
+        match path.canonicalize() {
+            Ok(path) if inputs.contains(&path) => {
+                return Err(refuse(
+                    &"this is one of the command's own inputs; choose another name",
+                ));
+            }
+            Ok(path) if suites::here().is_some_and(|here| here.inputs.contains(&path)) => {
+                return Err(refuse(&"this is one of the suite's own files; choose another name"));
+            }
+            _ => {}
         }
         let writable = match path.exists() {
             true => fs::File::options().append(true).open(path).map(drop),

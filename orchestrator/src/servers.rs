@@ -111,25 +111,41 @@ impl ServerArgs {
 }
 
 fn in_file(path: &Path) -> Result<Found> {
-    let file = suites::read(path).map_err(|problem| match which::which(path) {
-        Ok(_) => Problem::new(format!(
-            "`{0}` is a program; to start it as the server, write `-- {0} ARGS…`",
-            path.display()
-        )),
-        Err(_) => problem,
-    })?;
+    let file = suites::read(path).map_err(|problem| misplaced(path).unwrap_or(problem))?;
     let listing = file.listing().map_err(|problem| match Configured::all(&file) {
         Ok(Some(_)) => file.problem(
             None,
             format!("this lists servers and not tools; write `--from {} [NAME]`", file.name),
         ),
-        _ => problem,
+        _ => misplaced(path).unwrap_or(problem),
     })?;
     Ok(Found {
         name: usable_name(&path.file_stem().unwrap_or_default().to_string_lossy()),
         listing,
         file: Some(file),
     })
+}
+
+/// What was probably meant by a name that is no catalog.
+fn misplaced(path: &Path) -> Option<Problem> {
+    let written = path.to_string_lossy();
+    let first = written.split(' ').next().unwrap_or_default();
+    let has_a_port =
+        written.split_once(':').is_some_and(|(_, port)| port.starts_with(char::is_numeric));
+    let start = |command: &str| {
+        format!("`{written}` is a program; to start it as the server, write `-- {command} ARGS…`")
+    };
+    let advice = match path.extension().and_then(|extension| extension.to_str()) {
+        Some("json") => return None,
+        _ if which::which(first).is_ok() => start(&written),
+        Some("py") => start(&format!("python {written}")),
+        Some("js" | "mjs" | "ts") => start(&format!("node {written}")),
+        _ if has_a_port => {
+            format!("there is no file `{written}`; an address starts with http:// or https://")
+        }
+        _ => return None,
+    };
+    Some(Problem::new(advice))
 }
 
 fn choose(file: &File, name: Option<&str>) -> Result<Configured> {

@@ -59,6 +59,11 @@ pub(crate) fn load(path: &Path, overrides: &Overrides, trust: Trust) -> Result<L
     Ok(Loaded { suite, source: source(&path), folder, inputs: disk.inputs.take() })
 }
 
+/// The current folder's, if it has one that loads.
+pub(crate) fn here() -> Option<Loaded> {
+    load(Path::new("."), &Overrides::default(), Trust::default()).ok()
+}
+
 /// `demo` in this crate's folder is a link, which `cargo package` follows.
 pub(crate) fn demo(overrides: &Overrides) -> Result<Loaded, Problem> {
     struct Embedded;

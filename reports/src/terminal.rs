@@ -1,10 +1,14 @@
-//! A document as plain text, within 100 columns.
+//! A document as plain text, within 100 columns or a narrower terminal's.
+
+use std::sync::LazyLock;
 
 use console::{Alignment, measure_text_width as width, pad_str, style};
 
 use crate::document::{Block, Document, Table, printable};
 
-const WIDTH: usize = 100;
+static WIDTH: LazyLock<usize> = LazyLock::new(|| {
+    console::Term::stdout().size_checked().map_or(100, |(_, columns)| columns.clamp(60, 100).into())
+});
 const GAP: &str = "  ";
 /// No column of names is squeezed below this.
 const NARROWEST: usize = 9;
@@ -63,7 +67,7 @@ fn block(block: &Block) -> String {
 }
 
 pub(crate) fn wrap(text: &str, first: &str, later: &str) -> String {
-    let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(later);
+    let options = textwrap::Options::new(*WIDTH).initial_indent(first).subsequent_indent(later);
     let options = options
         .word_splitter(textwrap::WordSplitter::NoHyphenation)
         .break_words(!text.contains("https://"));
@@ -83,7 +87,7 @@ fn table(table: &Table) -> String {
     let mut widths: Vec<usize> = (0..table.columns.len())
         .map(|at| rows.iter().map(|row| width(&row[at])).max().unwrap_or(0))
         .collect();
-    while widths.iter().map(|width| width + GAP.len()).sum::<usize>() > WIDTH + GAP.len() {
+    while widths.iter().map(|width| width + GAP.len()).sum::<usize>() > *WIDTH + GAP.len() {
         let names = widths
             .iter_mut()
             .zip(&table.columns)

@@ -25,7 +25,7 @@ pub struct EffortRow {
 
 pub(super) fn rows(suite: &Suite, runs: &[RunRecord]) -> Vec<EffortRow> {
     let mut rows = BTreeMap::new();
-    for (run, score) in scored(runs) {
+    for (RunRecord { run, .. }, score) in scored(runs) {
         let class = suite.prompts[run.prompt].class;
         let row = rows.entry((run.agent, class, run.variant)).or_insert_with(|| EffortRow {
             agent: suite.agents[run.agent].name.clone(),

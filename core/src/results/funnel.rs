@@ -36,6 +36,8 @@ pub struct FunnelRow {
 pub struct CauseRow {
     pub cause: Cause,
     pub runs: usize,
+    /// The number of one of them.
+    pub example: u32,
     /// The commonest first.
     pub details: Vec<Detail>,
 }
@@ -48,15 +50,19 @@ pub struct Detail {
 
 pub(super) fn rows(job: &Job, runs: &[RunRecord], groups: &[Group]) -> Vec<FunnelRow> {
     let suite = &job.suite;
-    let mut by_prompt: HashMap<_, Vec<&Trail>> = HashMap::new();
-    for (run, score) in scored(runs) {
-        by_prompt.entry((run.agent, run.variant, run.prompt)).or_default().push(&score.trail);
+    let mut by_prompt: HashMap<_, Vec<(u32, &Trail)>> = HashMap::new();
+    for (RunRecord { number, run, .. }, score) in scored(runs) {
+        by_prompt
+            .entry((run.agent, run.variant, run.prompt))
+            .or_default()
+            .push((*number, &score.trail));
     }
     let row = |agent: usize, variant: usize, group: &Group| {
         let trails =
             group.prompts.iter().filter_map(|prompt| by_prompt.get(&(agent, variant, *prompt)));
-        let trails: Vec<&Trail> = trails.flatten().copied().collect();
-        let count = |step: fn(&Trail) -> bool| trails.iter().filter(|trail| step(trail)).count();
+        let trails: Vec<(u32, &Trail)> = trails.flatten().copied().collect();
+        let count =
+            |step: fn(&Trail) -> bool| trails.iter().filter(|(_, trail)| step(trail)).count();
         let searches = job.discovery[agent][variant] != Discovery::Eager;
         let mut goals = group.prompts.iter().map(|prompt| Goal::of(suite, &suite.prompts[*prompt]));
         let is_checked =
@@ -83,14 +89,17 @@ pub(super) fn rows(job: &Job, runs: &[RunRecord], groups: &[Group]) -> Vec<Funne
     rows
 }
 
-fn causes(trails: &[&Trail]) -> Vec<CauseRow> {
-    let mut details: BTreeMap<Cause, Vec<&str>> = BTreeMap::new();
-    for miss in trails.iter().filter_map(|trail| trail.miss.as_ref()) {
-        details.entry(miss.cause).or_default().push(&miss.detail);
+fn causes(trails: &[(u32, &Trail)]) -> Vec<CauseRow> {
+    let mut details: BTreeMap<Cause, (u32, Vec<&str>)> = BTreeMap::new();
+    for (number, miss) in
+        trails.iter().filter_map(|(number, trail)| Some((number, trail.miss.as_ref()?)))
+    {
+        details.entry(miss.cause).or_insert((*number, Vec::new())).1.push(&miss.detail);
     }
-    let row = |(cause, details): (Cause, Vec<&str>)| CauseRow {
+    let row = |(cause, (example, details)): (Cause, (u32, Vec<&str>))| CauseRow {
         cause,
         runs: details.len(),
+        example,
         details: commonest(details, DETAILS)
             .map(|(detail, runs)| Detail { detail: detail.to_owned(), runs })
             .collect(),

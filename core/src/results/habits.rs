@@ -58,7 +58,9 @@ impl Habits {
     pub(super) fn new(suite: &Suite, runs: &[RunRecord]) -> Self {
         let mut cells: BTreeMap<_, Vec<&Trail>> = BTreeMap::new();
         // What held-out prompts searched for would leak them into the next wording.
-        for (run, score) in scored(runs).filter(|(run, _)| !suite.prompts[run.prompt].holdout) {
+        for (RunRecord { run, .. }, score) in
+            scored(runs).filter(|(record, _)| !suite.prompts[record.run.prompt].holdout)
+        {
             let class = suite.prompts[run.prompt].class;
             cells.entry((run.agent, class, run.variant)).or_default().push(&score.trail);
         }
@@ -109,7 +111,7 @@ impl Habits {
 /// Each tool's variants stand together, to be compared.
 fn tool_use(suite: &Suite, runs: &[RunRecord]) -> Vec<ToolUseRow> {
     let mut totals: BTreeMap<_, ToolUse> = BTreeMap::new();
-    for (run, score) in scored(runs) {
+    for (RunRecord { run, .. }, score) in scored(runs) {
         for (tool, used) in &score.trail.tools {
             *totals.entry((run.agent, tool, run.variant)).or_default() += *used;
         }

@@ -283,8 +283,8 @@ impl Results {
 }
 
 /// The runs that ended with something to score.
-fn scored(runs: &[RunRecord]) -> impl Iterator<Item = (&Run, &Score)> {
-    let ended = runs.iter().filter_map(|record| Some((&record.run, record.score.as_ref()?)));
+fn scored(runs: &[RunRecord]) -> impl Iterator<Item = (&RunRecord, &Score)> {
+    let ended = runs.iter().filter_map(|record| Some((record, record.score.as_ref()?)));
     ended.filter(|(_, score)| !matches!(score.ending, Ending::Error(_)))
 }
 

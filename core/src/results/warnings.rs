@@ -4,6 +4,7 @@ use super::{Results, RunRecord, Status};
 use crate::job::{Base, Job, RunId};
 use crate::prompt::Class;
 use crate::score::Judgement;
+use crate::starter;
 use crate::stats::{self, GateStatus};
 use crate::text::{self, count};
 use crate::transcript::Ending;
@@ -11,6 +12,7 @@ use crate::transcript::Ending;
 pub(super) fn all(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<String> {
     let mut warnings = Vec::new();
     warnings.extend(simulated(job));
+    warnings.extend(starters(job));
     warnings.extend(unfinished(results));
     warnings.extend(lost(results, runs));
     warnings.extend(judge(results));
@@ -74,6 +76,18 @@ fn simulated(job: &Job) -> Option<String> {
         _ => format!("The model of {} is simulated: its numbers", agents.join(", ")),
     };
     Some(format!("{whose} show the pipeline, not a real model's behaviour."))
+}
+
+fn starters(job: &Job) -> Option<String> {
+    let prompts = &job.suite.prompts;
+    let starters =
+        prompts.iter().filter(|prompt| prompt.tags.iter().any(|tag| tag == starter::TAG));
+    Some(starters.count()).filter(|starters| *starters > 0).map(|starters| {
+        format!(
+            "Starter prompts are {starters} of the {}. They use the catalog's own words, so they flatter it: replace them with your users'.",
+            prompts.len()
+        )
+    })
 }
 
 fn unfinished(results: &Results) -> Option<String> {

@@ -3,10 +3,10 @@
 use indexmap::IndexSet;
 
 use crate::check::{Check, ToolPattern};
-use crate::limits;
 use crate::prompt::{Class, Prompt};
 use crate::rank::plain_words;
 use crate::suite::{File, Problem, Variant, no_such_tool};
+use crate::{limits, text};
 
 /// The group of the queries that are made from the tools' own names.
 pub const FLOOR: &str = "floor";
@@ -81,6 +81,23 @@ impl Query {
         let text = if is_script { format!("js:{text}") } else { text.to_owned() };
         let query = Self { text, wanted, group: Some(prompt.class.to_string()) };
         (query.is_filter() == is_script).then_some(query)
+    }
+
+    /// A line with no tab is a query as it stands, and one that starts with a tool's name always finds that tool.
+    pub fn warn_of_lost_tabs(queries: &[Self], control: &Variant) -> Option<String> {
+        let starts_with_a_tool = |query: &&Self| {
+            let first = query.text.split_once(' ').map(|(first, _)| first);
+            query.wanted == Wanted::AnyTool
+                && query.group.is_none()
+                && control.server.catalog.names().any(|name| Some(name) == first)
+        };
+        let suspect = Vec::from_iter(queries.iter().filter(starts_with_a_tool));
+        (2 * suspect.len() > queries.len()).then(|| {
+            format!(
+                "Most queries start with a tool's name, as “{}” does, which flatters the results. If that is the wanted tool, put a tab after it.",
+                text::brief(&suspect[0].text, 80)
+            )
+        })
     }
 
     /// Lines of `tool[,tool]<TAB>query[<TAB>group]`. A wanted tool may go by its name in any of `variants`.

@@ -179,7 +179,8 @@ pub fn harness_named(written: &str, manifests: &[Manifest]) -> Result<Harness, S
             }
         }
         _ => Err(format!(
-            "`{written}` needs an exact version, as in `{name}@VERSION`; the known ones are {known}"
+            "`{written}` needs an exact version, as in `{name}@{}`; the known ones are {known}",
+            manifest.listed_versions().first().unwrap_or(&"VERSION")
         )),
     }
 }

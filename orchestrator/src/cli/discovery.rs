@@ -64,6 +64,7 @@ pub(crate) struct RecordArgs {
 
 /// What `search` and `see` share.
 #[derive(Args)]
+#[command(mut_arg("files", |arg| arg.help("Write the results to a .html, .md or .json file; may repeat")))]
 pub(crate) struct StudyArgs {
     /// As in codex or codex@0.169.0; may repeat [default: the suite's, else claude-code and codex]
     #[arg(long = "harness", value_name = "HARNESS")]

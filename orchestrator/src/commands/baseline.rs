@@ -45,14 +45,22 @@ pub(super) async fn set(
         }
         output::write(path, stored.baseline().to_file().as_bytes())?;
     }
-    store.pin_baseline(&id).await?;
     let suite = &stored.job.suite.name;
+    let replaced = store.baseline_of(suite, &stored.source).await?.filter(|old| *old != id);
+    store.pin_baseline(&id).await?;
+    if store.results(&stored).await?.gate.is_some_and(|gate| gate.status == GateStatus::Regressed) {
+        output::warn(format!(
+            "job {id} regressed, and later gates will take its rates as the norm"
+        ));
+    }
     let file = file.as_ref().map(|path| path.to_string_lossy());
-    let json = json!({"schema": SCHEMA, "job": id, "suite": suite, "file": file});
+    let json =
+        json!({"schema": SCHEMA, "job": id, "suite": suite, "file": file, "replaced": replaced});
     output::answer(&context.global, &json, || {
         let written = file.as_ref().map(|path| format!(", and is written to {path}"));
         let written = written.unwrap_or_default();
-        output::safe(format!("Job {id} is now the baseline of {suite}{written}.\n"))
+        let instead = replaced.map(|old| format!(" in place of job {old}")).unwrap_or_default();
+        output::safe(format!("Job {id} is now the baseline of {suite}{instead}{written}.\n"))
     })?;
     Ok(Exit::Done)
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use pickrate_core::job::JobId;
+use pickrate_core::job::{Base, JobId};
 use pickrate_core::model::{Model, Provider};
 use pickrate_core::results::SCHEMA;
 use pickrate_core::suite::{Overrides, Suite};
@@ -79,8 +79,15 @@ pub(super) async fn doctor(context: &Context, args: DoctorArgs) -> Result<Exit> 
                     .await
             });
             findings.add(format!("agent {}", agent.name), run.await, |prepared| {
-                let (mode, base) = (prepared.discovery[0][0], &prepared.recipes[0].base);
-                format!("{} reached the server in a simulated run, with {mode} discovery; image base: {base}", agent.harness)
+                let mode = prepared.discovery[0][0];
+                let base = match &prepared.recipes[0].base {
+                    Base::None => String::new(),
+                    base => format!("; image base: {base}"),
+                };
+                format!(
+                    "{} reached the server in a simulated run, with {mode} discovery{base}",
+                    agent.harness
+                )
             });
         }
         if coordinator.signals.drain.is_cancelled() {

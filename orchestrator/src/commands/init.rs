@@ -26,7 +26,7 @@ pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
     };
     let taken = |path: &Path| {
         Error::Usage(format!(
-            "{} exists, and init overwrites nothing; pass another folder with -o",
+            "{} exists, and init overwrites nothing; pass another folder with -o, before any `--`",
             path.display()
         ))
     };

@@ -126,13 +126,9 @@ impl Context {
         if let Some(wanted) = wanted.filter(|wanted| !wanted.is_empty()) {
             return Ok((store, store.find_job(wanted).await?));
         }
-        let file = suites::find(Path::new("."));
-        let loaded = file
-            .as_ref()
-            .filter(|_| self.location.is_shared())
-            .and_then(|file| suites::load(file, &Default::default(), Default::default()).ok());
-        let (source, name) =
-            (file.map(|file| suites::source(&file)), loaded.map(|loaded| loaded.suite.name));
+        let source = suites::find(Path::new(".")).map(|file| suites::source(&file));
+        let name =
+            self.location.is_shared().then(suites::here).flatten().map(|here| here.suite.name);
         Ok((store, store.latest_job(source.as_deref(), name.as_deref()).await?))
     }
 

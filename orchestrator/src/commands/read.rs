@@ -37,7 +37,10 @@ pub(super) async fn jobs(context: &Context) -> Result<Exit> {
                 ]);
             }
             let block = table.block().unwrap_or_else(|| {
-                Block::Text("There are no jobs yet. Try `pickrate demo`.".into())
+                Block::Text(format!(
+                    "There are no jobs in {}. Try `pickrate demo`.",
+                    context.location
+                ))
             });
             terminal::render(&Document {
                 title: String::new(),

@@ -1,5 +1,7 @@
 //! `record`: a live server's catalog, saved or checked.
 
+use std::path::Path;
+
 use pickrate_core::ab;
 use pickrate_core::catalog::Listing;
 use pickrate_core::results::SCHEMA;
@@ -18,10 +20,8 @@ pub(super) async fn record(
     RecordArgs { output: path, check, server }: RecordArgs,
 ) -> Result<Exit> {
     // First, so that a file which is no catalog is never replaced, and costs no connection.
-    let exists =
-        |path: &&std::path::Path| check || path.metadata().is_ok_and(|about| about.len() > 0);
-    let before =
-        path.as_deref().filter(exists).map(|path| suites::read(path)?.listing()).transpose()?;
+    let exists = |path: &&Path| check || path.metadata().is_ok_and(|about| about.len() > 0);
+    let before = path.as_deref().filter(exists).map(recorded).transpose()?;
     let now = Signals::listen()?.unless_interrupted(server.find()).await?.listing;
     let Some(path) = path else { return output::print(&now.to_file()).map(|()| Exit::Done) };
 
@@ -57,4 +57,16 @@ pub(super) async fn record(
         terminal::render(&Document { title: String::new(), blocks })
     })?;
     Ok(exit)
+}
+
+/// A job's results have `tools` as well.
+fn recorded(path: &Path) -> Result<Listing> {
+    let file = suites::read(path)?;
+    let listing = file.listing()?;
+    match listing.other.contains_key("schema") && listing.other.contains_key("job") {
+        true => Err(file
+            .problem(None, "this is a report and not a catalog; choose another name")
+            .into()),
+        false => Ok(listing),
+    }
 }

@@ -1,15 +1,16 @@
 //! `demo`, `run`, `resume` and `cancel`.
 
+use indexmap::IndexSet;
 use pickrate_core::ab;
 use pickrate_core::gate::{Gate, Pairing};
 use pickrate_core::job::{JobId, Purpose, SandboxKind};
 use pickrate_core::suite::{Overrides, Suite};
-use pickrate_worker::Sandbox;
+use pickrate_worker::{Sandbox, Timing};
 use serde_json::json;
 
 use super::{Context, baseline, dry_run, recording};
 use crate::cli::{DemoArgs, Execution, JobArg, NewJob, ResumeArgs, RunArgs};
-use crate::coordinator::{self, Coordinator, Plan};
+use crate::coordinator::{self, Coordinator, Models, Plan};
 use crate::error::{Error, Exit, Result};
 use crate::output;
 use crate::suites::{self, Loaded};
@@ -67,11 +68,11 @@ async fn gate(context: &Context, loaded: &Loaded, args: &RunArgs) -> Result<Gate
         }
         None if pickrate_core::gate::has_thresholds(suite) => {}
         None => {
-            return Err(Error::Usage(
-                "the gate has nothing to compare with; pin a job of this suite with `pickrate baseline set`, \
-                 pass `--baseline FILE`, or give the suite `thresholds`"
-                    .into(),
-            ));
+            return Err(Error::Usage(format!(
+                "the gate has nothing to compare with in {}; pin a job of this suite with `pickrate baseline set`, \
+                 pass another `--db` or `--baseline FILE`, or give the suite `thresholds`",
+                context.location
+            )));
         }
     }
     Ok(Gate { baseline, rerun_baseline: args.rerun_baseline })
@@ -105,6 +106,9 @@ pub(super) async fn start(
     coordinator::special_prompts(&loaded.suite).into_iter().for_each(output::warn);
     if args.dry_run {
         coordinator::check_budget(&loaded.suite, args.budget)?;
+        if !args.execution.no_worker {
+            warn_of_missing_keys(&loaded)?;
+        }
         return dry_run::dry_run(context, &loaded.suite, &purpose, args).await;
     }
     output::check(&args.execution.outputs, &loaded.inputs)?;
@@ -117,6 +121,14 @@ pub(super) async fn start(
         recording::save(context.store().await?, &id, path).await?;
     }
     exit
+}
+
+fn warn_of_missing_keys(Loaded { suite, folder, .. }: &Loaded) -> Result<()> {
+    let timing = Timing::from_env().map_err(Error::Usage)?;
+    let available = Models::available(suite, &folder.to_string_lossy(), timing);
+    let lacks = available.map_or_else(|error| vec![error], |(_, lacks)| lacks);
+    IndexSet::<String>::from_iter(lacks.iter().map(Error::to_string)).iter().for_each(output::warn);
+    Ok(())
 }
 
 fn plan(

@@ -164,6 +164,12 @@ async fn study(
         add_rewording(&mut suite, args)?;
     }
     check_outputs(args, inputs)?;
+    let only_builtin = suite.agents.iter().all(|agent| agent.harness.is_builtin());
+    if args.harnesses.is_empty() && !suite.agents.is_empty() && only_builtin {
+        output::note(
+            "The suite has only `builtin`. For real harnesses, add `--harness claude-code --harness codex`.",
+        );
+    }
     let rig = Rig::of_command(args.sandbox.into(), args.allow_host, signals)?;
     Ok(Study { suite, harnesses: args.harnesses.clone(), models: args.models.clone(), rig })
 }

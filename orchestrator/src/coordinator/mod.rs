@@ -134,7 +134,10 @@ impl Coordinator {
                 .requeue_failed(id, &looked_at.map(|(group, _)| group.prompts).unwrap_or_default())
                 .await?;
             self.store.set_status(id, Status::Running, None).await?;
-            output::note(format!("Resuming job {id}, {}.", self.pace()));
+            output::note(match self.store.standing(id, u32::MAX).await?.is_done() {
+                true => format!("Job {id} has no run left to make."),
+                false => format!("Resuming job {id}, {}.", self.pace()),
+            });
             self.sitting((id, lease), job.clone(), (models, &sandbox, images))
                 .conduct(lease, began)
                 .await

@@ -26,6 +26,7 @@ impl Search<'_> {
     pub(crate) async fn run(&self) -> Result<SearchResults> {
         let seekers = self.study.seekers(self.offline)?;
         let mut warnings: Vec<String> = seekers.iter().filter_map(unchecked).collect();
+        warnings.extend(Query::warn_of_lost_tabs(self.queries, &self.study.suite.variants[0]));
         let mut results: Vec<Vec<ArmResults>> = vec![Vec::new(); seekers.len()];
         for (mode, what) in
             [(Discovery::Search, "keyword queries"), (Discovery::Code, "code-mode filters")]

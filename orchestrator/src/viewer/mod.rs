@@ -35,7 +35,12 @@ type Shared = State<Arc<Viewer>>;
 
 impl Viewer {
     async fn find(&self, written: &str) -> Result<JobId> {
-        Ok(self.store.find_job(written).await?)
+        match written {
+            "" => {
+                Err(Error::Usage("the address names no job; choose from the list of jobs".into()))
+            }
+            _ => Ok(self.store.find_job(written).await?),
+        }
     }
 }
 

@@ -38,10 +38,13 @@ pub(super) async fn job(State(viewer): Shared, Path(job): Path<String>) -> Page 
 
 /// It is the likeliest to be opened. If it cannot be made, opening it says why.
 pub(super) async fn prepare_latest(viewer: Arc<Viewer>) {
-    drop(job(State(viewer), Path(String::new())).await);
+    if let Some(latest) = viewer.store.list_jobs().await.unwrap_or_default().into_iter().next() {
+        drop(job(State(viewer), Path(latest.id.0)).await);
+    }
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub(super) struct Pair {
     before: String,
     after: String,

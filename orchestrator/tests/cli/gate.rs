@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 
 use crate::support::project::EXECUTABLE;
-use crate::support::{Answer, Mock, Need, Project, Seen, call, lacks, prompts};
+use crate::support::{Answer, Mock, Need, Project, Seen, call, lacks, mcp, prompts};
 
 type Night = Box<dyn FnMut(&Seen) -> Answer + Send>;
 
@@ -304,17 +304,21 @@ fn the_shipped_workflow_and_cron_line_work_as_written() {
             )
             .finish()
     };
-    let step = include_str!("../../../examples/nightly.yml")
+    let tools = serde_json::from_str::<serde_json::Value>(&project.read("acme.json")).unwrap();
+    let server = mcp::serving(json!([tools["tools"][0]]));
+    project.write("server", format!("#!/bin/sh\nexec {EXECUTABLE} internal bridge {}", server.url));
+    shell("chmod +x server").ok();
+    let steps = include_str!("../../../examples/nightly.yml")
         .lines()
-        .find_map(|line| line.trim().strip_prefix("run: pickrate "))
-        .unwrap();
+        .filter_map(|line| line.trim().strip_prefix("run: pickrate "));
     let cron = include_str!("../../../examples/crontab")
         .lines()
         .find_map(|line| line.strip_prefix("17 3 * * * "))
         .unwrap();
 
-    shell(&format!("pickrate {step}")).ok();
-    assert!(project.read("results/summary.md").contains("Gate: pass"));
+    steps.for_each(|step| drop(shell(&format!("pickrate {step}")).ok()));
+    let summary = project.read("results/summary.md");
+    assert!(summary.contains("Gate: pass") && summary.contains("invoice_list"), "{summary}");
     assert_eq!(shell(cron).ok().stdout, "");
     nightly.tonight(|seen| seen.uses_acme_if(false));
     shell(cron).says("Gate: regressed");
@@ -327,6 +331,16 @@ fn a_threshold_is_on_the_rate_that_is_shown_which_leaves_out_held_out_prompts() 
     let project =
         Project::on(&mock, &format!("thresholds: {{class: direct, floor: 0.9}}\n{prompts}"));
     assert_eq!(project.quick("run --gate").ok().row("/gate/thresholds", json!({}))["runs"], 1);
+}
+
+#[test]
+fn pinning_a_job_that_regressed_warns_and_names_the_baseline_that_it_replaces() {
+    let nightly = Nightly::new(&format!("repeats: 6\n{}", prompts([2, 0, 0])));
+    let (project, old) = (&nightly.project, nightly.project.latest_job()["id"].take());
+    nightly.tonight(|seen| seen.uses_acme_if(false));
+    project.quick("run --gate").exits(1);
+    let replaced = format!("in place of job {}", old.as_str().unwrap());
+    project.run("baseline set").ok().says("regressed, and later gates").says(&replaced);
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn a_bad_suite_is_refused_with_its_file_line_and_remedy() {
         ),
         (
             "unpinned.yaml:2",
-            "needs an exact version, as in `claude-code@VERSION`; the known ones are 2.1.358, 2.1.301",
+            "needs an exact version, as in `claude-code@2.1.358`; the known ones are 2.1.358, 2.1.301",
         ),
     ];
     assert_eq!(fs::read_dir(format!("{INPUTS}/bad")).unwrap().count(), cases.len());

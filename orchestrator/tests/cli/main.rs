@@ -41,6 +41,7 @@ mod run_faults;
 mod search;
 mod secrets;
 mod see;
+mod slips;
 mod suites;
 mod viewer;
 mod workers;

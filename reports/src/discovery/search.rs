@@ -140,7 +140,7 @@ fn summary(
     }
     if results.results.iter().all(|row| row.group.as_deref() == Some(FLOOR)) {
         blocks.push(Block::Warning(
-            "These queries are the tools' own names, so this is a floor: agents' words will do worse. Pass --queries FILE, or --from-job.".into(),
+            "These queries are the tools' own names, so this is a floor that any wording should clear, and agents' words will do worse. Pass --queries FILE, or --from-job.".into(),
         ));
     }
     blocks.extend(results.offline.then(|| {

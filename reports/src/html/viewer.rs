@@ -38,6 +38,7 @@ pub fn labelling(
         "labelled": results.judge.iter().map(|row| row.labels().runs()).sum::<u32>(),
         "agreement": sections::judging::agreement(results),
         "left": left,
+        "judged": !results.judge.is_empty(),
         "by": by,
         "by_in_address": super::panels::encoded(by),
         "skipped": skipped,

@@ -5,7 +5,7 @@ use pickrate_core::results::{ComparisonRow, Results};
 use pickrate_core::stats::{Decision, Verdict};
 use pickrate_core::text::count;
 
-use super::Tags;
+use super::{Tags, is_a_part};
 use crate::Report;
 use crate::document::{Block, Plot, Row, Table};
 use crate::figures::{points, points_span, tenths};
@@ -31,7 +31,10 @@ pub(super) fn tables(report: Report<'_>, tags: Tags) -> Vec<Block> {
                 &["class", "metric", ">change", ">these", ">similar", "verdict"],
             );
             let shown = |row: &&ComparisonRow| {
-                row.tag.is_none() || tags == Tags::All || row.metric == job.suite.metrics[0].name
+                let is_headline = row.metric == job.suite.metrics[0].name;
+                row.tag.as_ref().is_none_or(|tag| {
+                    tags == Tags::All || (is_headline && is_a_part(report, row.class, tag))
+                })
             };
             table.rows.extend(
                 rows.iter()

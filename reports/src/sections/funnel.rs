@@ -5,15 +5,17 @@ use pickrate_core::results::{CauseRow, FunnelRow, Results, ToolRow};
 use pickrate_core::text::brief;
 use pickrate_core::trail::ToolUse;
 
-use super::Tags;
 use super::rates::{agent_cell, variant_cell};
+use super::{Tags, is_a_part};
 use crate::Report;
 use crate::document::{Block, Row, Table};
 
 pub(crate) const LOADED: &str = "loaded up front";
 
-fn rows(results: &Results, tags: Tags) -> impl Iterator<Item = &FunnelRow> {
-    results.funnels.iter().filter(move |row| row.tag.is_none() || tags == Tags::All)
+fn rows<'a>(report: Report<'a>, tags: Tags) -> impl Iterator<Item = &'a FunnelRow> {
+    report.results.funnels.iter().filter(move |row| {
+        row.tag.as_ref().is_none_or(|tag| tags == Tags::All && is_a_part(report, row.class, tag))
+    })
 }
 
 fn names(results: &Results, row: &FunnelRow) -> Vec<String> {
@@ -21,12 +23,13 @@ fn names(results: &Results, row: &FunnelRow) -> Vec<String> {
     vec![agent_cell(results, &row.agent), group, variant_cell(results, &row.variant)]
 }
 
-pub(super) fn steps(results: &Results, tags: Tags) -> Option<Block> {
+pub(super) fn steps(report: Report<'_>) -> Option<Block> {
+    let results = report.results;
     let headings =
         ["agent", "class", "variant", ">runs", ">searched", ">surfaced", ">called", ">correct"];
     let mut table = Table::new("How far runs got towards the server", &headings);
     let shown = |runs: Option<usize>| runs.map(|runs| runs.to_string());
-    for row in rows(results, tags) {
+    for row in rows(report, Tags::All) {
         let mut cells = names(results, row);
         cells.extend([
             row.runs.to_string(),
@@ -40,12 +43,18 @@ pub(super) fn steps(results: &Results, tags: Tags) -> Option<Block> {
     table.block()
 }
 
-pub(super) fn causes(results: &Results, tags: Tags) -> Option<Block> {
-    let mut table = Table::new("Why runs missed", &["agent", "class", "variant", ">runs", "cause"]);
-    for row in rows(results, tags) {
+pub(super) fn causes(report: Report<'_>, tags: Tags) -> Option<Block> {
+    let results = report.results;
+    let caption = format!("Why runs missed (read one with `pickrate show {}-RUN`)", results.job.id);
+    let mut table = Table::new(caption, &["agent", "class", "variant", ">runs", "cause", ">RUN"]);
+    for row in rows(report, tags) {
         for cause in &row.causes {
             let mut cells = names(results, row);
-            cells.extend([cause.runs.to_string(), describe_cause(cause)]);
+            cells.extend([
+                cause.runs.to_string(),
+                describe_cause(cause),
+                cause.example.to_string(),
+            ]);
             table.rows.push(Row { cells, minor: row.tag.is_some(), ..Row::default() });
         }
     }

@@ -10,6 +10,7 @@ mod rates;
 pub(crate) use gate::{describe_check, describe_threshold};
 pub(crate) use rates::rate_or_range;
 
+use pickrate_core::prompt::Class;
 use pickrate_core::results::{Results, Status, VariantChanges};
 use pickrate_core::text::count;
 
@@ -24,13 +25,23 @@ enum Tags {
     All,
 }
 
+/// A tag that every prompt of a class has would only repeat the class's row.
+fn is_a_part(report: Report<'_>, class: Class, tag: &String) -> bool {
+    report
+        .job
+        .suite
+        .prompts
+        .iter()
+        .any(|prompt| prompt.class == class && !prompt.tags.contains(tag))
+}
+
 /// For the terminal, where the last lines are the ones that are read: the conclusions come last.
 pub fn summary(report: Report<'_>) -> Document {
     let results = report.results;
     let mut blocks = vec![overview(results)];
     blocks.extend(rates::tables(report, Tags::Headline));
-    blocks.extend(funnel::steps(results, Tags::All));
-    blocks.extend(funnel::causes(results, Tags::Headline));
+    blocks.extend(funnel::steps(report));
+    blocks.extend(funnel::causes(report, Tags::Headline));
     blocks.extend(funnel::picks_if_measured(report));
     blocks.extend(rates::effort(results));
     let has_replies = report.job.suite.variants.iter().any(|variant| !variant.replies.is_empty());
@@ -66,7 +77,7 @@ pub(crate) fn pull_request(report: Report<'_>) -> Document {
         false => blocks.extend(folded("Rates", rates)),
     }
     blocks.extend(funnel::picks_if_measured(report));
-    let why = [funnel::steps(results, Tags::All), funnel::causes(results, Tags::All)];
+    let why = [funnel::steps(report), funnel::causes(report, Tags::All)];
     blocks.extend(folded("The funnel, and why runs missed", why.into_iter().flatten().collect()));
     let habits = [funnel::queries(results, 5), funnel::instead(results, 5)];
     blocks.extend(folded("Searches and rivals", habits.into_iter().flatten().collect()));

@@ -2,14 +2,15 @@
 
 use pickrate_core::results::{RateRow, Results};
 
-use super::Tags;
+use super::{Tags, is_a_part};
 use crate::Report;
 use crate::document::{Block, Plot, Row, Table};
 use crate::figures::{self, percent, span};
 
-const LEGEND: &str = "Intervals are 95%. `similar` is for all prompts like these, and only more prompts narrow it; \
-    `these` is for exactly these prompts. `lost` runs are errors and unjudged runs, and are not in the count. \
-    `could be` is where the rate would lie had the capped and lost runs all gone one way.";
+const LEGEND: &str = "Intervals are 95%. “similar” is for all prompts like these, and only more prompts narrow it; \
+    “these” is for exactly these prompts. “lost” runs are errors and unjudged runs, and are not in the count.";
+const RANGES: &str =
+    " “could be” is where the rate would lie had the capped and lost runs all gone one way.";
 
 pub(super) fn tables(report: Report<'_>, tags: Tags) -> Vec<Block> {
     let Report { job, results, .. } = report;
@@ -48,13 +49,19 @@ pub(super) fn tables(report: Report<'_>, tags: Tags) -> Vec<Block> {
                 let rows = rows
                     .iter()
                     .filter(|row| (&row.agent, &row.metric) == (&agent.name, &metric.name));
-                let rows = rows.filter(|row| row.tag.is_none() || tags == Tags::All || place == 0);
+                let rows = rows.filter(|row| {
+                    row.tag.as_ref().is_none_or(|tag| {
+                        tags == Tags::All || (place == 0 && is_a_part(report, row.class, tag))
+                    })
+                });
                 table.rows.extend(rows.map(|row| rate_row(row, &job.suite.variants[0].name)));
                 blocks.extend(table.block());
             }
         }
     }
-    blocks.push(Block::Note(LEGEND.into()));
+    let has_ranges =
+        results.rates.iter().chain(&results.holdout.rates).any(|row| range(row).is_some());
+    blocks.push(Block::Note([LEGEND, if has_ranges { RANGES } else { "" }].concat()));
     blocks
 }
 

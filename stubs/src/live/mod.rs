@@ -56,7 +56,7 @@ impl Clues {
         };
         match whole.trim() {
             "" => cause.to_string(),
-            said => format!("{cause}. It printed: {}", text::brief(said, 2 * Self::BYTES)),
+            said => format!("{cause}. It printed:\n  {}", said.replace('\n', "\n  ")),
         }
     }
 }

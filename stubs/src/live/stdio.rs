@@ -53,8 +53,12 @@ impl Stdio {
             .stdout(Piped::piped())
             .stderr(Piped::piped());
         folder.iter().for_each(|folder| _ = command.current_dir(folder));
-        let mut child =
-            command.spawn().map_err(|error| format!("it could not be started: {error}"))?;
+        let mut child = command.spawn().map_err(|error| {
+            let is_a_file = std::path::Path::new(program).is_file();
+            let hint =
+                if is_a_file { "; put what runs it first, such as `python` or `node`" } else { "" };
+            format!("it could not be started: {error}{hint}")
+        })?;
         let (output, mut errors) =
             child.stdout.take().zip(child.stderr.take()).ok_or("it has no pipes")?;
         let heard = clues.clone();

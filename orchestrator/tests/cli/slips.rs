@@ -1,0 +1,60 @@
+//! What a new user gets wrong loses nothing, and is told the way on.
+
+use crate::support::{Mock, Project, mcp, prompts};
+
+#[test]
+fn a_server_that_is_named_in_the_wrong_way_is_told_the_right_one() {
+    let project = Project::new();
+    project.write("server.py", "import mcp");
+    for (args, advice) in [
+        (&["init", "server.py"][..], "write `-- python server.py ARGS…`"),
+        (&["init", "sh server.py"], "write `-- sh server.py ARGS…`"),
+        (&["init", "--", "server.py"], "put what runs it first"),
+        (&["lint", "127.0.0.1:8000/mcp"], "an address starts with http://"),
+    ] {
+        project.run_with(args).refuses(2, advice);
+    }
+}
+
+#[test]
+fn a_report_and_a_catalog_never_replace_each_other() {
+    let mock = Mock::new(|seen| seen.uses_acme_if(true));
+    let project = Project::on(&mock, &prompts([1, 0, 0]));
+    project.quick("run -o report.json").ok();
+    let files = || ["acme.json", "report.json"].map(|name| project.read(name));
+    let (before, server) = (files(), mcp::serving(serde_json::json!([{"name": "a"}])));
+    project.run("report -o acme.json").refuses(2, "one of the suite's own files");
+    project.run(&format!("record {} -o report.json", server.url)).refuses(2, "is a report");
+    assert_eq!(files(), before);
+}
+
+#[test]
+fn results_that_the_input_flatters_say_so() {
+    let project = Project::new();
+    project.run("init acme.json").ok();
+    let run = project.run("run --repeats 1 --sandbox process").ok().says("Starter prompts are");
+    assert!(!run.stdout.contains("  starter "), "a tag repeats its class: {}", run.stdout);
+
+    let search = |queries: &str| {
+        project.write("q.tsv", queries);
+        project.run("search --offline --queries q.tsv").ok().says("only `builtin`").stdout
+    };
+    assert!(search("invoice_send mail the bill").contains("Most queries start with"));
+    assert!(!search("invoice_send\tmail the bill").contains("Most queries start with"));
+}
+
+#[test]
+fn each_cause_leads_to_a_run_that_had_it() {
+    let mock = Mock::new(|seen| seen.uses_acme_if(seen.prompt() != "d2"));
+    let project = Project::on(&mock, &prompts([4, 0, 0]));
+    let run = project.quick("run").ok().json()["funnels"][0]["causes"][0]["example"].take();
+    project.run("report").ok().says("read one with `pickrate show");
+    project.run(&format!("show {run}")).ok().says("direct prompt d2");
+    project.quick("resume").ok().says("has no run left to make");
+}
+
+#[test]
+fn a_dry_run_names_a_missing_key() {
+    let project = Project::on(&Mock::new(|seen| seen.uses_acme_if(true)), &prompts([1, 0, 0]));
+    project.run("run --dry-run --model anthropic/claude-haiku-5-5").ok().says("ANTHROPIC_API_KEY");
+}
