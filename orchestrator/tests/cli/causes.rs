@@ -83,7 +83,7 @@ prompts:
     );
     assert_eq!(
         job.row("/funnels", json!({"class": "indirect", "tag": "t"}))["causes"],
-        json!([{"cause": "outranked", "runs": 1, "details": [{"detail": "sky/forecast_day", "runs": 1}]}])
+        json!([{"cause": "outranked", "runs": 1, "example": 4, "details": [{"detail": "sky/forecast_day", "runs": 1}]}])
     );
     let query = |text| job.row("/queries", json!({"class": "indirect", "query": text}));
     assert_eq!(

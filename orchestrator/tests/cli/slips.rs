@@ -50,7 +50,7 @@ fn each_cause_leads_to_a_run_that_had_it() {
     let run = project.quick("run").ok().json()["funnels"][0]["causes"][0]["example"].take();
     project.run("report").ok().says("read one with `pickrate show");
     project.run(&format!("show {run}")).ok().says("direct prompt d2");
-    project.quick("resume").ok().says("has no run left to make");
+    project.run("resume").ok().says("has no run left to make");
 }
 
 #[test]
