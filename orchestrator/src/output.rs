@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use console::style;
+use pickrate_reports::discovery::Detail;
 use pickrate_reports::{Document, Format, RenderError, Report, terminal};
 use pickrate_worker::provider::Secrets;
 use serde::Serialize;
@@ -100,16 +101,16 @@ pub(crate) fn deliver(
     printed.and(write_all(global, files, |format| format.render(report)))
 }
 
-/// The same for what is not a job's results. `document` is told whether it is for a file.
+/// The same for what is not a job's results.
 pub(crate) fn deliver_document(
     global: &Global,
     json: &impl Serialize,
-    document: impl Fn(bool) -> Document,
+    document: impl Fn(Detail) -> Document,
     outputs: &Outputs,
 ) -> Result<()> {
-    let printed = answer(global, json, || terminal::render(&document(false)));
+    let printed = answer(global, json, || terminal::render(&document(Detail::Terminal)));
     printed.and(write_all(global, &outputs.files, |format| {
-        format.render_document(&document(true), json)
+        format.render_document(&document(Detail::Page), json)
     }))
 }
 

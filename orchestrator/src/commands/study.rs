@@ -7,7 +7,7 @@ use pickrate_core::ab;
 use pickrate_core::job::{JobId, RunId};
 use pickrate_core::search::{Query, SearchResults};
 use pickrate_core::suite::{Overrides, Suite, check_server_name};
-use pickrate_reports::discovery::{Detail, searches, sights};
+use pickrate_reports::discovery::{searches, sights};
 use pickrate_reports::figures::percent;
 
 use super::Context;
@@ -42,8 +42,7 @@ pub(super) async fn search(context: &Context, args: SearchArgs) -> Result<Exit> 
     };
     let results = search.run().await?;
     drop(study);
-    let document =
-        |for_a_file| searches(&results, if for_a_file { Detail::Page } else { Detail::Terminal });
+    let document = |detail| searches(&results, detail);
     output::deliver_document(&context.global, &results, document, &args.study.outputs)?;
     results.warnings.iter().filter(|_| context.global.json).for_each(output::warn);
     args.min_shortlisted.map_or(Ok(Exit::Done), |least| check_floor(&results, least))
@@ -109,7 +108,12 @@ pub(super) async fn see(context: &Context, args: SeeArgs) -> Result<Exit> {
     }
     let seen = study.see(args.results).await?;
     drop(study);
-    output::deliver_document(&context.global, &seen, |_| sights(&seen), &args.study.outputs)?;
+    output::deliver_document(
+        &context.global,
+        &seen,
+        |detail| sights(&seen, detail),
+        &args.study.outputs,
+    )?;
     Ok(Exit::Done)
 }
 

@@ -1,6 +1,7 @@
 //! What a new user gets wrong loses nothing, and is told the way on.
 
-use crate::support::{Mock, Project, mcp, prompts};
+use crate::support::project::EXECUTABLE;
+use crate::support::{Mock, Need, Project, lacks, mcp, prompts};
 
 #[test]
 fn a_server_that_is_named_in_the_wrong_way_is_told_the_right_one() {
@@ -57,4 +58,21 @@ fn each_cause_leads_to_a_run_that_had_it() {
 fn a_dry_run_names_a_missing_key() {
     let project = Project::on(&Mock::new(|seen| seen.uses_acme_if(true)), &prompts([1, 0, 0]));
     project.run("run --dry-run --model anthropic/claude-haiku-5-5").ok().says("ANTHROPIC_API_KEY");
+}
+
+#[test]
+fn a_terminal_gets_lines_that_fit_it_and_colour_unless_told_otherwise() {
+    if lacks(&[Need::Terminal]) {
+        return;
+    }
+    let mock = Mock::new(|seen| seen.uses_acme_if(true));
+    let project = Project::on(&mock, &prompts([1, 0, 0])).env("TERM", "xterm");
+    project.quick("run").ok();
+    let shown = |setting: &str| {
+        let line = format!("stty cols 80 rows 24; {setting} {EXECUTABLE} report");
+        project.spawn("script".as_ref(), &["-qec", &line, "/dev/null"]).finish().ok().stdout
+    };
+    let plain = shown("NO_COLOR=1");
+    assert!(shown("").contains('\x1b') && !plain.contains('\x1b'), "{plain}");
+    assert!(plain.lines().all(|line| line.chars().count() <= 80), "{plain}");
 }

@@ -107,7 +107,8 @@ fn summary(
             .map(|rows| &rows[1..]);
         for (place, row) in only.unwrap_or(rows).iter().enumerate() {
             let share = |part: usize| {
-                format!("{part} ({:>3.0}%)", (100 * part) as f64 / row.queries as f64)
+                let share = format!("({:.0}%)", (100 * part) as f64 / row.queries as f64);
+                format!("{part} {share:>6}")
             };
             let unless_control = |part| if row.control { String::new() } else { share(part) };
             let name = match (row.group.as_deref(), row.control) {

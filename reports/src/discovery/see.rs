@@ -3,17 +3,18 @@
 use pickrate_core::see::{Cut, Shown, Sight, Sights, ToolSight, Visible};
 use pickrate_core::text::{brief, count};
 
+use super::Detail;
 use crate::document::{Block, Document, Heading, Table};
 
-/// More would not fit a terminal.
-const COLUMNS: usize = 3;
 const LEGEND: &str = "All is read from the harness's requests. Tokens are estimated at four bytes each. Lengths are in characters.";
 
-pub fn sights(sights: &Sights) -> Document {
+pub fn sights(sights: &Sights, detail: Detail) -> Document {
+    let fit = if detail == Detail::Page { 6 } else { 3 };
+    let tables = sights.sights.len().div_ceil(fit).max(1);
     let has_variants = sights.sights.iter().any(|sight| sight.variant != sights.sights[0].variant);
     let mut blocks: Vec<Block> = sights
         .sights
-        .chunks(COLUMNS)
+        .chunks(sights.sights.len().div_ceil(tables).max(1))
         .filter_map(|sights| side_by_side(sights, has_variants))
         .collect();
     blocks.push(Block::Note(LEGEND.into()));

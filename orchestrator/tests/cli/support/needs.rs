@@ -22,6 +22,8 @@ pub(crate) enum Need {
     /// Root, and the `ip` command.
     Namespaces,
     Openssl,
+    /// The `script` command.
+    Terminal,
     Micromamba,
     /// `llama-server` on the path, and a model in `PICKRATE_TEST_GGUF`.
     LlamaServer,
@@ -47,6 +49,7 @@ pub(crate) fn lacks(needs: &[Need]) -> bool {
         Need::Postgres => super::postgres::programs().is_some(),
         Need::Namespaces => rustix::process::geteuid().is_root() && which::which("ip").is_ok(),
         Need::Openssl => which::which("openssl").is_ok(),
+        Need::Terminal => which::which("script").is_ok(),
         Need::Npm => which::which("npm").is_ok(),
         Need::Micromamba => which::which("micromamba").is_ok(),
         Need::LlamaServer => {
