@@ -7,7 +7,7 @@ use super::{Baseline, Trial};
 use crate::job::JobId;
 use crate::prompt::Class;
 use crate::results::{Column, Tallies};
-use crate::stats::{self, ALPHA, Count, GateStatus, Interval, Night, Verdict};
+use crate::stats::{self, ALPHA, Count, GateCheck, GateStatus, Interval, Night, Verdict};
 use crate::suite::Suite;
 
 /// Prompts that a check names as having moved.
@@ -87,39 +87,8 @@ impl Trial<'_> {
         );
         let (tonight, again) = (column(tonight), again.map(column));
 
-        // Where the judge failed, a check can alarm only if it would whichever way the lost runs went.
-        let unjudged = [&before, &tonight]
-            .into_iter()
-            .chain(&again)
-            .any(|column| column.sum(|tally| tally.unjudged) > 0);
-        let counts = |column: &Column, lost_are_yes: bool| match unjudged {
-            true => column.0.iter().map(|tally| tally.with_lost_as(lost_are_yes)).collect(),
-            false => column.scored(),
-        };
-        let (first, second) = (
-            counts(&tonight, bad == Verdict::Lower),
-            again.as_ref().map(|c| counts(c, bad == Verdict::Lower)),
-        );
-        // Runs that never ended are as lost as those that failed.
-        let missing = |column: &Column| {
-            (prompts.len() as u32 * suite.repeats).saturating_sub(column.total().runs())
-        };
-        let night = |counts, column| Night {
-            counts,
-            scored: Column::total(column).runs(),
-            lost: missing(column),
-        };
-        let rerun =
-            second.as_deref().zip(again.as_ref()).map(|(counts, column)| night(counts, column));
-        let outcome = stats::gate(
-            &counts(&before, bad != Verdict::Lower),
-            night(&first, &tonight),
-            rerun,
-            bad,
-            checks,
-            ALPHA,
-        );
-
+        let planned = prompts.len() as u32 * suite.repeats;
+        let outcome = decide(&before, (&tonight, again.as_ref()), bad, planned, checks);
         let worse = matches!(
             outcome.status,
             GateStatus::Suspect | GateStatus::Unconfirmed | GateStatus::Regressed
@@ -135,9 +104,9 @@ impl Trial<'_> {
             prompts: prompts.len(),
             baseline: before.total(),
             tonight: tonight.total(),
-            lost: missing(&tonight),
+            lost: missing(&tonight, planned),
             rerun: again.as_ref().map(Column::total),
-            estimate: outcome.estimate.filter(|_| !unjudged),
+            estimate: outcome.estimate,
             these_prompts: outcome.these_prompts,
             moved: if worse { moved(suite, subject, &before, &tonight) } else { Vec::new() },
             control: (self
@@ -147,6 +116,40 @@ impl Trial<'_> {
             .and_then(|(control, again)| attribute(subject, baseline, control, &before, again)),
         }
     }
+}
+
+/// Where the judge failed, a check can alarm only if it would whichever way the lost runs went.
+fn decide(
+    before: &Column,
+    (tonight, again): (&Column, Option<&Column>),
+    bad: Verdict,
+    planned: u32,
+    checks: usize,
+) -> GateCheck {
+    let unjudged = [before, tonight]
+        .into_iter()
+        .chain(again)
+        .any(|column| column.sum(|tally| tally.unjudged) > 0);
+    let counts = |column: &Column, lost_are_yes: bool| match unjudged {
+        true => column.0.iter().map(|tally| tally.with_lost_as(lost_are_yes)).collect(),
+        false => column.scored(),
+    };
+    let (first, second) =
+        (counts(tonight, bad == Verdict::Lower), again.map(|c| counts(c, bad == Verdict::Lower)));
+    let night = |counts, column| Night {
+        counts,
+        scored: Column::total(column).runs(),
+        lost: missing(column, planned),
+    };
+    let rerun = second.as_deref().zip(again).map(|(counts, column)| night(counts, column));
+    let before = counts(before, bad != Verdict::Lower);
+    let outcome = stats::gate(&before, night(&first, tonight), rerun, bad, checks, ALPHA);
+    GateCheck { estimate: outcome.estimate.filter(|_| !unjudged), ..outcome }
+}
+
+/// Runs that never ended are as lost as those that failed.
+fn missing(column: &Column, planned: u32) -> u32 {
+    planned.saturating_sub(column.total().runs())
 }
 
 fn moved(suite: &Suite, subject: &Subject, before: &Column, tonight: &Column) -> Vec<Moved> {

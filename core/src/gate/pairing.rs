@@ -77,30 +77,9 @@ impl Pairing {
             expecting.collect(),
         ));
 
-        let mut subjects = Vec::new();
-        for (&agent, &variant) in
-            agents.iter().flat_map(|agent| variants.iter().map(move |variant| (agent, variant)))
-        {
-            for (&metric, class) in
-                metrics.iter().flat_map(|metric| Class::ALL.map(|class| (metric, class)))
-            {
-                let measure = &tonight.metrics[metric.0];
-                let uses_expect = measure.check.contains(&|check| *check == Check::Expected);
-                let counts = |pair: &Pair| {
-                    let prompt = &tonight.prompts[pair.0];
-                    prompt.class == class
-                        && measure.applies_to(prompt)
-                        && (!uses_expect || expects_alike(pair))
-                };
-                let prompts: Vec<Pair> = prompts.iter().copied().filter(counts).collect();
-                if let Some(higher) =
-                    measure.want.higher_is_better(class).filter(|_| !prompts.is_empty())
-                {
-                    let bad = if higher { Verdict::Lower } else { Verdict::Higher };
-                    subjects.push(Subject { agent, variant, metric, class, prompts, bad });
-                }
-            }
-        }
+        let arms =
+            agents.iter().flat_map(|agent| variants.iter().map(move |variant| (*agent, *variant)));
+        let subjects = subjects(tonight, arms, &metrics, &prompts, expects_alike);
         Self { subjects, left_out, agents, variants }
     }
 
@@ -123,6 +102,37 @@ impl Pairing {
             .into_iter()
             .collect()
     }
+}
+
+fn subjects(
+    tonight: &Suite,
+    arms: impl Iterator<Item = (Pair, Pair)>,
+    metrics: &[Pair],
+    prompts: &[Pair],
+    expects_alike: impl Fn(&Pair) -> bool,
+) -> Vec<Subject> {
+    let subject = |(agent, variant), metric: Pair, class| {
+        let measure = &tonight.metrics[metric.0];
+        let uses_expect = measure.check.contains(&|check| *check == Check::Expected);
+        let counts = |pair: &Pair| {
+            let prompt = &tonight.prompts[pair.0];
+            prompt.class == class
+                && measure.applies_to(prompt)
+                && (!uses_expect || expects_alike(pair))
+        };
+        let prompts: Vec<Pair> = prompts.iter().copied().filter(counts).collect();
+        let higher = measure.want.higher_is_better(class).filter(|_| !prompts.is_empty())?;
+        let bad = if higher { Verdict::Lower } else { Verdict::Higher };
+        Some(Subject { agent, variant, metric, class, prompts, bad })
+    };
+    let mut subjects = Vec::new();
+    for arm in arms {
+        for metric in metrics {
+            subjects
+                .extend(Class::ALL.into_iter().filter_map(|class| subject(arm, *metric, class)));
+        }
+    }
+    subjects
 }
 
 /// Pairs things by name, and notes those that are new, changed or gone.

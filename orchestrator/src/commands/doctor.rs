@@ -68,28 +68,8 @@ pub(super) async fn doctor(context: &Context, args: DoctorArgs) -> Result<Exit> 
         findings.add("engine", Sandbox::open(args.sandbox.into()).await, Sandbox::describe);
 
     if let (Some(loaded), Some(store), Some(sandbox)) = (loaded, store, &sandbox) {
-        let (coordinator, id) =
-            (Coordinator::new(store, 4, args.allow_host)?, JobId(store::new_id()));
-        for agent in &loaded.suite.agents {
-            let suite = Suite { agents: vec![agent.clone()], judge: None, ..loaded.suite.clone() };
-            let run = coordinator.leased(&id, sandbox, async |lease| {
-                coordinator::check_host(&suite, Some(sandbox.kind()), args.allow_host)?;
-                Bench { coordinator: &coordinator, id: &id, lease, sandbox, suite: &suite }
-                    .prepare(None)
-                    .await
-            });
-            findings.add(format!("agent {}", agent.name), run.await, |prepared| {
-                let mode = prepared.discovery[0][0];
-                let base = match &prepared.recipes[0].base {
-                    Base::None => String::new(),
-                    base => format!("; image base: {base}"),
-                };
-                format!(
-                    "{} reached the server in a simulated run, with {mode} discovery{base}",
-                    agent.harness
-                )
-            });
-        }
+        let coordinator = Coordinator::new(store, 4, args.allow_host)?;
+        agents(&mut findings, &coordinator, &loaded.suite, sandbox).await;
         if coordinator.signals.drain.is_cancelled() {
             return Err(Error::Interrupted);
         }
@@ -120,6 +100,31 @@ pub(super) async fn doctor(context: &Context, args: DoctorArgs) -> Result<Exit> 
         },
     )?;
     Ok(if ok { Exit::Done } else { Exit::Incomplete })
+}
+
+/// Each by itself, so that one's failure hides no other's.
+async fn agents(
+    findings: &mut Findings,
+    coordinator: &Coordinator,
+    suite: &Suite,
+    sandbox: &Sandbox,
+) {
+    let id = &JobId(store::new_id());
+    for agent in &suite.agents {
+        let suite = &Suite { agents: vec![agent.clone()], judge: None, ..suite.clone() };
+        let run = coordinator.leased(id, sandbox, async |lease| {
+            coordinator::check_host(suite, Some(sandbox.kind()), coordinator.allow_host)?;
+            Bench { coordinator, id, lease, sandbox, suite }.prepare(None).await
+        });
+        findings.add(format!("agent {}", agent.name), run.await, |prepared| {
+            let (harness, mode) = (&agent.harness, prepared.discovery[0][0]);
+            let base = match &prepared.recipes[0].base {
+                Base::None => String::new(),
+                base => format!("; image base: {base}"),
+            };
+            format!("{harness} reached the server in a simulated run, with {mode} discovery{base}")
+        });
+    }
 }
 
 /// Only whether each is set. A missing one is a failure where the suite needs it.
