@@ -145,7 +145,7 @@ impl Store {
     }
 
     /// The latest of the suite at `source`, or else of all. On a server, two repositories can have a suite at
-    /// the same path, and neither may get the other's job: so there `name` must fit too, and nothing is guessed.
+    /// the same path, and one suite can be run from two: so there it goes by `name` first, and nothing is guessed.
     pub(crate) async fn latest_job(
         &self,
         source: Option<&str>,
@@ -157,17 +157,20 @@ impl Store {
              ORDER BY sequence DESC"
         );
         let all: Vec<(String, String, String)> = self.db.all(latest).await?;
-        let fits = |(_, its_name, its_source): &&(String, String, String)| {
-            source.is_none_or(|source| source == its_source)
-                && name.is_none_or(|name| name == its_name)
-        };
+        let mut fitting =
+            Vec::from_iter(all.iter().filter(|(_, its, _)| name.is_none_or(|name| name == its)));
+        let is_here =
+            |(.., its): &&(String, String, String)| source.is_none_or(|source| source == its);
+        if name.is_none() || fitting.iter().any(is_here) {
+            fitting.retain(is_here);
+        }
         let unclear = |why| {
             let location = &self.location;
             Err(StoreError::NotFound(format!(
                 "{location} is shared, and {why}; name a job from `pickrate jobs`"
             )))
         };
-        match (&Vec::from_iter(all.iter().filter(fits))[..], &all[..]) {
+        match (&fitting[..], &all[..]) {
             (_, []) => Err(StoreError::Empty(self.location.to_string())),
             ([], _) if self.location.is_shared() => unclear("has no job of this folder's suite"),
             ([_, _, ..], _) if self.location.is_shared() => unclear("has jobs of several suites"),

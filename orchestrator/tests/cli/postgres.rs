@@ -112,6 +112,9 @@ fn a_command_with_no_job_never_takes_another_repositorys() {
     unrun.run("cancel").refuses(2, "has no job of this folder's suite");
     theirs.quick("run").ok();
     assert_eq!(ours.run("report --json").ok().json()["job"]["id"], job);
+    let elsewhere = Project::on(&mock, &format!("name: ours\n{}", prompts([1, 0, 0])))
+        .env("PICKRATE_DB", &postgres.url("127.0.0.1"));
+    assert_eq!(elsewhere.run("report --json").ok().json()["job"]["id"], job);
     ours.write("suite.yaml", "broken: [");
     ours.run("cancel").refuses(2, "has jobs of several suites");
 }
