@@ -74,6 +74,17 @@ fn a_queries_file_is_read_as_people_and_spreadsheets_save_it() {
 }
 
 #[test]
+fn a_single_column_loses_its_heading_and_a_spreadsheets_quotes() {
+    let clean = read("send a bill\nchase them\n").unwrap();
+    for saved in
+        ["Query\nsend a bill\nchase them", "\"queries\"\r\n\"send a bill\"\r\n\"chase them\"\r\n"]
+    {
+        assert_eq!(read(saved).unwrap(), clean, "{saved}");
+    }
+    assert_eq!(read("\"a phrase\"\nchase them").unwrap()[0].text, "\"a phrase\"");
+}
+
+#[test]
 fn the_word_query_is_a_query_like_any_other() {
     assert_eq!(
         read("*\tquery\n-\tQuery\npost,dun\tquery\n\"post\"\t\"query\"\n").unwrap().len(),

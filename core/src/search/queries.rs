@@ -110,23 +110,27 @@ impl Query {
         let mut tools = Tools::new();
         names.for_each(|(name, known)| _ = tools.entry(name).or_insert(known));
         let header = file.text.lines().take(TITLE_ROWS).position(|line| is_header(line, &tools));
-        let mut queries = Vec::new();
-        for (number, line) in (1..).zip(file.text.lines()).skip(header.map_or(0, |place| place + 1))
-        {
-            if line.trim().is_empty()
+        let holds_a_query = |(_, line): &(_, &str)| {
+            !(line.trim().is_empty()
                 || ["# ", "```"].iter().any(|mark| line.starts_with(mark))
-                || is_header(line, &tools)
-            {
-                continue;
-            }
+                || is_header(line, &tools))
+        };
+        let lines = (1..).zip(file.text.lines()).skip(header.map_or(0, |place| place + 1));
+        let mut lines = lines.filter(holds_a_query).peekable();
+        // A spreadsheet's single column has no other cell to tell its quotes and its heading by.
+        let is_quoted_column = lines.clone().all(|(_, line)| unquoted(line.trim()).is_some());
+        if header.is_none() && lines.clone().all(|(_, line)| !line.trim().contains('\t')) {
+            lines.next_if(|(_, line)| names_the_queries(line));
+        }
+        let mut queries = Vec::new();
+        for (number, line) in lines {
             if queries.len() == limits::QUERIES {
                 return Err(
                     file.problem(Some(number), format!("the limit is {} queries", limits::QUERIES))
                 );
             }
-            queries.push(
-                read_line(line, &tools).map_err(|message| file.problem(Some(number), message))?,
-            );
+            let query = read_line(line, is_quoted_column, &tools);
+            queries.push(query.map_err(|message| file.problem(Some(number), message))?);
         }
         if queries.is_empty() {
             Err(file.problem(None, "there are no queries"))
@@ -143,10 +147,14 @@ fn is_header(line: &str, tools: &Tools<'_>) -> bool {
     let mut cells = line.split('\t').map(|cell| cell.trim().trim_matches('"').to_lowercase());
     cells.next().is_some_and(|first| {
         ["tool", "tools", "wanted"].contains(&&*first) && !tools.contains_key(&*first)
-    }) && cells.next().is_some_and(|second| second == "query" || second == "queries")
+    }) && cells.next().is_some_and(|second| names_the_queries(&second))
 }
 
-fn read_line(line: &str, tools: &Tools<'_>) -> Result<Query, String> {
+fn names_the_queries(cell: &str) -> bool {
+    ["query", "queries"].iter().any(|name| cell.trim().trim_matches('"').eq_ignore_ascii_case(name))
+}
+
+fn read_line(line: &str, is_quoted_column: bool, tools: &Tools<'_>) -> Result<Query, String> {
     const FORM: &str = "a line is TOOL, a tab, the query, and optionally a tab and a group";
     let cells: Vec<&str> = line.trim_end().split('\t').map(str::trim).collect();
     let (wanted, query, group) = match cells[..] {
@@ -170,7 +178,7 @@ fn read_line(line: &str, tools: &Tools<'_>) -> Result<Query, String> {
         _ => return Err(format!("this line has {} cells; {FORM}", cells.len())),
     };
     // A spreadsheet puts quotes round every cell, or round those with a comma or a quote. Others are the query's own.
-    let all_quoted = unquoted(wanted).is_some_and(|tools| !tools.contains(','));
+    let all_quoted = is_quoted_column || unquoted(wanted).is_some_and(|tools| !tools.contains(','));
     let text = unquoted(query)
         .filter(|inner| all_quoted || inner.contains([',', '"']))
         .unwrap_or_else(|| query.to_owned());
