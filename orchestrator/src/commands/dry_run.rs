@@ -42,6 +42,8 @@ struct Detectable {
     /// The control's rate in an earlier job. Without one, the worst case is taken: a coin toss.
     from_rate: Option<f64>,
     change: Option<f64>,
+    /// Where no change would show: the repeats with which some would.
+    repeats_needed: Option<u32>,
 }
 
 /// An earlier job of the same harness and model, and that agent's place in it.
@@ -171,6 +173,9 @@ fn detectable_changes(
             .iter()
             .filter(|prompt| suite.metrics[metric].applies_to(&suite.prompts[**prompt]))
             .count();
+        if prompts == 0 {
+            return None;
+        }
         let counts = pilot
             .and_then(|pilot| pilot.column(suite, group.class, metric))
             .unwrap_or_default()
@@ -185,20 +190,23 @@ fn detectable_changes(
             power: 0.8,
         };
         // From a known rate, the change is towards the side with more room. Else it is centred on a half.
-        let change = match from_rate {
-            Some(rate) => design(rate.min(1.0 - rate)).smallest_detectable(),
-            None => (0..=50)
-                .filter_map(|base| design(f64::from(base) / 100.0).smallest_detectable())
-                .max_by(f64::total_cmp),
+        let designs = match from_rate {
+            Some(rate) => vec![design(rate.min(1.0 - rate))],
+            None => (0..=50).map(|base| design(f64::from(base) / 100.0)).collect(),
         };
+        let change = designs.iter().filter_map(Design::smallest_detectable).max_by(f64::total_cmp);
+        let for_the_largest =
+            designs.iter().filter_map(|design| design.runs_needed(1.0 - design.base));
+        let repeats_needed = change.is_none().then(|| for_the_largest.min()).flatten();
         let (agent, metric) = (agent.name.clone(), suite.metrics[metric].name.clone());
-        (prompts > 0).then_some(Detectable {
+        Some(Detectable {
             agent,
             class: group.class,
             metric,
             prompts,
             from_rate,
             change,
+            repeats_needed,
         })
     };
     Group::all(suite)
@@ -227,7 +235,11 @@ fn document(suite: &Suite, purpose: &Purpose, estimate: &Estimate, args: &NewJob
     for row in &estimate.detectable {
         let (from, change) = (
             row.from_rate.map_or("any rate".into(), percent),
-            row.change.map_or("too few runs".into(), tenths),
+            match (row.change, row.repeats_needed) {
+                (Some(change), _) => tenths(change),
+                (None, Some(repeats)) => format!("none below {repeats} repeats"),
+                (None, None) => "none".into(),
+            },
         );
         table.push([
             row.agent.clone(),

@@ -126,6 +126,19 @@ fn a_dry_run_estimates_from_earlier_jobs_or_says_that_it_has_none() {
 }
 
 #[test]
+fn a_dry_run_that_could_show_no_change_says_how_many_repeats_could() {
+    let project = Project::on(&quarter_a_request(), &prompts([2, 0, 0]));
+    let row = |repeats: u64| {
+        project.run(&format!("run --dry-run --json --repeats {repeats}")).ok().json()["detectable"]
+            [0]
+        .take()
+    };
+    let needed = row(1)["repeats_needed"].as_u64().unwrap();
+    assert!(row(needed - 1)["change"].is_null() && row(needed)["change"].is_f64());
+    project.run("run --dry-run --repeats 1").ok().says(&format!("none below {needed} repeats"));
+}
+
+#[test]
 fn replies_that_break_off_count_towards_the_budget() {
     let begun = json!({"type": "message_start", "message": {"usage": {"input_tokens": 1_000_000}}});
     let mock = Mock::new(move |_| Answer::Status(200, Vec::new(), format!("data: {begun}\n\n")));
