@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Calls, Check, Metric, ToolPattern, Truth};
+use crate::check::{Calls, Check, Metric, Text, ToolPattern, Truth};
 use crate::matcher::has_fields;
 use crate::model::Usage;
 use crate::plan::Run;
@@ -202,19 +202,17 @@ impl<'a> Case<'a> {
     }
 
     pub(crate) fn truth(&self, check: &Check, judged: &Judgements) -> Truth {
-        let reply = self.transcript.reply.as_deref();
-        let all = |checks: &[Check]| {
-            checks.iter().map(|check| self.truth(check, judged)).min().unwrap_or(Truth::Yes)
-        };
+        let transcript = self.transcript;
+        let each = |check| self.truth(check, judged);
         let known = |answer: Option<bool>| answer.map_or(Truth::Unknown, Truth::from);
         // What has not happened in a capped run still might have.
-        let has_ended = self.transcript.ending == Ending::Finished;
+        let has_ended = transcript.ending == Ending::Finished;
         let so_far = |happened: bool| known((happened || has_ended).then_some(happened));
-        let found = &self.transcript.workspace;
+        let fits =
+            |text: &Option<Text>, found: &str| text.as_ref().is_none_or(|text| text.is_in(found));
         match check {
             Check::Called(calls) => {
-                let made =
-                    self.transcript.actions().filter(|action| self.counts(calls, action)).count();
+                let made = transcript.actions().filter(|action| self.counts(calls, action)).count();
                 match calls.max {
                     None => so_far(made >= calls.min),
                     Some(max) => known(
@@ -222,45 +220,23 @@ impl<'a> Case<'a> {
                     ),
                 }
             }
-            Check::InOrder(steps) => {
-                let mut actions = self.transcript.actions();
-                so_far(steps.iter().all(|step| {
-                    actions.any(
-                        |action| matches!(step, Check::Called(calls) if self.counts(calls, action)),
-                    )
-                }))
+            Check::InOrder(steps) => so_far(self.called_in_order(steps)),
+            Check::Searched(text) => {
+                so_far(transcript.searches().any(|search| fits(text, &search.query)))
             }
-            Check::Searched(text) => so_far(
-                self.transcript
-                    .searches()
-                    .any(|search| text.as_ref().is_none_or(|text| text.is_in(&search.query))),
-            ),
-            Check::Shell(text) => {
-                let dialect = &self.agent.harness.manifest.dialect;
-                so_far(
-                    self.transcript
-                        .calls()
-                        .filter_map(|call| dialect.shell_command(call))
-                        .any(|line| text.is_in(&line)),
-                )
-            }
-            Check::Reply(text) => known(reply.map(|reply| text.is_in(reply))),
+            Check::Shell(text) => so_far(self.shell_lines().any(|line| text.is_in(&line))),
+            Check::Reply(text) => known(transcript.reply.as_ref().map(|reply| text.is_in(reply))),
             Check::File(path, text) => {
-                let content = found.files.get(path).and_then(Option::as_ref);
-                so_far(
-                    content.is_some_and(|content| {
-                        text.as_ref().is_none_or(|text| text.is_in(content))
-                    }),
-                )
+                let content = transcript.workspace.files.get(path).and_then(Option::as_ref);
+                so_far(content.is_some_and(|content| fits(text, content)))
             }
             Check::Command(line, status) => {
-                so_far(found.commands.get(line).is_some_and(|ran| ran.status == Some(*status)))
+                let ran = transcript.workspace.commands.get(line);
+                so_far(ran.is_some_and(|ran| ran.status == Some(*status)))
             }
             Check::State(wanted) => {
-                let value = |key: &String| {
-                    self.transcript.state.get(key).or(self.variant.replies.state.get(key)).cloned()
-                };
-                so_far(has_fields(wanted, &wanted.keys().map(|key| (key, value(key))).collect()))
+                let state = wanted.keys().map(|key| (key, self.final_state(key)));
+                so_far(has_fields(wanted, &state.collect()))
             }
             Check::Judge(question) => match (judged.get(question), &self.suite.judge) {
                 (Some(Judgement::Probability(yes)), Some(judge)) => {
@@ -268,13 +244,28 @@ impl<'a> Case<'a> {
                 }
                 _ => Truth::Unknown,
             },
-            Check::Expected => all(&self.prompt.expect),
-            Check::Not(check) => !self.truth(check, judged),
-            Check::All(checks) => all(checks),
-            Check::Any(checks) => {
-                checks.iter().map(|check| self.truth(check, judged)).max().unwrap_or(Truth::No)
-            }
+            Check::Expected => self.prompt.expect.iter().map(each).min().unwrap_or(Truth::Yes),
+            Check::Not(check) => !each(check),
+            Check::All(checks) => checks.iter().map(each).min().unwrap_or(Truth::Yes),
+            Check::Any(checks) => checks.iter().map(each).max().unwrap_or(Truth::No),
         }
+    }
+
+    fn called_in_order(&self, steps: &[Check]) -> bool {
+        let mut actions = self.transcript.actions();
+        steps.iter().all(|step| {
+            actions.any(|action| matches!(step, Check::Called(calls) if self.counts(calls, action)))
+        })
+    }
+
+    fn shell_lines(&self) -> impl Iterator<Item = String> {
+        let dialect = &self.agent.harness.manifest.dialect;
+        self.transcript.calls().filter_map(|call| dialect.shell_command(call))
+    }
+
+    /// A transcript holds only the keys that its run changed.
+    fn final_state(&self, key: &str) -> Option<serde_json::Value> {
+        self.transcript.state.get(key).or(self.variant.replies.state.get(key)).cloned()
     }
 
     fn counts(&self, calls: &Calls, action: &Action) -> bool {

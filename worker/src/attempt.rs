@@ -105,12 +105,35 @@ impl Attempt<'_> {
         };
         let routes = relay_routes(&gateway, self.image.clone(), orders, stop.clone())
             .nest(tunnel::HARNESS, gateway.routes());
-        let mut tunnel = Box::pin(tunnel::serve(stream, routes, self.timing.lease));
+        let tunnel = Box::pin(tunnel::serve(stream, routes, self.timing.lease));
+        let aborted = self.see_out(&gateway, (&request, &instance), tunnel, stop).await;
+        match self.spares {
+            Some(spares) => spares.discard(instance).await,
+            None => instance.destroy().await,
+        }
+        let progress = lock(&gateway.progress);
+        if aborted {
+            Err(stopped())
+        } else {
+            let transcript =
+                Transcript { state: gateway.responders[0].changes(), ..progress.transcript()? };
+            Ok((transcript, progress.exit().cloned()))
+        }
+    }
+
+    /// Serves the tunnel until the run has ended and the relay has had its say. `true` if it was aborted first.
+    async fn see_out(
+        &self,
+        gateway: &Gateway,
+        (request, instance): (&Request<'_>, &Instance),
+        mut tunnel: impl Future<Output = std::io::Result<()>> + Unpin,
+        stop: CancellationToken,
+    ) -> bool {
         let (mut open, mut aborted) = (true, false);
         let mut to_replenish = self.spares.filter(|_| self.followed);
         while !aborted && let Step::Wait(time) = { lock(&gateway.progress).step() } {
             if let Some(spares) = to_replenish.take_if(|_| lock(&gateway.progress).has_asked()) {
-                spares.add(&request);
+                spares.add(request);
             }
             tokio::select! {
                 () = self.abort.cancelled() => aborted = true,
@@ -126,26 +149,14 @@ impl Attempt<'_> {
         }
         if open && !aborted {
             stop.cancel();
-            let last_words = timeout(self.time_to_end(&gateway), &mut tunnel);
+            let last_words = timeout(self.time_to_end(gateway), &mut tunnel);
             // A run that has ended is paid for, and is given up only if its checks are still to come.
             match self.inspection.is_empty() {
                 true => drop(last_words.await),
                 false => aborted = self.abort.run_until_cancelled(last_words).await.is_none(),
             }
         }
-        drop(tunnel);
-        match self.spares {
-            Some(spares) => spares.discard(instance).await,
-            None => instance.destroy().await,
-        }
-        let progress = lock(&gateway.progress);
-        if aborted {
-            Err(stopped())
-        } else {
-            let transcript =
-                Transcript { state: gateway.responders[0].changes(), ..progress.transcript()? };
-            Ok((transcript, progress.exit().cloned()))
-        }
+        aborted
     }
 
     async fn start(&self, request: &Request<'_>) -> Result<(Stream, Instance), Fault> {

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::catalog::{Catalog, Tool};
+use crate::catalog::{Catalog, CatalogError, Tool};
 use crate::check::{Check, ToolPattern};
 use crate::suite::{Suite, Variant};
 use crate::text;
@@ -93,6 +93,20 @@ pub(super) fn tools_of(variant: &Variant) -> IndexMap<&str, &Tool> {
         .collect()
 }
 
+/// Each tool's JSON, after the name that checks know it by.
+type Tools<'a> = Vec<(&'a str, Value)>;
+
+fn with_tools(control: &Variant, tools: Tools<'_>) -> Result<Variant, CatalogError> {
+    let mut arm = control.clone();
+    let renamed = tools.iter().filter_map(|(known, json)| {
+        Some((json["name"].as_str().filter(|name| name != known)?, *known))
+    });
+    arm.renamed_from = renamed.map(|(name, known)| (name.to_owned(), known.to_owned())).collect();
+    arm.server.catalog.tools =
+        tools.into_iter().map(|(_, json)| Tool::new(json)).collect::<Result<_, _>>()?;
+    arm.server.catalog.validate().map(|()| arm)
+}
+
 /// One arm for each kind of thing that `variant` changes: the control with that change alone.
 pub fn ablate(control: &Variant, variant: &Variant) -> Result<Vec<Variant>, String> {
     let (before, after) = (tools_of(control), tools_of(variant));
@@ -116,11 +130,8 @@ pub fn ablate(control: &Variant, variant: &Variant) -> Result<Vec<Variant>, Stri
         let old = before.get(known).unwrap_or(tool);
         Ok((*known, with(&Tool::new(with(tool, "name", old))?, "description", old)))
     });
-    let rest = rest
-        .collect::<Result<_, crate::catalog::CatalogError>>()
-        .map_err(|error| error.to_string())?;
+    let rest = rest.collect::<Result<_, CatalogError>>().map_err(|error| error.to_string())?;
 
-    type Tools<'a> = Vec<(&'a str, Value)>;
     type Borrow = fn(&mut Variant, &Variant);
     let parts: [(&str, Tools<'_>, Borrow); 7] = [
         ("instructions", unchanged(), |arm, new| {
@@ -138,18 +149,7 @@ pub fn ablate(control: &Variant, variant: &Variant) -> Result<Vec<Variant>, Stri
     ];
     let mut arms = Vec::new();
     for (part, tools, change) in parts {
-        let mut arm = control.clone();
-        let renamed = tools.iter().filter_map(|(known, json)| {
-            Some((json["name"].as_str().filter(|name| name != known)?, *known))
-        });
-        arm.renamed_from =
-            renamed.map(|(name, known)| (name.to_owned(), known.to_owned())).collect();
-        let tools: Result<Vec<Tool>, _> =
-            tools.into_iter().map(|(_, json)| Tool::new(json)).collect();
-        let catalog = tools
-            .map(|tools| Catalog { tools, ..arm.server.catalog.clone() })
-            .and_then(|c| c.validate().map(|()| c));
-        arm.server.catalog = catalog.map_err(|error| {
+        let mut arm = with_tools(control, tools).map_err(|error| {
             format!("with only the {part} of `{}` changed, {error}", variant.name)
         })?;
         change(&mut arm, variant);

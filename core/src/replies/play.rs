@@ -147,8 +147,8 @@ impl Answer<'_> {
         Ok((!is_silent).then(|| Ok(success(text, structured, rule.size.unwrap_or(0)))))
     }
 
-    /// Finds, changes and pages the items of a list, and makes variables of them.
-    fn select(&mut self, list: &str, rule: &Rule) -> Result<Selection, String> {
+    /// Finds and changes the items of a list. The inner error is the server's refusal.
+    fn change(&mut self, list: &str, rule: &Rule) -> Result<Result<Vec<Value>, String>, String> {
         let scope = self.scope();
         let filter = scope
             .pattern(&json!(rule.filter))?
@@ -166,7 +166,7 @@ impl Answer<'_> {
             items = Vec::from_iter(scope.value(template)?);
             all.extend(items.clone());
         } else if let Some(message) = rule.missing.as_ref().filter(|_| items.is_empty()) {
-            return scope.text(message).map(Selection::Refused);
+            return scope.text(message).map(Err);
         } else if let Some(templates) = &rule.update {
             items.clear();
             for item in all.iter_mut().filter(|item| has_fields(&filter, item)) {
@@ -178,7 +178,16 @@ impl Answer<'_> {
             all.retain(|item| !has_fields(&filter, item));
         }
         self.state.insert(list.to_owned(), all.into());
+        Ok(Ok(items))
+    }
 
+    /// Pages the items that [`Self::change`] gives, and makes variables of them.
+    fn select(&mut self, list: &str, rule: &Rule) -> Result<Selection, String> {
+        let scope = self.scope();
+        let mut items = match self.change(list, rule)? {
+            Ok(items) => items,
+            Err(refusal) => return Ok(Selection::Refused(refusal)),
+        };
         let (total, mut next_cursor) = (items.len(), None);
         if let Some(size) = &rule.page {
             let size = scope

@@ -68,38 +68,33 @@ pub fn load(
     let name = raw.name.clone().unwrap_or_else(|| server.name.clone());
     check_label("a suite's name", &name).map_err(|message| at.key("name").problem(message))?;
 
+    let thresholds = thresholds::resolve(
+        &raw.thresholds.0,
+        &at.key("thresholds"),
+        &metrics,
+        &variants,
+        &prompts,
+    )?;
+    let agents = agents::resolve(
+        &raw.agents.0,
+        &at.key("agents"),
+        files,
+        &manifests,
+        &providers,
+        overrides,
+    )?;
+    let (repeats, max_turns) =
+        (raw.repeats.unwrap_or(DEFAULT_REPEATS), raw.max_turns.unwrap_or(DEFAULT_MAX_TURNS));
+
     let mut suite = Suite {
         name,
-        thresholds: thresholds::resolve(
-            &raw.thresholds.0,
-            &at.key("thresholds"),
-            &metrics,
-            &variants,
-            &prompts,
-        )?,
+        thresholds,
         server_name: server.name,
-        agents: agents::resolve(
-            &raw.agents.0,
-            &at.key("agents"),
-            files,
-            &manifests,
-            &providers,
-            overrides,
-        )?,
+        agents,
         judge: None,
         prices: prices(&raw, &at.key("prices"))?,
-        repeats: within(
-            raw.repeats.unwrap_or(DEFAULT_REPEATS),
-            limits::RUNS_A_JOB as u32,
-            "repeats",
-            &at,
-        )?,
-        max_turns: within(
-            raw.max_turns.unwrap_or(DEFAULT_MAX_TURNS),
-            limits::TURNS,
-            "max_turns",
-            &at,
-        )?,
+        repeats: within(repeats, limits::RUNS_A_JOB as u32, "repeats", &at)?,
+        max_turns: within(max_turns, limits::TURNS, "max_turns", &at)?,
         timeout: timeout(raw.timeout.as_deref())
             .map_err(|message| at.key("timeout").problem(message))?,
         seed: raw.seed.unwrap_or(1),

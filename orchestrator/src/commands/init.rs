@@ -24,12 +24,6 @@ pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
     let within = |name: &str| {
         if args.folder == Path::new(".") { name.into() } else { args.folder.join(name) }
     };
-    let taken = |path: &Path| {
-        Error::Usage(format!(
-            "{} exists, and init overwrites nothing; pass another folder with -o, before any `--`",
-            path.display()
-        ))
-    };
     if let Some(existing) = suites::find(&args.folder) {
         return Err(taken(&existing));
     }
@@ -74,24 +68,33 @@ pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
         "tools": server.catalog.tools.len(), "prompts": drafts.len(),
     });
     output::answer(&context.global, &json, || {
-        let (tools, kind) = (
-            count(server.catalog.tools.len(), "tool"),
-            if author.is_some() { "model-written prompt" } else { "starter prompt" },
-        );
-        let folder = if args.folder == Path::new(".") {
-            String::new()
-        } else {
-            format!(" {}", args.folder.display())
-        };
+        let kind = if author.is_some() { "model-written prompt" } else { "starter prompt" };
         output::safe(format!(
-            "{} has {tools}, and {} has {}.\n\nNext, with no key:\n  \
-             pickrate lint{folder}\n  pickrate search{folder} --offline --harness claude-code --harness codex\n  pickrate run{folder}\n",
+            "{} has {}, and {} has {}.\n\n{}",
             catalog_path.display(),
+            count(server.catalog.tools.len(), "tool"),
             suite_path.display(),
             count(drafts.len(), kind),
+            next_steps(&args.folder),
         ))
     })?;
     Ok(Exit::Done)
+}
+
+fn taken(path: &Path) -> Error {
+    Error::Usage(format!(
+        "{} exists, and init overwrites nothing; pass another folder with -o, before any `--`",
+        path.display()
+    ))
+}
+
+fn next_steps(folder: &Path) -> String {
+    let folder =
+        if folder == Path::new(".") { String::new() } else { format!(" {}", folder.display()) };
+    format!(
+        "Next, with no key:\n  pickrate lint{folder}\n  \
+         pickrate search{folder} --offline --harness claude-code --harness codex\n  pickrate run{folder}\n"
+    )
 }
 
 fn create(path: &Path, text: &str) -> Result<()> {

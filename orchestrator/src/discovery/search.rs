@@ -4,6 +4,7 @@ use pickrate_core::harness::Discovery;
 use pickrate_core::search::{Arm, ArmResults, Query, SearchResults};
 use pickrate_core::suite::{Agent, Suite};
 use pickrate_core::text::{brief, count};
+use pickrate_core::transcript::ToolRef;
 use pickrate_worker::Searched;
 
 use super::Study;
@@ -21,6 +22,9 @@ pub(crate) struct Search<'a> {
 
 /// What one seeker made of one kind of query: results by variant, or the mode that it was in instead.
 type Answer = Result<Vec<ArmResults>, Discovery>;
+
+/// For each query, the tools that a harness returned or why it could not.
+type Returned = Vec<Result<Vec<ToolRef>, String>>;
 
 impl Search<'_> {
     pub(crate) async fn run(&self) -> Result<SearchResults> {
@@ -168,41 +172,42 @@ impl Search<'_> {
                     Searched::OtherMode(other) => return Ok(Err(other)),
                 }
             }
-            // A query that failed in any variant is left out of all, so that they stay paired.
-            let failure = |place: usize| arms.iter().find_map(|found| found[place].as_ref().err());
-            let (ran, failed): (Vec<usize>, Vec<usize>) =
-                (0..queries.len()).partition(|place| failure(*place).is_none());
-            if let Some((place, cause)) =
-                failed.first().and_then(|place| Some((*place, failure(*place)?)))
-            {
-                let first = format!(
-                    "{} could not run `{}`: {cause}",
-                    seeker.harness,
-                    brief(&queries[place].text, 100)
-                );
-                if !self.lenient {
-                    return Err(Error::Usage(first));
-                }
-                warnings.push(format!(
-                    "{} failed, and left out. {first}",
-                    count(failed.len(), "script")
-                ));
-            }
-            let kept: Vec<&Query> = ran.iter().map(|place| queries[*place]).collect();
-            let observe = |(variant, found): (usize, &Vec<Result<Vec<_>, String>>)| {
-                let tools = |place: &usize| {
-                    let tools = found[*place].iter().flatten().cloned();
-                    tools
-                        .filter(|tool: &pickrate_core::transcript::ToolRef| {
-                            !self.no_builtins || tool.server.is_some()
-                        })
-                        .collect()
-                };
-                self.arm(seeker, variant).observe(&kept, ran.iter().map(tools).collect())
-            };
-            Ok(Ok(arms.iter().enumerate().map(observe).collect()))
+            self.observe(seeker, queries, &arms, warnings).map(Ok)
         };
         seekers.iter().map(&mut answer).collect()
+    }
+
+    /// A query that failed in any variant is left out of all, so that they stay paired.
+    fn observe(
+        &self,
+        seeker: &Seeker,
+        queries: &[&Query],
+        arms: &[Returned],
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<ArmResults>> {
+        let failure = |place: usize| arms.iter().find_map(|found| found[place].as_ref().err());
+        let (ran, failed): (Vec<usize>, Vec<usize>) =
+            (0..queries.len()).partition(|place| failure(*place).is_none());
+        if let Some((place, cause)) =
+            failed.first().and_then(|place| Some((*place, failure(*place)?)))
+        {
+            let query = brief(&queries[place].text, 100);
+            let first = format!("{} could not run `{query}`: {cause}", seeker.harness);
+            if !self.lenient {
+                return Err(Error::Usage(first));
+            }
+            warnings
+                .push(format!("{} failed, and left out. {first}", count(failed.len(), "script")));
+        }
+        let kept: Vec<&Query> = ran.iter().map(|place| queries[*place]).collect();
+        let observe = |(variant, found): (usize, &Returned)| {
+            let tools = |place: &usize| {
+                let tools = found[*place].iter().flatten();
+                tools.filter(|tool| !self.no_builtins || tool.server.is_some()).cloned().collect()
+            };
+            self.arm(seeker, variant).observe(&kept, ran.iter().map(tools).collect())
+        };
+        Ok(arms.iter().enumerate().map(observe).collect())
     }
 }
 

@@ -73,22 +73,8 @@ impl Session {
         let (relay, naming, mut servers) = (Loopback::new(), Naming::plain(), Vec::new());
         let (mut tools, mut instructions) = (Vec::<McpTool>::new(), String::new());
         for (server, url) in &config.servers {
-            let client = json!({"name": "pickrate-builtin", "version": env!("CARGO_PKG_VERSION")});
-            let hello =
-                json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
-            if let Some(text) =
-                rpc(&relay, url, "initialize", hello).await?["result"]["instructions"].as_str()
-            {
-                instructions += &format!("\n\n## {server}\n{text}");
-            }
-            relay
-                .post(
-                    url,
-                    json!({"jsonrpc": "2.0", "method": "notifications/initialized"}).to_string(),
-                )
-                .await?;
-            let listed = rpc(&relay, url, "tools/list", json!({})).await?["result"]["tools"].take();
-            let catalog = Catalog::parse(&listed.to_string()).map_err(io::Error::other)?;
+            let (text, catalog) = list(&relay, url).await?;
+            instructions.extend(text.map(|text| format!("\n\n## {server}\n{text}")));
             for tool in &catalog.tools {
                 let spec = ToolSpec {
                     name: naming.wire_name(server, tool.name()),
@@ -205,6 +191,18 @@ fn search_tool() -> ToolSpec {
         schema: json!({"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}),
         ..ToolSpec::default()
     }
+}
+
+/// A server's instructions and tools.
+async fn list(relay: &Loopback, url: &str) -> io::Result<(Option<String>, Catalog)> {
+    let client = json!({"name": "pickrate-builtin", "version": env!("CARGO_PKG_VERSION")});
+    let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+    let greeting = rpc(relay, url, "initialize", hello).await?;
+    let ready = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+    relay.post(url, ready.to_string()).await?;
+    let listed = rpc(relay, url, "tools/list", json!({})).await?["result"]["tools"].take();
+    let catalog = Catalog::parse(&listed.to_string()).map_err(io::Error::other)?;
+    Ok((greeting["result"]["instructions"].as_str().map(str::to_owned), catalog))
 }
 
 async fn rpc(relay: &Loopback, url: &str, method: &str, params: Value) -> io::Result<Value> {
