@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::endpoint::Endpoint;
-use crate::text;
+use crate::{digest, text};
 
 /// What the names of the worker's variables start with, if a suite is to use them.
 pub const VARIABLES: &str = "PICKRATE_LIVE_";
@@ -18,7 +18,7 @@ pub struct Live {
     /// Tools that its catalog marks read-only, and the others that the suite allows.
     pub reads: Vec<String>,
     pub writes: Vec<String>,
-    /// Runs at once, over all workers.
+    /// Runs at once on its server, over all jobs and workers.
     pub concurrency: Option<u32>,
     /// Run before every attempt.
     pub reset: Option<Vec<String>>,
@@ -51,6 +51,16 @@ impl Live {
 }
 
 impl Address {
+    /// The same in every suite that has this command or URL, whose runs may then see each other's changes.
+    pub fn digest(&self) -> String {
+        match self {
+            Self::Stdio { command, .. } => {
+                digest::hex(&Vec::from_iter(command.iter().map(String::as_bytes)))
+            }
+            Self::Http { url, .. } => digest::hex(&[url.trim_end_matches('/').as_bytes()]),
+        }
+    }
+
     /// A program gets `environment` and its own `env`, and nothing else. Only `environment`'s [`VARIABLES`] are filled in.
     pub fn endpoint(
         &self,

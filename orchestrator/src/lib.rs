@@ -51,12 +51,10 @@ pub use pickrate_core::see::{
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 /// The executable's entry, and no part of the library.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    let exit = commands::execute(cli::Cli::parse()).unwrap_or_else(|error| {
+    let exit = commands::execute(cli::Cli::read()).unwrap_or_else(|error| {
         output::error(&error);
         error.exit()
     });

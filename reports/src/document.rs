@@ -48,8 +48,19 @@ pub struct Table {
 #[derive(Clone, Debug, Serialize)]
 pub struct Heading {
     pub name: String,
-    /// Figures are set to the right, and never shortened.
-    pub figures: bool,
+    pub holds: Holds,
+}
+
+/// What a column holds, which decides how it is set where room is short.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Holds {
+    /// Shortened.
+    Names,
+    /// Set to the right, and always whole.
+    Figures,
+    /// Wrapped.
+    Prose,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -86,11 +97,15 @@ impl Plot {
 }
 
 impl Table {
-    /// A heading that starts with `>` is over figures.
+    /// A heading that starts with `>` is over figures, and one with `~` over prose.
     pub fn new(caption: impl Into<String>, headings: &[&str]) -> Self {
         let heading = |name: &&str| Heading {
-            name: name.trim_start_matches('>').to_owned(),
-            figures: name.starts_with('>'),
+            name: name.trim_start_matches(['>', '~']).to_owned(),
+            holds: match name.chars().next() {
+                Some('>') => Holds::Figures,
+                Some('~') => Holds::Prose,
+                _ => Holds::Names,
+            },
         };
         Self {
             caption: caption.into(),

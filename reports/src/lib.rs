@@ -22,7 +22,7 @@ pub use document::{Block, Document, Table};
 pub use listing::{JobLine, WorkerLine, workers};
 pub use rows::row;
 pub use sections::judging::agreement;
-pub use sections::{changes, comparison, summary};
+pub use sections::{changes, comparison, in_full, summary};
 
 use std::path::Path;
 

@@ -16,6 +16,8 @@ pub struct JobLine {
     pub done: u32,
     pub errors: u32,
     pub cost_usd: Option<f64>,
+    /// The status of its gate, once it has one.
+    pub gate: Option<String>,
     pub baseline: bool,
     /// The gated job for which this one ran the baseline's configuration again.
     pub control_for: Option<JobId>,
@@ -29,7 +31,9 @@ impl JobLine {
 
     pub fn note(&self) -> String {
         let control = self.control_for.as_ref().map(|parent| format!("control for {parent}"));
-        control.or(self.baseline.then(|| "baseline".to_owned())).unwrap_or_default()
+        let gate = self.gate.as_ref().map(|status| format!("gate: {status}"));
+        let notes = [gate, self.baseline.then(|| "baseline".to_owned()), control];
+        Vec::from_iter(notes.into_iter().flatten()).join(", ")
     }
 }
 

@@ -1,6 +1,6 @@
 //! A document as GitHub's Markdown, fit for a pull request.
 
-use crate::document::{Block, Document, Table, printable};
+use crate::document::{Block, Document, Holds, Table, printable};
 
 pub(crate) fn render(document: &Document) -> String {
     format!("## {}\n\n{}", escape(&document.title), blocks(&document.blocks))
@@ -52,7 +52,7 @@ fn table(table: &Table) -> String {
         table
             .columns
             .iter()
-            .map(|column| if column.figures { "--:" } else { ":--" }.to_owned())
+            .map(|column| if column.holds == Holds::Figures { "--:" } else { ":--" }.to_owned())
             .collect(),
     );
     for row in &table.rows {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use console::{Alignment, measure_text_width as width, pad_str, style};
 
-use crate::document::{Block, Document, Table, printable};
+use crate::document::{Block, Document, Heading, Holds, Table, printable};
 
 static WIDTH: LazyLock<usize> = LazyLock::new(|| {
     console::Term::stdout().size_checked().map_or(100, |(_, columns)| columns.clamp(60, 100).into())
@@ -60,9 +60,12 @@ fn block(block: &Block) -> String {
             };
             wrap(&change.what, "", "") + "\n" + &change.lines.iter().map(line).collect::<String>()
         }
-        Block::Folded { blocks, .. } => {
-            blocks.iter().map(self::block).collect::<Vec<_>>().join("\n")
-        }
+        Block::Folded { summary, blocks } => match &blocks[..] {
+            [Block::Table(content)] if content.caption.is_empty() => {
+                table(&Table { caption: summary.clone(), ..content.clone() })
+            }
+            _ => blocks.iter().map(self::block).collect::<Vec<_>>().join("\n"),
+        },
     }
 }
 
@@ -91,18 +94,11 @@ fn table(table: &Table) -> String {
         let names = widths
             .iter_mut()
             .zip(&table.columns)
-            .filter(|(width, column)| !column.figures && **width > NARROWEST);
+            .filter(|(width, column)| column.holds != Holds::Figures && **width > NARROWEST);
         let Some(widest) = names.map(|(width, _)| width).max() else { break };
         *widest -= 1;
     }
-    let line = |cells: &Vec<String>| {
-        let padded =
-            cells.iter().zip(&widths).zip(&table.columns).map(|((text, width), column)| {
-                let alignment = if column.figures { Alignment::Right } else { Alignment::Left };
-                pad_str(&shorten(text, *width), *width, alignment, None).into_owned()
-            });
-        padded.collect::<Vec<_>>().join(GAP).trim_end().to_owned()
-    };
+    let line = |cells: &Vec<String>| row(cells, &table.columns, &widths);
     let caption =
         (!table.caption.is_empty()).then(|| style(wrap(&table.caption, "", "")).bold().to_string());
     let lines = caption
@@ -110,6 +106,30 @@ fn table(table: &Table) -> String {
         .chain([style(line(&rows[0])).dim().to_string()])
         .chain(rows[1..].iter().map(line));
     lines.map(|line| line + "\n").collect()
+}
+
+/// One line, or as many as its prose needs.
+fn row(cells: &[String], columns: &[Heading], widths: &[usize]) -> String {
+    let fit = |((text, column), &most): ((&String, &Heading), &usize)| match column.holds {
+        Holds::Prose => {
+            let options =
+                textwrap::Options::new(most).word_splitter(textwrap::WordSplitter::NoHyphenation);
+            Vec::from_iter(
+                textwrap::wrap(text, options.subsequent_indent(GAP)).into_iter().map(String::from),
+            )
+        }
+        _ => vec![shorten(text, most)],
+    };
+    let cells = Vec::from_iter(cells.iter().zip(columns).zip(widths).map(fit));
+    let line = |at: usize| {
+        let padded = cells.iter().zip(columns).zip(widths).map(|((lines, column), &width)| {
+            let side =
+                if column.holds == Holds::Figures { Alignment::Right } else { Alignment::Left };
+            pad_str(lines.get(at).map_or("", String::as_str), width, side, None)
+        });
+        Vec::from_iter(padded).join(GAP).trim_end().to_owned()
+    };
+    Vec::from_iter((0..cells.iter().map(Vec::len).max().unwrap_or(0)).map(line)).join("\n")
 }
 
 /// Cuts from the middle, since names that need telling apart tend to differ at one end.
@@ -122,4 +142,19 @@ fn shorten(text: &str, most: usize) -> String {
     let tail =
         tails.take_while(|tail| width(&head) + 1 + width(tail) <= most).last().unwrap_or_default();
     format!("{head}…{tail}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_narrow_row_shortens_names_and_wraps_prose() {
+        let table = Table::new("", &["name", "~prose", ">figure"]);
+        let cells = ["first_and_last", "every word is kept", "12"].map(str::to_owned);
+        assert_eq!(
+            row(&cells, &table.columns, &[9, 10, 3]),
+            "firs…last  every word   12\n             is kept"
+        );
+    }
 }

@@ -22,7 +22,10 @@ CREATE TABLE jobs (
     budget_usd DOUBLE PRECISION,
     spent_usd  DOUBLE PRECISION NOT NULL DEFAULT 0,
     stopped    TEXT,
-    revision   BIGINT NOT NULL DEFAULT 0
+    revision   BIGINT NOT NULL DEFAULT 0,
+    gate       TEXT,
+    live       TEXT,
+    live_limit BIGINT
 );
 
 CREATE INDEX jobs_by_parent ON jobs (parent);

@@ -26,7 +26,12 @@ CREATE TABLE jobs (
     -- JSON: the look that ended an A/B.
     stopped    TEXT,
     -- Counts resumes, rescores and labels, so that workers and viewers drop what they hold of it.
-    revision   INTEGER NOT NULL DEFAULT 0
+    revision   INTEGER NOT NULL DEFAULT 0,
+    -- How its gate ended, for listings. Reports work it out anew.
+    gate       TEXT,
+    -- A digest of its live server's address, and the most runs that it lets be on that server at once.
+    live       TEXT,
+    live_limit INTEGER
 );
 
 CREATE INDEX jobs_by_parent ON jobs (parent);

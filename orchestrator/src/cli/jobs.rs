@@ -229,6 +229,9 @@ pub(crate) struct CompareArgs {
 pub(crate) struct ReportArgs {
     #[command(flatten)]
     pub job: JobArg,
+    /// Print every table: each tag, every query and rival, pass@k and the inputs
+    #[arg(long)]
+    pub all: bool,
     /// Write what the job's live server answered to a `replies` file
     #[arg(long, value_name = "FILE")]
     pub save_replies: Option<PathBuf>,

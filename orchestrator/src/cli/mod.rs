@@ -17,8 +17,10 @@ pub(crate) use jobs::{
 pub(crate) use reading::{LabelArgs, ViewArgs};
 pub(crate) use worker::{Log, WorkerArgs};
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use pickrate_core::job::RunId;
 
@@ -31,6 +33,33 @@ pub(crate) struct Cli {
     pub command: Command,
     #[command(flatten)]
     pub global: Global,
+}
+
+impl Cli {
+    /// From the process's arguments. It exits on `--help` and on bad usage.
+    pub(crate) fn read() -> Self {
+        let args = Vec::from_iter(std::env::args_os());
+        Self::try_parse_from(&args).unwrap_or_else(|mut error| {
+            if error.kind() == ErrorKind::UnknownArgument
+                && let Some(program) = Self::command_without_dashes(&args)
+            {
+                let tip =
+                    format!("to start `{program}` as the server, write `-- {program} ARGS…` last");
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
+            error.exit()
+        })
+    }
+
+    /// The program before which a `--` would make sense of `args`, as in `init python server.py`.
+    fn command_without_dashes(args: &[OsString]) -> Option<String> {
+        let mends = |place: &usize| {
+            let (before, command) = args.split_at(*place);
+            which::which(&command[0]).is_ok()
+                && Self::try_parse_from([before, &["--".into()], command].concat()).is_ok()
+        };
+        (2..args.len()).find(mends).map(|place| args[place].to_string_lossy().into_owned())
+    }
 }
 
 const AFTER_HELP: &str = "\

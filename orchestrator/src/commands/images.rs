@@ -104,7 +104,7 @@ async fn check(context: &Context, args: CheckArgs) -> Result<Exit> {
     let json = json!({"schema": SCHEMA, "harness": harness.to_string(), "passed": failed == 0, "checks": checks});
     output::answer(&context.global, &json, || {
         let (mut table, mut causes) =
-            (Table::new("", &["Discovery", "Check", "Result", "Asks"]), Vec::new());
+            (Table::new("", &["Discovery", "Check", "Result", "~Asks"]), Vec::new());
         for check in &checks {
             let (mode, result) =
                 (check.discovery.to_string(), if check.passed { "passed" } else { "FAILED" });

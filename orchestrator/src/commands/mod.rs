@@ -132,16 +132,17 @@ impl Context {
         Ok((store, store.latest_job(source.as_deref(), name.as_deref()).await?))
     }
 
-    /// Prints and writes a job's results. With `keep_page`, an HTML report is written even if none was asked for.
-    async fn present(&self, id: &JobId, outputs: &Outputs, keep_page: bool) -> Result<Results> {
+    /// Prints `document` of a job's results, or the JSON, and writes each of `files`.
+    async fn present(
+        &self,
+        id: &JobId,
+        document: impl Fn(Report<'_>) -> Document,
+        files: &[(PathBuf, Format)],
+    ) -> Result<Results> {
         let store = self.store().await?;
         let stored = store.load(id).await?;
         let results = store.results(&stored).await?;
-        let mut files = outputs.files.clone();
-        if keep_page && files.iter().all(|(_, format)| *format != Format::Html) {
-            files.push((self.location.reports().join(format!("{id}.html")), Format::Html));
-        }
-        self.deliver(&stored, &results, pickrate_reports::summary, &files).await?;
+        self.deliver(&stored, &results, document, files).await?;
         Ok(results)
     }
 
@@ -162,8 +163,16 @@ impl Context {
     }
 
     /// Presents a job that this command has worked on, and gives the exit code that it has earned.
+    /// An HTML report is written even if none was asked for.
     async fn conclude(&self, id: &JobId, outputs: &Outputs) -> Result<Exit> {
-        let results = self.present(id, outputs, true).await?;
+        let mut files = outputs.files.clone();
+        if files.iter().all(|(_, format)| *format != Format::Html) {
+            files.push((self.location.reports().join(format!("{id}.html")), Format::Html));
+        }
+        let results = self.present(id, pickrate_reports::summary, &files).await?;
+        if let Some(gate) = &results.gate {
+            self.store().await?.set_gate(id, gate.status).await?;
+        }
         if self.global.json {
             results.warnings.iter().for_each(output::warn);
         }

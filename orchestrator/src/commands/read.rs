@@ -22,7 +22,7 @@ pub(super) async fn jobs(context: &Context) -> Result<Exit> {
         || {
             let mut table = Table::new(
                 "",
-                &["job", "suite", ">started (UTC)", "status", ">runs", ">errors", ">cost", "note"],
+                &["job", "suite", ">started (UTC)", "status", ">runs", ">errors", ">cost", "~note"],
             );
             for job in &jobs {
                 table.push([
@@ -53,14 +53,15 @@ pub(super) async fn jobs(context: &Context) -> Result<Exit> {
 
 pub(super) async fn report(
     context: &Context,
-    ReportArgs { job, save_replies, outputs }: ReportArgs,
+    ReportArgs { job, all, save_replies, outputs }: ReportArgs,
 ) -> Result<Exit> {
     let (store, id) = context.find_job(job.job.as_deref()).await?;
     output::check(&outputs, &[])?;
     if let Some(path) = save_replies {
         super::recording::save(store, &id, &path).await?;
     }
-    context.present(&id, &outputs, false).await.map(|_| Exit::Done)
+    let document = if all { pickrate_reports::in_full } else { pickrate_reports::summary };
+    context.present(&id, document, &outputs.files).await.map(|_| Exit::Done)
 }
 
 pub(super) async fn show(context: &Context, wanted: RunId) -> Result<Exit> {

@@ -164,8 +164,7 @@ impl Sitting<'_> {
             }
             busy = if standing.in_hand { Some(Instant::now()) } else { busy };
             if busy.take_if(|since| since.elapsed() > LONELY).is_some() {
-                let what = if standing.queued { "the job's agents" } else { "the job's judge" };
-                watch.progress.say(&format!("Waiting for a `pickrate worker` that has the keys, sandbox and architecture for {what}."));
+                watch.progress.say(&self.why_waiting(standing.queued));
             }
             tokio::select! {
                 _ = endings.changed() => {}
@@ -176,6 +175,20 @@ impl Sitting<'_> {
                     store.reclaim(lease).await?;
                 },
             }
+        }
+    }
+
+    fn why_waiting(&self, has_queued_runs: bool) -> String {
+        let what = if has_queued_runs { "agents" } else { "judge" };
+        let worker = format!(
+            "a `pickrate worker` that has the keys, sandbox and architecture for the job's {what}"
+        );
+        match (has_queued_runs && self.job.suite.live.is_some(), &self.station) {
+            (true, Some(_)) => "Waiting for another job to finish with the live server.".into(),
+            (true, None) => {
+                format!("Waiting for {worker}, or for another job to finish with the live server.")
+            }
+            (false, _) => format!("Waiting for {worker}."),
         }
     }
 

@@ -229,12 +229,11 @@ impl Dispatcher<'_> {
     async fn start_runs(&self, state: &mut State, job: &JobId, most: usize) -> Result<()> {
         let post = &mut state.posts.ready[job];
         let (station, agents) = (post.station.clone(), &post.station.agents());
-        let concurrency = station.suite().live.as_ref().and_then(|live| live.concurrency);
         let wanted = Wanted {
             job,
             agents,
             most,
-            concurrency,
+            is_live: station.suite().live.is_some(),
             idle: state.held.is_empty(),
             image: &|run| station.image_id(run),
         };

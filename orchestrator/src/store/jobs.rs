@@ -8,6 +8,7 @@ use pickrate_core::gate::Baseline;
 use pickrate_core::job::{self, Job, JobId, Purpose};
 use pickrate_core::plan;
 use pickrate_core::results::{JobState, Results, RunRecord, Status};
+use pickrate_core::stats::GateStatus;
 use pickrate_reports::html::Transcripts;
 use pickrate_reports::{JobLine, Report};
 
@@ -60,6 +61,7 @@ struct JobRow {
     budget_usd: Option<f64>,
     spent_usd: f64,
     stopped: Option<String>,
+    gate: Option<String>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -106,11 +108,24 @@ impl Store {
         let suite = &job.suite;
         let (inputs, runs) = (&pack(job)?, &plan::rounds(suite, 1..=suite.repeats));
         let parent = if let Purpose::Control(parent) = &job.purpose { Some(parent) } else { None };
+        let live = suite.live.as_ref().map(|live| live.address.digest());
+        let (live, limit) =
+            (live.as_deref(), suite.live.as_ref().and_then(|live| live.concurrency));
         let create = move |mut tx: Tx| async move {
-            let row =
-                "INSERT INTO jobs (id, parent, suite, source, created, planned, status, budget_usd)
-                VALUES ($1, $2, $3, $4, now_ms(), $5, 'running', $6)";
-            tx.run(sql!(row, id, parent, &*suite.name, source, runs.len(), budget_usd)).await?;
+            let row = "INSERT INTO jobs (id, parent, suite, source, created, planned, status, budget_usd, live, live_limit)
+                VALUES ($1, $2, $3, $4, now_ms(), $5, 'running', $6, $7, $8)";
+            tx.run(sql!(
+                row,
+                id,
+                parent,
+                &*suite.name,
+                source,
+                runs.len(),
+                budget_usd,
+                live,
+                limit
+            ))
+            .await?;
             let frozen = "INSERT INTO job_inputs (job, format, inputs) VALUES ($1, $2, $3)";
             tx.run(sql!(frozen, id, job.format, &inputs[..])).await?;
             queue::append(&mut tx, id, 0, runs).await?;
@@ -247,6 +262,7 @@ impl Store {
                 done: done as u32,
                 errors: errors as u32,
                 cost_usd: (!unpriced).then_some(job.spent_usd),
+                gate: job.gate,
                 baseline,
                 control_for: job.parent.map(JobId),
             })
@@ -302,6 +318,11 @@ impl Store {
         self.db
             .run(sql!("UPDATE jobs SET stopped = $2 WHERE id = $1", id, stopped.as_deref()))
             .await
+    }
+
+    /// A change of the job's status undoes it.
+    pub(crate) async fn set_gate(&self, id: &JobId, status: GateStatus) -> Result<()> {
+        self.db.run(sql!("UPDATE jobs SET gate = $2 WHERE id = $1", id, status.name())).await
     }
 
     pub(crate) async fn pin_baseline(&self, id: &JobId) -> Result<()> {

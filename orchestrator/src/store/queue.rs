@@ -41,8 +41,8 @@ pub(crate) struct Wanted<'a> {
     pub job: &'a JobId,
     pub agents: &'a [usize],
     pub most: usize,
-    /// The job's own limit on runs at once.
-    pub concurrency: Option<u32>,
+    /// The job has a live server, which may limit the runs at once.
+    pub is_live: bool,
     /// The worker has no other run.
     pub idle: bool,
     /// The id of the image that a run would get.
@@ -201,12 +201,24 @@ impl Store {
     }
 }
 
-/// How many runs may be claimed. Where the job has a limit, other workers' claims wait for this one.
-async fn room(tx: &mut Tx, &Wanted { job, most, concurrency, .. }: &Wanted<'_>) -> Result<usize> {
-    let Some(limit) = concurrency else { return Ok(most) };
-    tx.run(sql!("SELECT 1 FROM jobs WHERE id = $1 FOR NO KEY UPDATE", job)).await?;
-    let open = sql!("SELECT 1 FROM attempts WHERE job = $1 AND ended IS NULL", job);
-    Ok(most.min((limit as usize).saturating_sub(tx.all::<()>(open).await?.len())))
+/// How many runs may be claimed. On a live server that is within the limit of each job that has a run
+/// there, and other claims for that server wait for this one.
+async fn room(tx: &mut Tx, &Wanted { job, most, is_live, .. }: &Wanted<'_>) -> Result<usize> {
+    const SHARING: &str = "live = (SELECT live FROM jobs WHERE id = $1)";
+    if !is_live {
+        return Ok(most);
+    }
+    let lock = format!(
+        "SELECT 1 FROM jobs WHERE {SHARING} AND status = 'running' ORDER BY sequence FOR NO KEY UPDATE"
+    );
+    tx.run(sql!(lock, job)).await?;
+    let room = format!(
+        "WITH running AS (SELECT job FROM attempts JOIN jobs ON id = job WHERE ended IS NULL AND {SHARING})
+         SELECT min(live_limit) - (SELECT count(*) FROM running) FROM jobs
+         WHERE id = $1 OR id IN (SELECT job FROM running)"
+    );
+    let room = tx.first::<(Option<i64>,)>(sql!(room, job)).await?.and_then(|(room,)| room);
+    Ok(room.map_or(most, |room| most.min(room.max(0) as usize)))
 }
 
 async fn open(tx: &mut Tx, row: &RunRow, lease: &Lease, wanted: &Wanted<'_>) -> Result<Claim> {

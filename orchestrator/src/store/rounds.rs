@@ -103,7 +103,7 @@ impl Store {
     ) -> Result<()> {
         self.db
             .run(sql!(
-                "UPDATE jobs SET status = $2, reason = $3, revision = revision + 1 WHERE id = $1",
+                "UPDATE jobs SET status = $2, reason = $3, gate = NULL, revision = revision + 1 WHERE id = $1",
                 job,
                 status.name(),
                 reason

@@ -9,6 +9,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use pickrate_core::job::{self, Job, JobId, Purpose, SandboxKind};
 use pickrate_core::labels::Label;
+use pickrate_core::live::{Address, Live};
 use pickrate_core::model::Usage;
 use pickrate_core::results::Status;
 use pickrate_core::score::Case;
@@ -60,34 +61,63 @@ async fn on_both(test: impl AsyncFn(&mut Bench)) {
     }
 }
 
+fn runs(claimed: Claimed) -> Vec<Claim> {
+    match claimed {
+        Claimed::Runs(claims) => claims,
+        other => panic!("{other:?}"),
+    }
+}
+
 impl Bench {
     async fn lease(&self) -> Lease {
         self.store.lease(None, 1, LONG).await.unwrap()
     }
 
-    async fn claim_with(
-        &self,
-        lease: &Lease,
-        most: usize,
-        concurrency: Option<u32>,
-        idle: bool,
-    ) -> Claimed {
+    async fn claim_with(&self, lease: &Lease, most: usize, idle: bool) -> Claimed {
         let wanted = Wanted {
             job: &self.id,
             agents: &[0],
             most,
-            concurrency,
+            is_live: false,
             idle,
             image: &|_| "image".into(),
         };
         self.store.claim(lease, &wanted).await.unwrap()
     }
 
+    async fn live_job(&self, server: &str, concurrency: Option<u32>) -> JobId {
+        let (id, mut job) = (JobId(new_id()), self.job.clone());
+        job.suite.live = Some(Live {
+            address: Address::Stdio { command: vec![server.into()], env: Default::default() },
+            reads: Vec::new(),
+            writes: Vec::new(),
+            concurrency,
+            reset: None,
+            timeout: LONG,
+        });
+        self.store
+            .create_job(NewJob { id: &id, job: &job, source: "demo", budget_usd: None })
+            .await
+            .unwrap();
+        self.store.open_rounds(&id, 1).await.unwrap();
+        id
+    }
+
+    /// A new worker asks for two runs.
+    async fn claim_live(&self, job: &JobId) -> Vec<Claim> {
+        let wanted = Wanted {
+            job,
+            agents: &[0],
+            most: 2,
+            is_live: true,
+            idle: true,
+            image: &|_| "image".into(),
+        };
+        runs(self.store.claim(&self.lease().await, &wanted).await.unwrap())
+    }
+
     async fn claim(&self, lease: &Lease, most: usize) -> Vec<Claim> {
-        match self.claim_with(lease, most, None, true).await {
-            Claimed::Runs(claims) => claims,
-            other => panic!("{other:?}"),
-        }
+        runs(self.claim_with(lease, most, true).await)
     }
 
     async fn record(&self, claim: &Claim, ending: Ending) -> Recorded {
@@ -137,17 +167,29 @@ async fn each_run_of_the_open_rounds_goes_to_one_worker() {
 }
 
 #[tokio::test]
-async fn a_limit_on_runs_at_once_holds_over_all_workers() {
+async fn a_live_servers_limit_holds_over_all_workers_and_jobs() {
     on_both(async |bench| {
-        let claim = async |_| bench.claim_with(&bench.lease().await, 2, Some(3), true).await;
-        let claimed = join_all((0..4).map(claim)).await;
-        assert_eq!(
-            claimed
-                .iter()
-                .map(|c| if let Claimed::Runs(runs) = c { runs.len() } else { 0 })
-                .sum::<usize>(),
-            3
-        );
+        let jobs = [bench.live_job("a", Some(3)).await, bench.live_job("a", Some(3)).await];
+        let claimed = join_all(jobs.iter().cycle().take(6).map(|job| bench.claim_live(job))).await;
+        assert_eq!(claimed.iter().map(Vec::len).sum::<usize>(), 3);
+        assert_eq!(bench.claim_live(&bench.live_job("b", Some(3)).await).await.len(), 2);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_job_that_writes_to_a_live_server_and_one_that_reads_it_take_turns() {
+    on_both(async |bench| {
+        let (writer, reader) =
+            (bench.live_job("a", Some(1)).await, bench.live_job("a", None).await);
+        for (first, at_once, second) in [(&writer, 1, &reader), (&reader, 2, &writer)] {
+            let claims = bench.claim_live(first).await;
+            assert_eq!(claims.len(), at_once);
+            for claim in claims {
+                assert!(bench.claim_live(second).await.is_empty());
+                bench.record(&claim, Ending::Finished).await;
+            }
+        }
     })
     .await;
 }
@@ -198,8 +240,8 @@ async fn an_error_gets_three_attempts_and_a_run_that_kills_its_workers_ends_as_o
             bench.lose(dying).await;
         }
         let dying = bench.lease().await;
-        assert!(matches!(bench.claim_with(&dying, 5, None, false).await, Claimed::WhenIdle));
-        assert!(matches!(bench.claim_with(&dying, 5, None, true).await, Claimed::Alone(_)));
+        assert!(matches!(bench.claim_with(&dying, 5, false).await, Claimed::WhenIdle));
+        assert!(matches!(bench.claim_with(&dying, 5, true).await, Claimed::Alone(_)));
         bench.lose(dying).await;
         assert!(
             bench

@@ -96,6 +96,12 @@ prompts:
         assert!(text.contains("in view and passed over: sky/forecast_day (1)"), "{text}");
     }
     assert!(project.read("r.csv").contains(",passed_over,sky/forecast_day,"));
+    project
+        .run("report --all")
+        .ok()
+        .says("t 1 searched and was outranked: sky/forecast_day (1) 4")
+        .says("indirect weather 1 0 sky/forecast_day")
+        .says("What runs used instead of the server");
 }
 
 #[test]

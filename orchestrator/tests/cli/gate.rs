@@ -103,6 +103,11 @@ fn an_unchanged_night_passes_and_three_collapsing_prompts_are_named() {
     assert!(project.read("summary.md").contains("### Gate: regressed"));
 
     let jobs = project.run("jobs --json").ok().json()["jobs"].take();
+    assert_eq!(
+        json!([0, 1, 2].map(|place| &jobs[place]["gate"])),
+        json!(["regressed", "pass", null])
+    );
+    project.run("jobs").ok().says("gate: regressed");
     let [bad, good] = [0, 1].map(|place| jobs[place]["id"].as_str().unwrap().to_owned());
     project
         .run(&format!("compare {good} {bad}"))

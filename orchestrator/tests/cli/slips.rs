@@ -10,6 +10,8 @@ fn a_server_that_is_named_in_the_wrong_way_is_told_the_right_one() {
     for (args, advice) in [
         (&["init", "server.py"][..], "write `-- python server.py ARGS…`"),
         (&["init", "sh server.py"], "write `-- sh server.py ARGS…`"),
+        (&["init", "sh", "server.py"], "write `-- sh ARGS…` last"),
+        (&["record", "-o", "a.json", "sh", "-e", "server.py"], "write `-- sh ARGS…` last"),
         (&["init", "--", "server.py"], "put what runs it first"),
         (&["lint", "127.0.0.1:8000/mcp"], "an address starts with http://"),
     ] {

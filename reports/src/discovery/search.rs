@@ -37,49 +37,7 @@ pub fn searches(results: &SearchResults, detail: Detail) -> Document {
 
     let mut details = Vec::new();
     for (arm, rows) in &arms {
-        let wrong = |control| {
-            rows.iter().filter(move |row| row.went_wrong() && row.is_control() == control)
-        };
-        let words = results
-            .suggestions
-            .iter()
-            .filter(|word| (&*word.harness, &*word.variant) == (arm.0, arm.2))
-            .map(|word| {
-                let tool = word.tool.as_deref().unwrap_or("a tool that fits");
-                format!(
-                    "\"{}\" in {tool} wins {}: {}",
-                    word.word,
-                    word.wins.len(),
-                    brief(&word.wins.join("; "), 120)
-                )
-            });
-        let changes = || {
-            results.changes.iter().filter(|change| {
-                (&*change.harness, change.model.as_deref(), &*change.variant) == *arm
-            })
-        };
-        let lists = [
-            list("Misses", wrong(false).map(|row| miss(row)), detail),
-            list("Controls that found the server", wrong(true).map(|row| attracted(row)), detail),
-            list(
-                "Words that would win misses and attract no control",
-                words.filter(|_| wrong(false).any(|row| row.why.is_some())),
-                detail,
-            ),
-            list(
-                "Better than in the control",
-                changes().filter(|change| change.better).map(moved),
-                detail,
-            ),
-            list(
-                "Worse than in the control",
-                changes().filter(|change| !change.better).map(moved),
-                detail,
-            ),
-            list("Rivals that came first", rivals(results, *arm).into_iter(), detail),
-        ];
-        let mut blocks: Vec<Block> = lists.into_iter().flatten().collect();
-        blocks.extend((detail == Detail::Page).then(|| every_query(rows)));
+        let blocks = findings(results, *arm, rows, detail);
         details.extend(
             (!blocks.is_empty()).then(|| Block::Heading(title(*arm))).into_iter().chain(blocks),
         );
@@ -89,6 +47,58 @@ pub fn searches(results: &SearchResults, detail: Detail) -> Document {
     // In a terminal the last lines are the ones that are read.
     let blocks = if detail == Detail::Page { [summary, details] } else { [details, summary] };
     Document { title: format!("pickrate search: {}", results.server), blocks: blocks.concat() }
+}
+
+fn findings(
+    results: &SearchResults,
+    arm: Arm<'_>,
+    rows: &[&QueryRow],
+    detail: Detail,
+) -> Vec<Block> {
+    let wrong =
+        |control| rows.iter().filter(move |row| row.went_wrong() && row.is_control() == control);
+    let words = results
+        .suggestions
+        .iter()
+        .filter(|word| (&*word.harness, &*word.variant) == (arm.0, arm.2))
+        .map(|word| {
+            let tool = word.tool.as_deref().unwrap_or("a tool that fits");
+            format!(
+                "\"{}\" in {tool} wins {}: {}",
+                word.word,
+                word.wins.len(),
+                brief(&word.wins.join("; "), 120)
+            )
+        });
+    let changes = || {
+        results
+            .changes
+            .iter()
+            .filter(|change| (&*change.harness, change.model.as_deref(), &*change.variant) == arm)
+    };
+    let lists = [
+        list("Misses", wrong(false).map(|row| miss(row)), detail),
+        list("Controls that found the server", wrong(true).map(|row| attracted(row)), detail),
+        list(
+            "Words that would win misses and attract no control",
+            words.filter(|_| wrong(false).any(|row| row.why.is_some())),
+            detail,
+        ),
+        list(
+            "Better than in the control",
+            changes().filter(|change| change.better).map(moved),
+            detail,
+        ),
+        list(
+            "Worse than in the control",
+            changes().filter(|change| !change.better).map(moved),
+            detail,
+        ),
+        list("Rivals that came first", rivals(results, arm).into_iter(), detail),
+    ];
+    let mut blocks: Vec<Block> = lists.into_iter().flatten().collect();
+    blocks.extend((detail == Detail::Page).then(|| every_query(rows)));
+    blocks
 }
 
 fn summary(
@@ -251,7 +261,8 @@ fn rivals(results: &SearchResults, arm: Arm<'_>) -> Vec<String> {
 }
 
 fn every_query(rows: &[&QueryRow]) -> Block {
-    let mut table = Table::new("", &["query", "wanted", ">rank", "what came back, the best first"]);
+    let mut table =
+        Table::new("", &["~query", "wanted", ">rank", "~what came back, the best first"]);
     for row in rows.iter().take(Detail::Page as usize) {
         table.push([
             brief(&row.query, 200),

@@ -4,7 +4,7 @@ use pickrate_core::see::{Cut, Shown, Sight, Sights, ToolSight, Visible};
 use pickrate_core::text::{brief, count};
 
 use super::Detail;
-use crate::document::{Block, Document, Heading, Table};
+use crate::document::{Block, Document, Heading, Holds, Table};
 
 const LEGEND: &str = "All is read from the harness's requests. Tokens are estimated at four bytes each. Lengths are in characters.";
 
@@ -30,9 +30,9 @@ pub fn sights(sights: &Sights, detail: Detail) -> Document {
 
 fn side_by_side(sights: &[Sight], has_variants: bool) -> Option<Block> {
     let mut table = Table::new("", &["in the first request"]);
-    table
-        .columns
-        .extend(sights.iter().map(|sight| Heading { name: sight.harness.clone(), figures: true }));
+    table.columns.extend(
+        sights.iter().map(|sight| Heading { name: sight.harness.clone(), holds: Holds::Figures }),
+    );
     let mut row = |name: &str, cell: &dyn Fn(&Sight) -> Option<String>| {
         let cells: Vec<Option<String>> = sights.iter().map(cell).collect();
         if cells.iter().any(Option::is_some) {

@@ -46,7 +46,7 @@ pub(super) fn steps(report: Report<'_>) -> Option<Block> {
 pub(super) fn causes(report: Report<'_>, tags: Tags) -> Option<Block> {
     let results = report.results;
     let caption = format!("Why runs missed (read one with `pickrate show {}-RUN`)", results.job.id);
-    let mut table = Table::new(caption, &["agent", "class", "variant", ">runs", "cause", ">RUN"]);
+    let mut table = Table::new(caption, &["agent", "class", "variant", ">runs", "~cause", ">RUN"]);
     for row in rows(report, tags) {
         for cause in &row.causes {
             let mut cells = names(results, row);
@@ -85,7 +85,7 @@ pub(crate) fn describe_funnel(row: &FunnelRow) -> String {
 
 /// With `limit` rows for each agent, class and variant.
 pub(super) fn queries(results: &Results, limit: usize) -> Option<Block> {
-    let headings = ["agent", "class", "variant", "query", ">runs", ">surfaced", "results"];
+    let headings = ["agent", "class", "variant", "~query", ">runs", ">surfaced", "~results"];
     let mut table = Table::new("What agents searched for", &headings);
     let cells = results
         .habits

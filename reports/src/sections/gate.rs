@@ -4,8 +4,7 @@ use pickrate_core::gate::{Cause, Check, GateReport, ThresholdCheck};
 use pickrate_core::results::Results;
 use pickrate_core::stats::GateStatus;
 
-use super::rates::agent_cell;
-use super::rates::variant_cell;
+use super::rates::{agent_cell, variant_cell};
 use crate::document::{Block, Table};
 use crate::figures::{fraction, percent, points, points_span};
 
@@ -13,8 +12,26 @@ pub(super) fn section(results: &Results) -> Vec<Block> {
     let Some(gate) = &results.gate else { return Vec::new() };
     let mut blocks =
         vec![Block::Heading(format!("Gate: {}", gate.status.name())), Block::Text(meaning(gate))];
-    let variant = |name: &String| variant_cell(results, name);
+    blocks.extend(
+        [checks(results, gate), thresholds(results, gate)].into_iter().filter_map(Table::block),
+    );
 
+    for check in gate.checks.iter().filter(|check| !check.moved.is_empty()) {
+        let mut lines = describe_check(check);
+        blocks.extend([Block::Text(lines.remove(0)), Block::List(lines)]);
+    }
+    for (title, items) in [
+        ("Not as in the baseline:", &gate.differences),
+        ("Left out of the comparison:", &gate.left_out),
+    ] {
+        if !items.is_empty() {
+            blocks.extend([Block::Text(title.into()), Block::List(items.clone())]);
+        }
+    }
+    blocks
+}
+
+fn checks(results: &Results, gate: &GateReport) -> Table {
     let headings = [
         "agent",
         "variant",
@@ -30,7 +47,7 @@ pub(super) fn section(results: &Results) -> Vec<Block> {
     for check in &gate.checks {
         checks.push([
             agent_cell(results, &check.agent),
-            variant(&check.variant),
+            variant_cell(results, &check.variant),
             check.class.to_string(),
             check.metric.clone(),
             fraction(check.baseline),
@@ -40,6 +57,10 @@ pub(super) fn section(results: &Results) -> Vec<Block> {
             check.status.name().to_owned(),
         ]);
     }
+    checks
+}
+
+fn thresholds(results: &Results, gate: &GateReport) -> Table {
     let mut thresholds = Table::new(
         "Thresholds",
         &[
@@ -50,7 +71,7 @@ pub(super) fn section(results: &Results) -> Vec<Block> {
     for check in &gate.thresholds {
         thresholds.push([
             agent_cell(results, &check.agent),
-            variant(&check.variant),
+            variant_cell(results, &check.variant),
             check.class.to_string(),
             check.metric.clone(),
             format!("{}/{}", check.successes, check.runs),
@@ -60,21 +81,7 @@ pub(super) fn section(results: &Results) -> Vec<Block> {
             check.status.name().to_owned(),
         ]);
     }
-    blocks.extend([checks, thresholds].into_iter().filter_map(Table::block));
-
-    for check in gate.checks.iter().filter(|check| !check.moved.is_empty()) {
-        let mut lines = describe_check(check);
-        blocks.extend([Block::Text(lines.remove(0)), Block::List(lines)]);
-    }
-    for (title, items) in [
-        ("Not as in the baseline:", &gate.differences),
-        ("Left out of the comparison:", &gate.left_out),
-    ] {
-        if !items.is_empty() {
-            blocks.extend([Block::Text(title.into()), Block::List(items.clone())]);
-        }
-    }
-    blocks
+    thresholds
 }
 
 fn meaning(gate: &GateReport) -> String {

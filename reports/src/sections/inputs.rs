@@ -1,6 +1,8 @@
 //! What was tested, exactly.
 
 use pickrate_core::job::Base;
+use pickrate_core::results::AgentSummary;
+use pickrate_core::suite::Suite;
 use pickrate_core::text::{brief, count};
 
 use crate::Report;
@@ -34,31 +36,36 @@ pub(super) fn section(report: Report<'_>) -> Vec<Block> {
     }));
     let mut blocks = vec![Block::Heading("Inputs".into()), Block::List(facts)];
 
-    for agent in &results.agents {
-        let mut facts = agent.departures.clone();
-        let served: Vec<&str> = agent.served_models.iter().map(String::as_str).collect();
-        facts.extend(
-            (!served.is_empty()).then(|| format!("Replies named the model {}.", served.join(", "))),
-        );
-        facts.extend(agent.recipe.package.iter().map(|package| {
-            format!(
-                "Package: {} {}, SHA-256 {}.",
-                package.name,
-                package.release,
-                package.sha256.as_deref().unwrap_or_default()
-            )
-        }));
-        facts.extend(
-            (agent.recipe.base != Base::None)
-                .then(|| format!("Image base: {}.", agent.recipe.base)),
-        );
-        blocks.extend([
-            Block::Text(format!("Agent {}: {} with {}.", agent.name, agent.harness, agent.model)),
-            Block::List(facts),
-        ]);
-    }
+    blocks.extend(results.agents.iter().flat_map(agent));
+    blocks.extend(prompts(suite));
+    blocks
+}
 
-    let mut prompts = Table::new("", &["class", "id", "tags", "text"]);
+fn agent(agent: &AgentSummary) -> [Block; 2] {
+    let mut facts = agent.departures.clone();
+    let served: Vec<&str> = agent.served_models.iter().map(String::as_str).collect();
+    facts.extend(
+        (!served.is_empty()).then(|| format!("Replies named the model {}.", served.join(", "))),
+    );
+    facts.extend(agent.recipe.package.iter().map(|package| {
+        format!(
+            "Package: {} {}, SHA-256 {}.",
+            package.name,
+            package.release,
+            package.sha256.as_deref().unwrap_or_default()
+        )
+    }));
+    facts.extend(
+        (agent.recipe.base != Base::None).then(|| format!("Image base: {}.", agent.recipe.base)),
+    );
+    [
+        Block::Text(format!("Agent {}: {} with {}.", agent.name, agent.harness, agent.model)),
+        Block::List(facts),
+    ]
+}
+
+fn prompts(suite: &Suite) -> Option<Block> {
+    let mut prompts = Table::new("", &["class", "id", "~tags", "~text"]);
     for prompt in suite.prompts.iter().take(PROMPTS_SHOWN) {
         prompts.push([
             prompt.class.to_string(),
@@ -72,6 +79,5 @@ pub(super) fn section(report: Report<'_>) -> Vec<Block> {
     } else {
         "The prompts".into()
     };
-    blocks.extend(super::folded(&summary, prompts.block().into_iter().collect()));
-    blocks
+    super::folded(&summary, prompts.block().into_iter().collect())
 }

@@ -42,6 +42,10 @@ pub fn summary(report: Report<'_>) -> Document {
     blocks.extend(rates::tables(report, Tags::Headline));
     blocks.extend(funnel::steps(report));
     blocks.extend(funnel::causes(report, Tags::Headline));
+    blocks.push(Block::Note(format!(
+        "`pickrate report {} --all` adds each tag's causes, what agents searched for, and what they used instead.",
+        results.job.id
+    )));
     blocks.extend(funnel::picks_if_measured(report));
     blocks.extend(rates::effort(results));
     let has_replies = report.job.suite.variants.iter().any(|variant| !variant.replies.is_empty());
@@ -54,6 +58,25 @@ pub fn summary(report: Report<'_>) -> Document {
     blocks.extend(gate::section(results));
     blocks.extend(warnings(results));
     Document { title: title(results), blocks }
+}
+
+/// All the tables of a job's page, in the order of its [`summary`].
+pub fn in_full(report: Report<'_>) -> Document {
+    let results = report.results;
+    let Tabs { conclusions, warnings, habits, rates, inputs } = tabs(report);
+    let funnel = [funnel::steps(report), funnel::causes(report, Tags::All)];
+    let parts = [
+        vec![overview(results)],
+        inputs,
+        rates,
+        vec![Block::Heading("Why".into())],
+        funnel.into_iter().flatten().collect(),
+        habits,
+        judging::agreement(results),
+        conclusions,
+        warnings,
+    ];
+    Document { title: title(results), blocks: parts.concat() }
 }
 
 /// For two jobs that are compared: the gate alone.

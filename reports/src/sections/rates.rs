@@ -160,7 +160,7 @@ pub(super) fn consistency(results: &Results) -> Option<Block> {
 pub(super) fn endings(results: &Results) -> Option<Block> {
     let mut table = Table::new(
         "Runs that did not simply finish",
-        &["agent", "variant", "capped", "errors", ">retries"],
+        &["agent", "variant", "~capped", "~errors", ">retries"],
     );
     for arm in results
         .arms
