@@ -24,6 +24,7 @@ mod coordinator;
 mod discovery;
 mod dispatch;
 mod error;
+mod internal;
 mod judge;
 mod library;
 mod output;
@@ -54,7 +55,8 @@ use std::process::ExitCode;
 /// The executable's entry, and no part of the library.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    let exit = commands::execute(cli::Cli::read()).unwrap_or_else(|error| {
+    let ended = internal::execute().unwrap_or_else(|| commands::execute(cli::Cli::read()));
+    let exit = ended.unwrap_or_else(|error| {
         output::error(&error);
         error.exit()
     });

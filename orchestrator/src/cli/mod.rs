@@ -176,23 +176,10 @@ pub(crate) enum Command {
     /// Print a shell's completions
     #[command(after_help = "Example:\n  source <(pickrate completions bash)")]
     Completions { shell: clap_complete::Shell },
-    /// What runs inside a sandbox
-    #[command(subcommand, hide = true)]
-    Internal(Internal),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum SchemaOf {
     Suite,
     Replies,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum Internal {
-    Relay,
-    Listen { seconds: u64 },
-    Dial,
-    Builtin { config: PathBuf },
-    Bridge { url: String },
-    WarmUp,
 }

@@ -25,22 +25,16 @@ use pickrate_core::results::{Results, Status};
 use pickrate_core::stats::GateStatus;
 use pickrate_reports::html::{Archive, Transcripts};
 use pickrate_reports::{Document, Format, Report};
-use pickrate_worker::inside;
 use tokio::runtime::Builder;
 use tokio::sync::OnceCell;
 
-use crate::cli::{BaselineCommand, Cli, Command, Global, Internal, Outputs};
+use crate::cli::{BaselineCommand, Cli, Command, Global, Outputs};
 use crate::error::{Error, Exit, Result};
 use crate::store::{Location, Store, StoredJob};
 use crate::{output, reading, suites, viewer};
 
 pub(crate) fn execute(Cli { command, global }: Cli) -> Result<Exit> {
-    let mut runtime = if matches!(command, Command::Internal(_)) {
-        Builder::new_current_thread()
-    } else {
-        Builder::new_multi_thread()
-    };
-    let runtime = runtime
+    let runtime = Builder::new_multi_thread()
         .enable_all()
         .build()
         .map_err(|error| Error::Machine(format!("pickrate could not start: {error}")))?;
@@ -94,16 +88,6 @@ impl Context {
             Command::Clean { sandbox } => clean::clean(self, sandbox.into()).await,
             Command::Schema { of } => editors::schema(of),
             Command::Completions { shell } => editors::completions(shell),
-            Command::Internal(internal) => match internal {
-                Internal::Relay => inside::relay().await,
-                Internal::Listen { seconds } => inside::listen(seconds).await,
-                Internal::Dial => inside::dial().await,
-                Internal::Builtin { config } => inside::builtin(&config).await,
-                Internal::Bridge { url } => inside::bridge(&url).await,
-                Internal::WarmUp => inside::warm_up().await,
-            }
-            .map(|()| Exit::Done)
-            .map_err(|error| Error::Machine(error.to_string())),
         }
     }
 
