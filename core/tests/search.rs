@@ -90,6 +90,8 @@ fn the_word_query_is_a_query_like_any_other() {
         read("*\tquery\n-\tQuery\npost,dun\tquery\n\"post\"\t\"query\"\n").unwrap().len(),
         4
     );
+    assert_eq!(read("query, filter and sort\nsort, query\n").unwrap().len(), 2);
+    assert_eq!(read("query\nsend a bill\nquery\n").unwrap().len(), 2);
     assert!(read("group\tquery\ttool\n").unwrap_err().contains("in another order"));
 }
 
@@ -100,6 +102,9 @@ fn a_line_that_could_be_misread_is_refused_with_its_number() {
         ("post    send a bill", "has no tab"),
         ("- the weather", "has no tab"),
         ("tool;query", "has no tab"),
+        ("Query,Remarks", "has no tab"),
+        ("\"id\";\"query\"", "has no tab"),
+        ("query", "if this is a heading, remove the lines above it"),
         ("pots\tbill", "did you mean `post`?"),
         ("post\t", "the query is empty"),
         ("\tbill", "names no tool"),

@@ -120,7 +120,13 @@ impl Query {
         // A spreadsheet's single column has no other cell to tell its quotes and its heading by.
         let is_quoted_column = lines.clone().all(|(_, line)| unquoted(line.trim()).is_some());
         if header.is_none() && lines.clone().all(|(_, line)| !line.trim().contains('\t')) {
-            lines.next_if(|(_, line)| names_the_queries(line));
+            let is_heading = |(_, line): &(_, &str)| names_the_queries(line);
+            if lines.next_if(is_heading).is_none()
+                && let Some((number, _)) = lines.clone().take(TITLE_ROWS).find(is_heading)
+            {
+                let message = "if this is a heading, remove the lines above it; if it is a query, put `*` and a tab before it";
+                return Err(file.problem(Some(number), message));
+            }
         }
         let mut queries = Vec::new();
         for (number, line) in lines {
@@ -201,14 +207,17 @@ fn read_line(line: &str, is_quoted_column: bool, tools: &Tools<'_>) -> Result<Qu
     }
 }
 
-/// Read as it stands, such a line would be a query with a tool's name or a dash in front.
+/// Read as it stands, such a line would be a query with a tool's name or a dash in front, or made of a CSV file's header.
 fn lacks_its_tab(line: &str, tools: &Tools<'_>) -> bool {
     let (first, rest) = line.split_at(line.find([',', ';', '|', ' ']).unwrap_or(line.len()));
     let first = first.trim_matches('"');
     let is_separated = rest.starts_with("  ")
         || (rest.len() > 1 && !rest.starts_with(' ') && !rest[1..].starts_with(' '));
     let is_tool = tools.contains_key(first) || first.eq_ignore_ascii_case("tool");
-    (matches!(first, "*" | "-") && !rest.is_empty()) || (is_tool && is_separated)
+    let is_csv_header = line.contains([',', ';'])
+        && line.split([',', ';']).any(names_the_queries)
+        && !line.split([',', ';']).any(|cell| cell.starts_with(' '));
+    (matches!(first, "*" | "-") && !rest.is_empty()) || (is_tool && is_separated) || is_csv_header
 }
 
 fn unquoted(cell: &str) -> Option<String> {
