@@ -54,6 +54,10 @@ pub(crate) enum StoreError {
         "the database could not be written ({0}), most likely because its disk is full; what it held is safe, so free some space and resume"
     )]
     Full(String),
+    #[error(
+        "another process keeps the database locked, such as a pickrate suspended with Ctrl-Z; let it go on or end it, then try again"
+    )]
+    Locked,
     #[error("the database holds something that cannot be read: {0}")]
     Damaged(String),
     #[error("the database failed: {0}")]
@@ -80,6 +84,7 @@ fn sqlite_code(error: &sqlx::Error) -> Option<u32> {
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
+        const BUSY: u32 = 5;
         const IO_ERROR: u32 = 10;
         const FULL: u32 = 13;
         const SERVER_FULL: &str = "53100";
@@ -90,6 +95,7 @@ impl From<sqlx::Error> for StoreError {
             {
                 Self::Full(cause.message().to_owned())
             }
+            _ if sqlite_code(&error) == Some(BUSY) => Self::Locked,
             _ => Self::Query(error),
         }
     }

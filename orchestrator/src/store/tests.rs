@@ -330,3 +330,19 @@ async fn spend_waits_labels_and_baselines_are_kept_through_a_restart() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_file_that_stays_locked_is_blamed_on_the_other_process() {
+    use sqlx::{ConnectOptions, Connection};
+
+    let folder = tempfile::tempdir().unwrap();
+    let options = sqlx::sqlite::SqliteConnectOptions::new()
+        .filename(folder.path().join("locked.db"))
+        .create_if_missing(true)
+        .busy_timeout(Duration::ZERO);
+    let mut holder = options.connect().await.unwrap();
+    let mut waiter = options.connect().await.unwrap();
+    let _held = holder.begin_with("BEGIN IMMEDIATE").await.unwrap();
+    let error = StoreError::from(waiter.begin_with("BEGIN IMMEDIATE").await.unwrap_err());
+    assert!(error.to_string().contains("another process keeps the database locked"), "{error}");
+}

@@ -107,7 +107,7 @@ fn a_job_survives_lost_frozen_and_cut_off_workers_a_restart_and_its_coordinators
     killed.1.finish();
 
     goes_on(&frozen.0);
-    frozen.1.signal(Signal::STOP);
+    frozen.1.freeze();
     wait_until("the frozen worker's lease runs out", || load(&frozen.0).is_none());
     goes_on(&cut.0);
     frozen.1.signal(Signal::CONT);

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePool};
 
 use crate::support::engine::{Line, docker};
 use crate::support::project::EXECUTABLE;
@@ -24,6 +26,17 @@ fn under_way(sandbox: &str) -> (Project, Mock, Latch, Running) {
     let running = project.start(&format!("run --json -j 2 --sandbox {sandbox}"));
     latch.wait_until_holding(2);
     (project, mock, latch, running)
+}
+
+fn with_database(project: &Project, work: impl AsyncFnOnce(&SqlitePool)) {
+    let options = SqliteConnectOptions::new()
+        .filename(project.path(".pickrate/pickrate.db"))
+        .busy_timeout(Duration::from_secs(60));
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let pool = SqlitePool::connect_with(options).await.unwrap();
+        work(&pool).await;
+        pool.close().await;
+    });
 }
 
 #[track_caller]
@@ -152,7 +165,12 @@ fn a_kill_at_any_moment_repeats_only_what_was_in_flight() {
 #[test]
 fn a_frozen_worker_loses_its_runs_and_cannot_overwrite_them() {
     let (project, mock, latch, frozen) = under_way("process");
-    frozen.signal(Signal::STOP);
+    // Frozen within a write it would keep SQLite's one lock, so the test holds that meanwhile.
+    with_database(&project, async |pool| {
+        let lock = pool.begin_with("BEGIN IMMEDIATE").await.unwrap();
+        frozen.freeze();
+        lock.rollback().await.unwrap();
+    });
     latch.open();
     resumes(&project, &mock, 12);
     let rows = project.rows();
@@ -290,13 +308,8 @@ fn a_database_that_is_not_ours_to_write_is_left_as_it_is() {
     let project = Project::on(&mock, &prompts([1, 0, 0]));
     project.quick("run").ok();
     let change = |statement: &'static str| {
-        tokio::runtime::Runtime::new().unwrap().block_on(async {
-            let pool =
-                sqlx::SqlitePool::connect(project.path(".pickrate/pickrate.db").to_str().unwrap())
-                    .await
-                    .unwrap();
-            sqlx::query(statement).execute(&pool).await.unwrap();
-            pool.close().await;
+        with_database(&project, async |pool| {
+            sqlx::query(statement).execute(pool).await.unwrap();
         });
     };
     change("UPDATE attempts SET format = 99");

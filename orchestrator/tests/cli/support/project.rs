@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::{env, fs};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
 use serde_json::{Value, json};
 use tempfile::{NamedTempFile, TempDir};
 
@@ -195,6 +195,13 @@ impl Running {
     /// To its whole group, as a terminal sends Ctrl-C.
     pub(crate) fn signal(&self, signal: Signal) {
         kill_process_group(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Returns once every thread has stopped.
+    pub(crate) fn freeze(&self) {
+        self.signal(Signal::STOP);
+        let change = waitpid(Some(Pid::from_child(&self.child)), WaitOptions::UNTRACED).unwrap();
+        assert!(change.is_some_and(|(_, status)| status.stopped()));
     }
 
     /// Gives what follows `text` on stderr.
