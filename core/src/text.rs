@@ -1,51 +1,40 @@
 //! Text as people save it, and text as messages quote it.
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
-    #[error("this is a spreadsheet or another binary file; save it as CSV or plain text")]
+    #[error(
+        "this is a spreadsheet or another binary file, or UTF-16 with no byte-order mark; save it as CSV or plain text, in UTF-8"
+    )]
     Binary,
     #[error("this is not valid {0} text; save it as UTF-8")]
     Broken(&'static str),
-    #[error(
-        "line {0} is not UTF-8 although other text in the file is; save the whole file as UTF-8"
-    )]
-    Mixed(usize),
 }
 
-/// Decodes UTF-8, UTF-16 or Windows-1252, without the byte-order mark and with every line end as `\n`.
-pub fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
-    if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xD0\xCF\x11\xE0") {
-        return Err(DecodeError::Binary);
-    }
-    let declared = Encoding::for_bom(bytes).or_else(|| Some((unmarked_utf16(bytes)?, 0)));
-    let text = match (declared, std::str::from_utf8(bytes)) {
-        (Some((encoding, mark)), _) => encoding
-            .decode_without_bom_handling_and_without_replacement(&bytes[mark..])
-            .ok_or(DecodeError::Broken(encoding.name()))?,
-        (None, Ok(text)) => text.into(),
-        (None, Err(error)) if bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii()) => {
-            let before = &bytes[..error.valid_up_to()];
-            return Err(DecodeError::Mixed(1 + before.iter().filter(|b| **b == b'\n').count()));
-        }
-        (None, Err(_)) => WINDOWS_1252.decode_without_bom_handling(bytes).0,
+/// The text of `bytes`, with every line end as `\n`. If they are not Unicode, also the name of the encoding that was guessed.
+pub fn decode(bytes: &[u8]) -> Result<(String, Option<&'static str>), DecodeError> {
+    let guess = || {
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(bytes, true);
+        detector.guess(None, Utf8Detection::Deny)
     };
+    let (text, encoding, is_broken) =
+        str::from_utf8(bytes).map_or_else(|_| guess(), |_| UTF_8).decode(bytes);
     if text.contains('\0') {
         return Err(DecodeError::Binary);
     }
+    if is_broken {
+        return Err(DecodeError::Broken(encoding.name()));
+    }
     // A stray DOS end-of-file mark, or a second byte-order mark, is left by some exporters.
     let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
-    Ok(text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-/// Every format read here opens with an ASCII character, so UTF-16 shows in the first two bytes.
-fn unmarked_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
-    match bytes {
-        [1..=127, 0, ..] => Some(UTF_16LE),
-        [0, 1..=127, ..] => Some(UTF_16BE),
-        _ => None,
-    }
+    let guessed = Some(encoding).filter(|encoding| ![UTF_8, UTF_16LE, UTF_16BE].contains(encoding));
+    Ok((
+        text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"),
+        guessed.map(|encoding| encoding.name()),
+    ))
 }
 
 /// Keeps the start and end of `text`, about `limit` bytes in all, and says how much went between.
@@ -153,23 +142,34 @@ mod tests {
         let text = "café “a”\nb\n";
         let utf16 =
             |bytes: fn(u16) -> [u8; 2], text: &str| text.encode_utf16().flat_map(bytes).collect();
-        let saved: [Vec<u8>; 7] = [
+        let saved: [Vec<u8>; 6] = [
             text.into(),
             format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
             text.replace('\n', "\r").into(),
             b"caf\xe9 \x93a\x94\r\nb\r\n".into(),
             utf16(u16::to_le_bytes, &format!("\u{feff}{text}")),
             utf16(u16::to_be_bytes, &format!("\u{feff}{text}")),
-            utf16(u16::to_le_bytes, text),
         ];
         for bytes in saved {
-            assert_eq!(decode(&bytes).unwrap(), text, "{bytes:?}");
+            assert_eq!(decode(&bytes).unwrap().0, text, "{bytes:?}");
         }
     }
 
     #[test]
-    fn a_file_in_two_encodings_is_refused_at_the_stray_line() {
-        assert_eq!(decode(b"caf\xc3\xa9\ncaf\xe9\n"), Err(DecodeError::Mixed(2)));
+    fn a_legacy_code_page_is_read_and_named() {
+        let samples = [
+            (encoding_rs::SHIFT_JIS, "請求書を送ってください"),
+            (encoding_rs::GBK, "请把这张发票发给客户，然后告诉我他们是否已经付款。"),
+            (encoding_rs::WINDOWS_1251, "Отправь счёт клиенту"),
+            (encoding_rs::WINDOWS_1252, "Envoie la facture à Zoé"),
+        ];
+        for (encoding, text) in samples {
+            assert_eq!(
+                decode(&encoding.encode(text).0),
+                Ok((text.to_owned(), Some(encoding.name())))
+            );
+        }
+        assert_eq!(decode(b"a\0b\0"), Err(DecodeError::Binary));
     }
 
     #[test]

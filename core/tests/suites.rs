@@ -5,7 +5,8 @@ use pickrate_core::input::{File, Problem};
 use pickrate_core::job::{Baseline, JobId, plan};
 use pickrate_core::results::labels::{Import, Verdict};
 use pickrate_core::server::catalog::Catalog;
-use pickrate_core::server::endpoint::{Configured, Endpoint};
+use pickrate_core::server::config::{self, Machine, Whereabouts};
+use pickrate_core::server::endpoint::Endpoint;
 use pickrate_core::server::replies::Player;
 use pickrate_core::stored::Stored;
 use pickrate_core::suite::{self, Bundle, Files, Overrides, Suite};
@@ -182,7 +183,7 @@ fn a_table_that_could_be_misread_is_refused_at_its_line() {
             "{\"class\": \"direct\", \"text\": \"a\"}\n{\"class\": ",
             "other:2: each line must be one JSON object",
         ),
-        ("PK\u{3}\u{4}", "a spreadsheet or another binary file"),
+        ("PK\u{3}\u{4}\u{14}\0", "a spreadsheet or another binary file"),
     ] {
         refused(load("prompts: other", table), message);
     }
@@ -303,6 +304,22 @@ const TEMPLATE: &[&str] = &[
 const VARIABLES: &[&str] = &["${SET}", "${UNSET:-d}", "${", "}", "$", ":-", "env:", "é", "a"];
 const LABELS: &[&str] = &["1,q,yes\n", "1,q,\n", "j.1", "1", "2", "q", "no", ",", "\"", "\n", "é"];
 
+struct OneVariable;
+
+impl Machine for OneVariable {
+    fn variable(&self, name: &str) -> Option<String> {
+        (name == "SET").then(|| "v".into())
+    }
+
+    fn read(&self, _: &std::path::Path) -> Result<File, Problem> {
+        Err(Problem::new("there is no file"))
+    }
+
+    fn env_file(&self, _: &std::path::Path) -> Result<indexmap::IndexMap<String, String>, Problem> {
+        Err(Problem::new("there is no file"))
+    }
+}
+
 proptest! {
     #![proptest_config(Config { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
@@ -347,8 +364,9 @@ proptest! {
     #[test]
     fn any_variable_in_a_servers_config_is_filled_in_or_refused(command in fragments(VARIABLES)) {
         let config = json!({"mcpServers": {"a": {"command": command}}}).to_string();
-        let servers = Configured::all(&File::decode("c", config.as_bytes()).unwrap()).unwrap().unwrap();
-        if let Ok(Endpoint::Stdio { command: filled, .. }) = servers[0].endpoint(&|name| (name == "SET").then(|| "v".into())) {
+        let at = Whereabouts { file: "/c.json".into(), here: "/".into() };
+        let servers = config::servers(&File::new("c", config), &at, &OneVariable).unwrap().unwrap();
+        if let Ok(Endpoint::Stdio { command: filled, .. }) = servers[0].endpoint(&OneVariable) {
             let (names_one, left) = (command.contains("${"), filled[0].contains("${SET}"));
             prop_assert!(!left && (names_one || filled == [command]));
         }
@@ -373,7 +391,7 @@ proptest! {
         let mut table = csv::WriterBuilder::new().delimiter(separator).from_writer(Vec::new());
         [["class", "text"], ["direct", &text]].iter().for_each(|row| table.write_record(row).unwrap());
         let table = String::from_utf8(table.into_inner().unwrap()).unwrap().replace('\n', "\r\n");
-        let table: Vec<u8> = if utf16 { table.encode_utf16().flat_map(u16::to_le_bytes).collect() } else { table.into() };
+        let table: Vec<u8> = if utf16 { format!("\u{feff}{table}").encode_utf16().flat_map(u16::to_le_bytes).collect() } else { table.into() };
         let suites = [
             load("prompts: other", table),
             load("prompts: other", json!({"class": "direct", "text": text}).to_string()),

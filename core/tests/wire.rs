@@ -123,14 +123,13 @@ fn a_gemini_stream_leaves_out_thoughts_and_bills_them_as_output() {
 
     let begun = format!("data: {}\n\n", events[0]);
     assert_eq!(Api::Gemini.read_reply(begun.as_bytes()), Err(ReplyError::Cut));
-    assert_eq!(Api::Gemini.read_spend(begun.as_bytes()).usage.unwrap().input, 50);
+    assert_eq!(Api::Gemini.read_remains(begun.as_bytes()).reported.usage.unwrap().input, 50);
 }
 
 #[test]
-fn a_prompt_that_gemini_blocks_is_refused_and_not_tried_again() {
+fn a_prompt_that_gemini_blocks_is_ended_by_a_filter_and_not_tried_again() {
     let blocked = Api::Gemini.read_reply(br#"{"promptFeedback": {"blockReason": "SAFETY"}}"#);
-    let Err(ReplyError::Failed(failure)) = blocked else { panic!("{blocked:?}") };
-    assert_eq!((failure.kind, failure.message.contains("SAFETY")), (FailureKind::Rejected, true));
+    assert_eq!(blocked.unwrap().finish, Finish::Filter);
 }
 
 #[test]
@@ -211,6 +210,7 @@ fn any_reply() -> impl Strategy<Value = Reply> {
             let [input, output, cache_read, cache_write] = tokens.map(u64::from);
             Reply {
                 model: "m".into(),
+                reasoning: text.trim().to_uppercase(),
                 text,
                 calls,
                 finish: if truncated { Finish::Length } else { Finish::Complete },
@@ -255,7 +255,7 @@ proptest! {
         for api in Api::ALL {
             let whole = api.write_reply(&reply, "1", stream).1.into_bytes();
             match api.read_reply(&whole[..at.index(whole.len())]) {
-                Ok(read) => prop_assert_eq!(read, as_counted_by(api, &reply)),
+                Ok(read) => prop_assert_eq!(Reply { native: None, ..read }, as_counted_by(api, &reply)),
                 Err(error) => prop_assert!(!matches!(error, ReplyError::Failed(_))),
             }
         }
@@ -318,5 +318,110 @@ fn a_full_context_is_known_in_each_providers_words() {
     ] {
         let body = json!({"error": {"message": message}}).to_string();
         assert_eq!(Failure::read(400, body.as_bytes()).kind, FailureKind::ContextFull, "{message}");
+    }
+}
+
+#[test]
+fn all_that_is_billed_is_counted_under_each_providers_names() {
+    let of_chat = |more: Value| {
+        let mut usage = json!({"prompt_tokens": 100, "completion_tokens": 10});
+        json_patch::merge(&mut usage, &more);
+        let body = json!({"choices": [{"message": {"content": "Hi"}}], "usage": usage});
+        let Usage { input, output, cache_read, cache_write } =
+            Api::OpenaiChat.read_reply(body.to_string().as_bytes()).unwrap().usage.unwrap();
+        [input, output, cache_read, cache_write]
+    };
+    for (more, expected) in [
+        (json!({"total_tokens": 180}), [100, 80, 0, 0]),
+        (
+            json!({"total_tokens": 110, "completion_tokens_details": {"reasoning_tokens": 7}}),
+            [100, 10, 0, 0],
+        ),
+        (json!({"prompt_cache_hit_tokens": 60}), [40, 10, 60, 0]),
+        (json!({"num_cached_tokens": 60}), [40, 10, 60, 0]),
+        (json!({"prompt_tokens_details": {"cache_creation_input_tokens": 60}}), [40, 10, 0, 60]),
+        (
+            json!({"prompt_tokens_details": {"cache_creation_tokens": 60}, "cache_creation_input_tokens": 60}),
+            [40, 10, 0, 60],
+        ),
+        (json!({"cache_read_input_tokens": 900, "total_tokens": 110}), [100, 10, 900, 0]),
+    ] {
+        assert_eq!(of_chat(more.clone()), expected, "{more}");
+    }
+    let iterations = json!([{"type": "compaction", "input_tokens": 500, "output_tokens": 50}, {"input_tokens": 9, "output_tokens": 2}]);
+    let body = json!({"content": [], "stop_reason": "end_turn", "usage": {"input_tokens": 9, "output_tokens": 2, "iterations": iterations}});
+    assert_eq!(
+        Api::Anthropic.read_reply(body.to_string().as_bytes()).unwrap().usage.unwrap().total(),
+        561
+    );
+}
+
+#[test]
+fn a_chat_stream_that_bends_the_format_is_whole_and_can_be_sent_back() {
+    let delta = |delta: Value| json!({"choices": [{"delta": delta, "finish_reason": null}]});
+    let detail = |text: &str| json!([{"type": "reasoning.text", "index": 0, "text": text}]);
+    let call = json!({"id": "a", "function": {"name": "send", "arguments": {"id": 4}}, "extra_content": {"google": {"thought_signature": "s"}}});
+    let mut events = vec![
+        delta(
+            json!({"reasoning_content": "It ", "reasoning_details": detail("It "), "channel": "analysis"}),
+        ),
+        delta(json!({"reasoning_content": "fits.", "reasoning_details": detail("fits.")})),
+        delta(json!({"tool_calls": [call]})),
+    ];
+    let uncounted: String = events.iter().map(|event| format!("data: {event}\n\n")).collect();
+    assert_eq!(
+        Api::OpenaiChat.read_reply((uncounted + "data: [DONE]\n\n").as_bytes()),
+        Err(ReplyError::Cut)
+    );
+
+    events.push(json!({"choices": [], "usage": {"prompt_tokens": 5, "completion_tokens": 2}}));
+    let reply = read(Api::OpenaiChat, &events);
+    assert_eq!((&*reply.reasoning, calls(&reply)), ("It fits.", json!([["send", {"id": 4}]])));
+    let call = json!({"id": "a", "type": "function", "function": {"name": "send", "arguments": "{\"id\":4}"}, "extra_content": call["extra_content"]});
+    let message = json!({"role": "assistant", "content": null, "reasoning_content": "It fits.", "reasoning_details": detail("It fits."), "tool_calls": [call]});
+    assert_eq!(reply.native, Some(message));
+}
+
+#[test]
+fn what_the_provider_ran_is_never_the_clients_call() {
+    let function = |id: &str| json!({"id": id, "type": "function", "function": {"name": id, "arguments": "{}"}});
+    let used = |kind: &str| json!({"type": kind, "id": kind, "name": kind, "input": {}});
+    let output = json!([
+        {"type": "tool_search_call", "execution": "server"},
+        {"type": "shell_call", "call_id": "a"},
+        {"type": "shell_call_output", "call_id": "a"},
+        {"type": "mcp_call", "name": "send"},
+        {"type": "apply_patch_call", "call_id": "b"},
+    ]);
+    for (api, body, expected) in [
+        (Api::OpenaiResponses, json!({"status": "completed", "output": output}), "apply_patch"),
+        (
+            Api::OpenaiChat,
+            json!({"choices": [{"message": {"tool_calls": [function("srvtoolu_1"), function("own")]}}]}),
+            "own",
+        ),
+        (
+            Api::Anthropic,
+            json!({"content": (["server_tool_use", "mcp_tool_use", "tool_use"].map(used))}),
+            "tool_use",
+        ),
+    ] {
+        let reply = api.read_reply(body.to_string().as_bytes()).unwrap();
+        assert_eq!(Vec::from_iter(reply.client_calls().map(|call| call.name.flat())), [expected]);
+    }
+}
+
+#[test]
+fn openrouters_error_gives_the_upstream_cause() {
+    for raw in [
+        json!("Array has no items."),
+        json!({"error": {"message": "Array has no items."}}).to_string().into(),
+    ] {
+        let body =
+            json!({"error": {"message": "Provider returned error", "metadata": {"raw": raw}}});
+        assert_eq!(
+            Failure::read(400, body.to_string().as_bytes()).message,
+            "Provider returned error: Array has no items."
+        );
     }
 }

@@ -1,6 +1,7 @@
 # A small tool loop inside pickrate's relay. It has MCP tools and nothing else: no shell, no files.
 name: builtin
-apis: [openai-chat, anthropic, openai-responses, gemini]
+# In order of preference. From GPT-5.6 on, OpenAI's models refuse tools on Chat Completions.
+apis: [openai-responses, openai-chat, anthropic, gemini]
 
 command: ["${pickrate}", internal, builtin, "${home}/builtin.json", "${args}"]
 
@@ -22,7 +23,7 @@ discovery:
 
 shuffle: {settings: {shuffle: "${seed}"}}
 dialect:
-  names: {keep: "-"}
+  names: {keep: "-", longest: 64, hashes: true}
   search_tool: search_tools
 
 departures:

@@ -23,7 +23,9 @@ mod commands;
 mod coordinator;
 mod discovery;
 mod dispatch;
+mod env_file;
 mod error;
+mod files;
 mod internal;
 mod judge;
 mod library;
@@ -55,7 +57,7 @@ use std::process::ExitCode;
 /// The executable's entry, and no part of the library.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    let ended = internal::execute().unwrap_or_else(|| commands::execute(cli::Cli::read()));
+    let ended = internal::execute().unwrap_or_else(commands::execute);
     let exit = ended.unwrap_or_else(|error| {
         commands::output::error(&error);
         error.exit()

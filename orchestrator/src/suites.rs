@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::fs;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -15,6 +14,7 @@ use pickrate_core::server::live::Address;
 use pickrate_core::suite::{self, Bundle, Files, Overrides, Suite};
 use pickrate_worker::live::Connector;
 
+use crate::files::{read, read_past, unreadable};
 use crate::paths::folder_of;
 
 const FILE_NAMES: [&str; 2] = ["suite.yaml", "suite.yml"];
@@ -119,23 +119,6 @@ pub(crate) fn bundle() -> Bundle {
     }
 }
 
-/// Reads a file, but never more of it than the size limit, even if it is endless.
-pub(crate) fn read(path: &Path) -> Result<File, Problem> {
-    read_within(limits::FILE_BYTES, path)
-}
-
-pub(crate) fn read_within(limit: usize, path: &Path) -> Result<File, Problem> {
-    File::decode_within(limit, path.display().to_string(), &read_past(path, limit)?)
-}
-
-/// Reads up to `limit` + 1 bytes, so that the caller can tell when a file is over the limit.
-fn read_past(path: &Path, limit: usize) -> Result<Vec<u8>, Problem> {
-    let mut bytes = Vec::new();
-    let reading =
-        fs::File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
-    reading.map(|_| bytes).map_err(|error| unreadable(path, &error))
-}
-
 /// A new wording, from the files that flags name.
 pub(crate) fn rewording(
     instructions: Option<&Path>,
@@ -160,13 +143,6 @@ pub(crate) fn skill(folder: &str) -> Result<IndexMap<String, String>, Problem> {
             inputs: RefCell::default(),
         },
     )
-}
-
-fn unreadable(path: &Path, error: &io::Error) -> Problem {
-    Problem::new(match error.kind() {
-        io::ErrorKind::NotFound => format!("there is no file `{}`", path.display()),
-        _ => format!("`{}` cannot be read: {error}", path.display()),
-    })
 }
 
 struct Disk {

@@ -7,10 +7,11 @@ use indexmap::IndexMap;
 use pickrate_core::digest;
 use pickrate_core::discovery::rank::{Entry, Index, Kind, Ranker};
 use pickrate_core::harness::Naming;
-use pickrate_core::server::catalog::{Catalog, Server};
+use pickrate_core::server::ToolRef;
+use pickrate_core::server::catalog::{Catalog, Server, Tool};
 use pickrate_core::wire::model::Api;
 use pickrate_core::wire::{
-    Endpoint, Item, Reply, Request, ToolCall, ToolName, ToolResult, ToolSpec,
+    Endpoint, Item, Reply, Request, ToolCall, ToolName, ToolResult, ToolSpec, accepted_schema,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -35,8 +36,7 @@ struct Config {
 }
 
 struct McpTool {
-    url: String,
-    name: String,
+    tool: ToolRef,
     spec: ToolSpec,
 }
 
@@ -59,10 +59,8 @@ pub(crate) async fn builtin(config: &Path) -> io::Result<()> {
             return Ok(());
         }
         session.request.items.push(Item::Reply(reply.clone()));
-        for call in &reply.calls {
-            let outcome = session.act(call).await?;
-            let (is_error, Ok(text) | Err(text)) = (outcome.is_err(), outcome);
-            let result = ToolResult { call_id: call.id.clone(), text, is_error, tools: Vec::new() };
+        for call in reply.client_calls() {
+            let result = ToolResult { call_id: call.id.clone(), ..session.act(call).await? };
             session.request.items.push(Item::Result(result));
         }
     }
@@ -70,25 +68,26 @@ pub(crate) async fn builtin(config: &Path) -> io::Result<()> {
 
 impl Session {
     async fn connect(config: Config) -> io::Result<Self> {
-        let (relay, naming, mut servers) = (Loopback::new(), Naming::plain(), Vec::new());
-        let (mut tools, mut instructions) = (Vec::<McpTool>::new(), String::new());
+        let (relay, mut servers, mut instructions) = (Loopback::new(), Vec::new(), String::new());
         for (server, url) in &config.servers {
             let (text, catalog) = list(&relay, url).await?;
             instructions.extend(text.map(|text| format!("\n\n## {server}\n{text}")));
-            for tool in &catalog.tools {
-                let spec = ToolSpec {
-                    name: naming.wire_name(server, tool.name()),
-                    description: tool.description().to_owned(),
-                    schema: tool.input_schema().clone(),
-                    ..ToolSpec::default()
-                };
-                // Providers refuse a request in which two tools have one name.
-                if tools.iter().all(|other| other.spec.name != spec.name) {
-                    tools.push(McpTool { url: url.clone(), name: tool.name().to_owned(), spec });
-                }
-            }
             servers.push(Server { name: server.clone(), catalog });
         }
+        let served = servers.iter().flat_map(|server| &server.catalog.tools);
+        let offer = |((tool, name), served): ((ToolRef, String), &Tool)| {
+            let spec = ToolSpec {
+                name: ToolName::plain(name),
+                description: served.description().to_owned(),
+                schema: accepted_schema(served.input_schema()),
+                deferred: config.search,
+                ..ToolSpec::default()
+            };
+            McpTool { tool, spec }
+        };
+        let mut tools = Vec::from_iter(
+            Naming::builtin().wire_names(&servers).into_iter().zip(served).map(offer),
+        );
         // Shuffle by position and not by name, so that a run's order is the same in a variant that renames tools.
         if let Some(seed) = &config.shuffle {
             let mut drawn: Vec<_> = (0u32..)
@@ -137,49 +136,50 @@ impl Session {
         api.read_reply(&body).map_err(io::Error::other)
     }
 
-    /// Carries out one of the model's calls. The inner error is for the model to read.
-    async fn act(&mut self, call: &ToolCall) -> io::Result<Result<String, String>> {
+    /// Carries out one of the model's calls. The result has no `call_id` yet.
+    async fn act(&mut self, call: &ToolCall) -> io::Result<ToolResult> {
         if !call.arguments.is_object() {
-            return Ok(Err("The arguments are not a JSON object.".into()));
+            return Ok(failure("The arguments are not a JSON object."));
         }
-        if self.config.search && call.name.name == SEARCH_TOOL {
-            return Ok(Ok(self.search(call.arguments["query"].as_str().unwrap_or_default())));
+        let name = call.name.flat();
+        if self.config.search && name == SEARCH_TOOL {
+            return Ok(self.search(call.arguments["query"].as_str().unwrap_or_default()));
         }
-        let Some(tool) = self.tools.iter().find(|tool| tool.spec.name == call.name) else {
-            return Ok(Err("There is no such tool.".into()));
-        };
+        let tool =
+            self.tools.iter().find(|tool| tool.spec.name.name == name).map(|known| &known.tool);
+        let url = tool.and_then(|tool| self.config.servers.get(tool.server.as_ref()?));
+        let Some((tool, url)) = tool.zip(url) else { return Ok(failure("There is no such tool.")) };
         let params = json!({"name": tool.name, "arguments": call.arguments});
-        let answer = rpc(&self.relay, &tool.url, "tools/call", params).await?;
-        let text = result_text(&answer["result"]);
-        Ok(match answer["error"]["message"].as_str() {
-            Some(message) => Err(message.to_owned()),
-            None if answer["result"]["isError"] == true => Err(text),
-            None => Ok(text),
-        })
+        let answer = rpc(&self.relay, url, "tools/call", params).await?;
+        let (text, is_error) =
+            (result_text(&answer["result"]), answer["result"]["isError"] == true);
+        Ok(answer["error"]["message"]
+            .as_str()
+            .map_or(ToolResult { text, is_error, ..ToolResult::default() }, failure))
     }
 
-    fn search(&mut self, query: &str) -> String {
+    /// Adds the best matches to the request's tools. They are deferred, so on Anthropic's API that voids neither the
+    /// cache nor the model's earlier thinking.
+    fn search(&mut self, query: &str) -> ToolResult {
         let index = Index::new(&Ranker { kind: Kind::Builtin, version: None }, &self.servers);
-        let mut names = Vec::new();
-        for hit in index.rank(query, None).hits {
+        let spec = |hit: usize| {
             let Entry { server, tool, .. } = index.entries[hit];
-            let name = Naming::plain().wire_name(&server.name, tool.name());
-            let Some(spec) =
-                self.tools.iter().map(|tool| &tool.spec).find(|spec| spec.name == name)
-            else {
-                continue;
-            };
-            names.push(spec.name.flat());
-            if !self.request.tools.contains(spec) {
-                self.request.tools.push(spec.clone());
-            }
-        }
-        if names.is_empty() {
-            "No tool matches.".into()
-        } else {
-            format!("Loaded:\n{}", names.join("\n"))
-        }
+            let found = ToolRef::mcp(&server.name, tool.name());
+            Some(self.tools.iter().find(|known| known.tool == found)?.spec.clone())
+        };
+        let tools = Vec::from_iter(index.rank(query, None).hits.into_iter().filter_map(spec));
+        let new =
+            Vec::from_iter(tools.iter().filter(|spec| !self.request.tools.contains(spec)).cloned());
+        self.request.tools.extend(new);
+        let names = Vec::from_iter(tools.iter().map(|spec| spec.name.flat())).join("\n");
+        let text =
+            if tools.is_empty() { "No tool matches.".into() } else { format!("Loaded:\n{names}") };
+        ToolResult { text, tools, ..ToolResult::default() }
     }
+}
+
+fn failure(message: &str) -> ToolResult {
+    ToolResult { text: message.to_owned(), is_error: true, ..ToolResult::default() }
 }
 
 /// Turns a tool's result into text. Structured content is added only if no block has text of its own.

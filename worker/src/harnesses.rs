@@ -39,8 +39,7 @@ pub const RUN_IN_CI: [&str; 15] = [
 ];
 
 pub fn bundled() -> Vec<Manifest> {
-    let parse =
-        |text: &str| parse_manifest(&File { name: "harness.yaml".into(), text: text.into() });
+    let parse = |text: &str| parse_manifest(&File::new("harness.yaml", text));
     MANIFESTS
         .into_iter()
         .map(|text| parse(text).expect("every test of a suite parses these"))

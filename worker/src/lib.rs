@@ -18,6 +18,7 @@ mod gateway;
 mod preflight;
 mod probes;
 mod timing;
+mod trial;
 mod tunnel;
 
 pub use attempt::Attempt;
@@ -27,6 +28,7 @@ pub use probes::{ProbeError, Searched};
 pub use provider::{Charge, Halt, Ledger};
 pub use sandbox::Sandbox;
 pub use timing::{Timing, TimingError};
+pub use trial::trial_suite;
 
 /// An error and its causes on one line. Libraries keep the telling part in the innermost.
 fn causes(error: &dyn std::error::Error) -> String {

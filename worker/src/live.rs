@@ -17,7 +17,7 @@ use pickrate_core::suite::Variant;
 use pickrate_core::text;
 use pickrate_core::transcript::{Fault, FaultKind};
 use pickrate_relay::shell;
-use pickrate_stubs::live::Client;
+use pickrate_stubs::live::{Client, Purpose};
 use pickrate_stubs::mcp::{Outcome, Responder};
 use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell};
@@ -70,7 +70,7 @@ impl Connector {
     }
 
     pub async fn catalog(&self) -> Result<Catalog, LiveError> {
-        let client = self.connect().await?;
+        let client = self.connect(Purpose::Listing).await?;
         let listed = client.list().await;
         client.close().await;
         let listing = listed.map_err(|cause| self.explain(cause))?;
@@ -105,8 +105,10 @@ impl Connector {
         }
     }
 
-    async fn connect(&self) -> Result<Client, LiveError> {
-        Client::connect(&self.endpoint, self.timeout).await.map_err(|cause| self.explain(cause))
+    async fn connect(&self, purpose: Purpose) -> Result<Client, LiveError> {
+        Client::connect(&self.endpoint, purpose, self.timeout)
+            .await
+            .map_err(|cause| self.explain(cause))
     }
 
     fn explain(&self, cause: impl std::fmt::Display) -> LiveError {
@@ -179,7 +181,12 @@ impl Session {
         let mut slot = self.client.lock().await;
         let client = match &mut *slot {
             Some(client) => client,
-            None => slot.insert(self.connector.connect().await.map_err(|error| error.to_string())?),
+            None => slot.insert(
+                self.connector
+                    .connect(Purpose::Calling)
+                    .await
+                    .map_err(|error| error.to_string())?,
+            ),
         };
         if access == Access::Write {
             self.noted.get_or_try_init(|| self.journal.writing()).await?;

@@ -15,7 +15,7 @@ use pickrate_stubs::scripted::Script;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use crate::provider::{Halt, Uncounted, Upstream};
+use crate::provider::{Halt, Receipts, Upstream};
 use crate::sandbox::{Image, Labels, Sandbox};
 use crate::{Attempt, Timing, lock};
 
@@ -149,7 +149,7 @@ impl Preflight<'_> {
             workspace: suite.workspace.clone(),
             inspection: Default::default(),
             responder: None,
-            ledger: Arc::new(Uncounted),
+            ledger: Arc::new(Receipts::default()),
             sandbox: self.sandbox,
             spares: None,
             followed: false,

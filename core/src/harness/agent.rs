@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Harness, Manifest, Mode, Setup};
+use super::{Discovery, Harness, Manifest, Mode, Setup};
 use crate::input::Problem;
 use crate::wire::model::{Api, Model};
 
@@ -63,6 +63,20 @@ impl Agent {
             .discovery
             .or(self.setup.discovery)
             .map_or(modes.values().next(), |asked| modes.get(&asked))
+    }
+
+    /// The mode that the harness should be in, by its manifest. Only the set-up check shows it for certain.
+    pub fn expected_mode(&self) -> Discovery {
+        let modes = &self.harness.manifest.discovery;
+        let selected = |name| {
+            modes
+                .iter()
+                .find(|(_, mode)| mode.models.as_ref().is_some_and(|models| models.is_match(name)))
+        };
+        let by_model = self.model.name().and_then(selected).map(|(mode, _)| *mode);
+        let asked =
+            self.setup.discovery.or(modes.keys().next().copied()).unwrap_or(Discovery::Eager);
+        by_model.filter(|_| asked != Discovery::Code).unwrap_or(asked)
     }
 
     /// What the harness is told that its model is called.

@@ -6,6 +6,7 @@ mod dialect;
 mod launch;
 mod names;
 mod package;
+mod pairing;
 mod releases;
 
 pub(crate) use agent::check_discovery;
@@ -220,7 +221,7 @@ pub struct Switch {
 pub struct Mode {
     /// The model name that the harness is told when the model is plain `sim`.
     pub sim_model: Option<String>,
-    /// Matches model names that select this mode, whatever was asked for. Only `search --offline` uses it.
+    /// Matches model names that select this mode, whatever was asked for. It is used where no harness is started.
     pub models: Option<crate::input::Pattern>,
     pub env: IndexMap<String, String>,
     pub settings: Map<String, Value>,

@@ -1,12 +1,13 @@
 //! What a harness calls a server's tools, and the way back from those names.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use indexmap::IndexSet;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::digest;
 use crate::server::ToolRef;
 use crate::server::catalog::Server;
 use crate::wire::ToolName;
@@ -30,6 +31,9 @@ pub struct Naming {
     pub longest: Option<usize>,
     /// Whether a name over `longest` loses its end instead of its middle.
     pub cuts_the_end: bool,
+    /// Whether a name that is over `longest`, or taken by another tool, ends in a hash that keeps it distinct.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hashes: bool,
 }
 
 impl Default for Naming {
@@ -43,14 +47,20 @@ impl Default for Naming {
             namespaced: false,
             longest: None,
             cuts_the_end: false,
+            hashes: false,
         }
     }
 }
 
 impl Naming {
-    /// The naming of Claude Code and `builtin`.
+    /// The naming of Claude Code.
     pub fn plain() -> Self {
         Self { keep: "-".into(), ..Self::default() }
+    }
+
+    /// Providers refuse a name of over 64 characters, and two tools of one name.
+    pub fn builtin() -> Self {
+        Self { longest: Some(64), hashes: true, ..Self::plain() }
     }
 
     pub fn codex() -> Self {
@@ -58,12 +68,12 @@ impl Naming {
     }
 
     pub fn wire_name(&self, server: &str, tool: &str) -> ToolName {
-        let (group, tool) = (self.group(server), self.clean(tool));
         if self.namespaced {
-            return ToolName { namespace: Some(group), name: tool };
+            return ToolName { namespace: Some(self.group(server)), name: self.clean(tool) };
         }
-        let whole: Vec<char> = format!("{group}{}{tool}", self.separator).chars().collect();
+        let whole: Vec<char> = self.whole_name(server, tool).chars().collect();
         ToolName::plain(match self.longest.filter(|longest| whole.len() > *longest) {
+            Some(_) if self.hashes => self.hashed_name(server, tool),
             Some(longest) if self.cuts_the_end => String::from_iter(&whole[..longest]),
             Some(longest) => {
                 let half = longest.saturating_sub(GAP.len()) / 2;
@@ -72,6 +82,34 @@ impl Naming {
             }
             None => String::from_iter(whole),
         })
+    }
+
+    /// The wire name of each of the servers' tools, in order. Unless `hashes` is set, two may be the same.
+    pub fn wire_names<'a>(
+        &self,
+        servers: impl IntoIterator<Item = &'a Server>,
+    ) -> Vec<(ToolRef, String)> {
+        let (mut names, mut taken) = (Vec::new(), HashSet::new());
+        for server in servers {
+            for tool in server.catalog.names() {
+                let usual = self.wire_name(&server.name, tool).flat();
+                let is_taken = self.hashes && !taken.insert(usual.clone());
+                let name = if is_taken { self.hashed_name(&server.name, tool) } else { usual };
+                names.push((ToolRef::mcp(&server.name, tool), name));
+            }
+        }
+        names
+    }
+
+    fn whole_name(&self, server: &str, tool: &str) -> String {
+        format!("{}{}{}", self.group(server), self.separator, self.clean(tool))
+    }
+
+    fn hashed_name(&self, server: &str, tool: &str) -> String {
+        let hash = &digest::hex(&[server.as_bytes(), tool.as_bytes()])[..8];
+        let room =
+            self.longest.map_or(usize::MAX, |longest| longest.saturating_sub(hash.len() + 1));
+        format!("{}_{hash}", String::from_iter(self.whole_name(server, tool).chars().take(room)))
     }
 
     /// What the harness calls a server.
@@ -117,20 +155,26 @@ pub fn dotted(text: &str) -> std::borrow::Cow<'_, str> {
 pub struct ToolIndex {
     naming: Naming,
     tools: HashMap<String, ToolRef>,
+    names: HashMap<ToolRef, String>,
     /// Each server with the prefix of its tools' names, the longest first.
     prefixes: Vec<(String, String)>,
 }
 
 impl ToolIndex {
     pub fn new<'a>(naming: &Naming, servers: impl IntoIterator<Item = &'a Server>) -> Self {
-        let mut index =
-            Self { naming: naming.clone(), tools: HashMap::new(), prefixes: Vec::new() };
-        for server in servers {
+        let mut index = Self {
+            naming: naming.clone(),
+            tools: HashMap::new(),
+            names: HashMap::new(),
+            prefixes: Vec::new(),
+        };
+        let servers = Vec::from_iter(servers);
+        for server in &servers {
             index.prefixes.push((server.name.clone(), naming.wire_name(&server.name, "").flat()));
-            for tool in server.catalog.names() {
-                let name = naming.wire_name(&server.name, tool).flat();
-                index.tools.entry(name).or_insert_with(|| ToolRef::mcp(&server.name, tool));
-            }
+        }
+        for (tool, name) in naming.wire_names(servers) {
+            index.tools.entry(name.clone()).or_insert(tool.clone());
+            index.names.insert(tool, name);
         }
         index.prefixes.sort_by_key(|(_, prefix)| std::cmp::Reverse(prefix.len()));
         index
@@ -156,6 +200,11 @@ impl ToolIndex {
         })
     }
 
+    pub fn wire_name(&self, server: &str, tool: &str) -> String {
+        let known = self.names.get(&ToolRef::mcp(server, tool)).cloned();
+        known.unwrap_or_else(|| self.naming.wire_name(server, tool).flat())
+    }
+
     /// Whether some tool has exactly this wire name.
     pub fn is_exact(&self, name: &str) -> bool {
         self.tools.contains_key(name)
@@ -174,9 +223,8 @@ impl ToolIndex {
 
     /// Whether the harness would give these two tools the same name.
     pub fn same_on_the_wire(&self, a: &ToolRef, b: &ToolRef) -> bool {
-        let name = |tool: &ToolRef| {
-            tool.server.as_ref().map(|server| self.naming.wire_name(server, &tool.name))
-        };
+        let name =
+            |tool: &ToolRef| tool.server.as_ref().map(|server| self.wire_name(server, &tool.name));
         name(a) == name(b)
     }
 }

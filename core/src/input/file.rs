@@ -9,9 +9,15 @@ pub struct File {
     /// The file's name in error messages.
     pub name: String,
     pub text: String,
+    /// The encoding in which it was read, if it is not Unicode.
+    guessed_encoding: Option<&'static str>,
 }
 
 impl File {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into(), guessed_encoding: None }
+    }
+
     pub fn decode(name: impl Into<String>, bytes: &[u8]) -> Result<Self, Problem> {
         Self::decode_within(limits::FILE_BYTES, name, bytes)
     }
@@ -21,13 +27,31 @@ impl File {
         name: impl Into<String>,
         bytes: &[u8],
     ) -> Result<Self, Problem> {
-        let mut file = Self { name: name.into(), text: String::new() };
+        let mut file = Self::new(name, "");
         if bytes.len() > limit {
             let message = format!("the file is over the limit of {} MiB", limit >> 20);
             return Err(file.problem(None, message));
         }
-        file.text = text::decode(bytes).map_err(|error| file.problem(None, error))?;
-        Ok(file)
+        (file.text, file.guessed_encoding) =
+            text::decode(bytes).map_err(|error| file.problem(None, error))?;
+        // A few words of Chinese can pass for Korean, and garbled prompts would be paid for. Windows-1252 is let
+        // through, since a Western spreadsheet saves it and release 1 read it.
+        match file.encoding_warning() {
+            Some(doubt) if !file.is_as_in_windows_1252(bytes) => Err(doubt),
+            _ => Ok(file),
+        }
+    }
+
+    fn is_as_in_windows_1252(&self, bytes: &[u8]) -> bool {
+        let beyond_ascii = |text: &str| String::from_iter(text.chars().filter(|c| !c.is_ascii()));
+        beyond_ascii(&self.text) == beyond_ascii(&encoding_rs::WINDOWS_1252.decode(bytes).0)
+    }
+
+    /// For a file that is not Unicode, a warning with the first line that depends on the encoding.
+    pub fn encoding_warning(&self) -> Option<Problem> {
+        let encoding = self.guessed_encoding?;
+        let line = self.text.find(|c: char| !c.is_ascii()).map(|offset| self.line_at(offset));
+        Some(self.problem(line, format!("this is not Unicode, and was read as {encoding}, which is a guess; save it as UTF-8")))
     }
 
     pub fn problem(&self, line: Option<usize>, message: impl fmt::Display) -> Problem {

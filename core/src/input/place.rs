@@ -96,7 +96,7 @@ mod tests {
     #[test]
     fn a_place_is_on_the_line_of_its_key_or_item_or_of_what_would_hold_it() {
         let text = "# notes\nname: é\nvariants:\n  old: {}\n  2:\n    tools:\n      - a\n\n      - {b: 1,\n         c: 2}\n";
-        let file = File { name: "suite.yaml".into(), text: text.into() };
+        let file = File::new("suite.yaml", text);
         let variants = At::root(&file).key("variants");
         let tools = variants.key("2").key("tools");
         let places = [

@@ -52,6 +52,14 @@ pub enum Purpose {
 }
 
 impl Job {
+    /// A warning for each agent whose harness and model are known not to work together.
+    pub fn cautions(&self) -> Vec<String> {
+        let agents = self.suite.agents.iter().zip(&self.discovery);
+        agents
+            .filter_map(|(agent, modes)| modes.iter().find_map(|mode| agent.caution(Some(*mode))))
+            .collect()
+    }
+
     pub fn stop_rule(&self) -> Option<&StopRule> {
         if let Purpose::Ab(rule) = &self.purpose { rule.as_ref() } else { None }
     }

@@ -7,6 +7,7 @@ pub mod trend;
 
 mod comparisons;
 mod effort;
+mod first_round;
 mod funnel;
 mod judging;
 mod rates;
@@ -18,6 +19,7 @@ mod warnings;
 
 pub use comparisons::{ComparisonRow, ToSettle};
 pub use effort::EffortRow;
+pub use first_round::{FirstRound, likely_cause};
 pub use funnel::{CauseRow, Detail, FunnelRow};
 pub use judging::{JudgeRow, Near};
 pub use rates::{ConsistencyRow, RateRow};

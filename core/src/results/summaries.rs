@@ -79,8 +79,8 @@ pub(super) fn job(job: &Job, state: &JobState, runs: &[RunRecord]) -> JobSummary
             .zip(state.judge.cost_usd)
             .map(|(agents, judge)| agents + judge),
         budget_usd: state.budget_usd,
-        agent_spend: state.agents,
-        judge_spend: state.judge,
+        agent_spend: state.agents.clone(),
+        judge_spend: state.judge.clone(),
         suite: suite.name.clone(),
         created: state.created.clone(),
         seconds: state.seconds,

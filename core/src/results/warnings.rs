@@ -17,6 +17,7 @@ pub(super) fn all(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<Strin
     warnings.extend(lost(results, runs));
     warnings.extend(judge(results));
     warnings.extend(job.unshown.iter().cloned());
+    warnings.extend(job.cautions());
     warnings.extend(super::validity::warnings(job, results, runs));
     let kept: usize = results.arms.iter().filter_map(|arm| arm.capped.get(Cap::Fault.name())).sum();
     if results.job.capped > kept {
@@ -41,13 +42,7 @@ pub(super) fn all(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<Strin
     {
         warnings.push("A run that failed after a write to the live server is tried again only with `resume --retry-writes`.".to_owned());
     }
-    let broken = results.job.agent_spend.broken + results.job.judge_spend.broken;
-    if broken > 0 && results.job.cost_usd.is_some() {
-        warnings.push(format!(
-            "The provider broke off {} that it may still bill, so the cost is a lower bound.",
-            count(broken, "answer")
-        ));
-    }
+    warnings.extend(cost(results));
     if results.gate.as_ref().is_some_and(|gate| gate.status == GateStatus::Suspect) {
         warnings.push(format!(
             "The gate needs a rerun to decide. Make it with `pickrate resume {}`.",
@@ -62,6 +57,27 @@ pub(super) fn all(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<Strin
         );
     }
     warnings
+}
+
+fn cost(results: &Results) -> Vec<String> {
+    let (agents, judge) = (&results.job.agent_spend, &results.job.judge_spend);
+    let (estimated, undercounted) =
+        (agents.estimated + judge.estimated, agents.undercounted + judge.undercounted);
+    let estimate = (estimated > 0).then(|| {
+        format!(
+            "${:.4} of the cost is an estimate, for {} with a cut or abandoned reply, no token count, or a web search \
+             of no known fee.",
+            agents.estimated_usd + judge.estimated_usd,
+            count(estimated, "request")
+        )
+    });
+    let bound = (undercounted > 0).then(|| {
+        format!(
+            "The provider broke off {} that it may still bill, so the cost is a lower bound.",
+            count(undercounted, "answer")
+        )
+    });
+    estimate.into_iter().chain(bound).filter(|_| results.job.cost_usd.is_some()).collect()
 }
 
 fn simulated(job: &Job) -> Option<String> {

@@ -1,10 +1,8 @@
-//! How to reach a live server, as flags or an `mcpServers` file give it, and which of that is secret.
+//! How to reach a live server, as flags or a config file give it, and which of that is secret.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::input::{File, Problem};
 use crate::text;
 
 /// A live server's command or address. It has no `Debug`, since any part of it may hold a credential.
@@ -22,92 +20,6 @@ pub enum Endpoint {
         url: String,
         headers: IndexMap<String, String>,
     },
-}
-
-/// One entry of a config file, with its variables not yet filled in.
-pub struct Configured {
-    pub name: String,
-    entry: Value,
-}
-
-impl Configured {
-    /// The servers of a file such as `.mcp.json`. `None` if it is some other kind of JSON.
-    pub fn all(file: &File) -> Result<Option<Vec<Self>>, Problem> {
-        let json: Value = serde_json::from_str(&file.text).map_err(|error| {
-            // The line itself is not quoted: it may hold a key.
-            Problem {
-                excerpt: None,
-                ..file.problem(Some(error.line()), format!("this is not valid JSON: {error}"))
-            }
-        })?;
-        let servers = ["mcpServers", "servers"].into_iter().find_map(|key| json[key].as_object());
-        let entry =
-            |(name, entry): (&String, &Value)| Self { name: name.clone(), entry: entry.clone() };
-        Ok(servers.map(|servers| servers.iter().map(entry).collect()))
-    }
-
-    /// The entry's endpoint, with each `${NAME}` and `${NAME:-default}` filled in by `variable`.
-    pub fn endpoint(&self, variable: &dyn Fn(&str) -> Option<String>) -> Result<Endpoint, Problem> {
-        let entry = &self.entry;
-        let text = |value: &Value| match value {
-            Value::String(text) => expand(text, variable).map_err(Problem::new),
-            Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-            _ => Err(Problem::new("its command, arguments, variables and headers must be text")),
-        };
-        let map = |key: &str| -> Result<IndexMap<String, String>, Problem> {
-            entry[key]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(|(name, value)| Ok((name.clone(), text(value)?)))
-                .collect()
-        };
-        match (
-            entry.get("command"),
-            ["url", "httpUrl", "serverUrl"].into_iter().find_map(|key| entry.get(key)),
-        ) {
-            _ if entry["type"] == "sse" => Err(Problem::new(
-                "it uses the old SSE transport; pickrate speaks stdio and streamable HTTP",
-            )),
-            (Some(program), None) => {
-                let args = entry
-                    .get("args")
-                    .map_or(Some(&[][..]), |args| args.as_array().map(Vec::as_slice));
-                let command = [program]
-                    .into_iter()
-                    .chain(args.ok_or_else(|| Problem::new("`args` must be a list"))?)
-                    .map(text)
-                    .collect::<Result<_, _>>()?;
-                Ok(Endpoint::Stdio {
-                    inherits: true,
-                    command,
-                    env: map("env")?,
-                    folder: entry.get("cwd").map(text).transpose()?,
-                })
-            }
-            (None, Some(url)) => Ok(Endpoint::Http { url: text(url)?, headers: map("headers")? }),
-            _ => Err(Problem::new("it must have either a `command` or a `url`")),
-        }
-    }
-}
-
-fn expand(template: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
-    let mut pieces = template.split("${");
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let (inner, rest) = piece.split_once('}').ok_or("a `${` is never closed")?;
-        let (name, default) =
-            inner.split_once(":-").map_or((inner, None), |(name, default)| (name, Some(default)));
-        let name = name.strip_prefix("env:").unwrap_or(name);
-        let value = variable(name)
-            .filter(|value| !value.is_empty() || default.is_none())
-            .or(default.map(str::to_owned));
-        text += &value.ok_or_else(|| {
-            format!("it needs the variable {}, which is not set", text::brief(name, 60))
-        })?;
-        text += rest;
-    }
-    Ok(text)
 }
 
 /// Whether a variable, option or header of this name is likely to hold a credential.

@@ -17,10 +17,10 @@ use crate::suite::{Judge, JudgeBy, Suite, Threshold, Variant};
 use crate::task::check::{Calls, Check, Metric, Text, ToolPattern, Want};
 use crate::task::prompt::{Class, Prompt};
 use crate::task::workspace::{Content, Workspace};
-use crate::wire::model::{Api, Model, Price, Provider};
+use crate::wire::model::{Api, Auth, Model, Price, Provider};
 
 as_written!(Catalog, Manifest, Replies, Price, Content, Pattern);
-as_written!(Api, Class, Discovery, Stop, Transport, Want);
+as_written!(Api, Auth, Class, Discovery, Stop, Transport, Want);
 
 structs! {
     Suite {
@@ -85,6 +85,12 @@ structs! {
         name: String,
         apis: Vec<Api>,
         base_url: Option<String>,
+        #[serde(default)]
+        exact: bool,
+        #[serde(default)]
+        auth: Option<Auth>,
+        #[serde(default)]
+        headers: IndexMap<String, String>,
     }
 
     Setup {

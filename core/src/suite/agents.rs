@@ -7,7 +7,7 @@ use super::{Files, Overrides, format, model_named};
 use crate::harness::{Agent, Harness, Manifest, Stop};
 use crate::input::{At, Problem};
 use crate::text;
-use crate::wire::model::{Model, Provider};
+use crate::wire::model::{Api, Model, Provider};
 
 pub(super) fn resolve(
     raw: &[format::Agent],
@@ -17,7 +17,7 @@ pub(super) fn resolve(
     providers: &[Provider],
     overrides: &Overrides,
 ) -> Result<Vec<Agent>, Problem> {
-    let mut written: Vec<(Agent, bool)> = Vec::new();
+    let mut written: Vec<(Agent, &format::Agent)> = Vec::new();
     for (index, raw) in raw.iter().enumerate() {
         let at = at.item(index);
         let harness = harness_named(&raw.harness, manifests)
@@ -33,8 +33,8 @@ pub(super) fn resolve(
         }
         let setup = super::setup::resolve(&raw.setup(), &at, files)?;
         let agent = Agent::new(name, harness, model, setup)
-            .and_then(|agent| agent.with_options(raw.shuffle, raw.stop));
-        written.push((agent.map_err(|message| at.problem(message))?, raw.name.is_some()));
+            .and_then(|agent| agent.with_options(raw.shuffle, raw.stop)?.speaking(raw.api));
+        written.push((agent.map_err(|message| at.problem(message))?, raw));
     }
     if written.is_empty() {
         return Err(
@@ -52,10 +52,9 @@ pub(super) fn resolve(
     replace(written, &harnesses.map_err(flag("--harness"))?, &models.map_err(flag("--model"))?)
 }
 
-/// Makes a copy of every agent for each harness and model that the flags name. The `bool` beside an
-/// agent is true if the suite gave it a `name`.
+/// Makes a copy of every agent for each harness and model that the flags name. Each agent comes with its entry in the suite.
 fn replace(
-    written: Vec<(Agent, bool)>,
+    written: Vec<(Agent, &format::Agent)>,
     harnesses: &[Harness],
     models: &[Model],
 ) -> Result<Vec<Agent>, Problem> {
@@ -66,13 +65,15 @@ fn replace(
         return Ok(written.into_iter().map(|(agent, _)| agent).collect());
     }
     let mut agents: Vec<Agent> = Vec::new();
-    for (old, named) in &written {
+    for (old, raw) in &written {
         for harness in or_own(harnesses, &old.harness) {
             for model in or_own(models, &old.model) {
-                let name = if *named { &old.name } else { &harness.manifest.name };
+                let name = if raw.name.is_some() { &old.name } else { &harness.manifest.name };
                 let new =
                     Agent::new(name.clone(), harness.clone(), model.clone(), old.setup.clone())?
                         .with_options(old.shuffle, old.stop)?;
+                // The suite chose its API for another harness or model, so it holds only where it still fits.
+                let new = new.clone().speaking(raw.api).unwrap_or(new);
                 if !agents
                     .iter()
                     .any(|other| *other == Agent { name: other.name.clone(), ..new.clone() })
@@ -107,6 +108,21 @@ fn replace(
 }
 
 impl Agent {
+    fn speaking(self, api: Option<Api>) -> Result<Self, Problem> {
+        let mut common = self.harness.manifest.apis.clone();
+        common.retain(|api| self.model.apis().contains(api));
+        match api {
+            Some(api) if !common.contains(&api) => Err(Problem::new(format!(
+                "{} cannot use {} with {}; they have in common {}",
+                self.harness,
+                api.name(),
+                self.model,
+                Vec::from_iter(common.into_iter().map(Api::name)).join(", ")
+            ))),
+            _ => Ok(Self { api: api.unwrap_or(self.api), ..self }),
+        }
+    }
+
     fn with_options(self, shuffle: bool, stop: Option<Stop>) -> Result<Self, Problem> {
         match shuffle && self.harness.manifest.shuffle.is_none() {
             true => Err(Problem::new(format!(

@@ -16,7 +16,7 @@ pub(super) use crate::input::{List, TextOr};
 use crate::server::replies::Rule;
 use crate::task::check::Want;
 use crate::task::prompt::Class;
-use crate::wire::model::{Api, Price};
+use crate::wire::model::{Api, Auth, Price};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a suite, with the keys `server`, `agents` and `prompts`")]
@@ -160,9 +160,11 @@ with_setup! {
         pub harness: String,
         /// PROVIDER/MODEL, or `sim`, which needs no key.
         pub model: String,
-#[serde(default)]
-pub shuffle: bool,
-pub stop: Option<crate::harness::Stop>,
+        /// Which of the provider's APIs to use, where the harness speaks several.
+        pub api: Option<Api>,
+        #[serde(default)]
+        pub shuffle: bool,
+        pub stop: Option<crate::harness::Stop>,
     }
 }
 
@@ -200,6 +202,15 @@ pub(super) struct FromFile {
 pub(super) struct Provider {
     pub api: List<Api>,
     pub base_url: Option<String>,
+    /// Never add `/v1` to the address.
+    #[serde(default)]
+    pub exact: bool,
+    /// The one header that carries the key.
+    pub auth: Option<Auth>,
+    /// Sent with every request. They are stored with each job, so they must hold no secret.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, Value>")]
+    pub headers: IndexMap<String, String>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -181,13 +181,12 @@ fn manifests(
 
 fn prices(raw: &format::Suite, at: &At<'_>) -> Result<BTreeMap<String, Price>, Problem> {
     for (model, price) in &raw.prices {
-        let figures = [Some(price.input), Some(price.output), price.cache_read, price.cache_write];
         if !model.contains('/') && model != "sim" {
             return Err(at
                 .key(model)
                 .problem(format!("`{model}` needs its provider, as in `anthropic/{model}`")));
         }
-        if !figures.into_iter().flatten().all(|figure| figure.is_finite() && figure >= 0.0) {
+        if !price.is_valid() {
             return Err(at
                 .key(model)
                 .problem("a price is a number of dollars, zero or more, for a million tokens"));

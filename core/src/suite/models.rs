@@ -51,12 +51,19 @@ pub(super) fn providers(
                 "the provider `{name}` exists and cannot be redefined; choose another name"
             )));
         }
-        let mut provider = Provider { name: name.clone(), apis: raw.api.0.clone(), base_url: None };
+        let headers = headers(&raw.headers, &at.key("headers"))?;
+        let mut provider = Provider {
+            exact: raw.exact,
+            auth: raw.auth,
+            headers,
+            ..Provider::new(name, &raw.api.0)
+        };
         if provider.apis.is_empty() {
             return Err(at.key("api").problem("`api` is empty"));
         }
         if let Some(written) = &raw.base_url {
-            let url = Provider::endpoint_base(written)
+            let url = provider
+                .endpoint_base(written)
                 .map_err(|message| at.key("base_url").problem(message))?;
             if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
                 return Err(at.key("base_url").problem(format!(
@@ -70,4 +77,28 @@ pub(super) fn providers(
         providers.push(provider);
     }
     Ok(providers)
+}
+
+/// Checks a provider's headers, and puts their names in lower case.
+fn headers(
+    raw: &IndexMap<String, String>,
+    at: &At<'_>,
+) -> Result<IndexMap<String, String>, Problem> {
+    let header = |(written, value): (&String, &String)| {
+        let name = written.to_lowercase();
+        let is_a_name = !name.is_empty()
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        let flaw = if Provider::RESERVED_HEADERS.contains(&name.as_str()) {
+            "is pickrate's to set; a key goes in the provider's variable, and `auth` names its header"
+        } else if !is_a_name || value.contains(char::is_control) {
+            "holds a character that HTTP does not allow"
+        } else {
+            return Ok((name, value.trim().to_owned()));
+        };
+        // The line is not quoted, since it may hold a key.
+        let problem =
+            at.key(written).problem(format!("the header `{}` {flaw}", text::brief(written, 60)));
+        Err(Problem { excerpt: None, ..problem })
+    };
+    raw.iter().map(header).collect()
 }

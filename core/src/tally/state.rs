@@ -77,14 +77,29 @@ impl Status {
 }
 
 /// Totals over every request that a provider began to answer, including those of attempts that failed or were killed.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Spend {
     pub requests: u64,
-    /// How many replies broke off. They count only for the usage that they had reported by then.
+    /// How many replies broke off or were abandoned.
     pub broken: u64,
+    /// How many of those had no price to estimate them with.
+    #[serde(skip)]
+    pub undercounted: u64,
+    /// The tokens that providers reported. Estimates are not among them.
     pub tokens: Usage,
     /// `None` where a request had no price.
     pub cost_usd: Option<f64>,
+    /// How many requests have an estimate in their cost, and the sum of those estimates.
+    pub estimated: u64,
+    pub estimated_usd: f64,
+    /// The date of the built-in list of prices, if any request was priced by it.
+    pub price_date: Option<String>,
+}
+
+impl Spend {
+    pub fn nothing() -> Self {
+        Self { cost_usd: Some(0.0), ..Self::default() }
+    }
 }
 
 /// An answer to one of the judge's questions, from someone or something else.

@@ -74,7 +74,7 @@ pub enum Check {
 
 impl Check {
     /// Any call of the server under test.
-    pub(crate) fn any_call() -> Self {
+    pub fn any_call() -> Self {
         Self::called(vec![ToolPattern::Own(None)])
     }
 
@@ -86,6 +86,13 @@ impl Check {
     /// This check and all the checks within it, at any depth.
     pub fn all_within(&self) -> Vec<&Check> {
         [self].into_iter().chain(self.children().iter().flat_map(Self::all_within)).collect()
+    }
+
+    /// The questions to the judge within this check.
+    pub fn questions(&self) -> impl Iterator<Item = &str> {
+        self.all_within().into_iter().filter_map(|check| {
+            if let Self::Judge(question) = check { Some(&**question) } else { None }
+        })
     }
 
     pub fn children(&self) -> &[Check] {

@@ -26,6 +26,11 @@ pub struct Prompt {
 }
 
 impl Prompt {
+    pub fn plain(id: &str, class: Class, text: String) -> Self {
+        let (tags, expect, workspace) = Default::default();
+        Self { id: id.to_owned(), class, text, tags, expect, holdout: false, workspace }
+    }
+
     /// The id of a prompt that was given none: its first words and a hash of it all.
     pub fn default_id(text: &str) -> String {
         let words =

@@ -14,7 +14,6 @@ use super::{Action, Call, Ending, FORMAT, Flaw, Search, Transcript, Turn, script
 use crate::harness::{Dialect, Discovery, Lane, ToolIndex, is_name_character};
 use crate::server::ToolRef;
 use crate::server::catalog::Server;
-use crate::wire::model::Usage;
 use crate::wire::{Finish, Item, Reply, Request, ToolCall, ToolKind, ToolName};
 use crate::{limits, text};
 
@@ -299,8 +298,7 @@ impl Recorder {
     }
 
     pub fn transcript(&self, ending: Ending, seconds: f64) -> Transcript {
-        let mut usage = Usage::default();
-        self.turns.iter().for_each(|turn| usage += turn.usage);
+        let usage = self.turns.iter().map(|turn| turn.usage).sum();
         let cuts = [
             self.allowance.cuts(),
             self.is_full().then(|| {
@@ -325,9 +323,14 @@ impl Recorder {
     }
 
     fn actions_of(&mut self, call: &ToolCall) -> Vec<Action> {
+        let attempt = |tool, arguments| Action::Call(Call::attempt(tool, arguments));
+        // What the provider ran is neither the server's tool nor the harness's search, whatever its name.
+        if call.kind == ToolKind::Hosted {
+            let tool = bounded(ToolRef::builtin(&call.name.flat()));
+            return vec![attempt(tool, self.allowance.arguments(&call.arguments))];
+        }
         let (name, arguments) = self.dialect.target(call);
         let tool = bounded(self.index.resolve(&name));
-        let attempt = |tool, arguments| Action::Call(Call::attempt(tool, arguments));
         if self.dialect.search_tool.as_ref() == Some(&name) {
             let query =
                 arguments["query"].as_str().map_or_else(|| arguments.to_string(), str::to_owned);
@@ -369,7 +372,7 @@ fn flaw(reply: &Reply, request_bytes: usize) -> Option<Flaw> {
     // No tokenizer averages more bytes a token than this over a whole request. Short requests prove nothing.
     const MOST_BYTES_A_TOKEN: u64 = 7;
     const LEAST_BYTES: usize = 8_000;
-    let counted = reply.usage.map_or(0, |usage| usage.total() - usage.output);
+    let counted = reply.usage.map_or(0, |usage| usage.prompt());
     let was_cut = counted > 0
         && request_bytes >= LEAST_BYTES
         && counted.saturating_mul(MOST_BYTES_A_TOKEN) < request_bytes as u64;

@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 
 use super::{
     AnswerForm, Finish, Item, Reply, ReplyError, Request, ToolCall, ToolKind, ToolName, ToolResult,
-    ToolSpec, arguments, cost, list, string, texts, tokens,
+    ToolSpec, arguments, list, paragraphs, string, texts, tokens,
 };
-use crate::wire::model::Usage;
+use crate::wire::model::Api;
+use crate::wire::usage::add_counts;
 
 /// The API requires a limit. This one is within what every current model accepts.
 const MAX_TOKENS: u32 = 8192;
@@ -39,6 +40,7 @@ fn read_tool(tool: &Value) -> ToolSpec {
         kind: if tool["input_schema"].is_null() { ToolKind::Hosted } else { ToolKind::Function },
         description: string(&tool["description"]),
         schema: tool["input_schema"].clone(),
+        deferred: tool["defer_loading"] == true,
         ..ToolSpec::default()
     }
 }
@@ -59,7 +61,7 @@ fn read_content(content: &Value) -> Reply {
     let call = |block: &Value| {
         let kind = match block["type"].as_str()? {
             "tool_use" => ToolKind::Function,
-            "server_tool_use" => ToolKind::Hosted,
+            "server_tool_use" | "mcp_tool_use" => ToolKind::Hosted,
             _ => return None,
         };
         let name = ToolName::plain(string(&block["name"]));
@@ -67,6 +69,7 @@ fn read_content(content: &Value) -> Reply {
     };
     Reply {
         text: texts(content).concat(),
+        reasoning: paragraphs(list(content).iter().map(|block| string(&block["thinking"]))),
         calls: list(content).iter().filter_map(call).collect(),
         ..Reply::default()
     }
@@ -76,20 +79,9 @@ pub(super) fn read_reply(message: &Value) -> Result<Reply, ReplyError> {
     if !message["content"].is_array() {
         return Err(ReplyError::Malformed("it has no `content`".into()));
     }
-    let usage = &message["usage"];
-    let reply = Reply {
-        model: string(&message["model"]),
-        usage: usage["input_tokens"].as_u64().map(|input| Usage {
-            input,
-            output: tokens(&usage["output_tokens"]),
-            cache_read: tokens(&usage["cache_read_input_tokens"]),
-            cache_write: tokens(&usage["cache_creation_input_tokens"]),
-        }),
-        cost_usd: cost(usage),
-        native: Some(message["content"].clone()),
-        ..read_content(&message["content"])
-    };
-    reply.ended_by(message["stop_reason"].as_str())
+    let reply =
+        Reply { native: Some(message["content"].clone()), ..read_content(&message["content"]) };
+    reply.billed_as(Api::Anthropic, message).ended_by(message["stop_reason"].as_str())
 }
 
 pub(super) fn read_stream(
@@ -97,20 +89,11 @@ pub(super) fn read_stream(
 ) -> Result<Reply, ReplyError> {
     let (mut model, mut stop_reason, mut usage) =
         (Value::Null, Value::Null, serde_json::Map::new());
-    // Each block as it began, with the text or JSON that followed.
+    // Each block so far, with the JSON of its input.
     let mut blocks: BTreeMap<u64, (Value, String)> = BTreeMap::new();
     for event in events {
         let event = event?;
-        // Later counts are running totals, and replace earlier ones.
-        let counts = [&event["message"]["usage"], &event["usage"]]
-            .into_iter()
-            .filter_map(Value::as_object)
-            .flatten();
-        usage.extend(
-            counts
-                .filter(|(_, count)| !count.is_null())
-                .map(|(key, count)| (key.clone(), count.clone())),
-        );
+        add_counts(&mut usage, &event);
         let (index, delta) = (tokens(&event["index"]), &event["delta"]);
         match event["type"].as_str() {
             Some("message_start") => model = event["message"]["model"].clone(),
@@ -118,15 +101,16 @@ pub(super) fn read_stream(
                 blocks.insert(index, (event["content_block"].clone(), String::new()));
             }
             Some("content_block_delta") => {
-                if let Some((_, rest)) = blocks.get_mut(&index) {
-                    rest.extend(delta["text"].as_str().or(delta["partial_json"].as_str()));
+                if let Some((block, input)) = blocks.get_mut(&index) {
+                    input.extend(delta["partial_json"].as_str());
+                    extend(block, delta);
                 }
             }
             Some("message_delta") => stop_reason = delta["stop_reason"].clone(),
             Some("message_stop") => {
                 let content: Vec<Value> = blocks.into_values().map(complete).collect();
                 let message = json!({"model": model, "content": content, "stop_reason": stop_reason, "usage": usage});
-                return read_reply(&message).map(|reply| Reply { native: None, ..reply });
+                return read_reply(&message);
             }
             _ => {}
         }
@@ -134,11 +118,19 @@ pub(super) fn read_stream(
     Err(ReplyError::Cut)
 }
 
-fn complete((mut block, rest): (Value, String)) -> Value {
-    if block["type"] == "text" {
-        block["text"] = (string(&block["text"]) + &rest).into();
-    } else if !rest.is_empty() {
-        block["input"] = arguments(&rest.into());
+fn extend(block: &mut Value, delta: &Value) {
+    for key in ["text", "thinking", "signature", "content"] {
+        match (block.get_mut(key), delta[key].as_str()) {
+            (_, None) => {}
+            (Some(Value::String(text)), Some(more)) => *text += more,
+            (_, Some(first)) => block[key] = first.into(),
+        }
+    }
+}
+
+fn complete((mut block, input): (Value, String)) -> Value {
+    if !input.is_empty() {
+        block["input"] = arguments(&input.into());
     }
     block
 }
@@ -148,9 +140,7 @@ pub(super) fn write_request(request: &Request) -> Value {
     let both_results = |a: &Item, b: &Item| matches!((a, b), (Item::Result(_), Item::Result(_)));
     for items in request.items.chunk_by(both_results) {
         let result = |item: &Item| match item {
-            Item::Result(r) => Some(
-                json!({"type": "tool_result", "tool_use_id": r.call_id, "content": r.text, "is_error": r.is_error}),
-            ),
+            Item::Result(result) => Some(write_result(result)),
             _ => None,
         };
         messages.push(match &items[0] {
@@ -161,8 +151,12 @@ pub(super) fn write_request(request: &Request) -> Value {
     }
     let mut body = json!({"max_tokens": MAX_TOKENS, "system": request.system.join("\n\n"), "messages": messages});
     if !request.tools.is_empty() {
-        let tool = |t: &ToolSpec| json!({"name": t.name.flat(), "description": t.description, "input_schema": t.schema});
-        body["tools"] = request.tools.iter().map(tool).collect();
+        body["tools"] = request.tools.iter().map(write_tool).collect();
+        // Only a request with tools is asked again in part: its start by other runs, and all of it by the next turn.
+        end_cached_part(&mut body["system"]);
+        if let Some(last) = body["messages"].as_array_mut().and_then(|all| all.last_mut()) {
+            end_cached_part(&mut last["content"]);
+        }
     }
     if let AnswerForm::Schema(schema) = &request.form {
         body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}});
@@ -170,11 +164,41 @@ pub(super) fn write_request(request: &Request) -> Value {
     body
 }
 
+fn write_tool(tool: &ToolSpec) -> Value {
+    let mut written = json!({"name": tool.name.flat(), "description": tool.description, "input_schema": tool.schema});
+    if tool.deferred {
+        written["defer_loading"] = true.into();
+    }
+    written
+}
+
+/// A result that refers to tools may hold nothing else.
+fn write_result(result: &ToolResult) -> Value {
+    let reference =
+        |tool: &ToolSpec| json!({"type": "tool_reference", "tool_name": tool.name.flat()});
+    let content: Value = match result.tools.is_empty() {
+        true => result.text.as_str().into(),
+        false => result.tools.iter().map(reference).collect(),
+    };
+    json!({"type": "tool_result", "tool_use_id": result.call_id, "content": content, "is_error": result.is_error})
+}
+
+/// Asks for all of the request up to the end of `content` to be cached.
+fn end_cached_part(content: &mut Value) {
+    if content.as_str().is_some_and(|text| !text.is_empty()) {
+        *content = json!([{"type": "text", "text": content.take()}]);
+    }
+    if let Some(last) = content.as_array_mut().and_then(|blocks| blocks.last_mut()) {
+        last["cache_control"] = json!({"type": "ephemeral"});
+    }
+}
+
 fn write_content(reply: &Reply) -> Value {
     reply.native.clone().unwrap_or_else(|| {
         let text = (!reply.text.is_empty()).then(|| json!({"type": "text", "text": reply.text}));
         let call = |c: &ToolCall| json!({"type": "tool_use", "id": c.id, "name": c.name.flat(), "input": c.arguments});
-        text.into_iter().chain(reply.calls.iter().map(call)).collect()
+        let thinking = (!reply.reasoning.is_empty()).then(|| json!({"type": "thinking", "thinking": reply.reasoning, "signature": ""}));
+        thinking.into_iter().chain(text).chain(reply.client_calls().map(call)).collect()
     })
 }
 
@@ -201,12 +225,15 @@ pub(super) fn stream(mut message: Value) -> Vec<Value> {
     let mut events = vec![json!({"type": "message_start", "message": message})];
     for (index, block) in list(&content).iter().enumerate() {
         let mut start = block.clone();
-        let delta = if block["type"] == "text" {
-            start["text"] = "".into();
-            json!({"type": "text_delta", "text": block["text"]})
-        } else {
-            start["input"] = json!({});
-            json!({"type": "input_json_delta", "partial_json": block["input"].to_string()})
+        let delta = match block["type"].as_str() {
+            Some(kind @ ("text" | "thinking")) => {
+                start[kind] = "".into();
+                json!({"type": format!("{kind}_delta"), kind: block[kind]})
+            }
+            _ => {
+                start["input"] = json!({});
+                json!({"type": "input_json_delta", "partial_json": block["input"].to_string()})
+            }
         };
         events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
         events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));

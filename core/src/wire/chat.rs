@@ -6,7 +6,18 @@ use super::{
     AnswerForm, Finish, Item, Reply, ReplyError, Request, ToolCall, ToolKind, ToolName, ToolResult,
     ToolSpec,
 };
-use super::{alternatives, arguments, cost, list, openai_usage, string, texts, write_openai_usage};
+use super::{alternatives, arguments, list, paragraphs, string, texts, usage};
+use crate::wire::model::Api;
+
+/// The fields of a reply's message that go back in the next request. Strict servers refuse the others that they send.
+const SENT_BACK: [&str; 6] = [
+    "content",
+    "reasoning",
+    "reasoning_content",
+    "reasoning_details",
+    "extra_content",
+    "thought_signature",
+];
 
 pub(super) fn read_request(body: &Value, request: &mut Request) {
     let tool = |tool: &Value| ToolSpec {
@@ -40,11 +51,14 @@ fn read_message(message: &Value) -> Reply {
     let call = |call: &Value| ToolCall {
         id: string(&call["id"]),
         name: ToolName::plain(string(&call["function"]["name"])),
-        kind: ToolKind::Function,
-        arguments: arguments(&call["function"]["arguments"]),
+        kind: if is_hosted(call) { ToolKind::Hosted } else { ToolKind::Function },
+        arguments: Some(arguments(&call["function"]["arguments"]))
+            .filter(|given| !given.is_null())
+            .unwrap_or(json!({})),
     };
     Reply {
         text: texts(&message["content"]).concat() + &string(&message["refusal"]),
+        reasoning: reasoning(message),
         calls: list(&message["tool_calls"]).iter().map(call).collect(),
         finish: if string(&message["refusal"]).is_empty() {
             Finish::Complete
@@ -55,82 +69,61 @@ fn read_message(message: &Value) -> Reply {
     }
 }
 
+/// Whether the provider ran `call` itself. LiteLLM lists Anthropic's server tools as functions, and only the id tells.
+fn is_hosted(call: &Value) -> bool {
+    let id = string(&call["id"]);
+    id.starts_with("srvtoolu_")
+        || id.starts_with("mcptoolu_")
+        || !matches!(call["type"].as_str(), None | Some("" | "function" | "custom"))
+}
+
+/// Servers give the thinking in one of four places, and some in two of them.
+fn reasoning(message: &Value) -> String {
+    let details = list(&message["reasoning_details"]).iter();
+    let blocks = list(&message["content"]).iter().flat_map(|block| texts(&block["thinking"]));
+    let places = [
+        string(&message["reasoning_content"]),
+        string(&message["reasoning"]),
+        paragraphs(details.map(|detail| string(&detail["text"]) + &string(&detail["summary"]))),
+        blocks.collect(),
+    ];
+    places.into_iter().find(|text| !text.is_empty()).unwrap_or_default()
+}
+
+/// `message` as the next request is to hold it.
+fn sent_back(message: &Value) -> Value {
+    let call = |call: &Value| {
+        let (function, given) = (&call["function"], arguments(&call["function"]["arguments"]));
+        // Servers parse the arguments for their chat template, and fail on any but an object.
+        let given = if given.is_object() { given.to_string() } else { "{}".into() };
+        let mut kept = json!({"id": call["id"], "type": "function", "function": {"name": function["name"], "arguments": given}});
+        keep(&mut kept, call, &["extra_content", "provider_specific_fields"]);
+        kept
+    };
+    let mut kept = json!({"role": "assistant", "content": null});
+    keep(&mut kept, message, &SENT_BACK);
+    let calls = Vec::from_iter(list(&message["tool_calls"]).iter().filter(|call| !is_hosted(call)));
+    if !calls.is_empty() {
+        kept["tool_calls"] = calls.into_iter().map(call).collect();
+    }
+    kept
+}
+
+fn keep(kept: &mut Value, from: &Value, keys: &[&str]) {
+    keys.iter().filter(|key| !from[key].is_null()).for_each(|key| kept[key] = from[key].clone());
+}
+
 pub(super) fn read_reply(body: &Value) -> Result<Reply, ReplyError> {
     let choice = &body["choices"][0];
     if !choice["message"].is_object() {
         return Err(ReplyError::Malformed("it has no `choices` with a `message`".into()));
     }
     let reply = Reply {
-        model: string(&body["model"]),
-        usage: openai_usage(&body["usage"], "prompt_tokens", "completion_tokens"),
-        cost_usd: cost(&body["usage"]),
         alternatives: alternatives(&choice["logprobs"]["content"]),
-        native: Some(choice["message"].clone()),
+        native: Some(sent_back(&choice["message"])),
         ..read_message(&choice["message"])
     };
-    reply.ended_by(choice["finish_reason"].as_str())
-}
-
-pub(super) fn read_stream(
-    events: impl Iterator<Item = Result<Value, ReplyError>>,
-) -> Result<Reply, ReplyError> {
-    let (mut reply, mut reason) = (Reply::default(), None);
-    let mut calls: Vec<PartialCall> = Vec::new();
-    for chunk in events {
-        let chunk = chunk?;
-        let choice = &chunk["choices"][0];
-        let delta = read_message(&choice["delta"]);
-        reply.text += &delta.text;
-        if delta.finish == Finish::Refusal {
-            reply.finish = delta.finish;
-        }
-        for piece in list(&choice["delta"]["tool_calls"]) {
-            PartialCall::extend(&mut calls, piece);
-        }
-        if let Some(model) = chunk["model"].as_str() {
-            model.clone_into(&mut reply.model);
-        }
-        let given = Some(string(&choice["finish_reason"])).filter(|reason| !reason.is_empty());
-        // Some servers close every stream with a `stop`, after the reason that counts.
-        reason = reason.clone().filter(|first| first != "stop").or(given).or(reason);
-        reply.usage =
-            openai_usage(&chunk["usage"], "prompt_tokens", "completion_tokens").or(reply.usage);
-        reply.cost_usd = cost(&chunk["usage"]).or(reply.cost_usd);
-    }
-    let whole = |PartialCall { id, name, json, .. }| ToolCall {
-        id,
-        name: ToolName::plain(name),
-        kind: ToolKind::Function,
-        arguments: arguments(&json.into()),
-    };
-    reply.calls = calls.into_iter().map(whole).collect();
-    reply.ended_by(Some(&reason.ok_or(ReplyError::Cut)?))
-}
-
-struct PartialCall {
-    index: Option<u64>,
-    id: String,
-    name: String,
-    json: String,
-}
-
-impl PartialCall {
-    /// Some servers give every call the same index, or none, so a new id also begins a new call.
-    fn extend(calls: &mut Vec<Self>, piece: &Value) {
-        let (index, id) = (piece["index"].as_u64(), string(&piece["id"]));
-        let (name, json) =
-            (string(&piece["function"]["name"]), string(&piece["function"]["arguments"]));
-        match calls.iter_mut().rfind(|call| call.index == index && (id.is_empty() || call.id == id))
-        {
-            Some(call) => {
-                call.json += &json;
-                if call.name != name {
-                    call.name += &name;
-                }
-            }
-            None => calls.push(Self { index, id, name, json }),
-        }
-    }
+    reply.billed_as(Api::OpenaiChat, body).ended_by(choice["finish_reason"].as_str())
 }
 
 pub(super) fn write_request(request: &Request) -> Value {
@@ -175,12 +168,15 @@ pub(super) fn write_request(request: &Request) -> Value {
 fn write_message(reply: &Reply) -> Value {
     reply.native.clone().unwrap_or_else(|| {
         let mut message = json!({"role": "assistant", "content": reply.text});
-        if !reply.calls.is_empty() {
+        if !reply.reasoning.is_empty() {
+            message["reasoning_content"] = reply.reasoning.as_str().into();
+        }
+        if !reply.is_final() {
             let function =
                 |c: &ToolCall| json!({"name": c.name.flat(), "arguments": c.arguments.to_string()});
             let call =
                 |c: &ToolCall| json!({"id": c.id, "type": "function", "function": function(c)});
-            message["tool_calls"] = reply.calls.iter().map(call).collect();
+            message["tool_calls"] = reply.client_calls().map(call).collect();
         }
         message
     })
@@ -195,7 +191,7 @@ pub(super) fn write_reply(reply: &Reply, id: &str) -> Value {
     json!({
         "id": format!("chatcmpl-{id}"), "object": "chat.completion", "created": 0, "model": reply.model,
         "choices": [{"index": 0, "message": write_message(reply), "finish_reason": finish_reason}],
-        "usage": write_openai_usage(reply, "prompt_tokens", "completion_tokens"),
+        "usage": usage::write_openai(reply, "prompt_tokens", "completion_tokens"),
     })
 }
 

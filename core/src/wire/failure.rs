@@ -66,7 +66,7 @@ const BAD_KEY: [&str; 3] = ["invalid_api_key", "api_key_invalid", "valid api key
 const UNKNOWN_MODEL: [&str; 2] = ["model_not_found", "is not a valid model id"];
 
 /// The status that goes with each name that errors carry within a stream.
-const NAMED: [(&str, u16); 9] = [
+const NAMED: [(&str, u16); 12] = [
     ("rate_limit", 429),
     ("authentication_error", 401),
     ("billing_error", 402),
@@ -75,6 +75,9 @@ const NAMED: [(&str, u16); 9] = [
     ("request_too_large", 413),
     ("invalid_request_error", 400),
     ("invalid_prompt", 400),
+    ("_policy", 400),
+    ("content_filter", 400),
+    ("context_length_exceeded", 400),
     ("overloaded", 529),
 ];
 
@@ -87,8 +90,7 @@ impl Failure {
         let error = [&value["error"], &value[0]["error"], &value]
             .into_iter()
             .find(|error| !error.is_null());
-        let message = error.and_then(|error| error["message"].as_str().or(error.as_str()));
-        Self::new(status, message.unwrap_or(&body), &body)
+        Self::new(status, error.and_then(message_of).as_deref().unwrap_or(&body), &body)
     }
 
     /// Whether the server failed on what the model wrote, as local servers do on a tool call that they cannot parse.
@@ -119,9 +121,8 @@ impl Failure {
         let named = NAMED.iter().find(|(name, _)| names.contains(name)).map(|(_, status)| *status);
         let numbered = error["code"].as_u64().and_then(|code| u16::try_from(code).ok());
         let status = numbered.filter(|code| (400..600).contains(code)).or(named).unwrap_or(500);
-        let message =
-            error["message"].as_str().or(error.as_str()).unwrap_or("the reply reported an error");
-        Some(Self::new(status, message, &error.to_string()))
+        let message = message_of(error).unwrap_or("the reply reported an error".into());
+        Some(Self::new(status, &message, &error.to_string()))
     }
 
     fn new(status: u16, message: &str, whole: &str) -> Self {
@@ -147,6 +148,22 @@ impl Failure {
         };
         Self { kind, status, message: text::brief(message, 500) }
     }
+}
+
+/// An error's message. OpenRouter's says only that a provider failed, so that provider's own words are added.
+fn message_of(error: &Value) -> Option<String> {
+    let own = error["message"].as_str().or(error.as_str())?;
+    let raw = super::arguments(&error["metadata"]["raw"]);
+    let upstream = [
+        &raw["error"]["message"],
+        &raw[0]["error"]["message"],
+        &raw["message"],
+        &error["metadata"]["raw"],
+    ];
+    Some(match upstream.into_iter().find_map(Value::as_str).filter(|cause| !cause.is_empty()) {
+        Some(cause) => format!("{own}: {cause}"),
+        None => own.to_owned(),
+    })
 }
 
 impl fmt::Display for Failure {

@@ -32,7 +32,7 @@ const REASONS: [(Meaning, &str); 6] = [
         Meaning::Is(Finish::Complete),
         "stop end_turn stop_sequence pause_turn completed eos eos_token end",
     ),
-    (Meaning::Calls, "tool_calls tool_use function_call"),
+    (Meaning::Calls, "tool_calls tool_use function_call unexpected_tool_call"),
     (
         Meaning::Is(Finish::Length),
         "length max_tokens max_output_tokens model_length model_context_window_exceeded incomplete",
@@ -41,12 +41,12 @@ const REASONS: [(Meaning, &str); 6] = [
     (
         Meaning::Is(Finish::Filter),
         "content_filter content_filtered guardrail_intervened sensitive safety recitation language \
-         blocklist prohibited_content spii image_safety",
+         blocklist prohibited_content spii image_safety model_armor",
     ),
     (
         Meaning::Failure,
         "error abort aborted cancelled timeout network_error server_error insufficient_system_resource \
-         malformed_function_call malformed_tool_use malformed_response unexpected_tool_call too_many_tool_calls \
+         malformed_function_call malformed_tool_use malformed_response too_many_tool_calls \
          missing_thought_signature",
     ),
 ];

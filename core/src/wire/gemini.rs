@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::{
-    AnswerForm, Failure, FailureKind, Finish, Item, Reply, ReplyError, Request, ToolCall, ToolKind,
-    ToolName, ToolResult, ToolSpec, list, string, texts, tokens,
+    AnswerForm, Finish, Item, Reply, ReplyError, Request, ToolCall, ToolKind, ToolName, ToolResult,
+    ToolSpec, list, string, texts,
 };
-use crate::wire::model::Usage;
+use crate::wire::model::Api;
+use crate::wire::usage::add_counts;
 
 /// The ids of one message's calls or results. The API's own are optional; without one, a call and its
 /// result are paired by their name and order.
@@ -82,57 +83,53 @@ fn read_parts(parts: &[Value]) -> Reply {
         kind: ToolKind::Function,
         arguments: call.get("args").cloned().unwrap_or_else(|| json!({})),
     };
-    let said = parts.iter().filter(|part| part["thought"] != true);
+    let text = |is_thought: bool| {
+        let own = parts.iter().filter(|part| (part["thought"] == true) == is_thought);
+        own.filter_map(|part| part["text"].as_str()).collect()
+    };
     Reply {
-        text: said.filter_map(|part| part["text"].as_str()).collect(),
+        text: text(false),
+        reasoning: text(true),
         calls: parts.iter().filter_map(|part| part.get("functionCall")).map(call).collect(),
         ..Reply::default()
     }
 }
 
 pub(super) fn read_reply(body: &Value) -> Result<Reply, ReplyError> {
-    match read_stream([Ok(body.clone())].into_iter()) {
-        Ok(reply) => Ok(Reply { native: body["candidates"][0].get("content").cloned(), ..reply }),
-        Err(ReplyError::Cut) => {
-            Err(ReplyError::Malformed("it has no `candidates` with a `finishReason`".into()))
+    read_stream([Ok(body.clone())].into_iter()).map_err(|error| match error {
+        ReplyError::Cut => {
+            ReplyError::Malformed("it has no `candidates` with a `finishReason`".into())
         }
-        Err(error) => Err(error),
-    }
+        other => other,
+    })
 }
 
 /// Each event is a reply of its own, with the next parts and the tokens so far.
 pub(super) fn read_stream(
     events: impl Iterator<Item = Result<Value, ReplyError>>,
 ) -> Result<Reply, ReplyError> {
-    let (mut parts, mut model, mut counted, mut finish) = (Vec::new(), None, None, None);
+    let (mut parts, mut model, mut counts) = (Vec::new(), Value::Null, serde_json::Map::new());
+    let (mut finish, mut searches) = (None, 0);
     for chunk in events {
         let chunk = chunk?;
-        if let Some(reason) = chunk["promptFeedback"]["blockReason"].as_str() {
-            let message = crate::text::brief(&format!("the prompt was blocked: {reason}"), 500);
-            let kind = FailureKind::Rejected;
-            return Err(ReplyError::Failed(Failure { kind, status: 400, message }));
-        }
         let candidate = &chunk["candidates"][0];
         parts.extend_from_slice(list(&candidate["content"]["parts"]));
-        model = chunk["modelVersion"].as_str().map(str::to_owned).or(model);
-        counted = usage(&chunk["usageMetadata"]).or(counted);
-        finish = candidate["finishReason"].as_str().map(str::to_owned).or(finish);
+        model = chunk.get("modelVersion").cloned().unwrap_or(model);
+        add_counts(&mut counts, &chunk);
+        searches = searches.max(list(&candidate["groundingMetadata"]["webSearchQueries"]).len());
+        let blocked =
+            chunk["promptFeedback"]["blockReason"].is_string().then_some("content_filter");
+        finish = blocked.or(candidate["finishReason"].as_str()).map(str::to_owned).or(finish);
     }
-    let reply = Reply { model: model.unwrap_or_default(), usage: counted, ..read_parts(&parts) };
+    // The last event of a stream often has an empty text, which is refused if it is sent back.
+    parts.retain(|part| *part != json!({"text": ""}));
+    let native = Some(json!({"role": "model", "parts": parts}));
+    let mut reply = Reply { native, ..read_parts(&parts) }
+        .billed_as(Api::Gemini, &json!({"model": model, "usageMetadata": counts}));
+    // Before Gemini 3 the fee is for the request, however many searches it made.
+    let most = if reply.model.starts_with("gemini-2") { 1 } else { usize::MAX };
+    reply.billing.web_searches = searches.min(most) as u64;
     reply.ended_by(Some(&finish.ok_or(ReplyError::Cut)?))
-}
-
-/// Cached tokens are counted within the prompt's. Thoughts are counted apart, and billed as output.
-pub(super) fn usage(counts: &Value) -> Option<Usage> {
-    let cache_read = tokens(&counts["cachedContentTokenCount"]);
-    let input = counts["promptTokenCount"].as_u64()?.saturating_sub(cache_read);
-    Some(Usage {
-        input: input.saturating_add(tokens(&counts["toolUsePromptTokenCount"])),
-        output: tokens(&counts["candidatesTokenCount"])
-            .saturating_add(tokens(&counts["thoughtsTokenCount"])),
-        cache_read,
-        cache_write: 0,
-    })
 }
 
 pub(super) fn write_request(request: &Request) -> Value {
@@ -185,7 +182,10 @@ fn write_content(reply: &Reply) -> Value {
         };
         let text =
             (!reply.text.is_empty() || reply.calls.is_empty()).then(|| json!({"text": reply.text}));
-        let parts: Value = text.into_iter().chain(reply.calls.iter().map(call)).collect();
+        let thought = (!reply.reasoning.is_empty())
+            .then(|| json!({"text": reply.reasoning, "thought": true}));
+        let parts: Value =
+            thought.into_iter().chain(text).chain(reply.client_calls().map(call)).collect();
         json!({"role": "model", "parts": parts})
     })
 }
@@ -197,7 +197,7 @@ pub(super) fn write_reply(reply: &Reply, id: &str) -> Value {
         "responseId": id, "modelVersion": reply.model,
         "candidates": [{"index": 0, "content": write_content(reply), "finishReason": finish}],
         "usageMetadata": {
-            "promptTokenCount": usage.total() - usage.output, "cachedContentTokenCount": usage.cache_read,
+            "promptTokenCount": usage.prompt(), "cachedContentTokenCount": usage.cache_read,
             "candidatesTokenCount": usage.output, "totalTokenCount": usage.total(),
         },
     })

@@ -8,20 +8,31 @@ pub mod model;
 
 mod anthropic;
 mod chat;
+mod chat_stream;
 mod endpoint;
 mod failure;
 mod finish;
 mod gemini;
+mod price;
+mod provider;
 mod responses;
+mod schema;
 mod sse;
+mod usage;
 
 pub use endpoint::Endpoint;
 pub use failure::{Failure, FailureKind};
 pub use finish::Finish;
+pub use schema::accepted_schema;
+pub(crate) use schema::looks_around;
+pub use usage::{Billing, Pass, Remains, estimated_tokens};
 
 use serde_json::Value;
 
 use crate::wire::model::{Api, Usage};
+
+/// The last event of a stream of OpenAI's.
+const DONE: &str = "[DONE]";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Request {
@@ -73,6 +84,7 @@ pub enum AnswerForm {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "about half of all items are replies")]
 pub enum Item {
     User(String),
     Reply(Reply),
@@ -87,6 +99,8 @@ pub struct ToolSpec {
     pub schema: Value,
     /// The description of the tool's namespace. For an MCP server, this holds its instructions.
     pub namespace_description: String,
+    /// Whether the model sees the tool only where a search's result refers to it. Only Anthropic's API has that.
+    pub deferred: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -144,21 +158,36 @@ pub struct Reply {
     /// The model, as the provider names it.
     pub model: String,
     pub text: String,
+    /// What the provider shows of the model's thinking.
+    pub reasoning: String,
     pub calls: Vec<ToolCall>,
     pub finish: Finish,
+    /// All the tokens that are billed.
     pub usage: Option<Usage>,
+    pub billing: Billing,
     /// The cost that the provider itself reported, if it did.
     pub cost_usd: Option<f64>,
     /// For each token of the text, the likeliest tokens in its place with their log probabilities.
     pub alternatives: Vec<Vec<(String, f64)>>,
-    /// An unstreamed reply's content as it came. Reasoning models need it back whole in the next request.
+    /// The reply's content as it came. Reasoning models need it back whole in the next request.
     pub native: Option<Value>,
 }
 
 impl Reply {
     /// Whether the reply has no call for the harness to carry out.
     pub fn is_final(&self) -> bool {
-        self.calls.iter().all(|call| call.kind == ToolKind::Hosted)
+        self.client_calls().next().is_none()
+    }
+
+    /// The calls that the harness is to carry out.
+    pub fn client_calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.calls.iter().filter(|call| call.kind != ToolKind::Hosted)
+    }
+
+    /// This reply's content, with the model, usage and cost that `body` reports.
+    fn billed_as(self, api: Api, body: &Value) -> Self {
+        let Self { usage, billing, cost_usd, .. } = api.read_usage(body);
+        Self { model: string(&body["model"]), usage, billing, cost_usd, ..self }
     }
 }
 
@@ -221,46 +250,15 @@ impl Api {
         if !body.is_empty() && !sse::is_stream(body) {
             return Err(ReplyError::Malformed(crate::text::brief(body, 200)));
         }
-        let events = sse::data(body).take_while(|data| data != "[DONE]").map(|data| checked(&data));
+        let events = sse::data(body).take_while(|data| data != DONE).map(|data| checked(&data));
         match self {
             Self::Anthropic => anthropic::read_stream(events),
-            Self::OpenaiChat => chat::read_stream(events),
+            Self::OpenaiChat => {
+                chat::read_reply(&chat_stream::join(events, body.trim_end().ends_with(DONE))?)
+            }
             Self::OpenaiResponses => responses::read_stream(events),
             Self::Gemini => gemini::read_stream(events),
         }
-    }
-
-    /// The tokens and cost that a reply reported before it broke off or failed, as a [`Reply`] with nothing else.
-    pub fn read_spend(self, body: &[u8]) -> Reply {
-        let body = String::from_utf8_lossy(body);
-        let mut usage = serde_json::Map::new();
-        for event in [body.to_string()]
-            .into_iter()
-            .chain(sse::data(&body))
-            .filter_map(|json| serde_json::from_str::<Value>(&json).ok())
-        {
-            let counts = [
-                &event["message"]["usage"],
-                &event["response"]["usage"],
-                &event["usage"],
-                &event["usageMetadata"],
-            ];
-            usage.extend(
-                counts
-                    .into_iter()
-                    .filter_map(Value::as_object)
-                    .flatten()
-                    .map(|(key, count)| (key.clone(), count.clone())),
-            );
-        }
-        if self == Self::Gemini {
-            return Reply { usage: gemini::usage(&usage.into()), ..Reply::default() };
-        }
-        let empty = serde_json::json!({
-            "content": [], "stop_reason": "end_turn", "choices": [{"message": {}, "finish_reason": "stop"}],
-            "output": [], "status": "completed", "usage": usage,
-        });
-        self.read_reply(empty.to_string().as_bytes()).unwrap_or_default()
     }
 
     /// The content type and body of `reply`, under the message id `id`.
@@ -326,33 +324,9 @@ fn arguments(value: &Value) -> Value {
     }
 }
 
-/// Reads the usage of either OpenAI API. Both count cached tokens within the input, and differ only
-/// in the keys `input` and `output`.
-fn openai_usage(usage: &Value, input: &str, output: &str) -> Option<Usage> {
-    let details = &usage[format!("{input}_details")];
-    let (cache_read, cache_write) =
-        (tokens(&details["cached_tokens"]), tokens(&details["cache_write_tokens"]));
-    let input = usage[input].as_u64()?.saturating_sub(cache_read).saturating_sub(cache_write);
-    Some(Usage { input, output: tokens(&usage[output]), cache_read, cache_write })
-}
-
-fn write_openai_usage(reply: &Reply, input: &str, output: &str) -> Value {
-    let usage = reply.usage.unwrap_or_default();
-    serde_json::json!({
-        input: usage.total() - usage.output,
-        format!("{input}_details"): {"cached_tokens": usage.cache_read, "cache_write_tokens": usage.cache_write},
-        output: usage.output,
-        "total_tokens": usage.total(),
-    })
-}
-
-/// The cost that OpenRouter reports. With the user's own provider key, `cost` is only OpenRouter's
-/// fee, so the provider's charge is added.
-fn cost(usage: &Value) -> Option<f64> {
-    let upstream = usage["cost_details"]["upstream_inference_cost"]
-        .as_f64()
-        .filter(|_| usage["is_byok"] == true);
-    Some(usage["cost"].as_f64()? + upstream.unwrap_or(0.0)).filter(|cost| *cost >= 0.0)
+/// The texts that are not empty, as paragraphs.
+fn paragraphs(texts: impl IntoIterator<Item = String>) -> String {
+    Vec::from_iter(texts.into_iter().filter(|text| !text.trim().is_empty())).join("\n\n")
 }
 
 fn alternatives(positions: &Value) -> Vec<Vec<(String, f64)>> {

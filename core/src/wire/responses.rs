@@ -6,10 +6,13 @@ use super::{
     AnswerForm, Finish, Item, Reply, ReplyError, Request, ToolCall, ToolKind, ToolName, ToolResult,
     ToolSpec,
 };
-use super::{alternatives, arguments, cost, list, openai_usage, string, texts, write_openai_usage};
+use super::{alternatives, arguments, list, paragraphs, string, texts, usage};
+use crate::wire::model::Api;
 
 /// The name of the API's own search tool, which has only a type on the wire.
 const TOOL_SEARCH: &str = "tool_search";
+/// Calls of these types are the harness's to carry out, though they name no function.
+const CLIENT_TOOLS: [&str; 4] = ["local_shell", "shell", "apply_patch", "computer"];
 
 pub(super) fn read_request(body: &Value, request: &mut Request) {
     request.system = texts(&body["instructions"]);
@@ -29,7 +32,7 @@ pub(super) fn read_request(body: &Value, request: &mut Request) {
             ("message", Some("user")) => {
                 request.items.extend(texts(&item["content"]).into_iter().map(Item::User))
             }
-            (kind, _) if kind.ends_with("_output") => {
+            (kind, _) if kind.ends_with("_output") && item["execution"] != "server" => {
                 request.items.push(Item::Result(ToolResult {
                     call_id: string(&item["call_id"]),
                     text: texts(&item["output"]).join("\n"),
@@ -65,6 +68,7 @@ fn read_tools(tools: &Value) -> Vec<ToolSpec> {
         description: string(&tool["description"]),
         schema: tool["parameters"].clone(),
         namespace_description: string(&namespace["description"]),
+        deferred: false,
     };
     let specs = |entry: &Value| match entry["tools"].as_array() {
         Some(members) => members.iter().map(|tool| spec(tool, entry)).collect(),
@@ -92,16 +96,28 @@ fn add_output(reply: &mut Reply, item: &Value) {
         }
         "function_call" => (ToolKind::Function, named(), arguments(&item["arguments"])),
         "custom_tool_call" => (ToolKind::Freeform, named(), item["input"].clone()),
+        "reasoning" => {
+            let said = [&item["summary"], &item["content"]].into_iter().flat_map(texts);
+            reply.reasoning =
+                paragraphs([std::mem::take(&mut reply.reasoning)].into_iter().chain(said));
+            return;
+        }
         "tool_search_call" => {
-            (ToolKind::Search, ToolName::plain(TOOL_SEARCH), arguments(&item["arguments"]))
+            let kind =
+                if item["execution"] == "server" { ToolKind::Hosted } else { ToolKind::Search };
+            (kind, ToolName::plain(TOOL_SEARCH), arguments(&item["arguments"]))
         }
-        "local_shell_call" => {
-            (ToolKind::Function, ToolName::plain("local_shell"), item["action"].clone())
+        // A call whose result is in the same reply was run by the provider, whatever its type.
+        other if other.ends_with("_output") => {
+            let answered = reply.calls.iter_mut().filter(|call| item["call_id"] == call.id);
+            return answered.for_each(|call| call.kind = ToolKind::Hosted);
         }
-        other => match other.strip_suffix("_call") {
-            Some(hosted) => (ToolKind::Hosted, ToolName::plain(hosted), item["action"].clone()),
-            None => return,
-        },
+        other => {
+            let Some(tool) = other.strip_suffix("_call") else { return };
+            let kind =
+                if CLIENT_TOOLS.contains(&tool) { ToolKind::Function } else { ToolKind::Hosted };
+            (kind, ToolName::plain(tool), item["action"].clone())
+        }
     };
     reply.calls.push(ToolCall { id: string(&item["call_id"]), name, kind, arguments });
 }
@@ -113,8 +129,7 @@ pub(super) fn read_reply(response: &Value) -> Result<Reply, ReplyError> {
     let output = response["output"]
         .as_array()
         .ok_or_else(|| ReplyError::Malformed("it has no `output`".into()))?;
-    let reply = assemble(response, output, response["status"].as_str())?;
-    Ok(Reply { native: Some(response["output"].clone()), ..reply })
+    assemble(response, output, response["status"].as_str())
 }
 
 pub(super) fn read_stream(
@@ -142,13 +157,18 @@ pub(super) fn read_stream(
 }
 
 fn assemble(response: &Value, output: &[Value], status: Option<&str>) -> Result<Reply, ReplyError> {
-    let mut reply = Reply {
-        model: string(&response["model"]),
-        usage: openai_usage(&response["usage"], "input_tokens", "output_tokens"),
-        cost_usd: cost(&response["usage"]),
-        ..Reply::default()
-    };
+    let mut reply = Reply { native: Some(output.into()), ..Reply::default() }
+        .billed_as(Api::OpenaiResponses, response);
     output.iter().for_each(|item| add_output(&mut reply, item));
+    if response["tool_usage"]["web_search"].is_null() {
+        // Opening a page that a search found has no fee.
+        let is_a_search = |item: &&Value| {
+            item["type"] == "web_search_call"
+                && item["action"]["type"].as_str().is_none_or(|action| action == "search")
+        };
+        reply.billing.web_searches =
+            reply.billing.web_searches.max(output.iter().filter(is_a_search).count() as u64);
+    }
     let mut parts = output.iter().flat_map(|item| list(&item["content"]));
     if parts.any(|part| part["type"] == "refusal") {
         reply.finish = Finish::Refusal;
@@ -175,6 +195,8 @@ pub(super) fn write_request(request: &Request) -> Value {
         body["tools"] = request.tools.iter().map(tool).collect();
     }
     match &request.form {
+        // Models that do not reason may refuse a request for their reasoning.
+        AnswerForm::Free if ["gpt-3", "gpt-4"].iter().any(|old| request.model.contains(old)) => {}
         AnswerForm::Free => body["include"] = json!(["reasoning.encrypted_content"]),
         AnswerForm::LogProbabilities => {
             body["include"] = json!(["message.output_text.logprobs"]);
@@ -216,9 +238,11 @@ fn write_output(reply: &Reply) -> Vec<Value> {
         }
         item
     };
-    (!reply.text.is_empty())
-        .then_some(message)
+    let reasoning = json!({"type": "reasoning", "summary": [{"type": "summary_text", "text": reply.reasoning}]});
+    (!reply.reasoning.is_empty())
+        .then_some(reasoning)
         .into_iter()
+        .chain((!reply.text.is_empty()).then_some(message))
         .chain(reply.calls.iter().map(call))
         .collect()
 }
@@ -229,7 +253,7 @@ pub(super) fn write_reply(reply: &Reply, id: &str) -> Value {
         "status": if reply.finish == Finish::Length { "incomplete" } else { "completed" },
         "incomplete_details": (reply.finish == Finish::Length).then(|| json!({"reason": "max_output_tokens"})),
         "output": write_output(reply),
-        "usage": write_openai_usage(reply, "input_tokens", "output_tokens"),
+        "usage": usage::write_openai(reply, "input_tokens", "output_tokens"),
     })
 }
 

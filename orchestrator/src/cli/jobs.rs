@@ -243,6 +243,9 @@ pub(crate) struct ReportArgs {
 pub(crate) struct DoctorArgs {
     /// The suite whose harnesses and keys to check [default: ./suite.yaml if there is one, else the demo]
     pub suite: Option<PathBuf>,
+    /// Also make one small paid run of each agent, and ask the judge one question
+    #[arg(long)]
+    pub live: bool,
     /// Where runs happen
     #[arg(long, default_value = "docker")]
     pub sandbox: Sandbox,

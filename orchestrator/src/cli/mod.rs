@@ -82,6 +82,9 @@ pub(crate) struct Global {
     /// Print one JSON document on stdout
     #[arg(long, global = true)]
     pub json: bool,
+    /// Read variables, such as keys, from this file. Those that are set already win
+    #[arg(long, global = true, value_name = "FILE")]
+    pub env_file: Vec<PathBuf>,
 }
 
 #[derive(Subcommand)]

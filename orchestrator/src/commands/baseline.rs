@@ -14,7 +14,7 @@ use serde_json::json;
 use super::{Context, output};
 use crate::cli::{CompareArgs, JobArg};
 use crate::error::{Error, Exit, Result};
-use crate::{reading, redact, suites};
+use crate::{files, reading, redact};
 
 pub(super) async fn set(
     context: &Context,
@@ -37,7 +37,7 @@ pub(super) async fn set(
     }
     if let Some(path) = &file {
         let is_ours = |old: File| old.text.is_empty() || old.text.contains("pickrate_baseline");
-        if path.is_file() && !suites::read_within(limits::BASELINE_BYTES, path).is_ok_and(is_ours) {
+        if path.is_file() && !files::read_within(limits::BASELINE_BYTES, path).is_ok_and(is_ours) {
             return Err(Error::Usage(format!(
                 "{} exists and is not a baseline; choose another name",
                 path.display()
@@ -66,7 +66,7 @@ pub(super) async fn set(
 }
 
 pub(super) fn read(path: &Path) -> Result<Baseline> {
-    let file = suites::read_within(limits::BASELINE_BYTES, path)?;
+    let file = files::read_within(limits::BASELINE_BYTES, path)?;
     Ok(Baseline::from_file(&file.text).map_err(|cause| file.problem(None, cause))?)
 }
 

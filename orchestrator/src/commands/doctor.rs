@@ -1,4 +1,4 @@
-//! `doctor`: everything that a job needs, checked without spending anything.
+//! `doctor`: everything that a job needs, checked without spending anything unless `--live` is given.
 
 use std::fmt::Display;
 use std::path::Path;
@@ -17,6 +17,7 @@ use pickrate_worker::{Sandbox, Timing, images};
 use serde::Serialize;
 use serde_json::json;
 
+use super::live_check::{self, Checked, Live};
 use super::{Context, output, releases};
 use crate::cli::DoctorArgs;
 use crate::coordinator::{AgentSetup, Coordinator};
@@ -29,6 +30,8 @@ struct Finding {
     ok: bool,
     /// For a failure, the cause and the remedy.
     detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    live: Option<Live>,
 }
 
 #[derive(Default)]
@@ -42,8 +45,17 @@ impl Findings {
         describe: impl FnOnce(&T) -> String,
     ) -> Option<T> {
         let detail = redact::safe(outcome.as_ref().map_or_else(ToString::to_string, describe));
-        self.0.push(Finding { name: name.into(), ok: outcome.is_ok(), detail });
+        self.0.push(Finding { name: name.into(), ok: outcome.is_ok(), detail, live: None });
         outcome.ok()
+    }
+
+    fn note(&mut self, name: impl Into<String>, detail: String) {
+        self.add(name, Ok::<_, String>(detail), String::clone);
+    }
+
+    fn add_live(&mut self, name: String, (live, verdict): Checked) {
+        let (ok, Ok(detail) | Err(detail)) = (verdict.is_ok(), verdict);
+        self.0.push(Finding { name, ok, detail: redact::safe(detail), live: Some(live) });
     }
 }
 
@@ -71,7 +83,13 @@ pub(super) async fn doctor(context: &Context, args: DoctorArgs) -> Result<Exit> 
 
     if let (Some(loaded), Some(store), Some(sandbox)) = (loaded, store, &sandbox) {
         let coordinator = super::coordinator(store, 4, args.allow_host)?;
-        agents(&mut findings, &coordinator, &loaded.suite, sandbox).await;
+        agents(&mut findings, &coordinator, &loaded.suite, sandbox, args.live).await;
+        if args.live {
+            let (folder, timing) = (loaded.folder.to_string_lossy(), coordinator.timing);
+            let asking = live_check::judge(&loaded.suite, &folder, timing, args.allow_host);
+            let judged = coordinator.signals.drain.run_until_cancelled(asking).await.flatten();
+            judged.into_iter().for_each(|judged| findings.add_live("judge, live".into(), judged));
+        }
         if coordinator.signals.drain.is_cancelled() {
             return Err(Error::Interrupted);
         }
@@ -110,6 +128,7 @@ async fn agents(
     coordinator: &Coordinator,
     suite: &Suite,
     sandbox: &Sandbox,
+    live: bool,
 ) {
     let id = &JobId(store::new_id());
     for agent in &suite.agents {
@@ -118,7 +137,7 @@ async fn agents(
             setup::check_host(suite, Some(sandbox.kind()), coordinator.allow_host)?;
             AgentSetup { coordinator, id, lease, sandbox, suite }.prepare(None).await
         });
-        findings.add(format!("agent {}", agent.name), run.await, |prepared| {
+        let prepared = findings.add(format!("agent {}", agent.name), run.await, |prepared| {
             let (harness, mode) = (&agent.harness, prepared.discovery[0][0]);
             let base = match &prepared.recipes[0].base {
                 Base::None => String::new(),
@@ -126,6 +145,18 @@ async fn agents(
             };
             format!("{harness} reached the server in a simulated run, with {mode} discovery{base}")
         });
+        let Some(prepared) = prepared else { continue };
+        let name = format!("agent {}, live", agent.name);
+        match (live, agent.caution(Some(prepared.discovery[0][0]))) {
+            (true, _) if agent.model.is_simulated() => {
+                findings.note(name, "its model is simulated, so nothing was sent".into())
+            }
+            (true, _) => {
+                findings.add_live(name, live_check::agent(coordinator, sandbox, suite, agent).await)
+            }
+            (false, Some(caution)) => output::warn(caution),
+            (false, None) => {}
+        }
     }
 }
 
@@ -142,8 +173,7 @@ async fn newest_releases(findings: &mut Findings, suite: &Suite) {
             Some(Ok(Some(lag))) => releases::describe(harness, &lag),
             Some(Err(error)) => format!("the newest is not known: {error}"),
         };
-        let (name, detail) = (format!("release of {name}"), redact::safe(detail));
-        findings.0.push(Finding { name, ok: true, detail });
+        findings.note(format!("release of {name}"), detail);
     }
 }
 
@@ -170,9 +200,5 @@ fn keys(findings: &mut Findings, suite: Option<&Suite>, timing: Timing) {
         .filter(|provider| !seen.contains(&provider.name))
         .map(|p| state(&p))
         .collect();
-    findings.0.push(Finding {
-        name: "keys that the suite does not need".into(),
-        ok: true,
-        detail: others.join(", "),
-    });
+    findings.note("keys that the suite does not need", others.join(", "));
 }

@@ -4,16 +4,18 @@ use pickrate_core::harness::Agent;
 use pickrate_core::job::{JobId, Purpose};
 use pickrate_core::results::SCHEMA;
 use pickrate_core::stats::{self, ALPHA, Design, Look};
-use pickrate_core::suite::Suite;
+use pickrate_core::suite::{JudgeBy, Suite};
 use pickrate_core::tally::{Column, Group, Tallies};
 use pickrate_core::task::prompt::Class;
 use pickrate_core::text::count;
 use pickrate_core::transcript::Ending;
+use pickrate_core::wire::model::Model;
 use pickrate_reports::figures::{dollars, percent, tenths, time};
 use pickrate_reports::{Block, Document, Table, terminal};
+use pickrate_worker::provider::Prices;
 use serde::Serialize;
 
-use super::{Context, output};
+use super::{Context, cost_range, output};
 use crate::cli::NewJob;
 use crate::error::{Exit, Result};
 use crate::store::{Store, StoredJob};
@@ -29,6 +31,8 @@ struct Estimate {
     detectable: Vec<Detectable>,
     /// `None` unless every agent has an earlier job with a price.
     cost_usd: Option<f64>,
+    /// The least and the most by stated assumptions. `None` if a model has no price.
+    cost_range_usd: Option<[f64; 2]>,
     seconds: Option<f64>,
     based_on: Vec<JobId>,
 }
@@ -68,6 +72,7 @@ pub(super) async fn dry_run(
         planned,
         detectable,
         cost_usd: Some(0.0),
+        cost_range_usd: Some([0.0; 2]),
         seconds: Some(0.0),
         based_on,
     };
@@ -86,6 +91,9 @@ pub(super) async fn dry_run(
         }
         let at_once = f64::from(args.execution.slots.jobs).min(planned as f64);
         estimate.cost_usd = estimate.cost_usd.zip(cost).map(|(sum, each)| sum + each * runs_each);
+        let range = estimate.cost_range_usd.zip(cost_range::of_a_run(suite, agent));
+        estimate.cost_range_usd =
+            range.map(|(sum, each)| [0, 1].map(|end| sum[end] + each[end] * runs_each));
         estimate.seconds =
             estimate.seconds.zip(seconds).map(|(sum, each)| sum + each * runs_each / at_once);
         estimate.detectable.extend(detectable_changes(suite, purpose, agent, pilot.as_ref()));
@@ -115,7 +123,7 @@ async fn find_pilot(store: &Store, suite: &Suite, agent: &Agent) -> Result<Optio
 }
 
 impl Pilot {
-    /// The mean cost of one run, with its share of the judge. Tokens are priced anew where `suite` has a price for them.
+    /// The mean cost of one run, with its share of the judge. Tokens are priced anew where `suite` has a price of its own.
     fn cost_a_run(&self, suite: &Suite) -> Option<f64> {
         let StoredJob { job, state, runs, .. } = &self.stored;
         let scored = || {
@@ -123,17 +131,24 @@ impl Pilot {
                 .filter_map(|r| Some((r.run.agent, r.score.as_ref()?)))
                 .filter(|(_, s)| !matches!(s.ending, Ending::Error(_)))
         };
-        let price = suite.prices.get(&job.suite.agents[self.agent].model.to_string());
+        let (prices, model) = (Prices::new(&suite.prices), &job.suite.agents[self.agent].model);
+        let anew = |model: &Model, usage| {
+            Some(
+                prices
+                    .of_usage(model, usage)
+                    .filter(|_| suite.prices.contains_key(&model.to_string()))?
+                    .usd,
+            )
+        };
         let own = scored().filter(|(agent, _)| *agent == self.agent);
         let costs: Vec<f64> = own
-            .map(|(_, score)| price.and_then(|price| price.cost(&score.usage)).or(score.cost_usd))
+            .map(|(_, score)| anew(model, score.usage).or(score.cost_usd))
             .collect::<Option<_>>()?;
-        let judge = match &suite.judge {
-            Some(judge) => state
-                .judge
-                .cost_usd
-                .or_else(|| suite.prices.get(&judge.by.to_string())?.cost(&state.judge.tokens))?,
-            None => 0.0,
+        let judge = match suite.judge.as_ref().map(|judge| &judge.by) {
+            Some(JudgeBy::Model(judge)) => {
+                state.judge.cost_usd.or_else(|| anew(judge, state.judge.tokens))?
+            }
+            _ => 0.0,
         };
         (!costs.is_empty()).then(|| {
             costs.iter().sum::<f64>() / costs.len() as f64 + judge / scored().count() as f64
@@ -256,22 +271,42 @@ fn document(suite: &Suite, purpose: &Purpose, estimate: &Estimate, args: &NewJob
             change,
         ]);
     }
-    let jobs = estimate.based_on.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    let pace = |seconds| {
-        format!("{} at -j {}, going by job {jobs}", time(seconds), args.execution.slots.jobs)
-    };
-    let outlook = match (estimate.cost_usd, estimate.seconds.map(pace)) {
-        (_, None) => "No estimate of cost and time: there is no earlier job with each of these \
-                      harnesses and models. One with `--repeats 1` would give it."
-            .to_owned(),
-        (None, Some(pace)) => {
-            format!("About {pace}. The cost is unknown: the suite has no `prices` for it.")
-        }
-        (cost, Some(pace)) => format!("About {} and {pace}.", dollars(cost)),
-    };
     let size =
         Block::Text(format!("{}: {}.{more}", count(estimate.planned, "run"), factors.join(" × ")));
-    let blocks =
-        [Some(size), table.block(), Some(Block::Text(outlook))].into_iter().flatten().collect();
+    let blocks = [Some(size), table.block(), Some(Block::Text(outlook(estimate, args)))]
+        .into_iter()
+        .flatten()
+        .collect();
     Document { title: format!("pickrate: {}, a dry run", suite.name), blocks }
+}
+
+/// The cost and time, from an earlier job if there is one.
+fn outlook(estimate: &Estimate, args: &NewJob) -> String {
+    let jobs = Vec::from_iter(estimate.based_on.iter().map(ToString::to_string)).join(", ");
+    let pace = estimate.seconds.map(|seconds| {
+        format!("{} at -j {}, going by job {jobs}", time(seconds), args.execution.slots.jobs)
+    });
+    let cost = match estimate.cost_range_usd {
+        _ if let Some((cost, pace)) = estimate.cost_usd.zip(pace.as_ref()) => {
+            return format!("About {} and {pace}.", dollars(Some(cost)));
+        }
+        None => {
+            "The cost is unknown: a model has no list price, and the suite has no `prices` for it."
+                .to_owned()
+        }
+        Some([_, 0.0]) => "It costs nothing.".to_owned(),
+        Some([low, high]) => format!(
+            "From {} to {}. {}",
+            dollars(Some(low)),
+            dollars(Some(high)),
+            cost_range::assumptions()
+        ),
+    };
+    match pace {
+        Some(pace) => format!("{cost} It takes about {pace}."),
+        None => format!(
+            "{cost} To measure cost and time, run it once with `--repeats 1`: there is no earlier job with each of \
+             these harnesses and models."
+        ),
+    }
 }

@@ -17,7 +17,7 @@ use crate::cli::{CheckArgs, ImagesArgs, ImagesCommand, ShipArgs};
 use crate::error::{Error, Exit, Result};
 use crate::setup::own_executable;
 use crate::signals::Signals;
-use crate::suites;
+use crate::{files, suites};
 
 pub(super) async fn images(context: &Context, args: ImagesArgs) -> Result<Exit> {
     match args.command {
@@ -154,7 +154,7 @@ fn named(written: &str) -> Result<Harness> {
         Some((name, version)) if !is_a_file(written) => (name, Some(version)),
         _ => (written, None),
     };
-    let own = is_a_file(name).then(|| parse_manifest(&suites::read(name.as_ref())?)).transpose()?;
+    let own = is_a_file(name).then(|| parse_manifest(&files::read(name.as_ref())?)).transpose()?;
     let name = own.as_ref().map_or(name, |manifest| &manifest.name).to_owned();
     let manifests = own.map_or_else(bundled, |manifest| vec![manifest]);
     let first = || {

@@ -11,7 +11,7 @@ use pickrate_core::suite::{harness_named, model_named};
 use pickrate_core::text::count;
 use pickrate_core::wire::model::{Api, Model, Provider};
 use pickrate_core::wire::{AnswerForm, FailureKind, Request};
-use pickrate_worker::provider::{Providers, Secrets, Uncounted, Upstream};
+use pickrate_worker::provider::{Providers, Receipts, Secrets, Upstream};
 use pickrate_worker::{Timing, harnesses, images};
 use serde_json::json;
 
@@ -20,7 +20,7 @@ use crate::cli::InitArgs;
 use crate::error::{Error, Exit, Result};
 use crate::paths::folder_of;
 use crate::signals::Signals;
-use crate::{redact, suites};
+use crate::{files, redact, suites};
 
 pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
     let within = |name: &str| {
@@ -38,7 +38,7 @@ pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
         (format!("{}.json", found.name.replace(':', "-")), found.listing.to_file());
     let (catalog_path, suite_path) = (within(&catalog_file), within("suite.yaml"));
     // An existing catalog with the same content, such as the file that the user named, is used as it is.
-    let is_there = suites::read(&catalog_path)
+    let is_there = files::read(&catalog_path)
         .and_then(|file| file.listing())
         .is_ok_and(|there| there == found.listing);
     if catalog_path.symlink_metadata().is_ok() && !is_there {
@@ -135,11 +135,7 @@ impl Author {
     /// Connects to the model `written`. With no suite to define providers, one that is not built in is taken to be the
     /// user's own, and to speak `own_api`.
     fn new(written: &str, own_api: Api) -> Result<Self> {
-        let own = written.split_once('/').map(|(name, _)| Provider {
-            name: name.to_owned(),
-            apis: vec![own_api],
-            base_url: None,
-        });
+        let own = written.split_once('/').map(|(name, _)| Provider::new(name, &[own_api]));
         let providers: Vec<Provider> = Provider::built_in().chain(own).collect();
         let model = model_named(written, &providers)
             .map_err(|cause| Error::Usage(format!("--model: {cause}")))?;
@@ -160,14 +156,14 @@ impl Author {
         let request = brief.request(self.model.name().unwrap_or("sim"));
         let reply = match self
             .upstream
-            .ask(self.api, &request, &Uncounted)
+            .ask(self.api, &request, &Receipts::default())
             .await
             .map_err(|error| failed(&error))?
         {
             // The model may have no structured output. The instructions ask for the same JSON.
             Err(failure) if failure.kind == FailureKind::Rejected => self
                 .upstream
-                .ask(self.api, &Request { form: AnswerForm::Free, ..request }, &Uncounted)
+                .ask(self.api, &Request { form: AnswerForm::Free, ..request }, &Receipts::default())
                 .await
                 .map_err(|error| failed(&error))?,
             reply => reply,

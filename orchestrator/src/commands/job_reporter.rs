@@ -35,7 +35,10 @@ impl Reporter for JobReporter {
             Event::HeldElsewhere(id) => self.note(format!(
                 "Another process holds job {id}. Waiting to see whether it is alive."
             )),
-            Event::Unshown(warning) => output::warn(warning),
+            Event::Warning(warning) => match &*self.progress() {
+                Some(progress) => progress.say(&format!("warning: {warning}")),
+                None => output::warn(warning),
+            },
             Event::Started { id, runs, slots } => {
                 self.note(format!("Job {id}: {}, {}.", count(runs, "run"), pace(slots)))
             }

@@ -16,7 +16,7 @@ use super::{Context, output};
 use crate::cli::LabelArgs;
 use crate::error::{Error, Exit, Result};
 use crate::store::{Store, StoredJob};
-use crate::{reading, suites};
+use crate::{files, reading};
 
 const SAMPLE: usize = 20;
 
@@ -33,7 +33,7 @@ pub(super) async fn label(context: &Context, args: LabelArgs) -> Result<Exit> {
         (Some(path), _) => export(store, &stored, path, args.count).await?,
         (_, Some(path)) => {
             let labels =
-                Import { job: &id, verdicts, by: args.by.as_deref() }.read(&suites::read(path)?)?;
+                Import { job: &id, verdicts, by: args.by.as_deref() }.read(&files::read(path)?)?;
             store.add_labels(&id, &labels).await?;
             format!("Imported {}.", count(labels.len(), "label"))
         }

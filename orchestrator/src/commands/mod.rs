@@ -5,6 +5,8 @@ pub(crate) mod output;
 mod ab;
 mod baseline;
 mod clean;
+mod configs;
+mod cost_range;
 mod doctor;
 mod dry_run;
 mod editors;
@@ -13,6 +15,7 @@ mod init;
 mod job_reporter;
 mod label;
 mod lint;
+mod live_check;
 mod progress;
 mod read;
 mod record;
@@ -45,7 +48,17 @@ use crate::signals::Signals;
 use crate::store::{Location, Store, StoredJob};
 use crate::{reading, setup, suites};
 
-pub(crate) fn execute(Cli { command, global }: Cli) -> Result<Exit> {
+/// Runs the command that the process's arguments name.
+pub(crate) fn execute() -> Result<Exit> {
+    crate::files::on_guessed_encoding(output::warn);
+    let Cli { command, global } = match Cli::read() {
+        cli if cli.global.env_file.is_empty() => cli,
+        cli => {
+            // A variable that is set is kept, so the last file is loaded first. Flags take defaults from variables.
+            cli.global.env_file.iter().rev().try_for_each(|path| crate::env_file::load(path))?;
+            Cli::read()
+        }
+    };
     let runtime = Builder::new_multi_thread()
         .enable_all()
         .build()

@@ -12,8 +12,8 @@ use serde_json::json;
 use super::{Context, output};
 use crate::cli::RecordArgs;
 use crate::error::{Error, Exit, Result};
+use crate::files;
 use crate::signals::Signals;
-use crate::suites;
 
 pub(super) async fn record(
     context: &Context,
@@ -61,7 +61,7 @@ pub(super) async fn record(
 
 /// Reads the catalog at `path`. A job's JSON report is refused, although it has `tools` as well.
 fn recorded(path: &Path) -> Result<Listing> {
-    let file = suites::read(path)?;
+    let file = files::read(path)?;
     let listing = file.listing()?;
     match listing.other.contains_key("schema") && listing.other.contains_key("job") {
         true => Err(file

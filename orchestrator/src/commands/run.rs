@@ -105,6 +105,7 @@ pub(super) async fn start(
     if args.dry_run {
         setup::check_budget(&loaded.suite, args.budget)?;
         setup::check_results(&loaded.suite)?;
+        loaded.suite.agents.iter().filter_map(|agent| agent.caution(None)).for_each(output::warn);
         if !args.execution.no_worker {
             warn_of_missing_keys(&loaded)?;
         }

@@ -5,17 +5,19 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use pickrate_core::input::{File, Problem};
+use pickrate_core::limits;
 use pickrate_core::server::catalog::{Catalog, Listing, Server};
-use pickrate_core::server::endpoint::{Configured, Endpoint, names_a_secret};
+use pickrate_core::server::config::ToolFilter;
+use pickrate_core::server::endpoint::{Endpoint, names_a_secret};
 use pickrate_core::suite::{Bundle, check_server_name};
-use pickrate_core::{limits, text};
-use pickrate_stubs::live::Client;
+use pickrate_stubs::live::{Client, Purpose};
 use pickrate_worker::provider::Secrets;
 
+use super::configs::Config;
 use super::output;
 use crate::cli::ServerArgs;
 use crate::error::{Error, Result};
-use crate::suites;
+use crate::files;
 
 /// A server's name and listing, which have not yet been checked as a valid catalog.
 pub(crate) struct Found {
@@ -38,6 +40,11 @@ impl Found {
             None => Catalog::new(self.listing).map_err(unfit)?,
         };
         Ok(Server { name: self.name, catalog })
+    }
+
+    fn filtered(mut self, filter: &ToolFilter) -> Self {
+        self.listing.tools.retain(|tool| filter.shows(tool["name"].as_str().unwrap_or_default()));
+        self
     }
 
     fn named(self, name: Option<&str>) -> Result<Self> {
@@ -66,11 +73,13 @@ impl ServerArgs {
     }
 
     pub(crate) async fn find(&self) -> Result<Found> {
+        let mut filter = ToolFilter::default();
         let (name, mut endpoint) = match (&self.from, &self.server) {
             (Some(path), name) => {
-                let file = suites::read(path)?;
-                let entry = choose(&file, name.as_deref())?;
-                (Some(entry.name.clone()), endpoint_of(&file, &entry)?)
+                let config = Config::read(path)?;
+                let entry = config.choose(name.as_deref())?;
+                filter = entry.filter();
+                (Some(entry.name.clone()), config.endpoint(entry)?)
             }
             (None, Some(url)) if url.contains("://") => {
                 (None, Endpoint::Http { url: url.clone(), headers: IndexMap::new() })
@@ -108,13 +117,13 @@ impl ServerArgs {
                 return Err(Error::Usage("--header is for a server at a URL".into()));
             }
         }
-        live(&endpoint, name, self.timeout).await?.named(self.name.as_deref())
+        live(&endpoint, name, self.timeout).await?.filtered(&filter).named(self.name.as_deref())
     }
 }
 
 fn in_file(path: &Path) -> Result<Found> {
-    let file = suites::read(path).map_err(|problem| misplaced(path).unwrap_or(problem))?;
-    let listing = file.listing().map_err(|problem| match Configured::all(&file) {
+    let file = files::read(path).map_err(|problem| misplaced(path).unwrap_or(problem))?;
+    let listing = file.listing().map_err(|problem| match Config::of(&file, path) {
         Ok(Some(_)) => file.problem(
             None,
             format!("this lists servers and not tools; write `--from {} [NAME]`", file.name),
@@ -150,28 +159,6 @@ fn misplaced(path: &Path) -> Option<Problem> {
     Some(Problem::new(advice))
 }
 
-fn choose(file: &File, name: Option<&str>) -> Result<Configured> {
-    let mut all = Configured::all(file)?
-        .filter(|all| !all.is_empty())
-        .ok_or_else(|| file.problem(None, "there is no server under `mcpServers`"))?;
-    let names: Vec<&str> = all.iter().map(|entry| entry.name.as_str()).collect();
-    let place = match name {
-        None if names.len() == 1 => Ok(0),
-        None => Err(format!("name one of its servers: {}", text::brief(&names.join(", "), 400))),
-        Some(name) => (names.iter().position(|known| *known == name)).ok_or_else(|| {
-            format!("there is no server `{name}`; {}", text::suggest(name, names.iter().copied()))
-        }),
-    };
-    Ok(all.swap_remove(place.map_err(|message| file.problem(None, message))?))
-}
-
-fn endpoint_of(file: &File, entry: &Configured) -> Result<Endpoint> {
-    let endpoint = entry.endpoint(&|name| std::env::var(name).ok());
-    Ok(endpoint.map_err(|cause| {
-        file.problem(None, format!("the server `{}` cannot be used: {cause}", entry.name))
-    })?)
-}
-
 /// Lists a live server's tools. Any credential that the server was given, or inherited, is taken out of all that it says.
 async fn live(endpoint: &Endpoint, name: Option<String>, timeout: Duration) -> Result<Found> {
     let variables = std::env::vars_os()
@@ -182,7 +169,7 @@ async fn live(endpoint: &Endpoint, name: Option<String>, timeout: Duration) -> R
         endpoint.secrets().into_iter().chain(inherited.map(|(_, value)| value)).collect(),
     );
     let listed = async {
-        let client = Client::connect(endpoint, timeout).await?;
+        let client = Client::connect(endpoint, Purpose::Listing, timeout).await?;
         let listed = client.list().await.map(|listing| (client.name(), listing));
         client.close().await;
         listed
@@ -250,17 +237,15 @@ pub(crate) async fn decoys(
                 bundle.decoy(source).map_err(|cause| Error::Usage(format!("--decoys: {cause}")))?;
             decoys.push(Server { name: name.map_or(decoy.name, str::to_owned), ..decoy });
         } else {
-            let file = suites::read(Path::new(source))?;
-            let Some(configured) = Configured::all(&file)? else {
+            let file = files::read(Path::new(source))?;
+            let Some(config) = Config::of(&file, Path::new(source))? else {
                 decoys.push(in_file(Path::new(source))?.named(name)?.server()?);
                 continue;
             };
-            for entry in configured.iter().filter(|entry| entry.name != beside) {
-                decoys.push(
-                    live(&endpoint_of(&file, entry)?, Some(entry.name.clone()), timeout)
-                        .await?
-                        .server()?,
-                );
+            for entry in config.switched_on().filter(|entry| entry.name != beside) {
+                let found =
+                    live(&config.endpoint(entry)?, Some(entry.name.clone()), timeout).await?;
+                decoys.push(found.filtered(&entry.filter()).server()?);
             }
         }
     }

@@ -16,7 +16,7 @@ use crate::discovery::{Search, Study};
 use crate::error::{Error, Exit, Result};
 use crate::signals::Signals;
 use crate::store::Store;
-use crate::suites;
+use crate::{files, suites};
 
 pub(super) async fn search(context: &Context, args: SearchArgs) -> Result<Exit> {
     let job = match &args.from_job {
@@ -30,7 +30,7 @@ pub(super) async fn search(context: &Context, args: SearchArgs) -> Result<Exit> 
     let study = study(&args.study, frozen, args.queries.iter().cloned().collect()).await?;
     let queries = match (&job, &args.queries) {
         (Some((store, id)), _) => issued(store, id).await?,
-        (None, Some(path)) => Query::read_all(&suites::read(path)?, &study.suite.variants)?,
+        (None, Some(path)) => Query::read_all(&files::read(path)?, &study.suite.variants)?,
         (None, None) => Query::floor(&study.suite.variants[0]),
     };
     let search = Search {

@@ -1,15 +1,19 @@
 //! Builds each agent's image and checks its set-up.
 
+use std::sync::Arc;
+
 use futures_util::{StreamExt, stream};
 use indexmap::IndexMap;
 use pickrate_core::harness::Discovery;
 use pickrate_core::job::{Job, JobId, Recipe};
 use pickrate_core::suite::Suite;
-use pickrate_worker::sandbox::Image;
-use pickrate_worker::{Preflight, PreflightError, Sandbox, SetupReport};
+use pickrate_core::transcript::Transcript;
+use pickrate_worker::provider::Upstream;
+use pickrate_worker::sandbox::{Image, Labels};
+use pickrate_worker::{Ledger, Preflight, PreflightError, Sandbox, SetupReport};
 
 use super::Coordinator;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::setup::{AgentImages, images};
 use crate::store::Lease;
 
@@ -61,6 +65,37 @@ impl AgentSetup<'_> {
         Ok(prepared)
     }
 
+    /// Makes the one run of a trial's suite with its real model.
+    pub(crate) async fn trial(
+        &self,
+        upstream: Upstream,
+        ledger: Arc<dyn Ledger>,
+    ) -> Result<Transcript> {
+        let prepared = self.prepare(None).await?;
+        let labels = self.coordinator.store.labels_for(self.id, self.lease.label());
+        let preflight = self.preflight(0, &prepared.images[0][&None], &labels);
+        let run = preflight.trial(upstream, prepared.discovery[0][0], ledger).await;
+        run.map_err(|halt| Error::Machine(halt.0))
+    }
+
+    fn preflight<'a>(
+        &'a self,
+        agent: usize,
+        image: &'a Image,
+        labels: &'a Labels,
+    ) -> Preflight<'a> {
+        let Self { coordinator, sandbox, suite, .. } = *self;
+        Preflight {
+            suite,
+            agent,
+            sandbox,
+            image,
+            labels,
+            timing: coordinator.timing,
+            abort: &coordinator.signals.drain,
+        }
+    }
+
     /// Warns once of each thing that the harness kept from the model, and names the variants unless it was all of them.
     fn unshown(&self, agent: usize, reports: &[SetupReport]) -> Vec<String> {
         let mut variants: IndexMap<&String, Vec<&str>> = IndexMap::new();
@@ -85,17 +120,9 @@ impl AgentSetup<'_> {
         image: &Image,
         all_variants: bool,
     ) -> Result<Vec<SetupReport>, PreflightError> {
-        let Self { coordinator, id, lease, sandbox, suite } = *self;
+        let Self { coordinator, id, lease, suite, .. } = *self;
         let labels = coordinator.store.labels_for(id, lease.label());
-        let preflight = Preflight {
-            suite,
-            agent,
-            sandbox,
-            image,
-            labels: &labels,
-            timing: coordinator.timing,
-            abort: &coordinator.signals.drain,
-        };
+        let preflight = self.preflight(agent, image, &labels);
         let setups = stream::iter(0..if all_variants { suite.variants.len() } else { 1 })
             .map(|variant| preflight.check_setup(variant))
             .buffered(coordinator.slots);

@@ -17,8 +17,8 @@ pub(crate) trait Reporter: Send + Sync {
 pub(crate) enum Event<'a> {
     /// Another process has the job's lease, and may have died.
     HeldElsewhere(&'a JobId),
-    /// The set-up check found that a harness keeps something from the model.
-    Unshown(&'a str),
+    /// The job goes on, but the user may want to stop it.
+    Warning(&'a str),
     /// `slots` is how many runs this process makes at once, or `None` if it leaves them to workers.
     Started {
         id: &'a JobId,

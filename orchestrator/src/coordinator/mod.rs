@@ -94,7 +94,9 @@ impl Coordinator {
                 purpose,
                 unshown: prepared.unshown,
             };
-            job.unshown.iter().for_each(|warning| self.reporter.report(Event::Unshown(warning)));
+            for warning in job.unshown.iter().chain(&job.cautions()) {
+                self.reporter.report(Event::Warning(warning));
+            }
             self.store
                 .create_job(NewJob { id: &id, job: &job, source: &source, budget_usd })
                 .await?;

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use pickrate_core::experiment::gate::GatedJob;
 use pickrate_core::job::{Gate, Job, JobId, Purpose};
+use pickrate_core::results::FirstRound;
 use pickrate_core::suite::Suite;
 use pickrate_core::tally::{RunRecord, Status};
 use tokio_util::sync::CancellationToken;
@@ -37,6 +38,7 @@ struct Wait<'a> {
     reporter: &'a dyn Reporter,
     /// The runs that have been reported as scored.
     seen: Seen,
+    first_round: FirstRound,
 }
 
 impl<'a> Wait<'a> {
@@ -44,7 +46,7 @@ impl<'a> Wait<'a> {
         let mut seen = Seen::default();
         runs.iter().filter(|run| run.is_scored()).for_each(|run| seen.add(run.number));
         reporter.report(Event::WaitBegan { suite, runs });
-        Self { reporter, seen }
+        Self { reporter, seen, first_round: FirstRound::default() }
     }
 }
 
@@ -152,6 +154,12 @@ impl Rounds<'_> {
             let remaining = store.remaining(self.id, last).await?;
             for record in store.newly_scored(self.id, &mut wait.seen).await? {
                 self.report(Event::Scored { suite: &self.job.suite, run: &record });
+                let warning = wait.first_round.add(&self.job, &record);
+                if let Some(warning) =
+                    warning.filter(|_| !remaining.is_done() || last < self.job.suite.repeats)
+                {
+                    self.report(Event::Warning(&warning));
+                }
             }
             if remaining.is_done() {
                 return Ok(None);

@@ -125,7 +125,7 @@ impl Search<'_> {
         let answer = |target: &SearchTarget| match target
             .agent
             .as_ref()
-            .map_or(Discovery::Search, expected_mode)
+            .map_or(Discovery::Search, Agent::expected_mode)
         {
             other if other != mode => Ok(Err(other)),
             _ if self.lenient && mode == Discovery::Code => Ok(Err(mode)),
@@ -165,7 +165,10 @@ impl Search<'_> {
         let mut searched = searched.into_iter();
         let mut answer = |target: &SearchTarget| -> Result<Answer> {
             if can(target).is_none() {
-                return Ok(Err(target.agent.as_ref().map_or(Discovery::Search, expected_mode)));
+                return Ok(Err(target
+                    .agent
+                    .as_ref()
+                    .map_or(Discovery::Search, Agent::expected_mode)));
             }
             let mut arms = Vec::new();
             for searched in searched.by_ref().take(ready.suite.variants.len()).collect::<Vec<_>>() {
@@ -212,19 +215,6 @@ impl Search<'_> {
         };
         Ok(arms.iter().enumerate().map(observe).collect())
     }
-}
-
-/// The mode that the manifest says this agent is in.
-fn expected_mode(agent: &Agent) -> Discovery {
-    let modes = &agent.harness.manifest.discovery;
-    let selected = |name| {
-        modes
-            .iter()
-            .find(|(_, mode)| mode.models.as_ref().is_some_and(|models| models.is_match(name)))
-    };
-    let by_model = agent.model.name().and_then(selected).map(|(mode, _)| *mode);
-    let asked = agent.setup.discovery.or(modes.keys().next().copied()).unwrap_or(Discovery::Eager);
-    by_model.filter(|_| asked != Discovery::Code).unwrap_or(asked)
 }
 
 fn unchecked(target: &SearchTarget) -> Option<String> {

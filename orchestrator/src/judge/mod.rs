@@ -14,7 +14,7 @@ use pickrate_core::suite::{JudgeBy, Suite};
 use pickrate_core::tally::RunRecord;
 use pickrate_core::{digest, text};
 use pickrate_worker::provider::{AccessError, Providers, Secrets};
-use pickrate_worker::{Halt, Timing};
+use pickrate_worker::{Halt, Ledger, Timing};
 use tokio_util::sync::CancellationToken;
 
 use crate::store::{JobLedger, Store, StoreError};
@@ -109,6 +109,21 @@ impl Judge {
             }
         };
         Ok(Some(Self { by, secrets: Secrets::from_env(), answers: Mutex::default() }))
+    }
+
+    /// Asks one question that belongs to no job, and uses no stored answer. The error is the cause of a failure.
+    pub(crate) async fn ask_afresh(
+        &self,
+        question: &Question,
+        ledger: &dyn Ledger,
+    ) -> Result<f64, String> {
+        let answer = match &self.by {
+            By::Model(judge) => judge.ask_afresh(question, ledger).await,
+            By::Command { words, folder, timing } => {
+                return command::ask(words, folder, question, timing.stall).await;
+            }
+        };
+        answer.map_err(|(NoAnswer::Failed(cause) | NoAnswer::Halt(Halt(cause)))| cause)
     }
 
     /// Adds to `judgements` until no answer could change a metric. Questions that failed before are asked again.

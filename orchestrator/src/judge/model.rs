@@ -8,8 +8,8 @@ use pickrate_core::scoring::judge::{Method, Question};
 use pickrate_core::wire::model::{Api, Model};
 use pickrate_core::wire::{AnswerForm, Failure, FailureKind, Finish, Reply, Request};
 use pickrate_core::{digest, text};
-use pickrate_worker::Timing;
 use pickrate_worker::provider::{SendError, Upstream};
+use pickrate_worker::{Ledger, Timing};
 
 use super::NoAnswer;
 use crate::store::JobLedger;
@@ -67,12 +67,20 @@ impl ModelJudge {
         if let Some(known) = ledger.store.judgement(&key).await? {
             return Ok(known);
         }
-        let probability = match self.by_log_probabilities(question, ledger).await? {
-            Some(probability) => probability,
-            None => self.by_statement(question, ledger).await?,
-        };
+        let probability = self.ask_afresh(question, ledger).await?;
         ledger.store.keep_judgement(&key, probability).await?;
         Ok(probability)
+    }
+
+    pub(super) async fn ask_afresh(
+        &self,
+        question: &Question,
+        ledger: &dyn Ledger,
+    ) -> Result<f64, NoAnswer> {
+        match self.by_log_probabilities(question, ledger).await? {
+            Some(probability) => Ok(probability),
+            None => self.by_statement(question, ledger).await,
+        }
     }
 
     /// Reads the answer from log probabilities. `None` if that fails: reasoning models refuse to give them, and some
@@ -80,7 +88,7 @@ impl ModelJudge {
     async fn by_log_probabilities(
         &self,
         question: &Question,
-        ledger: &JobLedger,
+        ledger: &dyn Ledger,
     ) -> Result<Option<f64>, NoAnswer> {
         if !self.has_log_probabilities.load(Ordering::Relaxed) {
             return Ok(None);
@@ -95,7 +103,11 @@ impl ModelJudge {
         Ok(reply.ok().and_then(|reply| Method::LogProbabilities.read(&reply, question)))
     }
 
-    async fn by_statement(&self, question: &Question, ledger: &JobLedger) -> Result<f64, NoAnswer> {
+    async fn by_statement(
+        &self,
+        question: &Question,
+        ledger: &dyn Ledger,
+    ) -> Result<f64, NoAnswer> {
         let request = question.request(&self.name, Method::Stated);
         let reply = match self.send(&request, ledger).await? {
             // The model may have no structured output. The instructions ask for the same JSON.
@@ -121,7 +133,7 @@ impl ModelJudge {
     async fn send(
         &self,
         request: &Request,
-        ledger: &JobLedger,
+        ledger: &dyn Ledger,
     ) -> Result<Result<Reply, Failure>, NoAnswer> {
         let outage = || self.outage.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((GIVE_UPS.., last, cause)) = &*outage()

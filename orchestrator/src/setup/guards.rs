@@ -4,7 +4,7 @@ use pickrate_core::job::SandboxKind;
 use pickrate_core::suite::{JudgeBy, Suite};
 use pickrate_core::text::{brief, count};
 use pickrate_core::wire::model::Model;
-use pickrate_worker::provider::Secrets;
+use pickrate_worker::provider::{Prices, Secrets};
 
 use crate::error::{Error, Result};
 
@@ -92,12 +92,15 @@ pub(crate) fn check_budget(suite: &Suite, budget_usd: Option<f64>) -> Result<()>
         let missing = match (provider.name.as_str(), price) {
             // OpenRouter states the cost of every reply.
             ("openrouter", _) => continue,
+            _ if Prices::is_listed(model) => continue,
             (_, None) => "a price",
             // These providers need cache prices: they cache without being asked, or the harnesses ask them to.
             ("anthropic" | "google" | "openai", Some(price)) if price.cache_read.is_none() => {
                 "a `cache_read` price"
             }
-            ("anthropic", Some(price)) if price.cache_write.is_none() => "a `cache_write` price",
+            ("anthropic" | "openai", Some(price)) if price.cache_write.is_none() => {
+                "a `cache_write` price"
+            }
             _ => continue,
         };
         return Err(Error::Usage(format!(

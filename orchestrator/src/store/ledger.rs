@@ -8,8 +8,9 @@ use pickrate_core::tally::Spend;
 use pickrate_core::wire::model::Usage;
 use pickrate_reports::figures::dollars;
 use pickrate_worker::{Charge, Halt, Ledger};
+use tokio::task::JoinHandle;
 
-use super::sql::sql;
+use super::sql::{row, sql};
 use super::{Result, Store, StoreError};
 
 /// A cap on each token count: more than any request has, and small enough that no sum overflows.
@@ -31,10 +32,11 @@ impl Ledger for JobLedger {
     }
 
     async fn charge(&self, charge: Charge) -> Result<(), Halt> {
-        // Write in a task of its own, so that the charge is stored even if the run ends meanwhile.
-        let ledger = self.clone();
-        let written = tokio::spawn(async move { ledger.append(&charge).await });
-        written.await.map_err(|error| Halt(error.to_string()))?.map_err(halt)
+        self.write(charge).await.map_err(|error| Halt(error.to_string()))?.map_err(halt)
+    }
+
+    fn charge_later(&self, charge: Charge) {
+        drop(self.write(charge));
     }
 
     async fn pause(&self, provider: &str, time: Duration) -> Result<(), Halt> {
@@ -64,15 +66,21 @@ fn halt(error: StoreError) -> Halt {
 }
 
 impl JobLedger {
+    /// Writes in a task of its own, so that the charge is stored even if the run ends meanwhile.
+    fn write(&self, charge: Charge) -> JoinHandle<Result<()>> {
+        let ledger = self.clone();
+        self.store.charges.spawn(async move { ledger.append(&charge).await })
+    }
+
     async fn append(&self, charge: &Charge) -> Result<()> {
         let Usage { input, output, cache_read, cache_write } = charge.usage;
         let [input, output, cache_read, cache_write] =
             [input, output, cache_read, cache_write].map(|tokens| tokens.min(MOST_TOKENS) as i64);
         let row = sql!(
-            "INSERT INTO ledger (id, job, run, model, broken, cost_usd, input, output, cache_read, cache_write)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING",
+            "INSERT INTO ledger (id, job, run, model, broken, cost_usd, input, output, cache_read, cache_write, estimated_usd, price_date)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT DO NOTHING",
             rand::random::<i64>(), &self.job, self.run, &*charge.model, u32::from(charge.broken),
-            charge.cost_usd, input, output, cache_read, cache_write
+            charge.cost_usd, input, output, cache_read, cache_write, charge.estimated_usd, charge.price_date
         );
         self.store.db.run(row).await
     }
@@ -90,7 +98,7 @@ impl Store {
         let standing: Option<(f64, f64, Option<String>)> = self.db.first(standing).await?;
         Ok(match standing {
             Some((_, _, Some(model))) => Some(Halt(format!(
-                "the budget cannot be kept, since a reply from {model} gave no token counts or used tokens that have no \
+                "the budget cannot be kept, since a reply from {model} used tokens that have no \
                  price; resume with `--budget none`, or give all four prices and start anew"
             ))),
             Some((budget, spent, None)) if spent >= budget => Some(Halt(format!(
@@ -108,26 +116,55 @@ impl Store {
 
     /// Sums the job's ledger, and returns the agents' spend and the judge's.
     pub(super) async fn spend(&self, job: &JobId) -> Result<(Spend, Spend)> {
-        let sums = self.db.all(sql!(
-            "SELECT run IS NULL, count(*), CAST(sum(broken) AS BIGINT), CAST(sum(input) AS BIGINT), CAST(sum(output) AS BIGINT),
-                CAST(sum(cache_read) AS BIGINT), CAST(sum(cache_write) AS BIGINT), CASE WHEN count(cost_usd) = count(*) THEN sum(cost_usd) END
+        let sums: Vec<Sums> = self.db.all(sql!(
+            "SELECT run IS NULL AS is_judge, count(*) AS requests, CAST(sum(broken) AS BIGINT) AS broken,
+                count(CASE WHEN broken = 1 AND estimated_usd IS NULL THEN 1 END) AS undercounted,
+                count(CASE WHEN estimated_usd > 0 THEN 1 END) AS estimated, sum(estimated_usd) AS estimated_usd,
+                CAST(sum(input) AS BIGINT) AS input, CAST(sum(output) AS BIGINT) AS output,
+                CAST(sum(cache_read) AS BIGINT) AS cache_read, CAST(sum(cache_write) AS BIGINT) AS cache_write,
+                CASE WHEN count(cost_usd) = count(*) THEN sum(cost_usd) END AS cost_usd, max(price_date) AS price_date
              FROM ledger WHERE job = $1 GROUP BY 1",
             job
-        ));
-        let mut spend =
-            [Spend { requests: 0, broken: 0, tokens: Usage::default(), cost_usd: Some(0.0) }; 2];
-        for (is_judge, requests, broken, input, output, cache_read, cache_write, cost_usd) in
-            sums.await?
-        {
-            let [requests, broken, input, output, cache_read, cache_write] =
-                [requests, broken, input, output, cache_read, cache_write].map(i64::unsigned_abs);
-            spend[if is_judge { 1 } else { 0 }] = Spend {
-                requests,
-                broken,
-                tokens: Usage { input, output, cache_read, cache_write },
-                cost_usd,
-            };
+        )).await?;
+        let of = |is_judge| {
+            sums.iter()
+                .find(|sums| sums.is_judge == is_judge)
+                .map_or_else(Spend::nothing, Sums::spend)
+        };
+        Ok((of(false), of(true)))
+    }
+}
+
+row! {
+    struct Sums {
+        is_judge: bool,
+        requests: i64,
+        broken: i64,
+        undercounted: i64,
+        estimated: i64,
+        estimated_usd: Option<f64>,
+        input: i64,
+        output: i64,
+        cache_read: i64,
+        cache_write: i64,
+        cost_usd: Option<f64>,
+        price_date: Option<String>,
+    }
+}
+
+impl Sums {
+    fn spend(&self) -> Spend {
+        let [input, output, cache_read, cache_write] =
+            [self.input, self.output, self.cache_read, self.cache_write].map(i64::unsigned_abs);
+        Spend {
+            requests: self.requests.unsigned_abs(),
+            broken: self.broken.unsigned_abs(),
+            undercounted: self.undercounted.unsigned_abs(),
+            tokens: Usage { input, output, cache_read, cache_write },
+            cost_usd: self.cost_usd,
+            estimated: self.estimated.unsigned_abs(),
+            estimated_usd: self.estimated_usd.unwrap_or(0.0),
+            price_date: self.price_date.clone(),
         }
-        Ok(spend.into())
     }
 }

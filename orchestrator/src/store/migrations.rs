@@ -9,6 +9,7 @@ pub(super) fn sqlite() -> Migrator {
     migrator([
         include_str!("../../migrations/sqlite/0001_store.sql"),
         include_str!("../../migrations/sqlite/0002_discarded.sql"),
+        include_str!("../../migrations/sqlite/0003_estimates.sql"),
     ])
 }
 
@@ -16,10 +17,11 @@ pub(super) fn postgres() -> Migrator {
     migrator([
         include_str!("../../migrations/postgres/0001_store.sql"),
         include_str!("../../migrations/postgres/0002_discarded.sql"),
+        include_str!("../../migrations/postgres/0003_estimates.sql"),
     ])
 }
 
-const NAMES: [&str; 2] = ["store", "discarded"];
+const NAMES: [&str; 3] = ["store", "discarded", "estimates"];
 
 fn migrator(files: [&'static str; NAMES.len()]) -> Migrator {
     let migration = |((version, name), sql): ((i64, &'static str), &'static str)| {

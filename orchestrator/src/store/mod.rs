@@ -29,7 +29,7 @@ use serde::Deserialize;
 use sqlx::postgres::PgListener;
 use sqlx::sqlite::SqliteError;
 use tokio::sync::watch;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use sql::{Db, sql};
 
@@ -113,6 +113,8 @@ pub(crate) struct Store {
     /// process has ended an attempt or a judging.
     news: watch::Sender<()>,
     endings: watch::Sender<()>,
+    /// The charges that are still being written.
+    charges: TaskTracker,
 }
 
 impl Store {
@@ -125,6 +127,7 @@ impl Store {
             id,
             news: Default::default(),
             endings: Default::default(),
+            charges: TaskTracker::new(),
         })
     }
 

@@ -139,6 +139,8 @@ impl Store {
 
     pub(crate) async fn resign(&self, lease: Lease) -> Result<()> {
         let Lease { worker, _renewal: renewal, .. } = lease;
+        self.charges.close();
+        self.charges.wait().await;
         drop(renewal);
         self.db.run(sql!("DELETE FROM workers WHERE id = $1", &*worker)).await?;
         self.free_orphans().await

@@ -2,9 +2,10 @@
 
 use pickrate_core::wire::Reply;
 use pickrate_core::wire::model::Usage;
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Answer, Mock, Project, prompts};
+use crate::support::{Answer, Latch, Mock, Outcome, Project, Seen, prompts, say};
 
 const PRICE: &str = "{input: 1, output: 5, cache_read: 0.1, cache_write: 1.25}";
 
@@ -145,6 +146,104 @@ fn replies_that_break_off_count_towards_the_budget() {
     let mock = Mock::new(move |_| Answer::Status(200, Vec::new(), format!("data: {begun}\n\n")));
     let rest = format!("prices: {{messages/m: {PRICE}}}\n{}", prompts([0, 0, 1]));
     let project = Project::with_agents(&mock, "[{harness: builtin, model: messages/m}]", &rest);
-    let job = project.quick("run --budget 1.5").exits(3).says("the cost is a lower bound").json();
+    let job = project.quick("run --budget 1.5").exits(3).json();
     assert_eq!((&job["job"]["cost_usd"], mock.seen().len()), (&json!(2.0), 2));
+}
+
+/// The job of one run on `provider`, whose replies are `answer`'s.
+fn one_run(provider: &str, answer: impl Fn(&Seen) -> Answer + Send + Sync + 'static) -> Outcome {
+    let prices =
+        format!("prices: {{{provider}/m: {PRICE}, {provider}/big: {{input: 4, output: 20}}}}\n");
+    let agents = format!("[{{harness: builtin, model: {provider}/m}}]");
+    Project::with_agents(&Mock::new(answer), &agents, &(prices + &prompts([0, 0, 1])))
+        .quick("run")
+        .ok()
+}
+
+#[test]
+fn advisors_hour_caches_and_searches_are_charged_and_a_stated_zero_is_not_believed() {
+    let own = json!({"input_tokens": 9_000, "output_tokens": 200, "cache_creation_input_tokens": 10_000, "cache_creation": {"ephemeral_1h_input_tokens": 10_000}});
+    let advice = json!({"type": "advisor_message", "model": "big", "input_tokens": 5_000, "output_tokens": 1_000});
+    let usage = json!({"input_tokens": 9_000, "cost": 0, "iterations": [own, advice], "server_tool_use": {"web_search_requests": 3}});
+    let reply = json!({"content": [{"type": "text", "text": "No."}], "stop_reason": "end_turn", "usage": usage});
+    let job = one_run("messages", move |_| Answer::json(200, reply.clone()))
+        .says("$0.0300 of the cost is an estimate")
+        .json();
+    assert_eq!(
+        dollars(&job["job"]["cost_usd"]),
+        0.1,
+        "1 cent of tokens, 2 of cache, 4 of advice and 3 of searches"
+    );
+}
+
+#[test]
+fn what_a_provider_never_reported_is_estimated_and_marked() {
+    let words = "word ".repeat(8_000);
+    let piece = json!({"choices": [{"delta": {"content": words}}]});
+    let cut_once = one_run("chat", move |seen| match seen.number {
+        0 => Answer::Status(200, Vec::new(), format!("data: {piece}\n\n")),
+        _ => say("No.")
+            .but(|reply| reply.usage = Some(Usage { input: 1, output: 1, ..Usage::default() })),
+    });
+    let all_zeros = one_run("chat", move |_| say(&words));
+    for job in [cut_once, all_zeros] {
+        let spend =
+            job.says("of the cost is an estimate, for 1 request").json()["job"]["agent_spend"]
+                .take();
+        let estimate = dollars(&spend["estimated_usd"]);
+        assert!(
+            (0.0501..0.051).contains(&estimate) && dollars(&spend["cost_usd"]) >= estimate,
+            "10,000 tokens and a prompt: {spend}"
+        );
+    }
+}
+
+#[test]
+fn a_request_that_is_abandoned_is_charged_for_its_prompt() {
+    let latch = Latch::default();
+    let held = latch.clone();
+    let mock = Mock::new(move |_| {
+        held.pass();
+        say("No.")
+    });
+    let project =
+        Project::on(&mock, &format!("prices: {{local/m: {PRICE}}}\n{}", prompts([0, 0, 1])));
+    let running = project.start("run --sandbox process --json");
+    latch.wait_until_holding(1);
+    running.signal(Signal::INT);
+    running.wait_for("Interrupt again");
+    running.signal(Signal::INT);
+    let spend = running.finish().exits(130).json()["job"]["agent_spend"].take();
+    latch.open();
+    assert_eq!(
+        dollars(&spend["estimated_usd"]),
+        mock.seen()[0].body.len().div_ceil(4) as f64 / 1e6
+    );
+}
+
+#[test]
+fn with_no_price_a_broken_reply_makes_a_stated_cost_a_lower_bound() {
+    let whole = json!({"choices": [{"message": {"content": "No."}}], "usage": {"prompt_tokens": 9, "cost": 0.5}});
+    let mock =
+        Mock::new(
+            move |seen| {
+                if seen.number == 0 { Answer::Cut } else { Answer::json(200, whole.clone()) }
+            },
+        );
+    Project::on(&mock, &prompts([0, 0, 1])).quick("run").ok().says("the cost is a lower bound");
+}
+
+#[test]
+fn a_known_model_needs_no_price_in_the_suite() {
+    let mock = quarter_a_request();
+    let project = Project::with_agents(
+        &mock,
+        "[{harness: builtin, model: messages/claude-haiku-5-5}]",
+        &prompts([0, 0, 1]),
+    );
+    project
+        .run("run --dry-run")
+        .ok()
+        .says("From $0.0001 to $0.0068. That assumes 2 to 6 turns a run");
+    project.run("run --budget 1 --sandbox process").ok().says("$0.12 at list prices of 2026-10-26");
 }

@@ -223,3 +223,34 @@ fn grok_build_finds_the_certificates_that_it_needs_in_the_base_from_the_host() {
     let seen = project.run("see acme.json --harness grok-build --json").ok().json();
     assert_eq!(seen["sights"][0]["tools"][0]["visible"], "after_search");
 }
+
+#[test(Venv)]
+fn a_machine_with_uv_and_no_pip_can_fetch_a_harness() {
+    let project = Project::new();
+    project
+        .spawn("sh".as_ref(), &["-c", "python3 -m venv venv && venv/bin/pip install --quiet uv"])
+        .finish()
+        .ok();
+    std::fs::create_dir(project.path("bin")).unwrap();
+    for program in ["uv", "python3"] {
+        std::os::unix::fs::symlink(
+            project.path(&format!("venv/bin/{program}")),
+            project.path("bin").join(program),
+        )
+        .unwrap();
+    }
+    let [path, cache, uv_cache] =
+        ["bin", "cache", "uv"].map(|name| project.path(name).display().to_string());
+    let mut project = project
+        .env("PATH", &path)
+        .env("PICKRATE_CACHE", &cache)
+        .env("UV_CACHE_DIR", &uv_cache)
+        .env("UV_NATIVE_TLS", "true");
+    if let Ok(mirror) = std::env::var("PIP_INDEX_URL") {
+        project = project.env("UV_DEFAULT_INDEX", &mirror);
+    }
+    project
+        .run("see acme.json --harness claude-code@2.1.358 --sandbox process --allow-host")
+        .ok()
+        .says("invoice_send");
+}

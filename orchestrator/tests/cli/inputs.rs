@@ -156,3 +156,25 @@ fn a_transcript_says_what_was_cut_from_it_and_checks_still_see_the_whole_reply()
         json!(["334472 bytes were cut from 1 long text"])
     );
 }
+
+#[test]
+fn a_file_that_is_not_unicode_is_never_read_in_silence() {
+    let mock = Mock::new(|_| say("No."));
+    let project = Project::on(&mock, "prompts: prompts.csv");
+    project.write("prompts.csv", b"class,text\r\ndirect,Envoie la facture \xe0 Zo\xe9\r\n");
+    project
+        .quick("run")
+        .ok()
+        .says("prompts.csv:2: this is not Unicode, and was read as windows-1252")
+        .says("2 | direct,Envoie la facture à Zoé");
+    assert_eq!(mock.seen()[0].prompt(), "Envoie la facture à Zoé");
+
+    project.write(
+        "prompts.csv",
+        b"class,text\r\ndirect,\xce\xf2\xef\xf0\xe0\xe2\xfc \xf1\xf7\xb8\xf2\r\n",
+    );
+    project
+        .quick("run")
+        .refuses(2, "read as windows-1251, which is a guess; save it as UTF-8")
+        .says("Отправь счёт");
+}

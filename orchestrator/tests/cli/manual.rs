@@ -25,7 +25,7 @@ fn pages() -> Vec<String> {
         .collect()
 }
 
-fn blocks(page: &str, language: &str) -> Vec<String> {
+pub(crate) fn blocks(page: &str, language: &str) -> Vec<String> {
     read(page)
         .split("```")
         .skip(1)

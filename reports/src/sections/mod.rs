@@ -213,6 +213,11 @@ pub(crate) fn describe_job(results: &Results) -> String {
         }
         (total, _) => figures::dollars(total),
     };
+    let date = job.agent_spend.price_date.as_ref().max(job.judge_spend.price_date.as_ref());
+    let cost = match date.filter(|_| job.cost_usd.is_some()) {
+        Some(date) => format!("{cost} at list prices of {date}"),
+        None => cost,
+    };
     let (runs, time) = (count(job.planned, "run"), figures::time(job.seconds));
     format!(
         "Job {}, {status}: {} of {runs} in {time}, seed {}, {cost}.",

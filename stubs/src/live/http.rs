@@ -15,6 +15,7 @@ use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
     StreamableHttpError, StreamableHttpPostResponse,
 };
+use serde_json::{Value, json};
 use sse_stream::{Sse, SseStream};
 
 use super::{Cause, as_served};
@@ -109,9 +110,11 @@ fn bounded(response: Response) -> impl futures_util::Stream<Item = Result<bytes:
     })
 }
 
+/// Reads the response to a message. `post` sends the client's answer to a request that the server makes meanwhile.
 async fn read(
     response: Response,
     awaits_an_answer: bool,
+    post: impl Fn(Option<Arc<str>>, Vec<u8>) -> reqwest::RequestBuilder,
 ) -> Result<StreamableHttpPostResponse, Failure> {
     let header = |name| {
         response.headers().get(name).and_then(|value| value.to_str().ok()).map(str::to_owned)
@@ -129,17 +132,24 @@ async fn read(
             .await
             .map_err(|error| Failure(format!("its stream broke: {error}")))?
         {
-            if let Some(answer @ (JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_))) =
-                event.data.and_then(|data| as_served(data.as_bytes()))
-            {
-                return Ok(StreamableHttpPostResponse::Json(answer, session));
+            match event.data.and_then(|data| as_served(data.as_bytes())) {
+                Some(answer @ (JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_))) => {
+                    return Ok(StreamableHttpPostResponse::Json(answer, session));
+                }
+                Some(request @ JsonRpcMessage::Request(_)) => {
+                    let answer = answer_to(&json!(request)).to_string();
+                    post(session.as_deref().map(Arc::from), answer.into()).send().await?;
+                }
+                _ => {}
             }
         }
         return Err(Failure("its stream ended before it had answered".into()));
     }
     let body = bounded(response).try_collect::<Vec<_>>().await?.concat();
     let remedy = match (status, as_served(&body)) {
-        (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => ", so it needs valid credentials",
+        (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => {
+            ", so it needs valid credentials, or for OAuth a bridge such as `-- npx mcp-remote URL`"
+        }
         (_, Some(JsonRpcMessage::Error(error))) if error.id.is_none() => "",
         (_, Some(answer)) => return Ok(StreamableHttpPostResponse::Json(answer, session)),
         (StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED, _) => {
@@ -159,6 +169,17 @@ async fn read(
     ))
 }
 
+/// The answer of a client that has no roots, no user and no model. Over stdio rmcp gives the same.
+fn answer_to(request: &Value) -> Value {
+    let (key, value) = match request["method"].as_str() {
+        Some("ping") => ("result", json!({})),
+        Some("roots/list") => ("result", json!({"roots": []})),
+        Some("elicitation/create") => ("result", json!({"action": "decline"})),
+        _ => ("error", json!({"code": -32601, "message": "Method not found"})),
+    };
+    json!({"jsonrpc": "2.0", "id": request["id"], key: value})
+}
+
 impl StreamableHttpClient for Http {
     type Error = Failure;
 
@@ -171,16 +192,18 @@ impl StreamableHttpClient for Http {
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, Error> {
         let had_session = session.is_some();
-        let request = self
-            .request(Method::POST, &uri, session, headers)
-            .header(ACCEPT, "application/json, text/event-stream");
-        let request =
-            request.header(CONTENT_TYPE, "application/json").body(serde_json::to_vec(&message)?);
+        let post = |new_session: Option<Arc<str>>, body: Vec<u8>| {
+            self.request(Method::POST, &uri, new_session.or(session.clone()), headers.clone())
+                .header(ACCEPT, "application/json, text/event-stream")
+                .header(CONTENT_TYPE, "application/json")
+                .body(body)
+        };
+        let request = post(None, serde_json::to_vec(&message)?);
         match request.send().await.map_err(|error| Error::Client(error.into()))? {
             response if had_session && response.status() == StatusCode::NOT_FOUND => {
                 Err(Error::SessionExpired)
             }
-            response => read(response, matches!(message, JsonRpcMessage::Request(_)))
+            response => read(response, matches!(message, JsonRpcMessage::Request(_)), post)
                 .await
                 .map_err(Error::Client),
         }

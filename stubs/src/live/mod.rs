@@ -21,7 +21,7 @@ use rmcp::model::{
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::{RoleClient, ServiceError};
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 /// What is wrong, in words that may quote the server and so may hold a secret.
 #[derive(Debug, thiserror::Error)]
@@ -65,6 +65,19 @@ impl Clues {
     }
 }
 
+/// What a client connects for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// It declares all that real clients do, since a server may keep some tools for those.
+    Listing,
+    /// It declares nothing, so that a tool never waits for an answer that nobody is there to give.
+    Calling,
+}
+
+/// How long a server that may add tools is given to do so, and how many times in a row.
+const SETTLING: Duration = Duration::from_secs(1);
+const SETTLINGS: usize = 5;
+
 pub struct Client {
     service: RunningService<RoleClient, ClientConfig>,
     clues: Clues,
@@ -73,13 +86,19 @@ pub struct Client {
 
 impl Client {
     /// Opens with `initialize`, which most servers know. A server that refuses it is tried with `server/discover`.
-    pub async fn connect(endpoint: &Endpoint, timeout: Duration) -> Result<Self, ClientError> {
-        match Self::open(endpoint, timeout, ClientLifecycleMode::Initialize).await {
+    pub async fn connect(
+        endpoint: &Endpoint,
+        purpose: Purpose,
+        timeout: Duration,
+    ) -> Result<Self, ClientError> {
+        match Self::open((endpoint, purpose), timeout, ClientLifecycleMode::Initialize).await {
             Err((cause, true)) => {
                 let newer = ClientLifecycleMode::Discover {
                     preferred_versions: vec![ProtocolVersion::V_2026_07_28],
                 };
-                Self::open(endpoint, timeout, newer).await.map_err(|_| ClientError(cause))
+                Self::open((endpoint, purpose), timeout, newer)
+                    .await
+                    .map_err(|_| ClientError(cause))
             }
             opened => opened.map_err(|(cause, _)| ClientError(cause)),
         }
@@ -87,13 +106,17 @@ impl Client {
 
     /// Connects with one kind of handshake. In an error, the `bool` is `true` if the server answered and refused.
     async fn open(
-        endpoint: &Endpoint,
+        (endpoint, purpose): (&Endpoint, Purpose),
         timeout: Duration,
         lifecycle: ClientLifecycleMode,
     ) -> Result<Self, (Cause, bool)> {
         let clues = Clues::default();
+        let declared = match purpose {
+            Purpose::Listing => json!({"roots": {}, "elicitation": {}, "sampling": {}}),
+            Purpose::Calling => json!({}),
+        };
         let info = ClientConfig::new(
-            Default::default(),
+            serde_json::from_value(declared).unwrap_or_default(),
             Implementation::new("pickrate", env!("CARGO_PKG_VERSION")),
         )
         .with_protocol_version(ProtocolVersion::V_2025_11_25);
@@ -145,9 +168,22 @@ impl Client {
         Some(self.service.peer_info()?.server_info.as_ref()?.name.clone())
     }
 
-    /// The instructions and every page of tools. It calls none of them.
+    /// The instructions and every page of tools. It calls none of them. A server that says that its tools may change is
+    /// asked again until they stay the same.
     pub async fn list(&self) -> Result<Listing, ClientError> {
-        self.all_pages().await.map_err(ClientError)
+        let mut listing = self.all_pages().await.map_err(ClientError)?;
+        let may_change = self
+            .service
+            .peer_info()
+            .and_then(|info| info.capabilities.tools.as_ref()?.list_changed);
+        for _ in (0..SETTLINGS).filter(|_| may_change == Some(true)) {
+            tokio::time::sleep(SETTLING).await;
+            match self.all_pages().await.map_err(ClientError)? {
+                later if later.tools == listing.tools => break,
+                later => listing = later,
+            }
+        }
+        Ok(listing)
     }
 
     async fn all_pages(&self) -> Result<Listing, Cause> {
@@ -202,8 +238,8 @@ impl Client {
     async fn request(&self, request: ClientRequest) -> Result<Result<Value, Value>, Cause> {
         match tokio::time::timeout(self.timeout, self.service.send_request(request)).await {
             Err(_) => Err(too_slow(self.timeout)),
-            Ok(Ok(result)) => Ok(Ok(serde_json::json!(result))),
-            Ok(Err(ServiceError::McpError(error))) => Ok(Err(serde_json::json!(error))),
+            Ok(Ok(result)) => Ok(Ok(json!(result))),
+            Ok(Err(ServiceError::McpError(error))) => Ok(Err(json!(error))),
             Ok(Err(ServiceError::TransportSend(error))) => Err(transport_cause(&*error.error)),
             Ok(Err(ServiceError::TransportClosed)) => Err(CLOSED.to_owned()),
             Ok(Err(other)) => Err(other.to_string()),

@@ -8,6 +8,7 @@ use pickrate_core::text;
 use tokio::process::Command;
 
 use super::{ImageError, doing};
+use crate::setting;
 
 /// The oldest C libraries that a wheel may be built for. Debian's is newer than all of them.
 const PLATFORMS: [&str; 4] =
@@ -29,6 +30,14 @@ impl Client {
         }
     }
 
+    fn command(self) -> Option<Command> {
+        let find = |name| which::which(name).ok().map(Command::new);
+        match self {
+            Self::Pip => find("pip3").or_else(|| find("pip")).or_else(|| find("uv").map(pip_by_uv)),
+            _ => find(self.name()),
+        }
+    }
+
     /// Runs the client with `args` in `folder`, and returns what it printed. `what` names the download in errors.
     pub(super) async fn run(
         self,
@@ -37,11 +46,9 @@ impl Client {
         args: &[String],
     ) -> Result<String, ImageError> {
         let (client, package) = (self.name(), what.to_owned());
-        let programs = if matches!(self, Self::Pip) { &["pip3", "pip"][..] } else { &[client] };
-        let Some(program) = programs.iter().find_map(|name| which::which(name).ok()) else {
+        let Some(mut command) = self.command() else {
             return Err(ImageError::NoClient { package, client });
         };
-        let mut command = Command::new(program);
         command.args(args).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
         command.env("MAMBA_ADD_PIP_AS_PYTHON_DEPENDENCY", "false");
         let output = command.output().await.map_err(doing(format!("starting {client}")))?;
@@ -51,6 +58,15 @@ impl Client {
         let said = text::brief(&String::from_utf8_lossy(&output.stderr), 100_000);
         Err(ImageError::Download { package, client, output: text::clip(&said, 600) })
     }
+}
+
+/// uv cannot download a wheel without installing it, so it is made to fetch and run pip, with uv's own mirror.
+fn pip_by_uv(mut uv: Command) -> Command {
+    uv.args(words("tool run --quiet --from=pip python -m pip"));
+    let mirror =
+        ["PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"].into_iter().find_map(setting);
+    uv.envs(mirror.map(|address| ("PIP_INDEX_URL", address)));
+    uv
 }
 
 pub(super) fn words(line: &str) -> Vec<String> {

@@ -45,7 +45,7 @@ pub enum ImageError {
     #[error(transparent)]
     Engine(#[from] EngineError),
     #[error(
-        "{package} is fetched with `{client}`, which is not installed; install it and try again"
+        "{package} is fetched with `{client}`, which is not installed; install it{} and try again", if *.client == "pip" { " or `uv`," } else { "" }
     )]
     NoClient { package: String, client: &'static str },
     #[error("`{client}` could not fetch {package}: {output}")]

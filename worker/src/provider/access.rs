@@ -1,12 +1,16 @@
 //! Which key goes to which address.
 
-use hyper::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use pickrate_core::wire::Endpoint;
-use pickrate_core::wire::model::{Api, Provider};
+use pickrate_core::wire::model::{Api, Auth, Provider};
 use secrecy::{ExposeSecret, SecretString};
 use url::{Host, Url};
 
 use crate::setting;
+
+/// Anthropic needs these for a key that is not tied to one workspace.
+pub(super) const WORKSPACE_HEADER: &str = "anthropic-workspace-id";
+pub(super) const WORKSPACE_VARIABLE: &str = "ANTHROPIC_WORKSPACE_ID";
 
 #[derive(Debug, thiserror::Error)]
 pub enum AccessError {
@@ -25,6 +29,8 @@ pub enum AccessError {
          if you trust that host, set {variable} to the suite's `base_url`"
     )]
     Untrusted { key: String, variable: String, host: String },
+    #[error("the header `{0}` cannot be sent; check its name and value")]
+    BadHeader(String),
     #[error("the HTTP client could not be set up: {0}")]
     Client(String),
 }
@@ -33,8 +39,8 @@ pub enum AccessError {
 pub(super) struct Access {
     base: Url,
     key: Option<SecretString>,
-    name: String,
-    pub(super) key_variable: String,
+    headers: HeaderMap,
+    pub(super) provider: Provider,
 }
 
 impl Access {
@@ -46,7 +52,8 @@ impl Access {
             return Err(AccessError::BadKey(key_variable));
         }
         let parse = |address: &str| {
-            Provider::endpoint_base(address)
+            provider
+                .endpoint_base(address)
                 .map_err(|why| AccessError::BadAddress(variable.clone(), why))
         };
         let base = if let Some(fixed) = provider.fixed_address() {
@@ -75,7 +82,12 @@ impl Access {
                 }
             }
         };
-        Ok(Self { base, key: key.map(SecretString::from), name, key_variable })
+        Ok(Self {
+            base,
+            key: key.map(SecretString::from),
+            headers: own_headers(provider)?,
+            provider: provider.clone(),
+        })
     }
 
     pub(super) fn is_loopback(&self) -> bool {
@@ -84,34 +96,50 @@ impl Access {
 
     pub(super) fn url(&self, api: Api, endpoint: &Endpoint, query: Option<&str>) -> Url {
         let mut url = self.base.clone();
-        url.set_path(&format!("{}/{}", Provider::root(self.base.path(), api), endpoint.path()));
+        url.set_path(&format!("{}/{}", self.provider.root(self.base.path(), api), endpoint.path()));
         let queries: Vec<&str> =
             self.base.query().into_iter().chain(endpoint.query(query)).collect();
         url.set_query(Some(queries.join("&")).filter(|query| !query.is_empty()).as_deref());
         url
     }
 
-    /// Adds the key to `headers`. Anthropic takes `x-api-key` and OpenRouter a bearer token. Other servers of
-    /// Anthropic's API may take either, so they get both.
+    /// Adds the provider's own headers and the key to `headers`.
     pub(super) fn sign(&self, api: Api, headers: &mut HeaderMap) {
-        let Some(key) = self.key.as_ref().map(ExposeSecret::expose_secret) else { return };
-        let mut set = |name, value: &str| {
-            if let Ok(mut value) = HeaderValue::from_str(value) {
-                value.set_sensitive(true);
-                headers.insert(name, value);
+        for (name, value) in &self.headers {
+            // The harness's own betas must stay on beside the suite's.
+            if name != "anthropic-beta" {
+                headers.remove(name);
             }
-        };
-        // Google would take a bearer token for OAuth, and refuse it.
-        if api == Api::Gemini {
-            return set(hyper::header::HeaderName::from_static("x-goog-api-key"), key);
+            headers.append(name, value.clone());
         }
-        if api == Api::Anthropic && self.name != "openrouter" {
-            set(hyper::header::HeaderName::from_static("x-api-key"), key);
-        }
-        if self.name != "anthropic" {
-            set(AUTHORIZATION, &format!("Bearer {key}"));
+        let Some(key) = self.key.as_ref().map(ExposeSecret::expose_secret) else { return };
+        for auth in self.provider.auths(api) {
+            let scheme = if auth == Auth::Bearer { "Bearer " } else { "" };
+            if let Ok(mut value) = HeaderValue::from_str(&format!("{scheme}{key}")) {
+                value.set_sensitive(true);
+                headers.insert(auth.header(), value);
+            }
         }
     }
+}
+
+/// The headers that the suite gives `provider`. A built-in one takes none from a suite or a stored job.
+fn own_headers(provider: &Provider) -> Result<HeaderMap, AccessError> {
+    let given = match provider.name.as_str() {
+        "anthropic" => setting(WORKSPACE_VARIABLE)
+            .map(|id| (WORKSPACE_HEADER.to_owned(), id))
+            .into_iter()
+            .collect(),
+        _ if provider.fixed_address().is_some() => Default::default(),
+        _ => provider.headers.clone(),
+    };
+    let header = |(name, value): (&String, &String)| {
+        let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+        let allowed =
+            header.filter(|(name, _)| !Provider::RESERVED_HEADERS.contains(&name.as_str()));
+        allowed.ok_or_else(|| AccessError::BadHeader(name.clone()))
+    };
+    given.iter().map(header).collect()
 }
 
 fn is_loopback(url: &Url) -> bool {
@@ -120,5 +148,54 @@ fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pickrate_core::wire::Request;
+
+    use super::*;
+
+    #[test]
+    fn each_built_in_provider_gets_its_key_in_one_header_at_its_documented_address() {
+        let google = "https://generativelanguage.googleapis.com/v1beta";
+        for (name, api, address, header) in [
+            ("anthropic", Api::Anthropic, "https://api.anthropic.com/v1/messages", "x-api-key"),
+            (
+                "openai",
+                Api::OpenaiResponses,
+                "https://api.openai.com/v1/responses",
+                "authorization",
+            ),
+            (
+                "openrouter",
+                Api::Anthropic,
+                "https://openrouter.ai/api/v1/messages",
+                "authorization",
+            ),
+            (
+                "google",
+                Api::OpenaiChat,
+                &format!("{google}/openai/chat/completions"),
+                "authorization",
+            ),
+            (
+                "google",
+                Api::Gemini,
+                &format!("{google}/models/m:generateContent"),
+                "x-goog-api-key",
+            ),
+        ] {
+            let provider = Provider::built_in().find(|provider| provider.name == name).unwrap();
+            let (base, mut headers) =
+                (provider.fixed_address().unwrap().parse().unwrap(), HeaderMap::new());
+            let access =
+                Access { base, key: Some("dummy".into()), headers: HeaderMap::new(), provider };
+            access.sign(api, &mut headers);
+            let endpoint = Endpoint::of(api, &Request { model: "m".into(), ..Request::default() });
+            assert_eq!(access.url(api, &endpoint, None).as_str(), address);
+            assert_eq!(Vec::from_iter(headers.keys()), [header]);
+        }
     }
 }

@@ -13,9 +13,9 @@ use pickrate_core::wire::{Failure, FailureKind, Reply, ReplyError, ToolCall};
 use tokio::sync::{Semaphore, SetOnce};
 use tokio::time::{Instant, sleep};
 
-use super::access::{Access, AccessError};
+use super::access::{Access, AccessError, WORKSPACE_HEADER, WORKSPACE_VARIABLE};
 use super::throttle::Throttle;
-use super::{Answerer, Halt, Meter, Outgoing, Raw, Secrets, SendError, Upstream};
+use super::{Answerer, Halt, Meter, Outgoing, Prices, Raw, Secrets, SendError, Upstream};
 use crate::bounded::{self, BodyError};
 use crate::delays::{Delays, Paused};
 use crate::{Timing, causes};
@@ -32,23 +32,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
 /// However steadily its bytes come, a reply must end within this many stall time-outs.
 const LONGEST_REPLY: u32 = 12;
 
-/// Headers that belong to one hop, or that could carry or ask for credentials.
-const NOT_FORWARDED: [&str; 14] = [
-    "accept-encoding",
-    "api-key",
-    "authorization",
-    "connection",
-    "content-length",
-    "cookie",
-    "expect",
-    "host",
-    "proxy-authorization",
-    "te",
-    "transfer-encoding",
-    "x-api-key",
-    "x-goog-api-key",
-    "x-goog-user-project",
-];
+/// It would bill a Google project of the harness's choosing.
+const BILLED_PROJECT: &str = "x-goog-user-project";
 /// The reply's headers that harnesses act on.
 const PASSED_BACK: [&str; 5] =
     ["content-type", "request-id", "x-request-id", "openai-model", "x-codex-turn-state"];
@@ -57,7 +42,7 @@ static LARGE_REPLIES: Semaphore = Semaphore::const_new(1);
 
 /// A worker's connections to providers.
 pub struct Providers {
-    prices: Arc<BTreeMap<String, Price>>,
+    prices: Prices,
     secrets: Secrets,
     timing: Timing,
     links: HashMap<String, Arc<Link>>,
@@ -76,7 +61,7 @@ struct Link {
 impl Providers {
     pub fn new(prices: &BTreeMap<String, Price>, secrets: &Secrets, timing: Timing) -> Self {
         Self {
-            prices: Arc::new(prices.clone()),
+            prices: Prices::new(prices),
             secrets: secrets.clone(),
             timing,
             links: HashMap::new(),
@@ -142,7 +127,7 @@ struct Setback {
     cause: String,
     rate_limited: bool,
     told_to_wait: Option<Duration>,
-    /// The bytes received of a reply that began with a success status, which the provider may bill.
+    /// What came of the reply, if the provider took the request and did not refuse it. It may bill such a try.
     begun: Option<Bytes>,
     /// Whether the model may already have chosen something in this try, which may be why the try failed.
     undoes_a_choice: bool,
@@ -205,9 +190,13 @@ impl Client {
                 permit
             };
             let started = Instant::now();
-            let setback = match self.try_once(outgoing).await {
+            let setback = match meter.during(self.try_once(outgoing)).await {
                 Ok(answered) => {
                     permit.succeeded();
+                    // A refusal within a reply that had begun is billed.
+                    if let (Raw { status: ..300, body, .. }, Err(_)) = &answered {
+                        meter.charge_broken(body).await?;
+                    }
                     return Ok(answered);
                 }
                 Err(setback) => setback,
@@ -218,7 +207,7 @@ impl Client {
                 delays.discard(outgoing.lane);
             }
             if let Some(begun) = begun {
-                meter.charge(&outgoing.api.read_spend(&begun), true).await?;
+                meter.charge_broken(&begun).await?;
             }
             if let Some(told) = told_to_wait.filter(|told| *told > LONGEST_WAIT) {
                 let told = humantime::format_duration(Duration::from_secs(told.as_secs()));
@@ -285,12 +274,16 @@ impl Client {
         };
         let holds_one =
             |call: &ToolCall| self.secrets.are_in(call.arguments.to_string().as_bytes());
-        if !self.secrets.are_in(reply.text.as_bytes()) && !reply.calls.iter().any(holds_one) {
+        let texts = [&reply.text, &reply.reasoning];
+        if !texts.iter().any(|text| self.secrets.are_in(text.as_bytes()))
+            && !reply.calls.iter().any(holds_one)
+        {
             return (raw, Ok(reply));
         }
+        // Changed reasoning would lose its signature, so it is left out.
         let (text, calls) =
             (self.secrets.scrub_text(&reply.text), reply.calls.iter().map(scrub).collect());
-        let reply = Reply { text, calls, native: None, ..reply };
+        let reply = Reply { text, calls, reasoning: String::new(), native: None, ..reply };
         let (_, body) = outgoing.api.write_reply(&reply, "redacted", outgoing.request.stream);
         (Raw { body: body.into(), ..raw }, Ok(reply))
     }
@@ -305,7 +298,10 @@ impl Client {
     async fn exchange(&self, outgoing: &Outgoing<'_>) -> Result<Raw, Setback> {
         let Link { access, http, .. } = &*self.link;
         let mut headers = outgoing.headers.clone();
-        NOT_FORWARDED.into_iter().for_each(|name| drop(headers.remove(name)));
+        Provider::RESERVED_HEADERS
+            .into_iter()
+            .chain([BILLED_PROJECT])
+            .for_each(|name| drop(headers.remove(name)));
         headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         if outgoing.api == Api::Anthropic {
             headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
@@ -319,9 +315,9 @@ impl Client {
             .post(access.url(outgoing.api, &outgoing.endpoint, outgoing.query))
             .headers(headers)
             .body(outgoing.body.clone());
-        let reply = request.send().await.map_err(|error| Setback {
-            undoes_a_choice: !error.is_connect(),
-            ..Setback::broken(describe(error), None)
+        let reply = request.send().await.map_err(|error| {
+            let begun = (!error.is_connect()).then(Bytes::new);
+            Setback::broken(describe(error), begun)
         })?;
         let (head, body) = hyper::Response::from(reply).into_parts();
         let (cause, begun) = match bounded::read(body, limits::REPLY_BYTES, &LARGE_REPLIES, &())
@@ -352,7 +348,7 @@ impl Client {
     }
 
     fn remedy(&self, failure: &Failure) -> Option<String> {
-        let (model, variable) = (&self.model, &self.link.access.key_variable);
+        let (model, variable) = (&self.model, self.link.access.provider.key_variable());
         Some(match failure.kind {
             FailureKind::BadKey => format!(
                 "the key for {model} was refused ({failure}); put a valid one in {variable}"
@@ -362,6 +358,13 @@ impl Client {
             ),
             FailureKind::UnknownModel => format!(
                 "{model} was not found ({failure}); check the model's name and the provider's address"
+            ),
+            FailureKind::Rejected if failure.message.contains(WORKSPACE_HEADER) => format!(
+                "the key for {model} needs a workspace ({failure}); {}",
+                match self.link.access.provider.fixed_address() {
+                    Some(_) => format!("put its id in {WORKSPACE_VARIABLE}"),
+                    None => format!("give the provider `headers: {{{WORKSPACE_HEADER}: ID}}`"),
+                }
             ),
             _ => return None,
         })

@@ -4,82 +4,37 @@
 
 mod access;
 mod hosted;
+mod ledger;
+mod meter;
+mod prices;
 mod secrets;
 mod throttle;
 
 pub use access::AccessError;
 pub use hosted::Providers;
+pub use ledger::{Charge, Halt, Ledger, Receipts};
+pub use prices::{LIST_DATE, Prices, Quote};
 pub use secrets::Secrets;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use async_trait::async_trait;
 use bytes::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use pickrate_core::harness::{Dialect, Lane};
-use pickrate_core::wire::model::{Api, Model, Price, Usage};
+use pickrate_core::wire::model::{Api, Model};
 use pickrate_core::wire::{Endpoint, Failure, Reply, Request};
 
 use pickrate_stubs::scripted::Script;
 use pickrate_stubs::sim;
 
-use crate::delays::Delays;
-use crate::delays::Paused;
-
-/// A reason to stop the whole job. The run that met it goes back to the queue, and uses up no attempt.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Halt(pub String);
-
-/// Where spend is checked and recorded, request by request, so that killed attempts still count.
-#[async_trait]
-pub trait Ledger: Send + Sync {
-    /// Whether one more request may be made.
-    async fn admit(&self) -> Result<(), Halt>;
-    async fn charge(&self, charge: Charge) -> Result<(), Halt>;
-
-    /// Tells other workers that `provider` has asked for a wait.
-    async fn pause(&self, _provider: &str, _time: Duration) -> Result<(), Halt> {
-        Ok(())
-    }
-
-    async fn pause_left(&self, _provider: &str) -> Result<Option<Duration>, Halt> {
-        Ok(None)
-    }
-}
-
-/// A ledger that allows everything and records nothing, for requests that belong to no job.
-pub struct Uncounted;
-
-#[async_trait]
-impl Ledger for Uncounted {
-    async fn admit(&self) -> Result<(), Halt> {
-        Ok(())
-    }
-
-    async fn charge(&self, _: Charge) -> Result<(), Halt> {
-        Ok(())
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Charge {
-    /// `provider/model`, as in a suite's `prices`.
-    pub model: String,
-    pub usage: Usage,
-    /// The reply broke off or failed, so the provider may bill more than it reported.
-    pub broken: bool,
-    /// `None` where neither the provider nor the suite gives a price.
-    pub cost_usd: Option<f64>,
-}
+use crate::delays::{Delays, Paused};
+use meter::Meter;
 
 /// Whatever answers one model's requests.
 #[derive(Clone)]
 pub struct Upstream {
     model: Model,
-    prices: Arc<BTreeMap<String, Price>>,
+    prices: Prices,
     answerer: Answerer,
 }
 
@@ -145,7 +100,7 @@ impl Upstream {
     ) -> Self {
         Self {
             model: Model::Sim { alias: None },
-            prices: Arc::default(),
+            prices: Prices::default(),
             answerer: Answerer::Scripted(Arc::new(model)),
         }
     }
@@ -164,7 +119,7 @@ impl Upstream {
         ledger: &dyn Ledger,
         delays: &dyn Delays,
     ) -> Result<Answer, SendError> {
-        let meter = Meter { upstream: self, requested: &outgoing.request.model, ledger };
+        let meter = Meter { upstream: self, outgoing, ledger };
         let (raw, reply) = match &self.answerer {
             Answerer::Hosted(client) => match client.send(outgoing, &meter, delays).await? {
                 (raw, Ok(reply)) => (raw, reply),
@@ -184,7 +139,7 @@ impl Upstream {
         };
         // A database that is slow or away must not use up the run's time.
         let _paused = Paused::new(delays);
-        let cost_usd = meter.charge(&reply, false).await?;
+        let cost_usd = meter.charge(&reply).await?;
         Ok(Answer::Reply { raw, reply: reply.into(), cost_usd })
     }
 
@@ -244,30 +199,4 @@ async fn stand_in(
     let (content_type, body) = outgoing.api.write_reply(&reply, &id, outgoing.request.stream);
     let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
     Ok((Raw { status: 200, headers, body: body.into() }, reply))
-}
-
-/// Prices one request's replies, and writes them to the ledger.
-struct Meter<'a> {
-    upstream: &'a Upstream,
-    /// The model that the request names. A harness may use a second one for its side requests.
-    requested: &'a str,
-    ledger: &'a dyn Ledger,
-}
-
-impl Meter<'_> {
-    async fn charge(&self, reply: &Reply, broken: bool) -> Result<Option<f64>, Halt> {
-        let (model, unpriced) = match &self.upstream.model {
-            Model::Hosted { provider, .. } => {
-                (format!("{}/{}", provider.name, self.requested), None)
-            }
-            sim @ Model::Sim { .. } => (sim.to_string(), Some(0.0)),
-        };
-        let listed =
-            || self.upstream.prices.get(&model).map_or(unpriced, |price| price.cost(&reply.usage?));
-        // One broken reply makes the job's cost a lower bound, and does not make it unknown.
-        let cost_usd = reply.cost_usd.or_else(listed).or(broken.then_some(0.0));
-        let (model, usage) =
-            (pickrate_core::text::brief(&model, 200), reply.usage.unwrap_or_default());
-        self.ledger.charge(Charge { model, usage, broken, cost_usd }).await.map(|()| cost_usd)
-    }
 }

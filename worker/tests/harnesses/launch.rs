@@ -175,7 +175,7 @@ fn skills_go_where_each_harness_looks() {
 fn a_runtime_is_a_version_and_never_a_package_of_the_manifests_choosing() {
     let text = include_str!("../../images/pi/harness.yaml")
         .replace("runtime: 24.16.0", "runtime: other=1.2.3");
-    let problem = parse_manifest(&File { name: "pi.yaml".into(), text }).unwrap_err();
+    let problem = parse_manifest(&File::new("pi.yaml", text)).unwrap_err();
     assert!(problem.message.contains("not an exact version of Python or Node"), "{problem}");
 }
 

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Subject, Tool, listed};
 use crate::server::catalog::is_refused_parameter;
 use crate::text;
+use crate::wire::looks_around;
 use crate::words::plain_words;
 
 /// Parameters whose allowed values are things that the tool does.
@@ -63,8 +64,6 @@ pub(super) fn refused(_: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
 }
 
 fn refused_within(schema: &Value) -> Option<&'static str> {
-    let looks_around =
-        |pattern: &str| ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|mark| pattern.contains(mark));
     if schema["pattern"].as_str().is_some_and(looks_around) {
         return Some(
             "Providers refuse a `pattern` with a look-ahead or a look-behind. Say it in the description.",

@@ -49,7 +49,7 @@ impl<'a> Evidence<'a> {
 
     /// How the tool is shown to the model, and how many bytes it takes in the first request.
     pub(super) fn sight(&self, server: &str, tool: &Tool) -> (ToolSight, usize) {
-        let expected = self.naming.wire_name(server, tool.name()).flat();
+        let expected = self.index.wire_name(server, tool.name());
         let is_it = |spec: &&ToolSpec| defines(spec, tool, &expected, self.naming, self.index);
         let (up_front, named) =
             (self.up_front.iter().find(is_it), self.words.contains(expected.as_str()));

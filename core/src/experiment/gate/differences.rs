@@ -40,6 +40,8 @@ fn of_agent((place, was): Pair, job: &Job, runs: &[RunRecord], baseline: &Baseli
     let found = [
         change(&of("harness"), &old.harness, &new.harness),
         change(&of("model"), &old.model, &new.model),
+        change(&of("API"), old.api.name(), new.api.name())
+            .filter(|_| old.model == new.model && !new.model.is_simulated()),
         change(&of("model, as the provider names it,"), served_then, served_now)
             .filter(|_| both_named),
         change(&of("image base"), &baseline.bases[was], &job.recipes[place].base),

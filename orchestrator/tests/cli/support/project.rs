@@ -66,7 +66,7 @@ impl Project {
 
     /// With a suite for `builtin` on `mock`, to which `rest` adds at least the prompts.
     pub(crate) fn on(mock: &Mock, rest: &str) -> Self {
-        Self::with_agents(mock, "[{harness: builtin, model: local/m}]", rest)
+        Self::with_agents(mock, "[{harness: builtin, model: local/m, api: openai-chat}]", rest)
     }
 
     pub(crate) fn with_agents(mock: &Mock, agents: &str, rest: &str) -> Self {

@@ -1,0 +1,155 @@
+//! One server's entry, under the keys of any client.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::variables::{Spelling, Variables};
+use super::{Machine, Whereabouts};
+use crate::input::Problem;
+use crate::server::endpoint::Endpoint;
+
+const ADDRESSES: [&str; 3] = ["httpUrl", "url", "serverUrl"];
+
+pub(super) fn names_a_server(entry: &Value) -> bool {
+    ADDRESSES.iter().chain(&["command"]).any(|key| entry.get(key).is_some())
+}
+
+/// One entry of a config file, with its variables not yet filled in.
+pub struct Configured {
+    pub name: String,
+    pub is_on: bool,
+    entry: Value,
+    at: Whereabouts,
+}
+
+/// Which of a server's tools its client shows to the model.
+#[derive(Default)]
+pub struct ToolFilter {
+    only: Option<Vec<String>>,
+    never: Vec<String>,
+}
+
+impl ToolFilter {
+    pub fn shows(&self, tool: &str) -> bool {
+        let holds = |names: &Vec<String>| names.iter().any(|name| name == tool);
+        self.only.as_ref().is_none_or(holds) && !holds(&self.never)
+    }
+}
+
+impl Configured {
+    pub(super) fn new(
+        name: String,
+        mut entry: Value,
+        is_listed_as_off: bool,
+        at: Whereabouts,
+    ) -> Self {
+        // Cline nests the connection under `transport`, and Zed used to under `command`.
+        for key in ["transport", "command"] {
+            if let Some(nested) = entry[key].as_object().cloned() {
+                for (key, value) in nested {
+                    entry[if key == "path" { "command" } else { &key }] = value;
+                }
+            }
+        }
+        let is_off = is_listed_as_off || entry["disabled"] == true || entry["enabled"] == false;
+        Self { name, is_on: !is_off, entry, at }
+    }
+
+    pub fn filter(&self) -> ToolFilter {
+        let names = |keys: &[&str]| {
+            let listed = self.first(keys)?.as_array()?;
+            Some(listed.iter().filter_map(Value::as_str).map(str::to_owned).collect())
+        };
+        let never = names(&["excludeTools", "disabled_tools", "disabledTools"]);
+        ToolFilter {
+            only: names(&["includeTools", "enabled_tools"]),
+            never: never.unwrap_or_default(),
+        }
+    }
+
+    pub fn endpoint(&self, machine: &dyn Machine) -> Result<Endpoint, Problem> {
+        let variables = Variables { spelling: self.spelling(), at: &self.at, machine };
+        match (self.first(&["command"]), self.first(&ADDRESSES)) {
+            _ if self.entry["type"] == "sse" => Err(Problem::new(
+                "it uses the old SSE transport; pickrate speaks stdio and streamable HTTP, so start it through a bridge \
+                 such as `npx mcp-remote URL`",
+            )),
+            (Some(program), None) => self.stdio(program, &variables),
+            (None, Some(url)) => {
+                Ok(Endpoint::Http { url: variables.fill(url)?, headers: self.headers(&variables)? })
+            }
+            (None, None) if self.entry.get("settings").is_some() => Err(Problem::new(
+                "an extension of the editor starts it, so the file has no command; write its command after `--`",
+            )),
+            _ => Err(Problem::new("it must have either a `command` or a `url`")),
+        }
+    }
+
+    fn stdio(&self, program: &Value, variables: &Variables<'_>) -> Result<Endpoint, Problem> {
+        let args =
+            self.first(&["args"]).map_or(Some(&[][..]), |args| args.as_array().map(Vec::as_slice));
+        let args = args.ok_or_else(|| Problem::new("`args` must be a list"))?;
+        let program = program.as_array().map_or(std::slice::from_ref(program), Vec::as_slice);
+        let command = program
+            .iter()
+            .chain(args)
+            .map(|word| variables.fill(word))
+            .collect::<Result<_, _>>()?;
+        let path = |key| self.first(&[key]).map(|path| variables.path(path)).transpose();
+        let mut env = path("envFile")?
+            .map(|file| variables.machine.env_file(&file))
+            .transpose()?
+            .unwrap_or_default();
+        env.extend(self.map(&["env", "environment"], variables)?);
+        let folder = path("cwd")?.or(self.at.project(variables.machine).map(Into::into));
+        Ok(Endpoint::Stdio {
+            inherits: true,
+            command,
+            env,
+            folder: folder.map(|path| path.display().to_string()),
+        })
+    }
+
+    fn headers(&self, variables: &Variables<'_>) -> Result<IndexMap<String, String>, Problem> {
+        let mut headers = self.map(&["headers", "http_headers"], variables)?;
+        // Codex leaves out a header whose variable is not set.
+        let named = self.map(&["env_http_headers"], variables)?.into_iter();
+        headers.extend(
+            named.filter_map(|(header, name)| Some((header, variables.machine.variable(&name)?))),
+        );
+        if let Some(name) = self.entry["bearer_token_env_var"].as_str() {
+            headers.insert("authorization".into(), format!("Bearer {}", variables.required(name)?));
+        }
+        Ok(headers)
+    }
+
+    /// The map under the first of `keys`. An entry whose value is `null` is left out.
+    fn map(
+        &self,
+        keys: &[&str],
+        variables: &Variables<'_>,
+    ) -> Result<IndexMap<String, String>, Problem> {
+        let entries = self.first(keys).and_then(Value::as_object).into_iter().flatten();
+        entries
+            .filter(|(_, value)| !value.is_null())
+            .map(|(name, value)| Ok((name.clone(), variables.fill(value)?)))
+            .collect()
+    }
+
+    fn first(&self, keys: &[&str]) -> Option<&Value> {
+        keys.iter().map(|key| &self.entry[key]).find(|value| !value.is_null())
+    }
+
+    fn spelling(&self) -> Spelling {
+        let file = &self.at.file;
+        let is_geminis =
+            file.iter().any(|part| part == ".gemini" || part == "gemini-extension.json")
+                || self.first(&["httpUrl", "includeTools", "excludeTools", "trust"]).is_some();
+        match self.entry["type"].as_str() {
+            _ if super::is_toml(file) => Spelling::Codex,
+            Some("local" | "remote") if !self.entry["command"].is_string() => Spelling::OpenCode,
+            _ if is_geminis => Spelling::Gemini,
+            _ => Spelling::Usual,
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Reads clients' config files on this machine.
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+use pickrate_core::input::{File, Problem};
+use pickrate_core::server::config::{self, Configured, Machine, Whereabouts};
+use pickrate_core::server::endpoint::Endpoint;
+use pickrate_core::text;
+
+use crate::{env_file, files};
+
+struct ThisMachine;
+
+impl Machine for ThisMachine {
+    fn variable(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok()
+    }
+
+    fn read(&self, path: &Path) -> Result<File, Problem> {
+        files::read_secret(path)
+    }
+
+    fn env_file(&self, path: &Path) -> Result<IndexMap<String, String>, Problem> {
+        env_file::read(path)
+    }
+}
+
+pub(super) struct Config {
+    file: File,
+    servers: Vec<Configured>,
+}
+
+impl Config {
+    /// `None` if `file`, which was read from `path`, lists no servers and is some other kind of file.
+    pub(super) fn of(file: &File, path: &Path) -> Result<Option<Self>, Problem> {
+        let absolute = |path: &Path| {
+            std::path::absolute(path).map_err(|error| files::unreadable(path, &error))
+        };
+        let at = Whereabouts { file: absolute(path)?, here: absolute(Path::new("."))? };
+        Ok(config::servers(file, &at, &ThisMachine)?
+            .map(|servers| Self { file: file.clone(), servers }))
+    }
+
+    pub(super) fn read(path: &Path) -> Result<Self, Problem> {
+        let file = files::read_secret(path)?;
+        Self::of(&file, path)?.filter(|config| !config.servers.is_empty()).ok_or_else(|| {
+            file.problem(None, "there is no server under `mcpServers`, `servers`, `mcp`, `mcp_servers` or `context_servers`")
+        })
+    }
+
+    pub(super) fn switched_on(&self) -> impl Iterator<Item = &Configured> {
+        self.servers.iter().filter(|server| server.is_on)
+    }
+
+    /// The server called `name`, even if it is switched off. With no name, the only one that is on.
+    pub(super) fn choose(&self, name: Option<&str>) -> Result<&Configured, Problem> {
+        let names = || self.servers.iter().map(|server| server.name.as_str());
+        let listed = |names: Vec<&str>| text::brief(&names.join(", "), 400);
+        let chosen = match (name, &Vec::from_iter(self.switched_on())[..]) {
+            (None, [only]) => Ok(*only),
+            (None, []) => Err(format!(
+                "its servers are all switched off; name one to start it anyway: {}",
+                listed(names().collect())
+            )),
+            (None, on) => Err(format!(
+                "name one of its servers: {}",
+                listed(on.iter().map(|server| &*server.name).collect())
+            )),
+            (Some(name), _) => {
+                (self.servers.iter().find(|server| server.name == name)).ok_or_else(|| {
+                    format!("there is no server `{name}`; {}", text::suggest(name, names()))
+                })
+            }
+        };
+        chosen.map_err(|message| self.file.problem(None, message))
+    }
+
+    pub(super) fn endpoint(&self, server: &Configured) -> Result<Endpoint, Problem> {
+        let unusable = |cause| {
+            self.file.problem(None, format!("the server `{}` cannot be used: {cause}", server.name))
+        };
+        server.endpoint(&ThisMachine).map_err(unusable)
+    }
+}

@@ -1,0 +1,105 @@
+//! What a job would cost, by stated assumptions, for when no earlier job shows it.
+
+use pickrate_core::harness::{Agent, Discovery};
+use pickrate_core::suite::{JudgeBy, Suite};
+use pickrate_core::wire::estimated_tokens;
+use pickrate_core::wire::model::{Model, Usage};
+use pickrate_worker::provider::{LIST_DATE, Prices};
+
+/// One end of the range. Sizes are in tokens.
+struct Assumed {
+    turns: u32,
+    /// A real harness's own prompt and tools.
+    harness: u64,
+    /// What the model writes in a turn, with its thinking.
+    output: u64,
+    /// What a turn's results add to the next request.
+    results: u64,
+    /// Whether each turn reads the one before it from the cache.
+    is_cached: bool,
+}
+
+const ENDS: [Assumed; 2] = [
+    Assumed { turns: 2, harness: 3_000, output: 100, results: 100, is_cached: true },
+    Assumed { turns: 6, harness: 25_000, output: 1_000, results: 1_500, is_cached: false },
+];
+
+pub(super) fn assumptions() -> String {
+    let [low, high] = ENDS;
+    format!(
+        "That assumes {} to {} turns a run, {} to {} tokens written a turn, and {} to {} tokens of a real harness's own \
+         prompt beside the servers' tools, cached at the low end and not at the high. Prices are the suite's, or else \
+         list prices of {LIST_DATE}.",
+        low.turns, high.turns, low.output, high.output, low.harness, high.harness
+    )
+}
+
+/// The least and the most dollars for one run of `agent`, with its questions to the judge. `None` if a model has no price.
+pub(super) fn of_a_run(suite: &Suite, agent: &Agent) -> Option<[f64; 2]> {
+    let prices = Prices::new(&suite.prices);
+    let [low, high] =
+        ENDS.map(|end| Some(end.agent(suite, agent, &prices)? + end.judge(suite, &prices)?));
+    Some([low?, high?])
+}
+
+impl Assumed {
+    fn agent(&self, suite: &Suite, agent: &Agent, prices: &Prices) -> Option<f64> {
+        let (mut cached, mut new, mut dollars) = (0, self.opening(suite, agent), 0.0);
+        for _ in 0..self.turns.min(suite.max_turns) {
+            dollars += cost(
+                prices,
+                &agent.model,
+                Usage { input: new, output: self.output, cache_read: cached, cache_write: 0 },
+            )?;
+            let (whole, added) = (cached + new, self.output + self.results);
+            (cached, new) = if self.is_cached { (whole, added) } else { (0, whole + added) };
+        }
+        Some(dollars)
+    }
+
+    /// The size of the first request. A harness that searches shows little more than the tools' names.
+    fn opening(&self, suite: &Suite, agent: &Agent) -> u64 {
+        let mode = agent.expected_mode();
+        let of_variant = |variant| {
+            let catalogs = suite.servers(variant).map(|server| &server.catalog);
+            let bytes = catalogs.flat_map(|catalog| {
+                let tools = catalog.tools.iter().map(|tool| match mode {
+                    Discovery::Eager => {
+                        tool.name().len()
+                            + tool.description().len()
+                            + tool.input_schema().to_string().len()
+                    }
+                    Discovery::Search | Discovery::Code => tool.name().len(),
+                });
+                tools.chain(catalog.instructions.iter().map(String::len))
+            });
+            bytes.sum::<usize>()
+        };
+        let tools = suite.variants.iter().map(of_variant).sum::<usize>() / suite.variants.len();
+        let prompt = suite.prompts.iter().map(|prompt| prompt.text.len()).sum::<usize>()
+            / suite.prompts.len();
+        estimated_tokens(tools + prompt) + if agent.harness.is_builtin() { 0 } else { self.harness }
+    }
+
+    /// The judge reads the whole run for each question.
+    fn judge(&self, suite: &Suite, prices: &Prices) -> Option<f64> {
+        let Some(JudgeBy::Model(model)) = suite.judge.as_ref().map(|judge| &judge.by) else {
+            return Some(0.0);
+        };
+        let of_metrics = || suite.metrics.iter().map(|metric| &metric.check);
+        let asked = suite.prompts.iter().flat_map(|prompt| of_metrics().chain(&prompt.expect));
+        let questions = asked.map(|check| check.questions().count()).sum::<usize>() as f64
+            / suite.prompts.len() as f64;
+        let input = u64::from(self.turns.min(suite.max_turns)) * (self.output + self.results);
+        Some(
+            questions
+                * cost(prices, model, Usage { input, output: self.output, ..Usage::default() })?,
+        )
+    }
+}
+
+/// A model with no price for the cache is taken to have no cache.
+fn cost(prices: &Prices, model: &Model, usage: Usage) -> Option<f64> {
+    let uncached = Usage { input: usage.prompt(), output: usage.output, ..Usage::default() };
+    Some(prices.of_usage(model, usage).or_else(|| prices.of_usage(model, uncached))?.usd)
+}
