@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::{Outcome, Project, mcp};
@@ -10,8 +11,8 @@ use crate::support::{Outcome, Project, mcp};
 const VARYING: [(&str, &str); 7] = [
     (r"(?m)^\d+/\d+ runs\. .*\n", ""),
     (r"\b[a-f][0-9a-f]{7}\b", "JOB-ID.."),
-    (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\dZ)?", "DATE"),
-    (r" +(\d+m )?\d+(\.\d+)? ?m?s\b", " TIME"),
+    (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?Z)?", "DATE"),
+    (r" +((\d+m )?\d+(\.\d+)? ?m?s|\d+m)\b", " TIME"),
     (r"/tmp\S*/\.tmp\w+", "PROJECT"),
     (r"127\.0\.0\.1:\d+", "127.0.0.1:PORT"),
     (r"(?m) +$", ""),
@@ -54,6 +55,8 @@ fn the_commands_that_need_no_job() {
             ("lint", "lint"),
             ("search", "search --offline --harness codex --queries queries.tsv"),
             ("see", "see --harness builtin --sandbox process"),
+            ("completions", "completions fish"),
+            ("schema", "schema replies"),
             ("bad_input", "run --harness claude-kode"),
         ],
     );
@@ -97,4 +100,18 @@ fn labelling_a_judges_answers() {
     project.write("suite.yaml", suite);
     project.quick("run").ok();
     assert_screen("label", "label --by model", project.run_typing("label --by model", "y\nn\n"));
+}
+
+#[test]
+fn the_commands_that_run_until_they_are_stopped() {
+    let project = with_the_demo();
+    project.quick("run --repeats 1 --filter class:direct").ok();
+    for (name, words, ready) in
+        [("view", "view --port 0", "Ctrl-C"), ("worker", "worker --sandbox process", "\n")]
+    {
+        let running = project.start(words);
+        running.wait_for(ready);
+        running.signal(Signal::INT);
+        assert_screen(name, words, running.finish());
+    }
 }
