@@ -6,11 +6,13 @@
 //!
 //! The modules below stand in groups, and each imports only from the groups above its own.
 
+pub mod command_line;
 pub mod digest;
 pub mod limits;
 pub mod text;
 pub mod words;
 
+pub mod import;
 pub mod input;
 pub mod stats;
 
@@ -18,6 +20,8 @@ pub mod wire;
 
 pub mod server;
 pub mod task;
+
+pub mod subject;
 
 pub mod harness;
 

@@ -15,6 +15,13 @@ pub const YAML_TEXT_BYTES: usize = 2 * FILE_BYTES;
 
 pub const PROMPTS: usize = 50_000;
 pub const PROMPT_BYTES: usize = 512 * KIB;
+/// The messages in a prompt's `then`, and those that a simulated user may write.
+pub const FOLLOW_UPS: usize = 20;
+pub const SIMULATED_FOLLOW_UPS: usize = 5;
+/// The files of one skill or plugin, or of a server that runs inside the container.
+pub const SUBJECT_BYTES: usize = 32 * MIB;
+/// One line of a conversation log.
+pub const LOG_LINE_BYTES: usize = 64 * MIB;
 pub const TOOLS_A_SERVER: usize = 2_000;
 pub const DECOYS: usize = 100;
 pub const VARIANTS: usize = 100;

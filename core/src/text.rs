@@ -108,6 +108,53 @@ pub fn without_thinking(reply: &str) -> &str {
     answer.map_or(reply, str::trim_start)
 }
 
+/// The part of a reply that [`without_thinking`] leaves out.
+pub fn thinking(reply: &str) -> &str {
+    let thought = reply[..reply.len() - without_thinking(reply).len()].trim();
+    let opened = ["<think>", "<thinking>"]
+        .into_iter()
+        .find_map(|tag| thought.strip_prefix(tag))
+        .unwrap_or(thought);
+    ["</think>", "</thinking>"]
+        .into_iter()
+        .find_map(|tag| opened.strip_suffix(tag))
+        .unwrap_or(opened)
+}
+
+pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
+    let ends = [". ", "? ", "! ", "。", "？"];
+    let cut = move |pieces: Vec<_>, end| {
+        Vec::from_iter(pieces.into_iter().flat_map(|piece: &str| piece.split_inclusive(end)))
+    };
+    ends.into_iter()
+        .fold(Vec::from_iter(text.lines()), cut)
+        .into_iter()
+        .map(str::trim)
+        .filter(|sentence| !sentence.is_empty())
+}
+
+/// The question or request with which a reply closes, perhaps before a list of choices.
+pub fn closing_question(reply: &str) -> Option<&str> {
+    const REQUESTS: [&str; 5] = [
+        "please confirm",
+        "please provide",
+        "please tell me",
+        "please specify",
+        "let me know which",
+    ];
+    let is_a_list = |paragraph: &str| {
+        paragraph.trim_start().starts_with(|c: char| "-*•".contains(c) || c.is_ascii_digit())
+    };
+    let after_code = reply.rsplit("```").next().unwrap_or(reply).trim_end();
+    let paragraphs = Vec::from_iter(after_code.split("\n\n"));
+    let start = paragraphs.iter().rposition(|paragraph| !is_a_list(paragraph)).unwrap_or(0);
+    let asks = |sentence: &&str| {
+        sentence.trim_end_matches(['*', '_', ')']).ends_with(['?', '？', '؟'])
+            || REQUESTS.iter().any(|request| sentence.to_lowercase().contains(request))
+    };
+    paragraphs[start..].iter().flat_map(|paragraph| sentences(paragraph)).find(asks)
+}
+
 /// Whether a reply holds a tool call in the markup that some model is trained on, which nothing has parsed.
 pub fn holds_a_call(reply: &str) -> bool {
     const MARKS: &str = "<tool_call>,<tool_calls>,<tool_call_begin>,<tool_calls_begin>,<tool_calls_section_begin>,\
@@ -131,6 +178,19 @@ pub fn untagged(text: &str) -> &str {
         rest.strip_suffix(&end).or_else(|| Some(rest.split_once(&end)?.1))
     };
     parts().map_or(text, str::trim)
+}
+
+/// JSON's quoting, which YAML reads, with escapes for the further characters that YAML refuses or takes for a line end.
+pub fn quoted(text: &str) -> String {
+    let is_special = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    };
+    serde_json::json!(text)
+        .to_string()
+        .chars()
+        .map(|c| if is_special(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() })
+        .collect()
 }
 
 #[cfg(test)]
@@ -185,6 +245,20 @@ mod tests {
         let prose =
             ["I made no tool_call.", "Use {\"name\": \"a\", \"arguments\": {}}", "<function>"];
         assert_eq!(prose.map(holds_a_call), [false; 3]);
+    }
+
+    #[test]
+    fn a_closing_question_is_found_before_its_choices_and_not_in_code_or_earlier_text() {
+        for (reply, question) in [
+            ("It costs $4. Shall I go ahead?", Some("Shall I go ahead?")),
+            ("**Which customer?**\n\n1. Oakmere\n2. Fenwick", Some("**Which customer?**")),
+            ("Please confirm the amount.", Some("Please confirm the amount.")),
+            ("Why did it fail? The disk was full.\n\nI have freed some space.", None),
+            ("Use this:\n```rust\nfile.read()?\n```", None),
+            ("See https://example.com/?a=1 for more.", None),
+        ] {
+            assert_eq!(closing_question(reply), question, "{reply}");
+        }
     }
 
     #[test]

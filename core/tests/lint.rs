@@ -3,8 +3,12 @@
 
 use std::collections::BTreeSet;
 
-use pickrate_core::discovery::lint::{RULES, lint};
-use pickrate_core::server::catalog::Listing;
+use pickrate_core::discovery::lint::{RULES, lint, lint_subject};
+use pickrate_core::input::File;
+use pickrate_core::server::catalog::{Catalog, Listing, Server};
+use pickrate_core::subject::{Page, Subject};
+use pickrate_core::suite::Variant;
+use pickrate_core::task::workspace::Content;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
@@ -27,6 +31,21 @@ fn broken(instructions: &str, tools: Vec<Value>) -> BTreeSet<&'static str> {
     lint("acme", &listing).into_iter().map(|finding| finding.rule).collect()
 }
 
+fn of_a_subject(
+    subject: Subject,
+    instructions: Option<&str>,
+    description: &str,
+) -> BTreeSet<&'static str> {
+    let tools =
+        [json!({"name": "acme", "description": description, "inputSchema": {"type": "object"}})];
+    let catalog =
+        Catalog::parse(&json!({"instructions": instructions, "tools": tools}).to_string()).unwrap();
+    lint_subject(&Variant::of(subject, Server { name: "acme".into(), catalog }))
+        .into_iter()
+        .map(|finding| finding.rule)
+        .collect()
+}
+
 /// The rule that each catalog breaks, or none.
 fn cases() -> Vec<(&'static str, BTreeSet<&'static str>)> {
     let one = |patch| broken(INSTRUCTIONS, vec![tool(patch)]);
@@ -40,7 +59,30 @@ fn cases() -> Vec<(&'static str, BTreeSet<&'static str>)> {
     let many = |tools: usize| {
         (0..tools).map(|n| tool(json!({"name": format!("invoice_{n}"), "description": format!("Only for case{n} of kind{n} in area{n}.")})))
     };
+    let skill = |front: &str, body: &str| {
+        let text = format!("---\n{front}\n---\n{body}");
+        let description = Page::read(&File::new("", &text)).field("description").to_owned();
+        let files = [("SKILL.md".to_owned(), Content(text.into_bytes().into()))];
+        of_a_subject(Subject::Skill(files.into()), None, &description)
+    };
+    let fine = "description: Use when a customer is to be sent an invoice.";
     vec![
+        ("", skill(&format!("name: acme\n{fine}"), "")),
+        (
+            "front-matter",
+            skill("name: acme\ndescription: Use when: a customer is to be billed", ""),
+        ),
+        ("skill-name", skill(fine, "")),
+        ("skill-name", skill(&format!("name: Acme--2\n{fine}"), "")),
+        ("long-description", skill(&format!("name: acme\n{fine}{}", " And then.".repeat(100)), "")),
+        (
+            "no-when",
+            skill("name: acme\ndescription: Sends invoices to all of a firm's customers.", ""),
+        ),
+        ("short-description", skill("name: acme\ndescription: Use when billing.", "")),
+        ("long-body", skill(&format!("name: acme\n{fine}"), &"Step.\n".repeat(501))),
+        ("no-note", of_a_subject(Subject::Cli, Some("Bill with the program."), "")),
+        ("", of_a_subject(Subject::Cli, Some("Bill with `acme`."), "")),
         ("", one(json!({}))),
         ("no-tools", broken(INSTRUCTIONS, Vec::new())),
         ("no-tools", one(json!({"name": null}))),

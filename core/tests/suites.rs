@@ -38,8 +38,10 @@ impl Files for TwoFiles<'_> {
 
 fn load_whole(text: &str, other: impl AsRef<[u8]>) -> Result<Suite, Problem> {
     let manifests = vec![suite::parse_manifest(&File::decode("builtin", MANIFEST.as_bytes())?)?];
-    let (file, bundle) =
-        (File::decode("suite.yaml", text.as_bytes())?, Bundle { manifests, decoys: Vec::new() });
+    let (file, bundle) = (
+        File::decode("suite.yaml", text.as_bytes())?,
+        Bundle { skills: Default::default(), manifests, decoys: Vec::new() },
+    );
     suite::load(&file, &TwoFiles(other.as_ref()), &bundle, &Overrides::default())
 }
 

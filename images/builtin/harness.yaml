@@ -1,4 +1,4 @@
-# A small tool loop inside pickrate's relay. It has MCP tools and nothing else: no shell, no files.
+# A small tool loop inside pickrate's relay. It has MCP tools and skills, and nothing else: no shell, no files.
 name: builtin
 # In order of preference. From GPT-5.6 on, OpenAI's models refuse tools on Chat Completions.
 apis: [openai-responses, openai-chat, anthropic, gemini]
@@ -16,6 +16,9 @@ mcp:
   file: builtin.json
   key: servers
   http: ${url}
+
+skills: .skills
+follow_up: {args: [--continue]}
 
 discovery:
   eager: {}

@@ -78,6 +78,9 @@ mcp:
   stdio: {command: "${command}", args: ["${command_args}"]}
 
 skills: .claude/skills
+plugins: {args: ["--plugin-dir=${folder}"], server: "plugin:${plugin}:${server}"}
+notes: CLAUDE.md
+follow_up: {args: [--continue], without: [--no-session-persistence]}
 
 # Behind a custom base URL the default differs between versions, so the switch is always set.
 discovery:
@@ -89,6 +92,7 @@ dialect:
   names: {keep: "-"}
   search_tool: ToolSearch
   shell_tools: [Bash]
+  ask_tools: [AskUserQuestion]
   main: {x-claude-code-request-class: [main]}
   subtask: {x-claude-code-request-class: [subagent]}
   sub_agent:

@@ -55,6 +55,7 @@ discovery:
 dialect:
   names: {prefix: "", keep: "-"}
   shell_tools: [run_commands]
+  ask_tools: [ask_question]
   skill_listing: 'Available skills: (?<name>.*)\.'
   turns_offer_tools: true
   main_only: ^team_spawn_teammate$

@@ -73,6 +73,7 @@ mcp:
   stdio: {command: "${command}", args: ["${command_args}"], required: true, startup_timeout_sec: 120}
 
 skills: .codex/skills
+follow_up: {args: [resume, --last], without: [--ephemeral]}
 
 # The model's name selects the mode, and only code mode can be forced. A name that Codex does not
 # know gets its tools up front.
@@ -89,6 +90,7 @@ dialect:
   names: {namespaced: true}
   search_tool: tool_search
   shell_tools: [exec_command, shell, shell_command]
+  ask_tools: [request_user_input]
   script_tool:
     name: exec
     searches_with: [ALL_TOOLS, tools.tool_search]

@@ -37,6 +37,7 @@ mcp:
   stdio: {type: local, command: "${command}", args: ["${command_args}"], tools: ["*"]}
 
 skills: .copilot/skills
+follow_up: {args: [--continue]}
 
 discovery:
   eager: {}
@@ -44,6 +45,7 @@ discovery:
 dialect:
   names: {prefix: "", separator: "-", keep: "-", replacement: "-", longest: 64, cuts_the_end: true}
   shell_tools: [bash]
+  ask_tools: [ask_user]
   turns_offer_tools: true
   subtask: {x-interaction-type: [conversation-subagent]}
   sub_agent:

@@ -50,6 +50,8 @@ mcp:
   stdio: {command: "${command}", args: ["${command_args}"]}
 
 skills: .gemini/skills
+notes: GEMINI.md
+follow_up: {args: [--resume=latest]}
 
 discovery:
   eager: {sim_model: gemini-2.5-pro}
@@ -57,6 +59,7 @@ discovery:
 dialect:
   names: {prefix: mcp_, separator: _, keep: ".-", longest: 63}
   shell_tools: [run_shell_command]
+  ask_tools: [ask_user]
   server_listing: "(?s)tool server '(?<name>[^']+)':\\s*---\\[start[^\\]]*\\]---(?<instructions>.*?)---\\[end"
   turns_offer_tools: true
   subtask_only: ^complete_task$

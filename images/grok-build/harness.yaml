@@ -53,6 +53,7 @@ mcp:
   stdio: {command: "${command}", args: ["${command_args}"]}
 
 skills: .grok/skills
+follow_up: {args: [--continue]}
 
 discovery:
   search: {}
@@ -63,6 +64,7 @@ dialect:
   search_tool: search_tool
   call_tool: {name: use_tool, tool: tool_name, arguments: tool_input}
   shell_tools: [run_terminal_command]
+  ask_tools: [ask_user_question]
   tool_listings:
     - '"tool_name":\s*"(?<name>[^"]+)"(?:,\s*"description":\s*(?<description>"(?:[^"\\]|\\.)*"))?'
   server_listing: '(?m)^- (?<name>\S+) \(\d+ tools?\)(?:: (?<instructions>.*))?$'

@@ -48,6 +48,7 @@ mcp:
   stdio: {name: "${name}", transport: stdio, command: ["${command}"], args: ["${command_args}"], startup_timeout_sec: 120}
 
 skills: .vibe/skills
+follow_up: {args: [--continue]}
 
 # The model finds tools with a search tool, and calls them from a script.
 discovery:
@@ -61,6 +62,7 @@ dialect:
     name: run_typescript
     call: async function main() { return await ${tool}(${arguments}); }
   shell_tools: [bash, file_system.bash, process.start]
+  ask_tools: [ask_user_question]
   tool_listings:
     - '(?m)^\d+\. (?<name>\w+\.\w+)(?: - [\d.]+)?$'
     - '(?s)// function: (?<name>\S+).*?declare namespace(?<parameters>.*?)type \w+Returned.*?(?:/\*\*(?<description>(?:[^*]|\*[^/])*)\*/\s*)?function \w+\('

@@ -46,6 +46,7 @@ mcp:
   stdio: {type: local, command: ["${command}", "${command_args}"]}
 
 skills: .config/opencode/skills
+follow_up: {args: [--continue]}
 
 discovery:
   eager: {}
@@ -53,6 +54,7 @@ discovery:
 dialect:
   names: {prefix: "", separator: _, keep: "-"}
   shell_tools: [bash]
+  ask_tools: [question]
   server_listing: '(?s)<server name="(?<name>[^"]+)">(?<instructions>.*?)</server>'
   turns_offer_tools: true
   subtask: {x-parent-session-id: []}

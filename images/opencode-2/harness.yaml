@@ -51,6 +51,7 @@ mcp:
   stdio: {type: local, command: ["${command}", "${command_args}"]}
 
 skills: .config/opencode/skills
+follow_up: {args: [--continue]}
 
 discovery:
   code: {}
@@ -63,6 +64,7 @@ dialect:
     search: "return await search({query: ${query}})"
     call: return await ${tool}(${arguments})
   shell_tools: [shell]
+  ask_tools: [question]
   tool_listings:
     - '"path":\s*"tools(?<name>(?:[^"\\]|\\.)+)",\s*"description":\s*(?<description>"(?:[^"\\]|\\.)*")(?:,\s*"signature":\s*"(?<parameters>(?:[^"\\]|\\.)*)")?'
     - '(?ms)^  - tools(?<name>[^(\s]+)\((?<parameters>.*?)\): Promise<[^\n]*?(?: // (?<description>[^\n]*))?$'

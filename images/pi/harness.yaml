@@ -47,6 +47,7 @@ mcp:
   stdio: {command: "${command}", args: ["${command_args}"]}
 
 skills: .pi/agent/skills
+follow_up: {args: [--continue], without: [--no-session]}
 
 discovery:
   code: {}

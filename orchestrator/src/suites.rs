@@ -11,7 +11,8 @@ use pickrate_core::input::{File, Problem};
 use pickrate_core::limits;
 use pickrate_core::server::catalog::Catalog;
 use pickrate_core::server::live::Address;
-use pickrate_core::suite::{self, Bundle, Files, Overrides, Suite};
+use pickrate_core::subject::{Folder, PLUGIN_FILE, SKILL_FILE};
+use pickrate_core::suite::{self, Bundle, Files, Overrides, Suite, Variant};
 use pickrate_worker::live::Connector;
 
 use crate::files::{read, read_past, unreadable};
@@ -116,6 +117,7 @@ pub(crate) fn bundle() -> Bundle {
     Bundle {
         manifests: pickrate_worker::harnesses::bundled(),
         decoys: pickrate_stubs::decoys::bundled(),
+        skills: pickrate_stubs::decoys::skills(),
     }
 }
 
@@ -134,15 +136,44 @@ pub(crate) fn rewording(
 
 /// The files of a skill that a flag names.
 pub(crate) fn skill(folder: &str) -> Result<IndexMap<String, String>, Problem> {
-    suite::skill(
-        folder,
-        &Disk {
-            allow_host: false,
-            project: None,
-            shown_folder: PathBuf::new(),
-            inputs: RefCell::default(),
-        },
-    )
+    suite::skill(folder, &Disk::anywhere(false))
+}
+
+pub(crate) fn decoy_skill(
+    written: &str,
+    bundle: &Bundle,
+) -> Result<Option<(String, Folder)>, Problem> {
+    bundle.decoy_skill(written, &Disk::anywhere(false))
+}
+
+/// The folder of a skill or a plugin, as a command names it.
+pub(crate) struct SubjectFolder {
+    pub path: PathBuf,
+    pub is_a_plugin: bool,
+}
+
+impl SubjectFolder {
+    /// `None` unless `path` is such a folder, or a skill's file.
+    pub(crate) fn at(path: &Path) -> Option<Self> {
+        let path = if path.ends_with(SKILL_FILE) { folder_of(path) } else { path };
+        let is_a_plugin = path.join(PLUGIN_FILE).is_file();
+        (is_a_plugin || path.join(SKILL_FILE).is_file())
+            .then(|| Self { path: path.to_owned(), is_a_plugin })
+    }
+
+    /// `catalogs` has the files of a plugin's servers. With `allow_host`, any other is started and asked.
+    pub(crate) fn read(
+        &self,
+        catalogs: &IndexMap<String, String>,
+        allow_host: bool,
+    ) -> Result<Variant, Problem> {
+        let (folder, disk) = (self.path.to_string_lossy(), Disk::anywhere(allow_host));
+        if self.is_a_plugin {
+            suite::plugin_subject(&folder, catalogs, &disk)
+        } else {
+            suite::skill_subject(&folder, &disk)
+        }
+    }
 }
 
 struct Disk {
@@ -155,6 +186,10 @@ struct Disk {
 }
 
 impl Disk {
+    fn anywhere(allow_host: bool) -> Self {
+        Self { allow_host, project: None, shown_folder: PathBuf::new(), inputs: RefCell::default() }
+    }
+
     /// Resolves a path that the suite names, and refuses one outside the project: a suite from a
     /// pull request must not send the machine's files to a model. Links are followed first, and
     /// `.git` is refused since CI leaves a token there.

@@ -28,12 +28,7 @@ pub(crate) struct Child {
 impl Child {
     pub(crate) fn start(launch: &Launch, home: &Path) -> io::Result<Self> {
         let workspace = workspace::folder(home);
-        for (path, text) in &launch.files {
-            let path = path
-                .strip_prefix("~/")
-                .map_or_else(|| workspace.join(path), |path| home.join(path));
-            workspace::write(&path, text.as_bytes())?;
-        }
+        install(launch, home)?;
         let (program, args) =
             launch.command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
         let (prompt, mut to_child) =
@@ -42,6 +37,10 @@ impl Child {
         let exits = signal(SignalKind::child())?;
         let mut command = Command::new(program);
         command.args(args).envs(&launch.env).current_dir(workspace).process_group(0);
+        if let Some(programs) = &launch.programs {
+            let path = launch.env.get("PATH").cloned().or(std::env::var("PATH").ok());
+            command.env("PATH", format!("{programs}:{}", path.unwrap_or_default()));
+        }
         let child = command.stdin(prompt).stdout(output.try_clone()?).stderr(output).spawn();
         let child = child.map_err(|error| io::Error::other(format!("{program}: {error}")))?;
         // When memory runs out, the kernel is to choose the harness and not the relay.
@@ -83,6 +82,25 @@ impl Child {
             out_of_processes: cgroup_counted("max", ["pids.events", "pids/pids.events"]),
         })
     }
+}
+
+fn install(launch: &Launch, home: &Path) -> io::Result<()> {
+    let place = |path: &str| {
+        path.strip_prefix("~/")
+            .map_or_else(|| workspace::folder(home).join(path), |path| home.join(path))
+    };
+    let texts = launch.files.iter().map(|(path, text)| (path, text.as_bytes()));
+    for (path, bytes) in
+        texts.chain(launch.installed.iter().map(|(path, content)| (path, &*content.0)))
+    {
+        workspace::write(&place(path), bytes)?;
+    }
+    for (path, text) in &launch.appended {
+        let mut file = fs::File::options().append(true).create(true).open(place(path))?;
+        let gap = if file.metadata()?.len() > 0 { "\n\n" } else { "" };
+        io::Write::write_all(&mut file, format!("{gap}{text}\n").as_bytes())?;
+    }
+    Ok(())
 }
 
 fn sender(pipe: impl Into<OwnedFd>) -> io::Result<pipe::Sender> {

@@ -9,8 +9,10 @@ pub mod tunnel;
 mod bridge;
 mod builtin;
 mod child;
+mod inside;
 mod loopback;
 mod platform;
+mod program;
 mod socket;
 mod supervisor;
 mod tail;
@@ -64,7 +66,9 @@ async fn start(words: &[&str]) -> io::Result<()> {
         ["relay"] => supervisor::relay().await,
         ["listen", seconds] => socket::listen(seconds.parse().map_err(io::Error::other)?).await,
         ["dial"] => socket::dial().await,
-        ["builtin", config] => builtin::builtin(Path::new(config)).await,
+        ["builtin", config] => builtin::builtin(Path::new(config), false).await,
+        ["builtin", config, "--continue"] => builtin::builtin(Path::new(config), true).await,
+        ["program", url, arguments @ ..] => program::program(url, arguments).await,
         ["bridge", url] => bridge::bridge(url).await,
         ["warm-up"] => warm_up::warm_up().await,
         _ => Err(io::Error::other(format!("there is no internal command `{}`", words.join(" ")))),

@@ -3,14 +3,12 @@
 use std::io;
 
 use bytes::Bytes;
-use http_body_util::BodyExt;
-use hyper::body::Incoming;
-use hyper::{Request, Response, StatusCode};
+use hyper::{Request, StatusCode};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 
-use crate::tunnel::{Body, whole};
+use crate::tunnel::{Body, read, whole};
 
 #[derive(Clone)]
 pub(crate) struct Loopback(Client<HttpConnector, Body>);
@@ -32,8 +30,4 @@ impl Loopback {
         let reply = self.0.request(request).await.map_err(io::Error::other)?;
         Ok((reply.status(), read(reply).await?))
     }
-}
-
-pub(crate) async fn read(reply: Response<Incoming>) -> io::Result<Bytes> {
-    Ok(reply.into_body().collect().await.map_err(io::Error::other)?.to_bytes())
 }

@@ -3,19 +3,17 @@
 use std::io;
 use std::os::fd::AsFd;
 
-use bytes::Bytes;
 use hyper::body::Incoming;
 use hyper::client::conn::http2::SendRequest;
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
-use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::net::unix::pipe;
 
 use crate::child::{self, Child};
-use crate::tunnel::{self, Body, Exit, Orders, Ready};
-use crate::{loopback, platform, workspace};
+use crate::tunnel::{self, Body, Exit, Orders, Ready, tell};
+use crate::{inside, platform, workspace};
 
 /// Returns when the worker has acknowledged the harness's exit, or has gone.
 pub(crate) async fn relay() -> io::Result<()> {
@@ -50,35 +48,28 @@ async fn run(worker: SendRequest<Body>) -> io::Result<()> {
         port: listener.local_addr()?.port(),
         home: std::env::var("HOME").map_err(io::Error::other)?,
     };
-    let Orders { launch, workspace, inspection } =
+    let Orders { launch, workspace, inspection, inside } =
         serde_json::from_slice(&tell(&worker, tunnel::LAUNCH, &ready).await?)?;
     let home = std::path::Path::new(&ready.home);
     if let Err(cause) = workspace::prepare(&workspace, home).await {
         return tell(&worker, tunnel::UNREADY, &cause).await.map(drop);
     }
-    let stop = tell(&worker, tunnel::STOP, &());
     tokio::spawn(listen(listener, worker.clone()));
-    let exit = match Child::start(&launch, home) {
-        Ok(child) => child.wait(stop).await?,
-        Err(error) => Exit { how: format!("could not be started: {error}"), ..Exit::default() },
-    };
-    tell(&worker, tunnel::EXIT, &exit).await?;
+    if let Some(server) = inside {
+        tokio::spawn(inside::serve(server, home.to_owned(), worker.clone()));
+    }
+    let mut next = Some(launch);
+    while let Some(launch) = next {
+        let exit = match Child::start(&launch, home) {
+            Ok(child) => child.wait(tell(&worker, tunnel::STOP, &())).await?,
+            Err(error) => Exit { how: format!("could not be started: {error}"), ..Exit::default() },
+        };
+        next = serde_json::from_slice(&tell(&worker, tunnel::EXIT, &exit).await?)?;
+    }
     if !inspection.is_empty() {
         tell(&worker, tunnel::FINDINGS, &workspace::inspect(&inspection, home).await).await?;
     }
     Ok(())
-}
-
-async fn tell(
-    worker: &SendRequest<Body>,
-    path: &str,
-    message: &impl Serialize,
-) -> io::Result<Bytes> {
-    let request =
-        Request::post(format!("http://worker{path}")).header("content-type", "application/json");
-    let request =
-        request.body(tunnel::whole(serde_json::to_vec(message)?)).map_err(io::Error::other)?;
-    loopback::read(worker.clone().send_request(request).await.map_err(io::Error::other)?).await
 }
 
 async fn listen(listener: TcpListener, worker: SendRequest<Body>) {

@@ -8,11 +8,13 @@ use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http_body_util::{Either, Full};
+use http_body_util::{BodyExt, Either, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::http2::SendRequest;
+use hyper::{Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use pickrate_core::harness::Launch;
+use pickrate_core::subject::Inside;
 use pickrate_core::task::workspace::{Inspection, Workspace};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
@@ -26,10 +28,15 @@ pub const LAUNCH: &str = "/launch";
 pub const STOP: &str = "/stop";
 /// The relay posts here why the workspace could not be set up. No harness is started.
 pub const UNREADY: &str = "/unready";
-/// The relay posts [`Exit`] here. Once answered it exits, unless it has the workspace to inspect.
+/// The relay posts [`Exit`] here. It is answered with the [`Launch`] that holds the user's next message, or with
+/// `null`. After `null` it inspects the workspace, and exits.
 pub const EXIT: &str = "/exit";
 /// The relay posts here what the inspection found, or why it failed.
 pub const FINDINGS: &str = "/findings";
+/// The worker answers this request with the next line for the server inside the sandbox.
+pub const TO_SERVER: &str = "/to-server";
+/// The relay posts here each thing that this server has [`Said`].
+pub const FROM_SERVER: &str = "/from-server";
 
 /// The loopback port that the relay listens on, and the sandbox's home folder.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,6 +50,21 @@ pub struct Orders {
     pub launch: Launch,
     pub workspace: Workspace,
     pub inspection: Inspection,
+    pub inside: Option<Inside>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Said {
+    Line(String),
+    /// The server's output has ended. This is why, or the end of its standard error.
+    Last(String),
+}
+
+/// The gateway's answer to a command-line tool's stand-in.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Printed {
+    pub text: String,
+    pub failed: bool,
 }
 
 /// How the harness ended.
@@ -96,4 +118,20 @@ pub async fn connect(
         .await
         .map_err(io::Error::other)?;
     Ok((sender, async { drop(connection.await) }))
+}
+
+/// Posts `message` to one of the paths above, and returns the worker's answer.
+pub(crate) async fn tell(
+    worker: &SendRequest<Body>,
+    path: &str,
+    message: &impl Serialize,
+) -> io::Result<Bytes> {
+    let request =
+        Request::post(format!("http://worker{path}")).header("content-type", "application/json");
+    let request = request.body(whole(serde_json::to_vec(message)?)).map_err(io::Error::other)?;
+    read(worker.clone().send_request(request).await.map_err(io::Error::other)?).await
+}
+
+pub(crate) async fn read(reply: Response<Incoming>) -> io::Result<Bytes> {
+    Ok(reply.into_body().collect().await.map_err(io::Error::other)?.to_bytes())
 }

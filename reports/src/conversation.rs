@@ -40,6 +40,8 @@ pub struct Conversation<'a> {
     pub transcript: Option<Transcript>,
     pub score: Option<&'a Score>,
     pub checks: Vec<Explained>,
+    /// For a miss, the sentences of the model's reasoning that name the subject or its rival.
+    pub weighed: Vec<String>,
 }
 
 impl<'a> Conversation<'a> {
@@ -70,6 +72,9 @@ impl<'a> Conversation<'a> {
             image: None,
             earlier_attempts: Vec::new(),
             checks: scored.map(explain).unwrap_or_default(),
+            weighed: scored
+                .map(|(transcript, score)| Case::new(suite, run, transcript).weighed(score))
+                .unwrap_or_default(),
             transcript,
             score,
         }
@@ -88,6 +93,10 @@ impl<'a> Conversation<'a> {
             ),
         ];
         lines.extend(self.earlier_attempts.iter().map(|ending| part("earlier", ending)));
+        if !self.weighed.is_empty() {
+            lines.extend([String::new(), heading("Why it missed, in the model's own reasoning")]);
+            lines.extend(self.weighed.iter().map(|sentence| part("thinks", sentence)));
+        }
         lines.extend([String::new(), part("prompt", &prompt.text)]);
         let Some((transcript, score)) = self.transcript.as_ref().zip(self.score) else {
             return lines.join("\n") + "\n\nThis run has not ended.\n";
@@ -100,6 +109,9 @@ impl<'a> Conversation<'a> {
                 Lane::Subtask => "A sub-agent's turn".to_owned(),
                 Lane::Side => "A side request".to_owned(),
             };
+            lines.extend(
+                turn.follow_up.iter().flat_map(|message| [String::new(), part("user", message)]),
+            );
             lines.extend([String::new(), heading(&title)]);
             lines.extend(turn_lines(turn));
         }
@@ -154,7 +166,10 @@ fn score_lines(explained: &[Explained], score: &Score) -> Vec<String> {
 }
 
 fn turn_lines(turn: &Turn) -> Vec<String> {
-    let mut lines = Vec::from_iter((!turn.text.is_empty()).then(|| part("says", &turn.text)));
+    let words = [("thinks", &turn.reasoning), ("says", &turn.text)]
+        .into_iter()
+        .filter(|(_, text)| !text.is_empty());
+    let mut lines = Vec::from_iter(words.map(|(label, text)| part(label, text)));
     for action in &turn.actions {
         match action {
             Action::Search(search) => {

@@ -1,6 +1,10 @@
-//! The bundled servers that compete with the one under test.
+//! The bundled servers and skills that compete with the subject.
+
+use std::collections::BTreeMap;
 
 use pickrate_core::server::catalog::{Catalog, Server};
+use pickrate_core::subject::{Folder, SKILL_FILE};
+use pickrate_core::task::workspace::Content;
 
 macro_rules! catalogs {
     ($($name:literal),*) => {
@@ -19,6 +23,31 @@ const CATALOGS: [(&str, &str); 9] = catalogs![
     "monitoring",
     "web-search"
 ];
+
+macro_rules! skills {
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../skills/", $name, ".md")))),*]
+    };
+}
+
+const SKILLS: [(&str, &str); 10] = skills![
+    "code-review",
+    "data-analysis",
+    "debugging",
+    "deployment",
+    "pdf-documents",
+    "project-planning",
+    "slide-decks",
+    "technical-writing",
+    "test-writing",
+    "web-research"
+];
+
+pub fn skills() -> BTreeMap<String, Folder> {
+    let folder =
+        |text: &str| Folder::from([(SKILL_FILE.to_owned(), Content(text.as_bytes().into()))]);
+    SKILLS.into_iter().map(|(name, text)| (name.to_owned(), folder(text))).collect()
+}
 
 pub fn bundled() -> Vec<Server> {
     let server = |(name, json): (&str, &str)| Server {

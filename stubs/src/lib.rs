@@ -12,6 +12,7 @@ pub mod scripted;
 pub mod sim;
 
 mod example;
+mod listing;
 mod moves;
 mod player;
 mod words;

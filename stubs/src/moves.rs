@@ -1,6 +1,8 @@
 //! What a stand-in model can do, and how each move is spelt for the tools that a request offers.
 
-use pickrate_core::harness::{Dialect, ScriptTool, before_hash, fill, fill_value};
+use pickrate_core::harness::{
+    Dialect, SKILL_KEYS, ScriptTool, before_hash, fill, fill_value, is_for_skills,
+};
 use pickrate_core::wire::model::Usage;
 use pickrate_core::wire::{Item, Reply, Request, ToolCall, ToolKind, ToolName, ToolSpec};
 use serde_json::{Value, json};
@@ -26,6 +28,8 @@ pub enum Move {
     Shell(String),
     /// Runs a script. It is skipped where there is no code mode.
     Script(String),
+    /// Loads a skill by the harness's tool for that, or else by reading its file.
+    Skill(String),
     Say(String),
 }
 
@@ -72,6 +76,7 @@ impl<'a> Toolbox<'a> {
                 Some((tool.clone(), ToolKind::Function, arguments.clone()))
             }
             Move::Shell(command) => self.shell(command),
+            Move::Skill(name) => self.skill(name),
         }
     }
 
@@ -116,6 +121,20 @@ impl<'a> Toolbox<'a> {
         };
         let longest = || names().filter(is_hashed).max_by_key(|name| name.name.len());
         names().find(|name| *name == tool).or_else(longest).unwrap_or(tool)
+    }
+
+    fn skill(&self, name: &str) -> Option<Spelt> {
+        let by_tool = |tool: &ToolSpec| {
+            let key =
+                SKILL_KEYS.into_iter().find(|key| tool.schema["properties"][key].is_object())?;
+            let is_its_own = tool.name.namespace.is_none() && is_for_skills(&tool.name.name);
+            is_its_own.then(|| call(tool, json!({key: name})))
+        };
+        let folder = name.rsplit(':').next().unwrap_or(name);
+        self.offered
+            .iter()
+            .find_map(by_tool)
+            .or_else(|| self.shell(&format!("cat $(find ~ -path '*/{folder}/SKILL.md')")))
     }
 
     fn shell(&self, command: &str) -> Option<Spelt> {

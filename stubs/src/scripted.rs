@@ -1,10 +1,11 @@
 //! A model that plays given turns, in whichever way the harness's tools allow.
 
-use pickrate_core::harness::{Dialect, Naming};
+use pickrate_core::harness::{Dialect, Installation, Naming};
 use pickrate_core::server::catalog::{Server, Tool};
 use pickrate_core::wire::{Reply, Request};
 
 use crate::example::example;
+use crate::listing::ListedSkill;
 use crate::moves::{self, Move, Toolbox};
 
 /// The moves of each turn, which are made at once. After the last turn the model says that it is done.
@@ -20,6 +21,24 @@ impl Script {
             arguments: example(tool.input_schema(), "probe"),
         };
         Self(vec![vec![Self::search_for(server)], first_tools(server).map(call).collect()])
+    }
+
+    /// The same check for any subject: it also loads some of the subject's skills, and runs its program.
+    pub fn probe_all(installation: &Installation, naming: &Naming, request: &Request) -> Self {
+        let mut script = installation
+            .own()
+            .first()
+            .map_or(Self(vec![Vec::new(); 2]), |server| Self::probe(server, naming));
+        let skills = installation.uses.skills.iter().take(3);
+        script.0[1]
+            .extend(skills.map(|skill| Move::Skill(ListedSkill::of(request, &skill.name).name)));
+        script.0[1].extend(
+            installation
+                .program
+                .iter()
+                .map(|program| Move::Shell(format!("{} --help", program.name))),
+        );
+        script
     }
 
     /// A search that any harness should answer with some of `server`'s tools.

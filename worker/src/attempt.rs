@@ -4,26 +4,26 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::extract::DefaultBodyLimit;
-use axum::routing::post;
-use axum::{Json, Router};
 use futures_util::future::OptionFuture;
-use pickrate_core::harness::{Agent, Discovery, Launch, Places};
-use pickrate_core::input::Problem;
+use pickrate_core::harness::{Agent, Discovery, Installation, Launch, Leg, Places};
 use pickrate_core::limits;
+use pickrate_core::subject::Subject;
 use pickrate_core::suite::{Suite, Variant};
 use pickrate_core::task::workspace::{COMMAND_TIME, Inspection, Workspace};
 use pickrate_core::transcript::{Fault, FaultKind, Recorder, Transcript};
-use pickrate_relay::tunnel::{self, Exit, Orders, Ready};
+use pickrate_relay::tunnel::{self, Exit, Orders};
 use pickrate_stubs::mcp::Responder;
-use pickrate_stubs::replying::Replying;
+use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::gateway::{Gateway, Progress, Rules, Step};
+use crate::control::{Control, Launcher};
+use crate::gateway::{Gateway, Progress, Rules, Step, Stubs};
+use crate::inside::InsideServer;
 use crate::provider::{Halt, Ledger, Upstream};
 use crate::sandbox::{Image, Instance, Labels, Loss, Request, Sandbox, Spares, Stream};
 use crate::tunnel::serve;
-use crate::{Timing, causes, lock};
+use crate::{Timing, User, causes, lock};
 
 /// How long the relay is given to kill the harness and report its exit.
 const LAST_WORDS: Duration = Duration::from_secs(5);
@@ -37,6 +37,7 @@ pub struct Attempt<'a> {
     pub agent: &'a Agent,
     pub variant: &'a Variant,
     pub prompt: &'a str,
+    pub user: User,
     pub seed: u64,
     /// The discovery mode that every turn must be in. `None` while the mode is not yet known.
     pub discovery: Option<Discovery>,
@@ -60,26 +61,25 @@ pub struct Attempt<'a> {
 impl Attempt<'_> {
     /// Makes the attempt. If the sandbox, harness or provider fails, the result is a transcript that ends in an error.
     pub async fn run(&self) -> Result<Transcript, Halt> {
+        let installation = match self.suite.installation(self.agent, self.variant) {
+            Ok(installation) => Arc::new(installation),
+            Err(problem) => return Ok(Transcript::failed(FaultKind::Setup.because(problem))),
+        };
         let (agent, setup, prompt) =
             (self.agent.clone(), self.variant.setup.clone(), self.prompt.to_owned());
-        let servers: Vec<String> =
-            self.suite.servers(self.variant).map(|server| server.name.clone()).collect();
-        let seed = self.seed;
-        let launch = move |places: &Places| {
-            Launch::new(
-                &agent,
-                &setup,
-                &servers.iter().map(String::as_str).collect::<Vec<_>>(),
-                places,
-                (&prompt, seed),
-            )
+        let (seed, installed) = (self.seed, installation.clone());
+        let first = if self.user.most_messages() > 0 { Leg::First } else { Leg::Only };
+        let launch = move |places: &Places, follow_up: Option<&str>| {
+            let (text, leg) = follow_up.map_or((&*prompt, first), |message| (message, Leg::Later));
+            Launch::of_a_run((&agent, &setup, &installed), places, (text, seed), leg)
         };
-        self.supervise(launch).await.map(|(transcript, _)| transcript)
+        self.supervise(installation, Box::new(launch)).await.map(|(transcript, _)| transcript)
     }
 
     pub(crate) async fn supervise(
         &self,
-        launch: impl Fn(&Places) -> Result<Launch, Problem> + Send + Sync + 'static,
+        installation: Arc<Installation>,
+        launch: Launcher,
     ) -> Result<(Transcript, Option<Exit>), Halt> {
         let request = Request {
             image: self.image,
@@ -95,19 +95,23 @@ impl Attempt<'_> {
             Err(_) if self.abort.is_cancelled() => return Err(stopped()),
             Err(fault) => return Ok((Transcript::failed(fault), None)),
         };
-        let (gateway, stop) = (self.gateway(), CancellationToken::new());
-        let (workspace, inspection) = (self.workspace.clone(), self.inspection.clone());
-        let orders = move |places: &Places| {
-            Ok(Orders {
-                launch: launch(places)?,
-                workspace: workspace.clone(),
-                inspection: inspection.clone(),
-            })
-        };
-        let routes = relay_routes(&gateway, self.image.clone(), orders, stop.clone())
+        let inside = self.suite.inside.as_ref().filter(|_| self.variant.subject == Subject::Server);
+        let (server, carrying) = inside
+            .map(|inside| InsideServer::new(inside.timeout, self.variant.renamed_from.clone()))
+            .unzip();
+        let gateway = self.gateway(installation, server);
+        let (workspace, inspection, inside) =
+            (self.workspace.clone(), self.inspection.clone(), inside.cloned());
+        let orders = Orders { launch: Launch::default(), workspace, inspection, inside };
+        let (control, routes) = Control::new(gateway.clone(), self.image.clone(), orders, launch);
+        // Escaped as JSON, one byte of a checked file can take up to six.
+        let limit = DefaultBodyLimit::max(7 * limits::INSPECTIONS * limits::CHECKED_FILE_BYTES);
+        let routes = routes
+            .merge(carrying.unwrap_or_default())
+            .layer(limit)
             .nest(tunnel::HARNESS, gateway.routes());
         let tunnel = Box::pin(serve(stream, routes, self.timing.lease));
-        let aborted = self.see_out(&gateway, (&request, &instance), tunnel, stop).await;
+        let aborted = self.see_out(&gateway, (&request, &instance), tunnel, control).await;
         match self.spares {
             Some(spares) => spares.discard(instance).await,
             None => instance.destroy().await,
@@ -117,7 +121,7 @@ impl Attempt<'_> {
             Err(stopped())
         } else {
             let transcript =
-                Transcript { state: gateway.responders[0].changes(), ..progress.transcript()? };
+                Transcript { state: gateway.stubs.own.changes(), ..progress.transcript()? };
             Ok((transcript, progress.exit().cloned()))
         }
     }
@@ -129,11 +133,27 @@ impl Attempt<'_> {
         gateway: &Gateway,
         (request, instance): (&Request<'_>, &Instance),
         mut tunnel: impl Future<Output = std::io::Result<()>> + Unpin,
-        stop: CancellationToken,
+        control: Control,
     ) -> bool {
         let (mut open, mut aborted) = (true, false);
         let mut to_replenish = self.spares.filter(|_| self.followed);
-        while !aborted && let Step::Wait(time) = { lock(&gateway.progress).step() } {
+        let (user, mut answering) = (tokio::sync::Mutex::new(self.user.clone()), None);
+        while !aborted {
+            let step = lock(&gateway.progress).step();
+            let time = match step {
+                Step::Ended => break,
+                Step::Wait(time) => time,
+                Step::Answer(words) => {
+                    control.stop_the_harness();
+                    let user = &user;
+                    answering.get_or_insert_with(|| {
+                        Box::pin(
+                            async move { user.lock().await.answer(&words, &*self.ledger).await },
+                        )
+                    });
+                    PROVIDER_WAITS
+                }
+            };
             if let Some(spares) = to_replenish.take_if(|_| lock(&gateway.progress).has_asked()) {
                 spares.add(request);
             }
@@ -141,6 +161,11 @@ impl Attempt<'_> {
                 () = self.abort.cancelled() => aborted = true,
                 () = gateway.changed.notified() => {}
                 () = sleep(time) => {}
+                Some(answer) = OptionFuture::from(answering.as_mut()) => {
+                    answering = None;
+                    let message = lock(&gateway.progress).user_answered(answer);
+                    message.into_iter().for_each(|message| control.start_again(message));
+                }
                 closed = &mut tunnel, if open => {
                     open = false;
                     let cause = closed.err().map(|error| format!(" ({})", causes(&error))).unwrap_or_default();
@@ -150,7 +175,7 @@ impl Attempt<'_> {
             }
         }
         if open && !aborted {
-            stop.cancel();
+            control.end();
             let last_words = timeout(self.time_to_end(gateway), &mut tunnel);
             // A run that has ended is already paid for, so an abort gives it up only if its
             // workspace is still to be checked.
@@ -180,19 +205,25 @@ impl Attempt<'_> {
             * (self.inspection.commands.len() as u32 + u32::from(!self.inspection.is_empty()))
     }
 
-    /// The longest that the sandbox may be needed. The start-up time counts twice: for the sandbox, then the harness.
+    /// The longest that the sandbox may be needed. The start-up time counts for the sandbox, and for each start of the harness.
     fn lifetime(&self) -> Duration {
-        let around = self.timing.startup * 2 + PROVIDER_WAITS + self.time_to_inspect();
+        let around = self.timing.startup * (2 + self.user.most_messages() as u32)
+            + PROVIDER_WAITS
+            + self.time_to_inspect();
         self.suite.timeout.saturating_add(around)
     }
 
-    fn gateway(&self) -> Arc<Gateway> {
+    fn gateway(
+        &self,
+        installation: Arc<Installation>,
+        inside: Option<InsideServer>,
+    ) -> Arc<Gateway> {
         let dialect = self.agent.harness.manifest.dialect.clone();
-        let servers: Vec<_> = self.suite.servers(self.variant).cloned().collect();
         let Suite { max_turns, timeout, .. } = *self.suite;
         let warm_up = self.agent.harness.manifest.warm_up.as_ref();
         let rules = Rules {
             max_turns,
+            follow_ups: self.user.most_messages(),
             timeout,
             stop: self.agent.stop,
             stays_open: warm_up.is_some_and(|warm_up| warm_up.message.is_some()),
@@ -200,25 +231,22 @@ impl Attempt<'_> {
             discovery: self.discovery,
             timing: self.timing,
         };
-        let names = servers.iter().map(|server| server.name.clone()).collect();
-        let Variant { replies, renamed_from, .. } = self.variant;
-        let own =
-            Replying::new(replies.clone(), self.seed, renamed_from.clone(), self.responder.clone());
-        let decoys = self.suite.decoys.iter().map(|decoy| {
-            let replies = self.suite.decoy_replies.get(&decoy.name).cloned().unwrap_or_default();
-            Replying::new(replies, self.seed, Default::default(), None)
-        });
+        let names = installation.servers.iter().map(|server| server.name.clone()).collect();
+        let real = self.responder.clone().or(inside.map(|server| Arc::new(server) as _));
         Arc::new(Gateway {
-            progress: Mutex::new(Progress::new(rules, Recorder::new(&dialect, &servers), names)),
+            progress: Mutex::new(Progress::new(
+                rules,
+                Recorder::of(&dialect, &installation),
+                names,
+            )),
             api: self.agent.api,
             dialect,
-            servers,
+            all_listed: watch::Sender::new(installation.servers.is_empty()),
+            stubs: Stubs::new((self.suite, self.variant), installation, self.seed, real),
             seed: self.seed,
-            responders: [own].into_iter().chain(decoys).collect(),
             upstream: self.upstream.clone(),
             ledger: self.ledger.clone(),
             changed: tokio::sync::Notify::new(),
-            all_listed: tokio::sync::SetOnce::new(),
         })
     }
 }
@@ -234,41 +262,4 @@ fn note_loss(progress: &mut Progress, loss: Loss) {
             ..Exit::default()
         }),
     }
-}
-
-fn relay_routes(
-    gateway: &Arc<Gateway>,
-    image: Image,
-    orders: impl Fn(&Places) -> Result<Orders, Problem> + Send + Sync + 'static,
-    stop: CancellationToken,
-) -> Router {
-    let (orders, [starting, unready, ending, found]) =
-        (Arc::new(orders), [(); 4].map(|()| gateway.clone()));
-    let ready = async move |Json(Ready { port, home })| {
-        let places = Places {
-            gateway: format!("http://127.0.0.1:{port}"),
-            home,
-            harness: image.harness,
-            pickrate: image.pickrate,
-        };
-        orders(&places).map(Json).map_err(|problem| problem.to_string()).inspect_err(|cause| {
-            starting.update(|run| run.disconnected(FaultKind::Setup.because(cause)))
-        })
-    };
-    Router::new()
-        .route(tunnel::LAUNCH, post(ready))
-        .route(tunnel::STOP, post(async move || stop.cancelled_owned().await))
-        .route(tunnel::EXIT, post(async move |Json(exit)| ending.update(|run| run.exited(exit))))
-        .route(
-            tunnel::UNREADY,
-            post(async move |Json::<String>(cause)| {
-                unready.update(|run| run.fail(FaultKind::Setup.because(cause)))
-            }),
-        )
-        .route(
-            tunnel::FINDINGS,
-            post(async move |Json(findings)| found.update(|run| run.inspected(findings))),
-        )
-        // Escaped as JSON, one byte of a checked file can take up to six.
-        .layer(DefaultBodyLimit::max(7 * limits::INSPECTIONS * limits::CHECKED_FILE_BYTES))
 }

@@ -13,13 +13,16 @@ pub mod sandbox;
 
 mod attempt;
 mod bounded;
+mod control;
 mod delays;
 mod gateway;
+mod inside;
 mod preflight;
 mod probes;
 mod timing;
 mod trial;
 mod tunnel;
+mod user;
 
 pub use attempt::Attempt;
 pub use delays::Delays;
@@ -29,6 +32,7 @@ pub use provider::{Charge, Halt, Ledger};
 pub use sandbox::Sandbox;
 pub use timing::{Timing, TimingError};
 pub use trial::trial_suite;
+pub use user::User;
 
 /// An error and its causes on one line. Libraries keep the telling part in the innermost.
 fn causes(error: &dyn std::error::Error) -> String {

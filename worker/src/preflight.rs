@@ -3,13 +3,13 @@
 use std::sync::{Arc, Mutex};
 
 use pickrate_core::discovery::see::Sight;
-use pickrate_core::harness::{Agent, Dialect, Discovery, Lane, Launch};
+use pickrate_core::harness::{Agent, Dialect, Discovery, Installation, Lane, Launch};
 use pickrate_core::server::catalog::Tool;
 use pickrate_core::suite::{Suite, Variant};
 use pickrate_core::text;
-use pickrate_core::transcript::{Ending, FaultKind, Transcript};
+use pickrate_core::transcript::{Call, Ending, FaultKind, Transcript};
 use pickrate_core::wire::model::Usage;
-use pickrate_core::wire::{Reply, Request};
+use pickrate_core::wire::{Item, Reply, Request};
 use pickrate_stubs::Move;
 use pickrate_stubs::scripted::Script;
 use serde_json::json;
@@ -17,9 +17,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::provider::{Halt, Receipts, Upstream};
 use crate::sandbox::{Image, Labels, Sandbox};
-use crate::{Attempt, Timing, lock};
+use crate::{Attempt, Timing, User, lock};
 
 const TRIES: u32 = 3;
+pub(crate) const FOLLOW_UP: &str = "Go on, as you proposed.";
 /// The most tools that the set-up check loads, to compare them with what the model is offered.
 const LOADED: usize = 500;
 
@@ -70,10 +71,10 @@ impl Preflight<'_> {
             return Ok(());
         };
         let manifest = harness.manifest.clone();
-        let launch = move |places: &_| Ok(Launch::version(&manifest, places));
+        let launch = move |places: &_, _: Option<&str>| Ok(Launch::version(&manifest, places));
         let (transcript, exit) =
             Attempt { workspace: Default::default(), ..self.attempt(self.suite, 0) }
-                .supervise(launch)
+                .supervise(Arc::default(), Box::new(launch))
                 .await?;
         let Some(exit) = exit else { return Err(self.failed(0, transcript.ending.to_string())) };
         let is_it =
@@ -88,7 +89,7 @@ impl Preflight<'_> {
         })
     }
 
-    /// Has the scripted model search and call the server.
+    /// Has the scripted model find and use the subject, and answer a follow-up if the suite has any.
     pub async fn check_setup(&self, variant: usize) -> Result<SetupReport, PreflightError> {
         // The job's own limits and replies may not let the script through.
         let suite = Suite {
@@ -111,10 +112,20 @@ impl Preflight<'_> {
         };
         let attempt = self.attempt(&suite, variant);
         let requests = Arc::new(Mutex::new(Vec::new()));
-        let attempt = Attempt { upstream: checking_model(&attempt, requests.clone()), ..attempt };
+        let failed = |cause: String| self.failed(variant, cause);
+        let installation = suite
+            .installation(attempt.agent, attempt.variant)
+            .map_err(|problem| failed(problem.to_string()))?;
+        let user = User::Scripted(Vec::from_iter(
+            self.suite.has_conversations().then(|| FOLLOW_UP.to_owned()),
+        ));
+        let upstream = checking_model(attempt.agent, installation.clone(), requests.clone());
+        let attempt = Attempt { upstream, user, ..attempt };
         let transcript = run_when_connected(&attempt).await?;
-        let seen = verdict(&transcript, &attempt.variant.server.name)
-            .map_err(|cause| self.failed(variant, cause))?;
+        let seen = verdict(&transcript, &installation).map_err(failed)?;
+        if self.suite.has_conversations() {
+            check_follow_up(&lock(&requests), attempt.prompt).map_err(failed)?;
+        }
         let agent = attempt.agent;
         match attempt.variant.setup.discovery.or(agent.setup.discovery) {
             Some(wanted) if wanted != seen => Err(PreflightError::Mode {
@@ -125,8 +136,9 @@ impl Preflight<'_> {
             }),
             _ => {
                 let requests = lock(&requests);
-                let sight =
-                    |(first, later)| Sight::read(&suite, agent, attempt.variant, first, later);
+                let sight = |(first, later)| {
+                    Sight::read(&installation, agent, attempt.variant, first, later)
+                };
                 let unshown =
                     requests.split_first().map(|requests| sight(requests).unshown(LOADED));
                 Ok(SetupReport { discovery: seen, unshown: unshown.unwrap_or_default() })
@@ -137,15 +149,15 @@ impl Preflight<'_> {
     pub(crate) fn attempt<'a>(&'a self, suite: &'a Suite, variant: usize) -> Attempt<'a> {
         let (agent, variant) = (&suite.agents[self.agent], &suite.variants[variant]);
         let dialect = agent.harness.manifest.dialect.clone();
-        let script = Script::probe(&variant.server, &dialect.names);
         Attempt {
             suite,
             agent,
             variant,
             prompt: "Check the set-up.",
+            user: User::SILENT,
             seed: 0,
             discovery: None,
-            upstream: Upstream::playing(script, dialect),
+            upstream: Upstream::playing(Script(Vec::new()), dialect),
             workspace: suite.workspace.clone(),
             inspection: Default::default(),
             responder: None,
@@ -168,19 +180,28 @@ impl Preflight<'_> {
 
 /// The set-up check's scripted model. Beside its first search it loads each tool, and it saves the
 /// main loop's requests in `requests`.
-fn checking_model(attempt: &Attempt<'_>, requests: Arc<Mutex<Vec<Request>>>) -> Upstream {
-    let (dialect, server) =
-        (attempt.agent.harness.manifest.dialect.clone(), attempt.variant.server.clone());
+fn checking_model(
+    agent: &Agent,
+    installation: Installation,
+    requests: Arc<Mutex<Vec<Request>>>,
+) -> Upstream {
+    let dialect = agent.harness.manifest.dialect.clone();
     // `builtin` shows every tool unchanged, and would build a new index for each search, so no tools are loaded.
-    let loaded = if attempt.agent.harness.is_builtin() { 0 } else { LOADED };
+    let loaded = if agent.harness.is_builtin() { 0 } else { LOADED };
     Upstream::scripted(move |request, lane| {
         let mut script = Script(Vec::new());
         if lane == Lane::Main {
             lock(&requests).push(request.clone());
-            script = Script::probe(&server, &dialect.names);
-            let tools = server.catalog.tools.iter().take(loaded);
-            script.0[0]
-                .extend(tools.filter_map(|tool| loading(&dialect, request, &server.name, tool)));
+            script = Script::probe_all(&installation, &dialect.names, request);
+            let tools = installation
+                .own()
+                .iter()
+                .flat_map(|server| server.catalog.tools.iter().map(move |tool| (server, tool)));
+            script.0[0].extend(
+                tools
+                    .take(loaded)
+                    .filter_map(|(server, tool)| loading(&dialect, request, &server.name, tool)),
+            );
         }
         // Report no token usage, so that the harness does not compact the conversation.
         Reply { usage: Some(Usage::default()), ..script.reply(request, &dialect) }
@@ -203,14 +224,21 @@ pub(crate) async fn run_when_connected(attempt: &Attempt<'_>) -> Result<Transcri
     attempt.run().await
 }
 
-fn verdict(transcript: &Transcript, server: &str) -> Result<Discovery, String> {
+fn verdict(transcript: &Transcript, installation: &Installation) -> Result<Discovery, String> {
     if transcript.ending != Ending::Finished {
         return Err(format!("it ended as {}", transcript.ending));
     }
     if transcript.searches().any(|search| search.results.is_none()) {
         return Err("the harness never answered a search".to_owned());
     }
-    if !transcript.calls().any(|call| call.tool.is_of(server) && call.result.is_some()) {
+    let (server, has_a_stub) = (
+        &installation.uses.subject,
+        installation.own_servers > 0 || installation.program.is_some(),
+    );
+    let arrived = |call: &Call| {
+        call.tool.is_of(server) && if has_a_stub { call.result.is_some() } else { !call.failed }
+    };
+    if (has_a_stub || !installation.uses.skills.is_empty()) && !transcript.calls().any(arrived) {
         let told = transcript.calls().find_map(|call| call.seen.as_deref()).unwrap_or("nothing");
         return Err(format!(
             "no call reached `{server}`; the model was told: {}",
@@ -218,6 +246,18 @@ fn verdict(transcript: &Transcript, server: &str) -> Result<Discovery, String> {
         ));
     }
     transcript.discovery.ok_or_else(|| "the harness made no main-loop request".to_owned())
+}
+
+/// Checks that the last request has both `prompt` and the [`FOLLOW_UP`], with a reply between them.
+pub(crate) fn check_follow_up(requests: &[Request], prompt: &str) -> Result<(), String> {
+    let items = requests.last().map_or(&[][..], |request| &request.items);
+    let place = |said: &str| {
+        items.iter().position(|item| matches!(item, Item::User(text) if text.contains(said)))
+    };
+    match place(prompt).zip(place(FOLLOW_UP)).and_then(|(first, second)| items.get(first..second)) {
+        Some(between) if between.iter().any(|item| matches!(item, Item::Reply(_))) => Ok(()),
+        _ => Err("after a follow-up, the model was not shown the conversation so far".to_owned()),
+    }
 }
 
 /// The move that makes a harness show `tool` to the model, unless `request` defines it up front.

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use pickrate_core::harness::{Agent, Discovery, Stop};
 use pickrate_core::server::catalog::{Catalog, Listing, Server};
+use pickrate_core::subject::Subject;
 use pickrate_core::suite::Suite;
 use pickrate_core::task::check::{Check, Metric, Want};
 use pickrate_core::task::prompt::{Class, Prompt};
 use pickrate_core::transcript::Transcript;
 
 use crate::provider::{Halt, Ledger, Upstream};
-use crate::{Attempt, Preflight};
+use crate::{Attempt, Preflight, conformance};
 
 /// The most tools that the trial's server has.
 const TOOLS: usize = 3;
@@ -18,8 +19,11 @@ const TOOLS: usize = 3;
 const TURNS: u32 = 3;
 
 /// A suite of one direct prompt for `agent`, with a few of the server's tools as stubs, and no rivals.
+/// A suite that tests no server gets a made-up one.
 pub fn trial_suite(suite: &Suite, agent: &Agent) -> Suite {
-    let Server { name, catalog } = &suite.variants[0].server;
+    let served = suite.variants.iter().find(|variant| variant.subject == Subject::Server);
+    let Server { name, catalog } = served
+        .map_or_else(|| conformance::suite(&[]).decoys.remove(0), |variant| variant.server.clone());
     let tools = catalog.tools.iter().take(TOOLS).map(|tool| serde_json::json!(tool)).collect();
     let listing =
         Listing { instructions: catalog.instructions.clone(), tools, other: Default::default() };

@@ -21,6 +21,8 @@ pub struct Dialect {
     pub script_tool: Option<ScriptTool>,
     /// The names of the harness's own tools that run a command line.
     pub shell_tools: Vec<String>,
+    /// The names of the harness's own tools that put a question to the user.
+    pub ask_tools: Vec<String>,
     /// Regexes for the tools that the harness lists as text. Each has the group `name`, and may
     /// have `description` and `parameters`.
     pub tool_listings: Vec<Listing>,
@@ -181,6 +183,10 @@ impl Dialect {
         let Some(form) = self.skill_listing.as_ref().map(Listing::regex) else { return false };
         let mut lists = form.captures_iter(text).filter_map(|found| found.name("name"));
         lists.any(|list| list.as_str().split(',').any(|name| name.trim() == skill))
+    }
+
+    pub fn asks_the_user(&self, tool: &ToolRef) -> bool {
+        tool.server.is_none() && self.ask_tools.contains(&tool.name)
     }
 
     pub fn is_script(&self, tool: &ToolRef) -> bool {

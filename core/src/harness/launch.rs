@@ -7,13 +7,16 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Manifest, Mode, Setup, Switch, Transport, is_name_character};
+use super::{Agent, Installation, Manifest, Mode, Setup, Switch, Transport, is_name_character};
 use crate::input::Problem;
-
-use crate::harness::Agent;
+use crate::task::workspace::Content;
 
 /// The gateway's path that answers once the harness has listed the tools of every server.
 pub const LISTED: &str = "/listed";
+/// The gateway's path to which a command-line tool's stand-in posts its arguments.
+pub const PROGRAM: &str = "/program";
+/// The folder of that stand-in, below the home folder.
+const PROGRAMS: &str = ".local/bin";
 /// The file that holds the prompt for `${prompt_file}`, relative to the home folder.
 const PROMPT_FILE: &str = ".prompt";
 /// The address for a harness's own service, `${own_host}`. The relay listens on 127.0.0.1 alone, so
@@ -21,13 +24,27 @@ const PROMPT_FILE: &str = ".prompt";
 const OWN_HOST: &str = "127.0.0.2";
 
 /// What the relay is told to start.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub command: Vec<String>,
     pub env: IndexMap<String, String>,
     /// The files to write first, keyed by path as in [`Setup::files`].
     pub files: IndexMap<String, String>,
     pub stdin: String,
+    /// The subject's and the decoys' files, and text to add to the end of files. They are keyed as `files` are.
+    pub installed: IndexMap<String, Content>,
+    pub appended: IndexMap<String, String>,
+    /// A folder to put first on the path.
+    pub programs: Option<String>,
+}
+
+/// Which of a run's starts of its harness a launch is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Leg {
+    Only,
+    /// The first of a conversation.
+    First,
+    Later,
 }
 
 /// A manifest's [`WarmUp`](super::WarmUp), filled in, with the launch that it holds back.
@@ -59,6 +76,60 @@ pub struct Places {
 type Variables = [(&'static str, Vec<String>)];
 
 impl Launch {
+    /// Fills in the manifest for one start of a run's harness, with all that the run has installed.
+    pub fn of_a_run(
+        (agent, variant, installation): (&Agent, &Setup, &Installation),
+        places: &Places,
+        prompt: (&str, u64),
+        leg: Leg,
+    ) -> Result<Self, Problem> {
+        let (mut agent, mut variant) = (agent.clone(), variant.clone());
+        let manifest = &mut agent.harness.manifest;
+        if let Some((plugins, folder)) = manifest.plugins.as_ref().zip(installation.plugin.as_ref())
+        {
+            let folder = [("folder", vec![format!("{}/{folder}", places.home)])];
+            variant.args.extend(plugins.args.iter().map(|word| fill(word, &folder)));
+        }
+        if let Some(follow_up) = manifest.follow_up.as_ref().filter(|_| leg != Leg::Only) {
+            manifest.command.retain(|word| !follow_up.without.contains(word));
+            variant.args.extend(follow_up.args.iter().filter(|_| leg == Leg::Later).cloned());
+        }
+        let servers =
+            Vec::from_iter(installation.servers.iter().map(|server| server.name.as_str()));
+        let mut launch = Self::new(&agent, &variant, &servers, places, prompt)?;
+        launch.programs =
+            installation.program.as_ref().map(|_| format!("{}/{PROGRAMS}", places.home));
+        if leg == Leg::Later {
+            // The agent may have changed the other files since they were written.
+            launch.files.retain(|path, _| *path == format!("~/{PROMPT_FILE}"));
+            return Ok(launch);
+        }
+        (launch.installed, launch.appended) =
+            (installation.files.clone(), installation.notes.clone());
+        Ok(installation
+            .program
+            .iter()
+            .fold(launch, |launch, program| launch.with_stand_in(&program.name, places)))
+    }
+
+    /// Adds a script called `name` that passes its arguments to the gateway.
+    fn with_stand_in(mut self, name: &str, places: &Places) -> Self {
+        let start = ["internal".into(), "program".into(), format!("{}{PROGRAM}", places.gateway)];
+        let quoted = places
+            .pickrate
+            .iter()
+            .chain(&start)
+            .map(|word| format!("'{}'", word.replace('\'', r"'\''")));
+        self.files.insert(
+            format!("~/{PROGRAMS}/{name}"),
+            format!("#!/bin/sh\nexec {} \"$@\"\n", Vec::from_iter(quoted).join(" ")),
+        );
+        // A login shell sets its path anew.
+        self.appended
+            .insert("~/.profile".into(), format!("export PATH=\"$HOME/{PROGRAMS}:$PATH\""));
+        self
+    }
+
     /// Fills in the manifest for one run. `servers` are in the order of their stubs, each served at `/mcp/NUMBER`.
     pub fn new(
         agent: &Agent,
@@ -112,7 +183,7 @@ impl Launch {
             }
         }
         let files = files(manifest, setups, config).map_err(Problem::new)?;
-        Self { command: Vec::new(), env, files, stdin: String::new() }
+        Self { env, files, ..Self::default() }
             .with_prompt(manifest, prompt, places, &variables)
             .map_err(Problem::new)
     }
@@ -167,8 +238,7 @@ impl Launch {
                 .map(|(name, value)| (name.clone(), fill(value, &variables)))
                 .filter(|(_, value)| !value.contains("${"))
                 .collect(),
-            files: IndexMap::new(),
-            stdin: String::new(),
+            ..Self::default()
         }
     }
 }

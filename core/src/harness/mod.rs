@@ -3,20 +3,24 @@
 
 mod agent;
 mod dialect;
+mod installation;
 mod launch;
 mod names;
 mod package;
 mod pairing;
 mod releases;
+mod uses;
 
 pub(crate) use agent::check_discovery;
 pub use agent::{Agent, Stop};
 pub use dialect::{CallTool, Dialect, Lane, Listed, Listing, OwnCall, ScriptTool, SubAgent};
-pub use launch::{LISTED, Launch, Places, WarmStart, fill, fill_value};
+pub use installation::{Installation, Plugins};
+pub use launch::{LISTED, Launch, Leg, PROGRAM, Places, WarmStart, fill, fill_value};
 pub(crate) use names::is_name_character;
 pub use names::{Naming, ToolIndex, before_hash, dotted};
 pub use package::{Package, Registry, Release, Runtime, Source};
 pub use releases::Lag;
+pub use uses::{OwnSkill, SKILL_KEYS, Uses, is_for_skills, skills_loaded_by};
 
 use std::fmt;
 
@@ -92,6 +96,11 @@ pub struct Manifest {
     pub mcp: Option<McpConfig>,
     /// The folder, below the home folder, in which the harness finds skills.
     pub skills: Option<String>,
+    pub plugins: Option<Plugins>,
+    /// The file in the workspace that the harness reads as the project's notes, if it is not `AGENTS.md`.
+    pub notes: Option<String>,
+    /// How the harness continues a conversation. Without this, it cannot.
+    pub follow_up: Option<FollowUp>,
     /// The harness's discovery modes. The first is its default.
     pub discovery: IndexMap<Discovery, Mode>,
     #[serde(default)]
@@ -167,6 +176,16 @@ pub struct WarmUp {
     pub settle_ms: u64,
     /// A message that is sent as one line of JSON in place of the bare prompt. Standard input then stays open.
     pub message: Option<Value>,
+}
+
+/// How a harness is started again, in the same container, with the user's next message.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct FollowUp {
+    /// The arguments that make it go on from its last conversation.
+    pub args: Vec<String>,
+    /// Words of its command that keep it from saving a conversation, and are left out of every start.
+    pub without: Vec<String>,
 }
 
 /// Where in the harness's config each server goes, and what its entry looks like.

@@ -64,7 +64,8 @@ pub(super) fn rows(job: &Job, runs: &[RunRecord], groups: &[Group]) -> Vec<Funne
         let funnels: Vec<(u32, &Funnel)> = funnels.flatten().copied().collect();
         let count =
             |step: fn(&Funnel) -> bool| funnels.iter().filter(|(_, funnel)| step(funnel)).count();
-        let searches = job.discovery[agent][variant] != Discovery::Eager;
+        let searches = job.discovery[agent][variant] != Discovery::Eager
+            && suite.variants[variant].subject.is_searched_for();
         let mut goals = group.prompts.iter().map(|prompt| Goal::of(suite, &suite.prompts[*prompt]));
         let is_checked =
             group.class != Class::Negative && goals.any(|goal| goal.asks_more_than_a_call());

@@ -49,6 +49,8 @@ pub struct Results {
     pub agents: Vec<AgentSummary>,
     pub arms: Vec<ArmSummary>,
     pub rates: Vec<RateRow>,
+    /// The rates before the user's first follow-up. Empty if no prompt has one.
+    pub first_turn_rates: Vec<RateRow>,
     pub comparisons: Vec<ComparisonRow>,
     /// Rates and comparisons for the prompts marked `holdout`, which `rates` and `comparisons` leave out.
     pub holdout: Holdout,
@@ -125,6 +127,7 @@ impl Results {
                 .collect(),
             arms: suite.arms().map(|arm| summaries::arm(job, arm, runs)).collect(),
             rates: rates::rows(suite, &tallies, &groups),
+            first_turn_rates: rates::at_the_first_turn(suite, runs, &groups),
             comparisons: comparisons::rows(suite, &tallies, &groups, named),
             holdout: Holdout {
                 rates: rates::rows(suite, &tallies, &held_out),
@@ -143,6 +146,15 @@ impl Results {
         };
         results.warnings = warnings::all(job, &results, runs);
         results
+    }
+
+    /// The row of `first_turn_rates` that goes with a row of `rates`.
+    pub fn at_the_first_turn(&self, rate: &RateRow) -> Option<&RateRow> {
+        let is_it = |row: &&RateRow| {
+            (&row.agent, &row.variant, row.class, &row.tag, &row.metric)
+                == (&rate.agent, &rate.variant, rate.class, &rate.tag, &rate.metric)
+        };
+        self.first_turn_rates.iter().find(is_it)
     }
 
     /// The row for a whole class.

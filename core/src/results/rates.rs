@@ -4,8 +4,10 @@ use serde::Serialize;
 
 use crate::stats::{self, ALPHA, Bounds, Chance, Interval};
 use crate::suite::Suite;
-use crate::tally::{Column, Group, Tallies};
+use crate::tally::{Column, Group, RunRecord, Tallies};
+use crate::task::check::Metric;
 use crate::task::prompt::Class;
+use crate::transcript::Ending;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct RateRow {
@@ -37,6 +39,33 @@ pub(super) fn rows(suite: &Suite, tallies: &Tallies, groups: &[Group]) -> Vec<Ra
     columns(suite, tallies, groups)
         .map(|(names, group, column)| row(names, group, &column))
         .collect()
+}
+
+/// The rates as they stood when the user first spoke again, of the metrics that can be read then. Empty with no conversations.
+pub(super) fn at_the_first_turn(
+    suite: &Suite,
+    runs: &[RunRecord],
+    groups: &[Group],
+) -> Vec<RateRow> {
+    if !suite.has_conversations() {
+        return Vec::new();
+    }
+    let mut runs = runs.to_vec();
+    for score in runs
+        .iter_mut()
+        .filter_map(|run| run.score.as_mut())
+        .filter(|score| !score.outcomes.is_empty())
+    {
+        if let Some(then) = score.first_turn.take() {
+            (score.outcomes, score.ending) = (then, Ending::Finished);
+        }
+    }
+    let is_read =
+        |metric: &&Metric| suite.prompts.iter().all(|prompt| metric.can_be_read_midway(prompt));
+    let read = Vec::from_iter(suite.metrics.iter().filter(is_read).map(|metric| &metric.name));
+    let mut rows = rows(suite, &Tallies::new(suite, &runs), groups);
+    rows.retain(|row| read.contains(&&row.metric));
+    rows
 }
 
 fn row([agent, variant, metric]: [String; 3], group: &Group, column: &Column) -> RateRow {

@@ -2,17 +2,21 @@
 
 use super::Results;
 use crate::job::{Base, Job, RunId};
+use crate::scoring::funnel::Cause;
 use crate::scoring::score::Judgement;
 use crate::stats::{self, GateStatus};
 use crate::tally::{RunRecord, Status};
-use crate::task::prompt::{Class, STARTER_TAG};
+use crate::task::prompt::{Class, GUESSED_TAG, STARTER_TAG};
 use crate::text::{self, count};
 use crate::transcript::{Cap, Ending};
+use crate::wire::model::Model;
 
 pub(super) fn all(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<String> {
     let mut warnings = Vec::new();
     warnings.extend(simulated(job));
     warnings.extend(starters(job));
+    warnings.extend(guessed(job));
+    warnings.extend(asked(results));
     warnings.extend(unfinished(results));
     warnings.extend(lost(results, runs));
     warnings.extend(judge(results));
@@ -33,9 +37,9 @@ pub(super) fn all(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<Strin
         .filter(|row| row.class == Class::Direct && row.tag.is_none() && row.runs > 0);
     for row in direct.filter(|row| row.called == 0) {
         warnings.push(format!(
-            "No direct prompt reached the server for agent {} in variant {}. That usually means a broken set-up, not a \
+            "No direct prompt reached the {} for agent {} in variant {}. That usually means a broken set-up, not a \
              bad wording: read one of those runs with `pickrate show`.",
-            row.agent, row.variant
+            job.suite.variants[0].subject.noun(), row.agent, row.variant
         ));
     }
     if job.suite.live.as_ref().is_some_and(|live| !live.writes.is_empty()) && results.job.errors > 0
@@ -85,8 +89,10 @@ fn simulated(job: &Job) -> Option<String> {
     let agents: Vec<&str> =
         suite.agents.iter().filter(|a| a.model.is_simulated()).map(|a| a.name.as_str()).collect();
     let judge = suite.has_simulated_judge();
+    let user = suite.user.as_ref().is_some_and(Model::is_simulated);
     let whose = match agents.len() {
         0 if judge => "The judge is simulated: judged metrics".to_owned(),
+        0 if user => "The user's model is simulated: the rates of prompts with a goal".to_owned(),
         0 => return None,
         all if all == suite.agents.len() => "The model is simulated: these numbers".to_owned(),
         _ if judge => {
@@ -95,6 +101,28 @@ fn simulated(job: &Job) -> Option<String> {
         _ => format!("The model of {} is simulated: its numbers", agents.join(", ")),
     };
     Some(format!("{whose} show the pipeline, not a real model's behaviour."))
+}
+
+fn guessed(job: &Job) -> Option<String> {
+    let guessed = job
+        .suite
+        .prompts
+        .iter()
+        .filter(|prompt| prompt.tags.iter().any(|tag| tag == GUESSED_TAG))
+        .count();
+    (guessed > 0).then(|| format!("The class of {} is a guess by `pickrate import`. Check each, and remove its tag `{GUESSED_TAG}`.", count(guessed, "prompt")))
+}
+
+fn asked(results: &Results) -> Option<String> {
+    let causes = results.funnels.iter().filter(|row| row.tag.is_none()).flat_map(|row| &row.causes);
+    let asked: usize = causes.filter(|row| row.cause == Cause::AskedUser).map(|row| row.runs).sum();
+    (asked > 0).then(|| {
+        format!(
+            "{} ended by asking the user, and count as misses. {}",
+            count(asked, "run"),
+            Cause::AskedUser.remedy()
+        )
+    })
 }
 
 fn starters(job: &Job) -> Option<String> {

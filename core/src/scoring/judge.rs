@@ -4,7 +4,9 @@ use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::harness::Lane;
 use crate::scoring::score::Case;
+use crate::subject::{Subject, cli};
 
 use crate::server::ToolRef;
 use crate::text;
@@ -51,17 +53,38 @@ impl Question {
                 json!({"searched_for": quote(&search.query), "found": found})
             }
             Action::Call(call) => {
-                // What a script prints can hold the variant's wording.
-                let seen = call.seen.clone().filter(|_| !case.is_script(&call.tool));
-                let result = call.result.as_ref().map(Value::to_string).or(seen);
+                // What a script prints, or a skill's file, can hold the variant's wording.
+                let seen =
+                    call.seen.clone().filter(|_| !case.is_script(&call.tool) && !call.is_a_means);
+                let is_help = case.variant.subject == Subject::Cli && call.tool.name == cli::HELP;
+                let result =
+                    call.result.as_ref().map(Value::to_string).or(seen).filter(|_| !is_help);
                 let (arguments, result) =
                     (quote(&call.arguments.to_string()), result.as_deref().map(quote));
                 json!({"called": name(&call.tool), "arguments": arguments, "result": result, "failed": call.failed})
             }
         };
         let mut steps: Vec<Value> = Vec::new();
-        for turn in case.transcript.turns.iter().filter(|turn| !turn.actions.is_empty()) {
-            steps.extend((!turn.text.is_empty()).then(|| json!({"said": quote(&turn.text)})));
+        let (turns, reasons) = (
+            &case.transcript.turns,
+            case.suite.judge.as_ref().is_some_and(|judge| judge.reasoning),
+        );
+        let last_follow_up = turns.iter().rposition(|turn| turn.follow_up.is_some()).unwrap_or(0);
+        for (place, turn) in turns.iter().enumerate() {
+            steps.extend(
+                turn.follow_up
+                    .iter()
+                    .map(|said| json!({"user_said": text::clip(said, STEP_BYTES)})),
+            );
+            steps.extend(
+                (reasons && !turn.reasoning.is_empty())
+                    .then(|| json!({"thought": quote(&turn.reasoning)})),
+            );
+            // The final reply stands apart, below the steps.
+            let is_a_step =
+                !turn.actions.is_empty() || (place < last_follow_up && turn.lane == Lane::Main);
+            let said = if reasons { &turn.text } else { text::without_thinking(&turn.text) };
+            steps.extend((is_a_step && !said.is_empty()).then(|| json!({"said": quote(said)})));
             steps.extend(turn.actions.iter().map(step));
         }
         if steps.len() > STEPS {

@@ -3,3 +3,5 @@
 pub mod funnel;
 pub mod judge;
 pub mod score;
+
+mod weighing;

@@ -24,6 +24,9 @@ pub struct Score {
     /// The metrics whose outcomes could be wrong. Such an outcome counts in the rate, and as unknown in the bounds.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub doubtful: Vec<String>,
+    /// The outcomes when the user first spoke again, of the metrics that can be read then. `None` if the user never did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_turn: Option<BTreeMap<String, Outcome>>,
     /// The judge's answers, keyed by question. Only questions that were asked appear.
     pub judgements: Judgements,
     #[serde(rename = "trail")]
@@ -49,6 +52,7 @@ impl Score {
             ending: Ending::Error(fault),
             outcomes: BTreeMap::new(),
             doubtful: Vec::new(),
+            first_turn: None,
             judgements: Judgements::new(),
             funnel: Funnel::default(),
             turns: 0,
@@ -154,10 +158,11 @@ impl<'a> Case<'a> {
             ending: transcript.ending.clone(),
             outcomes,
             doubtful,
+            first_turn: self.first_turn(),
             funnel: Funnel::new(self, &judgements),
             judgements,
             turns: transcript.main_turns().count(),
-            tool_calls: transcript.calls().count(),
+            tool_calls: transcript.calls().filter(|call| !call.is_a_means).count(),
             usage: transcript.usage,
             cost_usd: transcript.cost_usd,
             seconds: transcript.seconds,
@@ -169,12 +174,25 @@ impl<'a> Case<'a> {
         }
     }
 
+    fn first_turn(&self) -> Option<BTreeMap<String, Outcome>> {
+        let transcript = &self.transcript.at_the_first_follow_up()?;
+        let then = Case { transcript, ..*self };
+        let metrics = self.suite.metrics.iter().filter(|metric| metric.applies_to(self.prompt));
+        let outcome = |metric: &Metric| match then.truth(&metric.check, &Judgements::new()) {
+            Truth::Yes => (metric.name.clone(), Outcome::Yes),
+            Truth::No | Truth::Unknown => (metric.name.clone(), Outcome::No),
+        };
+        Some(metrics.filter(|metric| metric.can_be_read_midway(self.prompt)).map(outcome).collect())
+    }
+
     /// The transcript of a failed attempt, marked as capped, if nothing more could have changed its
     /// answers. It is kept because another attempt would replace a known outcome with a new draw.
     pub fn kept_despite_its_fault(&self) -> Option<Transcript> {
         let Ending::Error(fault) = &self.transcript.ending else { return None };
-        let spoils_nothing =
-            matches!(fault.kind, FaultKind::Provider | FaultKind::Crash | FaultKind::Hang);
+        let spoils_nothing = matches!(
+            fault.kind,
+            FaultKind::Provider | FaultKind::User | FaultKind::Crash | FaultKind::Hang
+        );
         let metrics = self.suite.metrics.iter().filter(|metric| metric.applies_to(self.prompt));
         let mut checks = metrics.map(|metric| &metric.check).chain(&self.prompt.expect);
         let is_settled = self.transcript.main_turns().next().is_some()
@@ -340,7 +358,8 @@ impl<'a> Case<'a> {
 
     fn counts(&self, calls: &Calls, action: &Action) -> bool {
         // Searches and scripts are how the agent reaches any tool, so they count only by name.
-        let is_a_means = action.search().is_some() || self.is_script(action.tool());
+        let is_a_means =
+            action.call().is_none_or(|call| call.is_a_means) || self.is_script(action.tool());
         let mut patterns = calls
             .tools
             .iter()

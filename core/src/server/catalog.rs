@@ -172,6 +172,12 @@ impl Tool {
         self.0["description"].as_str().unwrap_or_default()
     }
 
+    pub fn reworded(&self, name: &str, description: &str) -> Result<Self, CatalogError> {
+        let mut json = self.0.clone();
+        (json["name"], json["description"]) = (name.into(), description.into());
+        Self::new(json)
+    }
+
     pub fn is_read_only(&self) -> bool {
         self.0["annotations"]["readOnlyHint"] == true
     }

@@ -14,6 +14,8 @@ structs! {
         outcomes: BTreeMap<String, Outcome>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         doubtful: Vec<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        first_turn: Option<BTreeMap<String, Outcome>>,
         judgements: Judgements,
         trail = funnel: Funnel,
         turns: usize,
@@ -75,6 +77,7 @@ enums! {
         CallFailed,
         ResultCut,
         WrongAnswer,
+        AskedUser,
         Capped,
         DrawnBySearch,
         DrawnByListing,

@@ -13,6 +13,7 @@ use crate::input::matcher::Fields;
 use crate::server::catalog::{Catalog, Server};
 use crate::server::live::{Address, Live};
 use crate::server::replies::Replies;
+use crate::subject::{Folder, Inside, Part, Plugin, Subject};
 use crate::suite::{Judge, JudgeBy, Suite, Threshold, Variant};
 use crate::task::check::{Calls, Check, Metric, Text, ToolPattern, Want};
 use crate::task::prompt::{Class, Prompt};
@@ -27,8 +28,14 @@ structs! {
         name: String,
         server_name: String,
         live: Option<Live>,
+        #[serde(default)]
+        inside: Option<Inside>,
         decoys: Vec<Server>,
         decoy_replies: BTreeMap<String, Replies>,
+        #[serde(default)]
+        decoy_skills: BTreeMap<String, Folder>,
+        #[serde(default)]
+        user: Option<Model>,
         workspace: Workspace,
         agents: Vec<Agent>,
         variants: Vec<Variant>,
@@ -105,6 +112,8 @@ structs! {
 
     Variant {
         name: String,
+        #[serde(default = "a_server")]
+        subject: Subject,
         server: Server,
         renamed_from: BTreeMap<String, String>,
         replies: Replies,
@@ -119,6 +128,10 @@ structs! {
         expect: Vec<Check>,
         holdout: bool,
         workspace: Workspace,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        then: Vec<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        goal: Option<String>,
     }
 
     Metric {
@@ -138,6 +151,21 @@ structs! {
     Judge {
         by: JudgeBy,
         threshold: f64,
+        #[serde(default)]
+        reasoning: bool,
+    }
+
+    Plugin {
+        files: Folder,
+        parts: BTreeMap<String, Part>,
+        servers: Vec<(String, Option<String>)>,
+    }
+
+    Inside {
+        command: Vec<String>,
+        env: IndexMap<String, String>,
+        files: Folder,
+        timeout: Duration,
     }
 
     Threshold {
@@ -149,7 +177,15 @@ structs! {
     }
 }
 
+fn a_server() -> <Subject as Stored>::Form {
+    Subject::Server.to_form()
+}
+
 enums! {
+    Subject { Server, Skill(files: Folder), Plugin(plugin: Plugin), Cli, }
+
+    Part { Skill { folder: String }, Command { file: String }, Agent { file: String }, Tool { server: String }, }
+
     Address {
         Stdio { command: Vec<String>, env: IndexMap<String, String> },
         Http { url: String, headers: IndexMap<String, String> },

@@ -34,6 +34,10 @@ structs! {
     Turn {
         lane: Lane,
         model: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        follow_up: Option<String>,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        reasoning: String,
         text: String,
         actions: Vec<Action>,
         usage: Usage,
@@ -56,6 +60,8 @@ structs! {
         result_bytes: Option<usize>,
         seen_bytes: Option<usize>,
         cut: bool,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_a_means: bool,
     }
 
     ToolRef {
@@ -108,6 +114,7 @@ enums! {
         Tunnel,
         Setup,
         Server,
+        User,
         Worker,
         Crash,
         Hang,

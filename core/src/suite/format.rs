@@ -23,8 +23,16 @@ use crate::wire::model::{Api, Auth, Price};
 pub(super) struct Suite {
     pub name: Option<String>,
     /// The server under test: its catalog's file, or keys.
-    pub server: TextOr<Server>,
-    /// Rival servers: bundled names or catalogs. `[]` for none.
+    pub server: Option<TextOr<Server>>,
+    /// Or a skill under test: its folder.
+    pub skill: Option<String>,
+    /// Or a plugin under test: its folder, or keys.
+    pub plugin: Option<TextOr<Plugin>>,
+    /// Or a command-line tool under test.
+    pub cli: Option<Cli>,
+    /// The model that plays the user, in prompts with a `goal`.
+    pub user: Option<TextOr<User>>,
+    /// Rivals: bundled names, catalogs or skills' folders. `[]` for none.
     pub decoys: Option<List<TextOr<Server>>>,
     #[serde(default)]
     pub harnesses: List<String>,
@@ -49,7 +57,7 @@ pub(super) struct Suite {
     #[serde(default)]
     pub thresholds: List<Threshold>,
     pub workspace: Option<TextOr<Workspace>>,
-    /// By class, or the name of a CSV, TSV or JSON Lines file.
+    /// By class, or the name of a CSV, TSV, JSON, JSON Lines or YAML file.
     pub prompts: TextOr<Prompts>,
 }
 
@@ -70,6 +78,91 @@ pub(super) struct Server {
     pub catalog: Option<String>,
     pub replies: Option<TextOr<Replies>>,
     pub live: Option<TextOr<Live>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Plugin {
+    pub folder: String,
+    /// The recorded catalog of each of its servers, by the server's name.
+    #[serde(default)]
+    pub servers: IndexMap<String, String>,
+    pub replies: Option<TextOr<Replies>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a command-line tool, with the keys `name`, `help` and `note`"
+)]
+pub(super) struct Cli {
+    pub name: String,
+    /// What `--help` prints.
+    pub help: TextOr<FromFile>,
+    /// What the project's AGENTS.md or CLAUDE.md says of it.
+    pub note: Option<TextOr<FromFile>>,
+    /// Commands that checks and replies can name: `invoice send` as `invoice_send`.
+    #[serde(default)]
+    pub commands: List<String>,
+    pub replies: Option<TextOr<Replies>>,
+}
+
+/// The keys that name a subject, of a suite or of a variant.
+pub(super) struct Subjects<'a> {
+    pub server: Option<&'a TextOr<Server>>,
+    pub skill: Option<&'a String>,
+    pub plugin: Option<&'a TextOr<Plugin>>,
+    pub cli: Option<&'a Cli>,
+}
+
+impl<'a> Subjects<'a> {
+    /// The subject's own replies, with the key that they are under.
+    pub(super) fn replies(&self) -> Option<(&'static str, &'a TextOr<Replies>)> {
+        match (self.server, self.plugin, self.cli) {
+            (Some(TextOr::Other(server)), ..) => Some(("server", server.replies.as_ref()?)),
+            (_, Some(TextOr::Other(plugin)), _) => Some(("plugin", plugin.replies.as_ref()?)),
+            (.., cli) => Some(("cli", cli?.replies.as_ref()?)),
+        }
+    }
+}
+
+impl Suite {
+    pub(super) fn subjects(&self) -> Subjects<'_> {
+        let Self { server, skill, plugin, cli, .. } = self;
+        Subjects {
+            server: server.as_ref(),
+            skill: skill.as_ref(),
+            plugin: plugin.as_ref(),
+            cli: cli.as_ref(),
+        }
+    }
+}
+
+impl Variant {
+    pub(super) fn subjects(&self) -> Subjects<'_> {
+        let Self { server, skill, plugin, cli, .. } = self;
+        Subjects {
+            server: server.as_ref(),
+            skill: skill.as_ref(),
+            plugin: plugin.as_ref(),
+            cli: cli.as_ref(),
+        }
+    }
+
+    /// Whether it brings tools of its own, in place of the subject's.
+    pub(super) fn replaces_the_tools(&self) -> bool {
+        self.catalog.is_some()
+            || self.server.is_some()
+            || self.skill.is_some()
+            || self.plugin.is_some()
+            || self.cli.is_some()
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct User {
+    pub model: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -94,6 +187,12 @@ pub(super) struct Live {
     pub allow: List<String>,
     pub concurrency: Option<u32>,
     pub reset: Option<Command>,
+    /// Run it in each run's container, where it sees the agent's files.
+    #[serde(default)]
+    pub inside: bool,
+    /// Files and folders that it needs there, beside those that its command names.
+    #[serde(default)]
+    pub files: List<String>,
     pub timeout: Option<String>,
 }
 
@@ -171,6 +270,17 @@ with_setup! {
 with_setup! {
     #[serde(expecting = "a variant's changes, or {} for none")]
     struct Variant {
+        /// These four put another subject in the suite's place.
+        pub server: Option<TextOr<Server>>,
+        pub skill: Option<String>,
+        pub plugin: Option<TextOr<Plugin>>,
+        pub cli: Option<Cli>,
+        /// A skill's description.
+        pub description: Option<TextOr<FromFile>>,
+        /// A command-line tool's help, and its note. `null` removes the note.
+        pub help: Option<TextOr<FromFile>>,
+        #[serde(default, deserialize_with = "present")]
+        pub note: Option<Option<TextOr<FromFile>>>,
         /// `null` removes them.
         #[serde(default, deserialize_with = "present")]
         pub instructions: Option<Option<TextOr<FromFile>>>,
@@ -219,6 +329,9 @@ pub(super) struct Judge {
     pub model: Option<String>,
     pub command: Option<Command>,
     pub threshold: Option<f64>,
+    /// Show the judge the model's reasoning too.
+    #[serde(default)]
+    pub reasoning: bool,
 }
 
 /// A line for the shell, or a program and its arguments.
@@ -306,6 +419,11 @@ pub(super) struct Prompt {
     pub expect: List<Check>,
     #[serde(default)]
     pub holdout: bool,
+    /// What the user says next, one message each time that the agent ends its turn.
+    #[serde(default)]
+    pub then: List<String>,
+    /// What a simulated user wants and knows.
+    pub goal: Option<String>,
     pub workspace: Option<TextOr<Workspace>>,
 }
 

@@ -61,5 +61,6 @@ pub(super) fn resolve(
         }
         (None, Some(written)) => written,
     };
-    Ok(Some(Judge { by, threshold }))
+    let reasoning = matches!(raw, Some(TextOr::Other(judge)) if judge.reasoning);
+    Ok(Some(Judge { by, threshold, reasoning }))
 }

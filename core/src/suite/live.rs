@@ -2,13 +2,19 @@
 
 use std::time::Duration;
 
+use super::Files;
 use super::format::{self, TextOr};
+use super::setup::check_relative;
+use super::subjects::read_folder;
 use super::variants::no_such_tool;
 use crate::input::{At, Problem};
+use crate::limits;
 use crate::server::catalog::Catalog;
-use crate::server::live::{Address, Live};
+use crate::server::live::{Address, Live, VARIABLES};
+use crate::subject::{Folder, Inside};
+use crate::task::workspace::Content;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Resolves the `live` key. `catalog` supplies the server's tools, and may ask the server for them.
 pub(super) fn resolve(
@@ -38,15 +44,10 @@ pub(super) fn resolve(
             ));
         }
     };
-    let timeout = raw
-        .timeout
-        .as_deref()
-        .map_or(Ok(DEFAULT_TIMEOUT), humantime::parse_duration)
-        .ok()
-        .filter(|time| !time.is_zero());
-    let timeout = timeout.ok_or_else(|| {
-        at.key("timeout").problem("`timeout` is a time with its unit, such as 30s")
-    })?;
+    if !raw.files.0.is_empty() {
+        return Err(at.key("files").problem("`files` are for a server with `inside: true`"));
+    }
+    let timeout = timeout(raw, at)?;
     let catalog = catalog(&address, timeout)?;
 
     if let Some(name) = raw.allow.0.iter().find(|name| *name != "*" && catalog.tool(name).is_none())
@@ -71,4 +72,54 @@ pub(super) fn resolve(
         (given, false) => given,
     };
     Ok((Live { address, reads, writes, concurrency, reset, timeout }, catalog))
+}
+
+/// Resolves a `live` key that has `inside: true`. A file that its command names is taken along, as are its `files`.
+pub(super) fn inside(
+    raw: &format::Live,
+    at: &At<'_>,
+    files: &dyn Files,
+) -> Result<Inside, Problem> {
+    let command =
+        raw.command.as_ref().map(format::Command::words).filter(|words| !words.is_empty());
+    let command = command.filter(|_| raw.url.is_none() && raw.headers.is_empty());
+    let command = command.ok_or_else(|| {
+        at.problem("a server with `inside: true` has a `command`, and no `url` or `headers`")
+    })?;
+    if !raw.allow.0.is_empty() || raw.concurrency.is_some() || raw.reset.is_some() {
+        return Err(at.problem("with `inside: true` each run has a server of its own, so it takes no `allow`, `concurrency` or `reset`"));
+    }
+    if command.iter().chain(raw.env.values()).any(|text| text.contains(VARIABLES)) {
+        return Err(at.problem(format!("a server with `inside: true` gets no credentials, so it cannot use a {VARIABLES} variable")));
+    }
+    let mut own = Folder::new();
+    for word in command.iter().filter(|word| check_relative(word).is_ok()) {
+        own.extend(files.bytes(word).ok().map(|bytes| (word.clone(), Content(bytes.into()))));
+    }
+    for (index, path) in raw.files.0.iter().enumerate() {
+        let (at, path) = (at.key("files").item(index), path.trim_end_matches('/'));
+        check_relative(path).map_err(|message| at.problem(message))?;
+        let within = match files.bytes(path) {
+            Ok(bytes) => Folder::from([(String::new(), Content(bytes.into()))]),
+            Err(_) => read_folder(path, files).map_err(|problem| at.adopt(problem))?,
+        };
+        own.extend(within.into_iter().map(|(rest, content)| {
+            (format!("{path}/{rest}").trim_end_matches('/').to_owned(), content)
+        }));
+    }
+    if own.values().map(|content| content.0.len()).sum::<usize>() > limits::SUBJECT_BYTES {
+        return Err(at.problem(format!(
+            "the server's files are over the limit of {} MiB; put it in the workspace's `image`",
+            limits::SUBJECT_BYTES >> 20
+        )));
+    }
+    Ok(Inside { command, env: raw.env.clone(), files: own, timeout: timeout(raw, at)? })
+}
+
+fn timeout(raw: &format::Live, at: &At<'_>) -> Result<Duration, Problem> {
+    let timeout =
+        raw.timeout.as_deref().map_or(Ok(DEFAULT_TIMEOUT), humantime::parse_duration).ok();
+    timeout
+        .filter(|time| !time.is_zero())
+        .ok_or_else(|| at.key("timeout").problem("`timeout` is a time with its unit, such as 30s"))
 }

@@ -4,49 +4,22 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::names::check_label;
-use super::servers::{self, Servers};
+use super::servers::{self, UnderTest};
 use super::{
-    Files, Overrides, Suite, agents, format, judge, metrics, models, prompts, setup, thresholds,
-    variants, workspace,
+    Bundle, Decoys, Files, Overrides, Suite, Variant, agents, decoys, format, judge, metrics,
+    models, prompts, setup, thresholds, user, workspace,
 };
 use crate::harness::Manifest;
 use crate::input::{At, File, Problem, yaml};
+use crate::limits;
 use crate::server::catalog::Server;
+use crate::subject::Subject;
 use crate::wire::model::Price;
-use crate::{limits, text};
 
-const DEFAULT_DECOYS: [&str; 3] = ["code-host", "chat", "calendar"];
 const DEFAULT_REPEATS: u32 = 6;
 const DEFAULT_MAX_TURNS: u32 = 10;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
-
-/// The bundled harnesses and decoys, which a suite can use by name.
-#[derive(Clone, Debug)]
-pub struct Bundle {
-    pub manifests: Vec<Manifest>,
-    pub decoys: Vec<Server>,
-}
-
-impl Bundle {
-    pub fn decoy(&self, name: &str) -> Result<Server, Problem> {
-        self.decoys.iter().find(|decoy| decoy.name == name).cloned().ok_or_else(|| {
-            let known = self.decoys.iter().map(|decoy| decoy.name.as_str());
-            Problem::new(format!(
-                "no bundled decoy is called `{name}`; {}",
-                text::suggest(name, known)
-            ))
-        })
-    }
-
-    pub fn default_decoys(&self, beside: &str) -> Vec<Server> {
-        DEFAULT_DECOYS
-            .into_iter()
-            .filter(|name| *name != beside)
-            .filter_map(|name| self.decoy(name).ok())
-            .collect()
-    }
-}
 
 /// Loads a suite. The whole file is checked, including the parts that `overrides` leave out.
 pub fn load(
@@ -58,10 +31,13 @@ pub fn load(
     let raw: format::Suite = yaml::parse(file)?;
     let at = At::root(file);
 
-    let Servers { own: server, live, variants, decoys, decoy_replies } =
-        servers::resolve(&raw, &at, files, bundle)?;
+    let UnderTest { own: server, real, variants } = servers::resolve(&raw, &at, files)?;
+    let decoys = match &raw.decoys {
+        Some(listed) => decoys::resolve(listed, &server.name, &at.key("decoys"), (files, bundle))?,
+        None => bundle.default_decoys(&variants),
+    };
     let workspaces = workspace::Reader::new(files);
-    let mut checks = metrics::Resolver::new(&raw, &at, &server, &variants, &decoys);
+    let mut checks = metrics::Resolver::new(&raw, &at, &server, &variants, &decoys.servers);
     let prompts =
         prompts::resolve(&raw.prompts, &at.key("prompts"), (files, &workspaces), &mut checks)?;
     let metrics = checks.metrics(&prompts)?;
@@ -102,9 +78,12 @@ pub fn load(
             .map_err(|message| at.key("timeout").problem(message))?,
         seed: raw.seed.unwrap_or(1),
         workspace: workspaces.resolve(raw.workspace.as_ref(), &at.key("workspace"))?,
-        live,
-        decoys,
-        decoy_replies,
+        live: real.live,
+        inside: real.inside,
+        decoys: decoys.servers,
+        decoy_replies: decoys.replies,
+        decoy_skills: decoys.skills,
+        user: None,
         variants,
         prompts,
         metrics,
@@ -112,6 +91,7 @@ pub fn load(
     suite.judge =
         judge::resolve(raw.judge.as_ref(), &suite, &at.key("judge"), &providers, overrides)?;
     overrides.apply(&mut suite)?;
+    suite.user = user::resolve(raw.user.as_ref(), &suite, &at.key("user"), &providers, overrides)?;
     suite.validate().map_err(|message| file.problem(None, message))?;
     Ok(suite)
 }
@@ -137,15 +117,26 @@ pub fn parse_manifest(file: &File) -> Result<Manifest, Problem> {
 impl Suite {
     /// Makes a suite of only a server and its decoys, with no agents or prompts yet.
     pub fn around(server: Server, decoys: Vec<Server>) -> Self {
+        Self::of(
+            Variant::of(Subject::Server, server),
+            Decoys { servers: decoys, ..Decoys::default() },
+        )
+    }
+
+    /// The same for any subject.
+    pub fn of(variant: Variant, decoys: Decoys) -> Self {
         Self {
-            name: server.name.clone(),
-            server_name: server.name.clone(),
+            name: variant.server.name.clone(),
+            server_name: variant.server.name.clone(),
             live: None,
-            decoys,
-            decoy_replies: BTreeMap::new(),
+            inside: None,
+            decoys: decoys.servers,
+            decoy_replies: decoys.replies,
+            decoy_skills: decoys.skills,
+            user: None,
             workspace: Default::default(),
             agents: Vec::new(),
-            variants: vec![variants::unchanged(server)],
+            variants: vec![variant],
             prompts: Vec::new(),
             metrics: Vec::new(),
             judge: None,

@@ -272,7 +272,7 @@ impl<'a> Resolver<'a> {
         // A replacement catalog that only renamed the tool would otherwise score zero, and look like a loss.
         let unexplained = |variant: &&Variant| {
             let raw = self.raw.variants.get(&variant.name).and_then(Option::as_ref);
-            let replaced = raw.filter(|raw| raw.catalog.is_some());
+            let replaced = raw.filter(|raw| raw.replaces_the_tools());
             replaced.is_some_and(|raw| {
                 !raw.renamed.contains_key(known) && !raw.tools.contains_key(known)
             }) && !variant.serves(known)

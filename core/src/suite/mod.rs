@@ -4,6 +4,7 @@
 
 mod agents;
 mod checks;
+mod decoys;
 mod files;
 mod format;
 mod judge;
@@ -18,22 +19,27 @@ mod rescoring;
 mod selection;
 mod servers;
 mod setup;
+mod subjects;
 mod table;
 mod thresholds;
+mod triggers;
+mod user;
 mod validate;
 mod variants;
 mod workspace;
 
 pub use agents::harness_named;
+pub use decoys::{Bundle, Decoys};
 pub use files::Files;
 pub use format::{replies_schema, suite_schema};
-pub use load::{Bundle, load, parse_manifest};
+pub use load::{load, parse_manifest};
 pub(crate) use metrics::no_such_metric;
 pub use models::model_named;
 pub use names::check_server_name;
 pub use rescoring::Scoring;
 pub use selection::{Filter, Overrides};
 pub use setup::skill;
+pub use subjects::{plugin_subject, skill_subject};
 pub use thresholds::Threshold;
 pub(crate) use variants::no_such_tool;
 
@@ -42,24 +48,32 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::harness::{Agent, Setup};
+use crate::harness::{Agent, Installation, Setup};
+use crate::input::Problem;
 use crate::server::catalog::Server;
 use crate::server::live::Live;
 use crate::server::replies::Replies;
+use crate::subject::{Folder, Inside, SKILL_FILE, Subject};
 use crate::task::check::{Check, Metric};
 use crate::task::prompt::Prompt;
 use crate::task::workspace::{Inspection, Workspace};
+use crate::text::count;
 use crate::wire::model::{Model, Price, Provider};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Suite {
     pub name: String,
-    /// The server's name where no variant changes it.
+    /// The subject's name where no variant changes it.
     pub server_name: String,
     pub live: Option<Live>,
+    pub inside: Option<Inside>,
     pub decoys: Vec<Server>,
     /// Each decoy's replies, keyed by its name. Decoys with no replies are absent.
     pub decoy_replies: BTreeMap<String, Replies>,
+    /// The rival skills, keyed by name.
+    pub decoy_skills: BTreeMap<String, Folder>,
+    /// The model that plays the user. Present only if some prompt has a goal.
+    pub user: Option<Model>,
     pub workspace: Workspace,
     pub agents: Vec<Agent>,
     /// The wordings of the server. The first is the control.
@@ -94,7 +108,11 @@ impl Suite {
             let text = Vec::from_iter(prompt.text.split_whitespace()).join(" ").to_lowercase();
             let earlier = alike.entry(text).or_default();
             // In another workspace the same words are another task.
-            let same = |other: &usize| self.prompts[*other].workspace == prompt.workspace;
+            let same = |other: &usize| {
+                let other = &self.prompts[*other];
+                (&other.workspace, &other.then, &other.goal)
+                    == (&prompt.workspace, &prompt.then, &prompt.goal)
+            };
             let first = earlier.iter().copied().find(same);
             earlier.extend(first.is_none().then_some(place));
             Some((place, first?))
@@ -113,13 +131,29 @@ impl Suite {
         [&variant.server].into_iter().chain(&self.decoys)
     }
 
-    /// The agents' models and the judge's.
+    /// What a run of `agent` with `variant` has. It can fail only for a suite that has not been validated.
+    pub fn installation(&self, agent: &Agent, variant: &Variant) -> Result<Installation, Problem> {
+        let manifest = &agent.harness.manifest;
+        Installation::new(manifest, &variant.subject, (&variant.server, &variant.renamed_from))?
+            .among(manifest, &self.decoys, &self.decoy_skills)
+    }
+
+    pub fn has_conversations(&self) -> bool {
+        self.prompts.iter().any(Prompt::is_a_conversation)
+    }
+
+    /// The subject, as in "the skill proofs".
+    pub fn subject(&self) -> String {
+        format!("{} {}", self.variants[0].subject.noun(), self.server_name)
+    }
+
+    /// The models of the agents, the judge and the simulated user.
     pub fn models(&self) -> impl Iterator<Item = &Model> {
         let judge = self.judge.iter().filter_map(|judge| match &judge.by {
             JudgeBy::Model(model) => Some(model),
             JudgeBy::Command(_) => None,
         });
-        self.agents.iter().map(|agent| &agent.model).chain(judge)
+        self.agents.iter().map(|agent| &agent.model).chain(judge).chain(&self.user)
     }
 
     /// The built-in providers, and those that the suite's models use.
@@ -140,9 +174,10 @@ impl Suite {
         [&self.workspace].into_iter().chain(self.prompts.iter().map(|prompt| &prompt.workspace))
     }
 
-    /// Whether the suite runs shell commands in a sandbox, for a workspace's `setup` or a `command` check.
+    /// Whether the suite runs shell commands in a sandbox, for a workspace's `setup`, a `command` check or a server.
     pub fn needs_a_shell(&self) -> bool {
-        self.workspaces().any(|workspace| !workspace.setup.is_empty())
+        self.inside.is_some()
+            || self.workspaces().any(|workspace| !workspace.setup.is_empty())
             || self
                 .checks()
                 .any(|check| check.contains(&|check| matches!(check, Check::Command(..))))
@@ -176,6 +211,8 @@ impl Suite {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Variant {
     pub name: String,
+    pub subject: Subject,
+    /// The subject's name and wording, whatever its kind.
     pub server: Server,
     /// Maps a tool's name in this variant to the name that checks use for it, where the two differ.
     pub renamed_from: BTreeMap<String, String>,
@@ -184,6 +221,29 @@ pub struct Variant {
 }
 
 impl Variant {
+    /// The one variant of a suite that lists none.
+    pub fn of(subject: Subject, server: Server) -> Self {
+        let (renamed_from, replies, setup) = Default::default();
+        Self { name: "default".into(), subject, server, renamed_from, replies, setup }
+    }
+
+    /// How large its subject is, as in "12 tools".
+    pub fn size(&self) -> String {
+        let tools = self.server.catalog.tools.len();
+        match &self.subject {
+            Subject::Server => count(tools, "tool"),
+            Subject::Skill(files) => count(files.len(), "file"),
+            Subject::Plugin(_) => count(tools, "part"),
+            // Two of its tools are `help` and the program itself.
+            Subject::Cli => count(tools.saturating_sub(2), "listed command"),
+        }
+    }
+
+    fn has_skill(&self, name: &str) -> bool {
+        let is_its_own = self.subject.files().is_some() && self.server.catalog.tool(name).is_some();
+        is_its_own || self.setup.skills.contains_key(&format!("{name}/{SKILL_FILE}"))
+    }
+
     /// The name by which checks know this variant's `tool`.
     pub fn control_name<'a>(&'a self, tool: &'a str) -> &'a str {
         self.renamed_from.get(tool).map_or(tool, String::as_str)
@@ -200,6 +260,8 @@ pub struct Judge {
     pub by: JudgeBy,
     /// A probability of at least this is a yes.
     pub threshold: f64,
+    /// Whether the judge is shown the model's reasoning.
+    pub reasoning: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

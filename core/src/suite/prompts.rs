@@ -6,7 +6,7 @@ use super::format::{self, TextOr};
 use super::metrics::Resolver;
 use super::names::check_label;
 use super::{Files, table, workspace};
-use crate::input::{At, Problem};
+use crate::input::{At, Problem, yaml};
 use crate::task::prompt::{Class, Prompt};
 use crate::{limits, text};
 
@@ -19,6 +19,14 @@ pub(super) fn resolve(
     match raw {
         TextOr::Text(path) => {
             let file = files.read(path).map_err(|problem| at.adopt(problem))?;
+            if path.ends_with(".yaml") || path.ends_with(".yml") {
+                return resolve(
+                    &TextOr::Other(yaml::parse(&file)?),
+                    &At::root(&file),
+                    (files, workspaces),
+                    checks,
+                );
+            }
             let rows = table::read(&file)?;
             let entries =
                 rows.iter().map(|row| (row.class, &row.prompt, At::line(&file, row.line)));
@@ -103,6 +111,7 @@ fn prompt(
             limits::PROMPT_BYTES >> 10
         )));
     }
+    check_conversation(raw, at)?;
     let id = raw.id.clone().unwrap_or_else(|| Prompt::default_id(&raw.text));
     check_label("a prompt's id", &id).map_err(|message| at.key("id").problem(message))?;
     let mut tags: Vec<String> = Vec::new();
@@ -120,7 +129,25 @@ fn prompt(
         expect: checks.expectations(raw, at)?,
         holdout: raw.holdout,
         workspace: workspaces.resolve(raw.workspace.as_ref(), &at.key("workspace"))?,
+        then: raw.then.0.clone(),
+        goal: raw.goal.clone(),
     })
+}
+
+fn check_conversation(raw: &format::Prompt, at: &At<'_>) -> Result<(), Problem> {
+    let key = if raw.goal.is_some() { "goal" } else { "then" };
+    let texts = || raw.then.0.iter().chain(&raw.goal);
+    let message = if raw.goal.is_some() && !raw.then.0.is_empty() {
+        "a prompt has either scripted messages in `then`, or a `goal` for the simulated user"
+            .to_owned()
+    } else if raw.then.0.len() > limits::FOLLOW_UPS {
+        format!("`then` has {} messages, and the limit is {}", raw.then.0.len(), limits::FOLLOW_UPS)
+    } else if texts().any(|text| text.trim().is_empty() || text.len() > limits::PROMPT_BYTES) {
+        format!("`{key}` needs text, of up to {} KiB", limits::PROMPT_BYTES >> 10)
+    } else {
+        return Ok(());
+    };
+    Err(at.key(key).problem(message))
 }
 
 /// In `- Close issue #42`, YAML drops `#42` as a comment, and the agent would be asked something else.

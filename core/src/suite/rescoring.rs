@@ -52,7 +52,7 @@ impl Suite {
     }
 
     fn unchanged(&self, old: &Prompt) -> Option<&Prompt> {
-        self.prompts.iter().find(|now| now.id == old.id && now.text == old.text)
+        self.prompts.iter().find(|now| now.id == old.id && now.words() == old.words())
     }
 
     fn with_judge(&self, name: &str) -> Result<Self, Problem> {
@@ -61,7 +61,7 @@ impl Suite {
             .as_ref()
             .ok_or_else(|| Problem::new("none of the job's metrics asks a judge"))?;
         let by = JudgeBy::Model(model_named(name, &self.providers())?);
-        Ok(Self { judge: Some(Judge { by, threshold: old.threshold }), ..self.clone() })
+        Ok(Self { judge: Some(Judge { by, ..old.clone() }), ..self.clone() })
     }
 
     fn check_runs_can_answer(&self, suite: &Self) -> Result<(), Problem> {

@@ -1,76 +1,88 @@
-//! The server under test, its variants and its decoys, each with its replies.
+//! The subject under test and its variants, each with its replies.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::format::{self, TextOr};
 use super::names::check_server_name;
-use super::{Bundle, Files, Variant, live, replies, variants};
+use super::{Files, Variant, live, replies, subjects, variants};
 use crate::input::{At, Problem};
-use crate::limits;
 use crate::server::catalog::Server;
 use crate::server::live::Live;
 use crate::server::replies::Replies;
+use crate::subject::Inside;
 
-pub(super) struct Servers {
+pub(super) struct UnderTest {
+    /// The subject's wording before any variant changes it.
     pub own: Server,
-    pub live: Option<Live>,
+    pub real: Real,
     pub variants: Vec<Variant>,
-    pub decoys: Vec<Server>,
-    pub decoy_replies: BTreeMap<String, Replies>,
+}
+
+/// The real server that takes the stub's calls, if there is one.
+#[derive(Default)]
+pub(super) struct Real {
+    pub live: Option<Live>,
+    pub inside: Option<Inside>,
 }
 
 pub(super) fn resolve(
     raw: &format::Suite,
     root: &At<'_>,
     files: &dyn Files,
-    bundle: &Bundle,
-) -> Result<Servers, Problem> {
-    let at = root.key("server");
-    let (own, live) = server(&raw.server, raw.name.as_deref(), &at, files)?;
-    let mut variants = variants::resolve(&raw.variants, &own, &root.key("variants"), files)?;
-    let base = replies::resolve(
-        replies_of(&raw.server),
-        &Replies::default(),
-        &variants,
-        &at.key("replies"),
-        files,
-    )?;
-    for place in 0..variants.len() {
-        let name = &variants[place].name;
-        let written = raw.variants.get(name).and_then(|raw| raw.as_ref()?.replies.as_ref());
-        variants[place].replies = replies::resolve(
-            written,
-            &base,
-            &variants,
-            &root.key("variants").key(name).key("replies"),
-            files,
-        )?;
-    }
-    let mut servers = Servers {
-        decoys: bundle.default_decoys(&own.name),
-        own,
-        live,
-        variants,
-        decoy_replies: BTreeMap::new(),
+) -> Result<UnderTest, Problem> {
+    let subjects = raw.subjects();
+    let (base, real) = subject(&subjects, raw.name.as_deref(), root, files)?.ok_or_else(|| {
+        root.problem("the suite needs something to test: a `server`, `skill`, `plugin` or `cli`")
+    })?;
+    let mut variants = variants::resolve(&raw.variants, &base, &root.key("variants"), files)?;
+    let of_the_subject = |raw: &format::Subjects<'_>,
+                          base: &Replies,
+                          at: &At<'_>,
+                          variants: &[Variant]| match raw.replies() {
+        Some((key, written)) => {
+            replies::resolve(Some(written), base, variants, &at.key(key).key("replies"), files)
+        }
+        None => Ok(base.clone()),
     };
-    if let Some(listed) = &raw.decoys {
-        servers.replace_decoys(&listed.0, &root.key("decoys"), files, bundle)?;
+    let shared = of_the_subject(&subjects, &Replies::default(), root, &variants)?;
+    for place in 0..variants.len() {
+        let at = root.key("variants").key(&variants[place].name);
+        variants[place].replies = match raw
+            .variants
+            .get(&variants[place].name)
+            .and_then(Option::as_ref)
+        {
+            None => shared.clone(),
+            Some(raw) => {
+                let base = of_the_subject(&raw.subjects(), &shared, &at, &variants)?;
+                replies::resolve(raw.replies.as_ref(), &base, &variants, &at.key("replies"), files)?
+            }
+        };
     }
-    Ok(servers)
+    Ok(UnderTest { own: base.server, real, variants })
 }
 
-fn replies_of(raw: &TextOr<format::Server>) -> Option<&TextOr<format::Replies>> {
-    if let TextOr::Other(server) = raw { server.replies.as_ref() } else { None }
+/// The subject that one of `raw`'s keys names, as a variant that changes nothing.
+pub(super) fn subject(
+    raw: &format::Subjects<'_>,
+    suite: Option<&str>,
+    at: &At<'_>,
+    files: &dyn Files,
+) -> Result<Option<(Variant, Real)>, Problem> {
+    if let Some(other) = subjects::resolve(raw, at, files)? {
+        return Ok(Some((other, Real::default())));
+    }
+    let server = raw.server.map(|raw| server(raw, suite, &at.key("server"), files)).transpose()?;
+    Ok(server.map(|(server, real)| (Variant::of(Default::default(), server), real)))
 }
 
 /// Resolves one server. Without a `name`, it is named after its catalog's file, or failing that after the suite.
-fn server(
+pub(super) fn server(
     raw: &TextOr<format::Server>,
     suite: Option<&str>,
     at: &At<'_>,
     files: &dyn Files,
-) -> Result<(Server, Option<Live>), Problem> {
+) -> Result<(Server, Real), Problem> {
     let (name, path, live) = match raw {
         TextOr::Text(path) => (None, Some(path), None),
         TextOr::Other(server) => {
@@ -84,8 +96,13 @@ fn server(
     let name = name.or(stem.as_deref()).or(suite).unwrap_or("server").to_owned();
     check_server_name(&name)
         .map_err(|message| at.problem(format!("{message}: {{name: NAME, catalog: FILE}}")))?;
-    let (live, catalog) = match live {
-        None => (None, recorded.ok_or_else(|| at.problem("a server needs a `catalog`"))?),
+    let missing = || at.problem("a server needs a `catalog`; `pickrate record` writes one");
+    let (real, catalog) = match live {
+        None => (Real::default(), recorded.ok_or_else(missing)?),
+        Some(TextOr::Other(raw)) if raw.inside => {
+            let inside = live::inside(raw, &at.key("live"), files)?;
+            (Real { inside: Some(inside), live: None }, recorded.ok_or_else(missing)?)
+        }
         Some(raw) => {
             let at = at.key("live");
             let ask = |address: &_, timeout| {
@@ -94,57 +111,8 @@ fn server(
             let (live, catalog) = live::resolve(raw, &at, |address, timeout| {
                 recorded.map_or_else(|| ask(address, timeout), Ok)
             })?;
-            (Some(live), catalog)
+            (Real { live: Some(live), inside: None }, catalog)
         }
     };
-    Ok((Server { name, catalog }, live))
-}
-
-impl Servers {
-    fn replace_decoys(
-        &mut self,
-        listed: &[TextOr<format::Server>],
-        at: &At<'_>,
-        files: &dyn Files,
-        bundle: &Bundle,
-    ) -> Result<(), Problem> {
-        if listed.len() > limits::DECOYS {
-            return Err(at.problem(format!(
-                "there are {} decoys, and the limit is {}",
-                listed.len(),
-                limits::DECOYS
-            )));
-        }
-        self.decoys.clear();
-        for (index, entry) in listed.iter().enumerate() {
-            let at = at.item(index);
-            let decoy = match entry {
-                TextOr::Text(name) if !name.contains(['.', '/']) => {
-                    bundle.decoy(name).map_err(|message| at.problem(message))?
-                }
-                TextOr::Other(raw) if raw.live.is_some() => {
-                    return Err(at.key("live").problem("only the server under test can be live"));
-                }
-                entry => server(entry, None, &at, files)?.0,
-            };
-            if decoy.name == self.own.name
-                || self.decoys.iter().any(|other| other.name == decoy.name)
-            {
-                return Err(at.problem(format!("the server name `{}` stands twice", decoy.name)));
-            }
-            if let Some(raw) = replies_of(entry) {
-                let tools = [variants::unchanged(decoy.clone())];
-                let replies = replies::resolve(
-                    Some(raw),
-                    &Replies::default(),
-                    &tools,
-                    &at.key("replies"),
-                    files,
-                )?;
-                self.decoy_replies.insert(decoy.name.clone(), replies);
-            }
-            self.decoys.push(decoy);
-        }
-        Ok(())
-    }
+    Ok((Server { name, catalog }, real))
 }

@@ -9,8 +9,7 @@ use super::format::{self, FromFile, TextOr};
 use super::names::check_name;
 use crate::harness::Setup;
 use crate::input::{At, Problem};
-
-const SKILL_FILE: &str = "SKILL.md";
+use crate::subject::SKILL_FILE;
 
 pub(super) fn resolve(
     raw: &format::Setup<'_>,

@@ -43,10 +43,9 @@ const COLUMNS: [(&str, Column); 9] = [
 pub(super) fn read(file: &File) -> Result<Vec<Row>, Problem> {
     match file.text.trim_start().chars().next() {
         Some('{') => json_lines(file),
-        Some('[') if file.text.trim_end().ends_with(']') => Err(file.problem(
-            Some(1),
-            "this is one JSON list; JSON Lines has one object a line, with no brackets or commas",
-        )),
+        Some('[') if file.text.trim_end().ends_with(']') || file.name.ends_with(".json") => {
+            super::triggers::read(file)
+        }
         _ => delimited(file),
     }
 }
@@ -113,15 +112,7 @@ fn row(line: usize, mut cells: HashMap<Column, String>) -> Result<Row, String> {
     Ok(Row {
         line,
         class,
-        prompt: format::Prompt {
-            workspace: None,
-            id,
-            text,
-            tags,
-            tool,
-            expect: List::default(),
-            holdout,
-        },
+        prompt: format::Prompt { id, text, tags, tool, holdout, ..Default::default() },
     })
 }
 

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::names::check_name;
+use super::setup::check_relative;
 use super::{Suite, Variant, agents};
-use crate::harness::{Agent, Launch, Package, Places, check_discovery};
+use crate::harness::{Agent, Launch, Leg, Package, Places, check_discovery};
 use crate::input::Problem;
 use crate::limits;
 use crate::task::workspace::Inspection;
@@ -26,9 +27,18 @@ impl Suite {
                     limits::INSPECTIONS
                 )));
             }
-            for agent in &self.agents {
-                let fits = agent.harness.manifest.check_prompt(&prompt.text);
-                fits.map_err(|message| Problem::new(format!("prompt `{}`: {message}", prompt.id)))?;
+            for harness in self.agents.iter().map(|agent| &agent.harness) {
+                let refuse = |message| Problem::new(format!("prompt `{}`: {message}", prompt.id));
+                [&prompt.text]
+                    .into_iter()
+                    .chain(&prompt.then)
+                    .try_for_each(|text| harness.manifest.check_prompt(text))
+                    .map_err(refuse)?;
+                if prompt.is_a_conversation() && harness.manifest.follow_up.is_none() {
+                    return Err(refuse(format!(
+                        "{harness} cannot continue a conversation, so it takes no `then` or `goal`"
+                    )));
+                }
             }
         }
         self.arms().try_for_each(|(agent, variant)| {
@@ -52,7 +62,14 @@ impl Suite {
             .iter()
             .try_for_each(check_package)
             .map_err(Problem::new)?;
-        let names: Vec<&str> = self.servers(variant).map(|server| server.name.as_str()).collect();
+        let installation = self.installation(agent, variant)?;
+        let inside = self.inside.iter().flat_map(|inside| inside.files.keys());
+        let paths = installation.files.keys().chain(installation.notes.keys()).chain(inside);
+        paths
+            .into_iter()
+            .try_for_each(|path| check_relative(path.strip_prefix("~/").unwrap_or(path)))
+            .map_err(Problem::new)?;
+        let names = Vec::from_iter(installation.servers.iter().map(|server| server.name.as_str()));
         let mut seen = HashMap::new();
         for name in &names {
             let on_the_wire = manifest.dialect.names.wire_name(name, "").flat();
@@ -68,7 +85,8 @@ impl Suite {
             harness: String::new(),
             pickrate: Vec::new(),
         };
-        Launch::new(agent, &variant.setup, &names, &places, ("", 0)).map(drop)
+        Launch::of_a_run((agent, &variant.setup, &installation), &places, ("", 0), Leg::Only)
+            .map(drop)
     }
 }
 

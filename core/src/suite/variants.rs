@@ -7,12 +7,12 @@ use serde_json::json;
 
 use super::format::{self, TextOr};
 use super::names::{check_label, check_server_name};
-use super::{Files, Variant};
-use crate::harness::Setup;
+use super::{Files, Variant, servers};
 use crate::input::matcher::Fields;
 use crate::input::{At, Problem};
 use crate::server::catalog::{Catalog, Server, Tool};
 use crate::server::replies::Replies;
+use crate::subject::{Subject, cli};
 use crate::{limits, text};
 
 /// A tool, beside the name by which checks know it.
@@ -20,12 +20,12 @@ type Known = (String, Tool);
 
 pub(super) fn resolve(
     raw: &IndexMap<String, Option<format::Variant>>,
-    server: &Server,
+    base: &Variant,
     at: &At<'_>,
     files: &dyn Files,
 ) -> Result<Vec<Variant>, Problem> {
     if raw.is_empty() {
-        return Ok(vec![unchanged(server.clone())]);
+        return Ok(vec![base.clone()]);
     }
     if raw.len() > limits::VARIANTS {
         return Err(at.problem(format!(
@@ -36,42 +36,37 @@ pub(super) fn resolve(
     }
     let no_changes = format::Variant::default();
     let resolve = |(name, raw): (&String, &Option<format::Variant>)| {
-        variant(name, raw.as_ref().unwrap_or(&no_changes), server, &at.key(name), files)
+        variant(name, raw.as_ref().unwrap_or(&no_changes), base, &at.key(name), files)
     };
     raw.iter().map(resolve).collect()
-}
-
-/// The one variant of a suite that lists none.
-pub(super) fn unchanged(server: Server) -> Variant {
-    Variant {
-        name: "default".into(),
-        server,
-        renamed_from: BTreeMap::new(),
-        replies: Replies::default(),
-        setup: Setup::default(),
-    }
 }
 
 fn variant(
     name: &str,
     raw: &format::Variant,
-    base: &Server,
+    suites: &Variant,
     at: &At<'_>,
     files: &dyn Files,
 ) -> Result<Variant, Problem> {
     check_label("a variant's name", name).map_err(|message| at.problem(message))?;
     let read =
         |key: &str, path: &str| files.read(path).map_err(|problem| at.key(key).adopt(problem));
+    let own = servers::subject(&raw.subjects(), None, at, files)?;
+    if own.as_ref().is_some_and(|(_, real)| real.live.is_some() || real.inside.is_some()) {
+        return Err(at.key("server").problem("only the suite's own `server` can be live"));
+    }
+    let Variant { subject, server: base, .. } = own.as_ref().map_or(suites, |(own, _)| own);
     let mut catalog = match &raw.catalog {
         Some(path) => read("catalog", path)?.catalog()?,
-        None if raw.renamed.is_empty() => base.catalog.clone(),
+        None if raw.renamed.is_empty() || own.is_some() => base.catalog.clone(),
         None => {
             let message = "`renamed` explains a replacement `catalog`; to rename a tool, write `tools: {OLD: {name: NEW}}`";
             return Err(at.key("renamed").problem(message));
         }
     };
-    let mut tools = identify(raw, &base.catalog, &catalog, &at.key("renamed"))?;
+    let mut tools = identify(raw, &suites.server.catalog, &catalog, &at.key("renamed"))?;
     patch(raw, &mut tools, &at.key("tools"))?;
+    reword(raw, subject, &mut tools, (at, files))?;
     reorder(raw, &mut tools, &at.key("order"))?;
 
     let renamed = tools.iter().filter(|(known, tool)| known != tool.name());
@@ -79,7 +74,7 @@ fn variant(
         renamed.map(|(known, tool)| (tool.name().to_owned(), known.clone())).collect();
     catalog.tools = tools.into_iter().map(|(_, tool)| tool).collect();
     catalog.validate().map_err(|error| at.key("tools").problem(error))?;
-    match &raw.instructions {
+    match raw.instructions.as_ref().or(raw.note.as_ref()) {
         None => {}
         Some(None) => catalog.instructions = None,
         Some(Some(TextOr::Text(text)))
@@ -99,11 +94,56 @@ fn variant(
     check_server_name(&server.name).map_err(|message| at.key("server_name").problem(message))?;
     Ok(Variant {
         name: name.to_owned(),
+        subject: subject.clone(),
         server,
         renamed_from,
         replies: Replies::default(),
         setup: super::setup::resolve(&raw.setup(), at, files)?,
     })
+}
+
+/// Applies the keys that are for one kind of subject, and refuses them for the others.
+fn reword(
+    raw: &format::Variant,
+    subject: &Subject,
+    tools: &mut [Known],
+    (at, files): (&At<'_>, &dyn Files),
+) -> Result<(), Problem> {
+    let (is_a_skill, is_a_program) =
+        (matches!(subject, Subject::Skill(_)), *subject == Subject::Cli);
+    let has_no_server =
+        is_a_skill || matches!(subject, Subject::Plugin(plugin) if plugin.servers.is_empty());
+    let misplaced = [
+        ("description", raw.description.is_some() && !is_a_skill),
+        ("help", raw.help.is_some() && !is_a_program),
+        ("note", raw.note.is_some() && !is_a_program),
+        ("instructions", raw.instructions.is_some() && has_no_server),
+    ];
+    if let Some((key, _)) = misplaced.into_iter().find(|(_, is_misplaced)| *is_misplaced) {
+        let advice = if is_a_skill {
+            "write `description`"
+        } else {
+            "write `tools: {NAME: {description: …}}`"
+        };
+        return Err(at
+            .key(key)
+            .problem(format!("a {} has no `{key}` of its own; {advice}", subject.noun())));
+    }
+    let text = match raw.description.as_ref().or(raw.help.as_ref()) {
+        None => None,
+        Some(TextOr::Text(text)) => Some(text.clone()),
+        Some(TextOr::Other(from)) => {
+            Some(files.read(&from.file).map_err(|problem| at.adopt(problem))?.instructions())
+        }
+    };
+    for (known, tool) in
+        tools.iter_mut().filter(|(known, _)| is_a_skill || (is_a_program && known == cli::HELP))
+    {
+        let name = raw.server_name.as_deref().filter(|_| is_a_skill).unwrap_or(tool.name());
+        let reworded = tool.reworded(name, text.as_deref().unwrap_or(tool.description()));
+        *tool = reworded.map_err(|error| at.problem(format!("in `{known}`, {error}")))?;
+    }
+    Ok(())
 }
 
 fn identify(

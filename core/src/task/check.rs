@@ -20,6 +20,20 @@ pub struct Metric {
 }
 
 impl Metric {
+    /// Whether it can be read in the middle of a run. The judge, the workspace and the state are seen only at the end.
+    pub fn can_be_read_midway(&self, prompt: &Prompt) -> bool {
+        let needs_the_end = |check: &Check| {
+            matches!(
+                check,
+                Check::Judge(_) | Check::File(..) | Check::Command(..) | Check::State(_)
+            )
+        };
+        let expected = || prompt.expect.iter().any(|check| check.contains(&needs_the_end));
+        !self
+            .check
+            .contains(&|check| needs_the_end(check) || (*check == Check::Expected && expected()))
+    }
+
     /// Whether the metric counts `prompt`. One that expects nothing is left out of `correct` and of metrics built on it.
     pub fn applies_to(&self, prompt: &Prompt) -> bool {
         !prompt.expect.is_empty() || !self.check.contains(&|check| *check == Check::Expected)

@@ -2,4 +2,5 @@
 
 pub mod check;
 pub mod prompt;
+pub mod user;
 pub mod workspace;

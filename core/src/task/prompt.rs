@@ -11,6 +11,8 @@ use crate::{digest, text};
 
 /// The tag of the prompts that `init` makes by rule.
 pub(crate) const STARTER_TAG: &str = "starter";
+/// The tag of the prompts whose class `import` has guessed.
+pub(crate) const GUESSED_TAG: &str = "guessed";
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Prompt {
@@ -23,12 +25,38 @@ pub struct Prompt {
     pub holdout: bool,
     /// What this prompt adds to the suite's workspace.
     pub workspace: Workspace,
+    /// What the user says next, one message each time that the agent ends its turn.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub then: Vec<String>,
+    /// What a simulated user wants and knows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goal: Option<String>,
 }
 
 impl Prompt {
     pub fn plain(id: &str, class: Class, text: String) -> Self {
-        let (tags, expect, workspace) = Default::default();
-        Self { id: id.to_owned(), class, text, tags, expect, holdout: false, workspace }
+        let (tags, expect, workspace, then) = Default::default();
+        Self {
+            id: id.to_owned(),
+            class,
+            text,
+            tags,
+            expect,
+            holdout: false,
+            workspace,
+            then,
+            goal: None,
+        }
+    }
+
+    /// Whether the user may speak again after the first message.
+    pub fn is_a_conversation(&self) -> bool {
+        !self.then.is_empty() || self.goal.is_some()
+    }
+
+    /// All that decides what the user says.
+    pub fn words(&self) -> (&str, &[String], Option<&str>) {
+        (&self.text, &self.then, self.goal.as_deref())
     }
 
     /// The id of a prompt that was given none: its first words and a hash of it all.

@@ -3,6 +3,7 @@
 //! [`stored`](crate::stored) has the form in which transcripts are kept. A change that an older reader would misread needs a new [`FORMAT`].
 
 mod allowance;
+mod attribution;
 mod recorder;
 mod script;
 mod sent;
@@ -72,6 +73,15 @@ impl Transcript {
         fault.kind == FaultKind::Provider || self.main_turns().next().is_some()
     }
 
+    /// The run as it stood when the user first spoke again. `None` if the user never did.
+    pub fn at_the_first_follow_up(&self) -> Option<Self> {
+        let turns =
+            self.turns[..self.turns.iter().position(|turn| turn.follow_up.is_some())?].to_vec();
+        let last = turns.iter().rfind(|turn| turn.lane == Lane::Main)?;
+        let reply = Some(crate::text::without_thinking(&last.text).to_owned());
+        Some(Self { turns, reply, ending: Ending::Finished, ..self.clone() })
+    }
+
     /// The turns that count towards the cap.
     pub fn main_turns(&self) -> impl Iterator<Item = &Turn> {
         self.turns.iter().filter(|turn| turn.lane == Lane::Main)
@@ -95,6 +105,12 @@ pub struct Turn {
     pub lane: Lane,
     /// The model, as the provider names it.
     pub model: String,
+    /// The user's message that this turn answers, if it came after the prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub follow_up: Option<String>,
+    /// What the provider showed of the model's thinking.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reasoning: String,
     pub text: String,
     pub actions: Vec<Action>,
     pub usage: Usage,
@@ -162,13 +178,26 @@ pub struct Call {
     pub seen_bytes: Option<usize>,
     /// Whether the harness showed the model only part of the result.
     pub cut: bool,
+    /// Whether this call of one of the harness's own tools is how the agent reached the subject, as by loading its skill.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_a_means: bool,
 }
 
 impl Call {
     /// A call that nothing has answered yet.
     pub fn attempt(tool: ToolRef, arguments: Value) -> Self {
         let (result, seen, result_bytes, seen_bytes) = (None, None, None, None);
-        Self { tool, arguments, result, seen, failed: false, result_bytes, seen_bytes, cut: false }
+        Self {
+            tool,
+            arguments,
+            result,
+            seen,
+            failed: false,
+            result_bytes,
+            seen_bytes,
+            cut: false,
+            is_a_means: false,
+        }
     }
 }
 
@@ -259,6 +288,8 @@ pub enum FaultKind {
     Setup,
     /// A live server could not be reached, or reset.
     Server,
+    /// The simulated user gave no usable answer.
+    User,
     /// The run's worker died, or was stopped.
     Worker,
     Crash,

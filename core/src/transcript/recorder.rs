@@ -9,9 +9,12 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use super::allowance::Allowance;
+use super::attribution::attribute;
 use super::sent::Sent;
 use super::{Action, Call, Ending, FORMAT, Flaw, Search, Transcript, Turn, script};
-use crate::harness::{Dialect, Discovery, Lane, ToolIndex, is_name_character};
+use crate::harness::{
+    Dialect, Discovery, Installation, Lane, ToolIndex, Uses, dotted, is_name_character,
+};
 use crate::server::ToolRef;
 use crate::server::catalog::Server;
 use crate::wire::{Finish, Item, Reply, Request, ToolCall, ToolKind, ToolName};
@@ -43,6 +46,13 @@ pub struct Recorder {
     actions: usize,
     allowance: Allowance,
     cost_usd: Option<f64>,
+    uses: Uses,
+    /// Each of the subject's skills whose body reached the model, with the number of turns before that.
+    shown: Vec<(usize, ToolRef)>,
+    /// The servers' tools that each script names, with the script's turn and its index in that turn.
+    scripted: Vec<((usize, usize), ToolRef)>,
+    /// The user's message that the next main-loop turn answers.
+    follow_up: Option<String>,
 }
 
 #[derive(Debug)]
@@ -71,7 +81,35 @@ impl Recorder {
             actions: 0,
             allowance: Allowance::default(),
             cost_usd: Some(0.0),
+            uses: Uses::default(),
+            shown: Vec::new(),
+            scripted: Vec::new(),
+            follow_up: None,
         }
+    }
+
+    /// A recorder for a run that has `installation`.
+    pub fn of(dialect: &Dialect, installation: &Installation) -> Self {
+        Self { uses: installation.uses.clone(), ..Self::new(dialect, &installation.servers) }
+    }
+
+    pub fn user_said(&mut self, message: &str) {
+        self.follow_up = Some(self.allowance.text(message));
+    }
+
+    /// What the user reads of the last main-loop reply: its text, and any question that it put through a tool.
+    pub fn last_words(&self) -> String {
+        let questions = self.questions().map(|call| call.arguments.to_string());
+        let said =
+            [text::without_thinking(&self.last_text).to_owned()].into_iter().chain(questions);
+        Vec::from_iter(said).join("\n").trim().to_owned()
+    }
+
+    /// The last main-loop reply's calls of the harness's tool for asking the user.
+    pub fn questions(&self) -> impl Iterator<Item = &Call> {
+        let last = self.turns.iter().rfind(|turn| turn.lane == Lane::Main);
+        let calls = last.into_iter().flat_map(|turn| &turn.actions).filter_map(Action::call);
+        calls.filter(|call| self.dialect.asks_the_user(&call.tool))
     }
 
     pub fn lane<'a>(
@@ -110,6 +148,9 @@ impl Recorder {
         if lane == Lane::Main {
             self.request_bytes = request.text_bytes();
         }
+        let is_new = |skill: &ToolRef| self.shown.iter().all(|(_, known)| known != skill);
+        let shown = Vec::from_iter(self.uses.shown_in(request).into_iter().filter(is_new));
+        self.shown.extend(shown.into_iter().map(|skill| (self.turns.len(), skill)));
         let last = request.items.iter().rev().find_map(|item| match item {
             Item::Reply(reply) => Some(&reply.calls[..]),
             _ => None,
@@ -152,7 +193,7 @@ impl Recorder {
                 break;
             }
             let before = actions.len();
-            actions.extend(self.actions_of(call));
+            actions.extend(self.actions_of(call, before));
             self.actions += actions.len() - before;
             if call.kind != ToolKind::Hosted {
                 let (id, name) = (call.id.clone(), call.name.clone());
@@ -176,6 +217,8 @@ impl Recorder {
         self.turns.push(Turn {
             lane,
             model,
+            follow_up: self.follow_up.take_if(|_| lane == Lane::Main),
+            reasoning: self.allowance.text(&reply.reasoning),
             text,
             actions,
             usage: reply.usage.unwrap_or_default(),
@@ -239,11 +282,11 @@ impl Recorder {
         self.actions >= limits::ACTIONS_A_RUN
     }
 
-    /// Whether any tool has been called, apart from the search tool and the script tool.
+    /// Whether any tool has been called, apart from those that search, run a script or ask the user.
     pub fn has_a_call(&self) -> bool {
         let mut actions = self.turns.iter().flat_map(|turn| &turn.actions);
         !self.arrived.is_empty() || actions.any(
-            |action| matches!(action, Action::Call(call) if !self.dialect.is_script(&call.tool)),
+            |action| matches!(action, Action::Call(call) if !self.dialect.is_script(&call.tool) && !self.dialect.asks_the_user(&call.tool)),
         )
     }
 
@@ -294,6 +337,22 @@ impl Recorder {
         {
             turns[*turn].actions.insert(*place, Action::Call(call.clone()));
         }
+        for ((turn, place), tool) in &self.scripted {
+            let actions = &mut turns[*turn].actions;
+            let failure = self.turns[*turn].actions[*place].call().and_then(script::failure);
+            // A harness checks a script's arguments itself, and a call that it refuses was still the agent's choice.
+            if let Some(seen) = failure.filter(|_| {
+                !actions.iter().any(|action| self.index.same_on_the_wire(action.tool(), tool))
+            }) {
+                let seen = Some(text::brief(seen, 300));
+                actions.push(Action::Call(Call {
+                    seen,
+                    failed: true,
+                    ..Call::attempt(tool.clone(), Value::Null)
+                }));
+            }
+        }
+        attribute(&mut turns, (&self.uses, &self.dialect), &self.shown);
         turns
     }
 
@@ -322,7 +381,8 @@ impl Recorder {
         }
     }
 
-    fn actions_of(&mut self, call: &ToolCall) -> Vec<Action> {
+    /// `place` is the index in its turn that the first of the actions gets.
+    fn actions_of(&mut self, call: &ToolCall, place: usize) -> Vec<Action> {
         let attempt = |tool, arguments| Action::Call(Call::attempt(tool, arguments));
         // What the provider ran is neither the server's tool nor the harness's search, whatever its name.
         if call.kind == ToolKind::Hosted {
@@ -352,6 +412,7 @@ impl Recorder {
             attempt(tool, self.allowance.arguments(arguments))
         }];
         // No stub sees a script's calls to the harness's own tools, so those are read from its text.
+        let script = &*dotted(script);
         let named = script.match_indices("tools.").filter_map(|(at, mark)| {
             let rest = &script[at + mark.len()..];
             let end = rest.find(|c| !is_name_character(c) && c != '.')?;
@@ -359,7 +420,11 @@ impl Recorder {
         });
         let named = named.filter(|(name, _)| !name.is_empty());
         let named = named.map(|(name, rest)| (self.index.resolve(name), rest));
-        for (tool, rest) in named.filter(|(tool, _)| tool.server.is_none()).take(100) {
+        for (tool, rest) in Vec::from_iter(named.take(100)) {
+            if tool.server.is_some() {
+                self.scripted.push(((self.turns.len(), place), bounded(tool)));
+                continue;
+            }
             let command = script::command(rest, script)
                 .map(|line| json!({"cmd": self.allowance.text(&line)}));
             actions.push(attempt(bounded(tool), command.unwrap_or_default()));

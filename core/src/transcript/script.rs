@@ -27,6 +27,16 @@ pub(super) fn command(arguments: &str, script: &str) -> Option<String> {
     Some(serde_json::from_str(literal).unwrap_or_else(|_| literal[1..literal.len() - 1].to_owned()))
 }
 
+/// What the model was told of a script, if that says that it failed. Most APIs have no flag for that.
+pub(super) fn failure(script: &super::Call) -> Option<&str> {
+    let says_so = |seen: &&str| {
+        ["error", "invalid", "validation", "failed"]
+            .iter()
+            .any(|word| seen.to_lowercase().contains(word))
+    };
+    script.seen.as_deref().filter(|seen| script.failed || says_so(seen))
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -27,6 +27,8 @@ pub use schema::accepted_schema;
 pub(crate) use schema::looks_around;
 pub use usage::{Billing, Pass, Remains, estimated_tokens};
 
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::wire::model::{Api, Usage};
@@ -66,6 +68,27 @@ impl Request {
         self.system.iter().map(String::len).chain(self.items.iter().map(item)).chain(tools).sum()
     }
 
+    /// The data of a request of pickrate's own, which has `instructions` and one message of JSON.
+    pub fn data_below<T: DeserializeOwned>(&self, instructions: &str) -> Option<T> {
+        match (self.system.as_slice(), self.items.as_slice()) {
+            ([system], [Item::User(text)]) if system == instructions => {
+                serde_json::from_str(text).ok()
+            }
+            _ => None,
+        }
+    }
+
+    /// The system texts, and then what stands as the user's.
+    pub fn context(&self) -> impl Iterator<Item = &str> {
+        self.system.iter().map(String::as_str).chain(self.said())
+    }
+
+    pub fn said(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.items
+            .iter()
+            .filter_map(|item| if let Item::User(text) = item { Some(text.as_str()) } else { None })
+    }
+
     pub fn results(&self) -> impl DoubleEndedIterator<Item = &ToolResult> {
         self.items
             .iter()
@@ -83,7 +106,7 @@ pub enum AnswerForm {
     Schema(Value),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(clippy::large_enum_variant, reason = "about half of all items are replies")]
 pub enum Item {
     User(String),
@@ -91,7 +114,7 @@ pub enum Item {
     Result(ToolResult),
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub name: ToolName,
     pub kind: ToolKind,
@@ -103,7 +126,7 @@ pub struct ToolSpec {
     pub deferred: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolName {
     pub namespace: Option<String>,
     pub name: String,
@@ -123,7 +146,7 @@ impl ToolName {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ToolKind {
     #[default]
     Function,
@@ -135,7 +158,7 @@ pub enum ToolKind {
     Hosted,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub id: String,
     pub name: ToolName,
@@ -144,7 +167,7 @@ pub struct ToolCall {
     pub arguments: Value,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolResult {
     pub call_id: String,
     pub text: String,
@@ -153,7 +176,7 @@ pub struct ToolResult {
     pub is_error: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     /// The model, as the provider names it.
     pub model: String,
@@ -161,9 +184,11 @@ pub struct Reply {
     /// What the provider shows of the model's thinking.
     pub reasoning: String,
     pub calls: Vec<ToolCall>,
+    #[serde(skip)]
     pub finish: Finish,
     /// All the tokens that are billed.
     pub usage: Option<Usage>,
+    #[serde(skip)]
     pub billing: Billing,
     /// The cost that the provider itself reported, if it did.
     pub cost_usd: Option<f64>,
@@ -177,6 +202,12 @@ impl Reply {
     /// Whether the reply has no call for the harness to carry out.
     pub fn is_final(&self) -> bool {
         self.client_calls().next().is_none()
+    }
+
+    /// The JSON object in the reply's text, without any thinking, prose or fence around it.
+    pub fn json_object(&self) -> Option<Value> {
+        let text = crate::text::without_thinking(&self.text);
+        serde_json::from_str(text.get(text.find('{')?..=text.rfind('}')?)?).ok()
     }
 
     /// The calls that the harness is to carry out.

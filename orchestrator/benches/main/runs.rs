@@ -110,7 +110,7 @@ impl Files for InProject<'_> {
 fn load(project: &Project) -> Suite {
     let (files, bundle) = (
         InProject(project),
-        Bundle { manifests: pickrate_worker::harnesses::bundled(), decoys: Vec::new() },
+        Bundle { manifests: pickrate_worker::harnesses::bundled(), ..Bundle::default() },
     );
     suite::load(&files.read("suite.yaml").unwrap(), &files, &bundle, &Default::default()).unwrap()
 }

@@ -13,7 +13,7 @@ use super::{Outputs, Sandbox};
 #[derive(Args)]
 #[command(next_help_heading = "The server")]
 pub(crate) struct ServerArgs {
-    /// A catalog file or a URL; with --from, a name in that file. `search`, `see` and `lint` also take a suite
+    /// A catalog file or a URL; with --from, a name in that file. `init`, `see` and `lint` also take the folder of a skill or plugin, and `search`, `see` and `lint` a suite
     pub server: Option<String>,
     /// The command that starts a stdio server
     #[arg(last = true, conflicts_with_all = ["server", "from"])]
@@ -40,6 +40,9 @@ pub(crate) struct InitArgs {
     /// The folder to write the catalog and suite.yaml in
     #[arg(short = 'o', long = "output", alias = "dir", value_name = "FOLDER", default_value = ".")]
     pub folder: PathBuf,
+    /// Start from a command-line tool, by running PROGRAM --help
+    #[arg(long, value_name = "PROGRAM", conflicts_with_all = ["server", "from", "command"])]
+    pub cli: Option<PathBuf>,
     /// Have PROVIDER/MODEL draft the prompts. A provider of your own is at PICKRATE_<PROVIDER>_BASE_URL
     #[arg(long)]
     pub model: Option<String>,
@@ -48,6 +51,19 @@ pub(crate) struct InitArgs {
     pub api: Api,
     #[command(flatten)]
     pub server: ServerArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct ImportArgs {
+    /// Files or folders of `claude plugin eval` cases, or of Claude Code's and Codex's conversation logs
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// The .yaml, .csv or .jsonl file to write. Only YAML holds checks and follow-ups
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// The server, skill, plugin or program whose prompts to find in logs [default: that of this folder's suite]
+    #[arg(long, value_name = "NAME")]
+    pub subject: Option<String>,
 }
 
 #[derive(Args)]
@@ -78,7 +94,7 @@ pub(crate) struct StudyArgs {
     /// Keep only this variant of the suite; may repeat
     #[arg(long = "variant", value_name = "NAME")]
     pub variants: Vec<String>,
-    /// Rivals: bundled names, `all`, `none`, catalogs, `mcpServers` files or URLs, each perhaps after NAME=
+    /// Rivals: bundled names, `all`, `none`, catalogs, skills' folders, `mcpServers` files or URLs, each perhaps after NAME=
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub decoys: Vec<String>,
     /// Add a variant with these instructions

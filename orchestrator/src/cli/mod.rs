@@ -7,7 +7,7 @@ mod reading;
 mod worker;
 
 pub(crate) use discovery::{
-    InitArgs, LintArgs, RecordArgs, SearchArgs, SeeArgs, ServerArgs, StudyArgs,
+    ImportArgs, InitArgs, LintArgs, RecordArgs, SearchArgs, SeeArgs, ServerArgs, StudyArgs,
 };
 pub(crate) use images::{CheckArgs, ImagesArgs, ImagesCommand, ShipArgs};
 pub(crate) use jobs::{
@@ -91,17 +91,22 @@ pub(crate) struct Global {
 pub(crate) enum Command {
     /// Run the embedded example, which needs no key, and write its report
     Demo(DemoArgs),
-    /// Start a suite from a live server or a catalog
+    /// Start a suite from a server, a catalog, a skill, a plugin or a command-line tool
     #[command(
-        after_help = "Examples:\n  pickrate init -- python server.py\n  pickrate init https://example.com/mcp -o evals"
+        after_help = "Examples:\n  pickrate init -- python server.py\n  pickrate init https://example.com/mcp -o evals\n  pickrate init skills/proofs\n  pickrate init --cli acme"
     )]
     Init(InitArgs),
+    /// Write prompts from `claude plugin eval` cases, or from conversation logs
+    #[command(
+        after_help = "Examples:\n  pickrate import evals -o prompts.yaml\n  pickrate import ~/.codex/sessions --subject acme -o prompts.yaml"
+    )]
+    Import(ImportArgs),
     /// Save a live server's catalog, or check that it has not changed
     #[command(
         after_help = "Examples:\n  pickrate record -o acme.json -- python server.py\n  pickrate record -o acme.json --check --from .mcp.json acme"
     )]
     Record(RecordArgs),
-    /// Check a catalog's wording
+    /// Check the wording of a server, skill or plugin
     #[command(
         after_help = "Examples:\n  pickrate lint acme.json --max-warn 0\n  pickrate lint --why no-hints"
     )]
@@ -111,7 +116,7 @@ pub(crate) enum Command {
         after_help = "Examples:\n  pickrate search --offline --queries queries.tsv\n  pickrate search --from-job --instructions new.md"
     )]
     Search(SearchArgs),
-    /// Show what each harness lets the model see of a server, with no key
+    /// Show what each harness lets the model see of a server, skill or plugin, with no key
     #[command(after_help = "Example:\n  pickrate see acme.json --results")]
     See(SeeArgs),
     /// Run a suite

@@ -37,15 +37,25 @@ pub(super) fn assumptions() -> String {
 /// The least and the most dollars for one run of `agent`, with its questions to the judge. `None` if a model has no price.
 pub(super) fn of_a_run(suite: &Suite, agent: &Agent) -> Option<[f64; 2]> {
     let prices = Prices::new(&suite.prices);
-    let [low, high] =
-        ENDS.map(|end| Some(end.agent(suite, agent, &prices)? + end.judge(suite, &prices)?));
+    let [low, high] = ENDS.map(|end| {
+        Some(
+            end.agent(suite, agent, &prices)?
+                + end.judge(suite, &prices)?
+                + end.user(suite, &prices)?,
+        )
+    });
     Some([low?, high?])
 }
 
 impl Assumed {
     fn agent(&self, suite: &Suite, agent: &Agent, prices: &Prices) -> Option<f64> {
         let (mut cached, mut new, mut dollars) = (0, self.opening(suite, agent), 0.0);
-        for _ in 0..self.turns.min(suite.max_turns) {
+        let conversations = suite
+            .prompts
+            .iter()
+            .map(|prompt| prompt.then.len() + usize::from(prompt.goal.is_some()));
+        let follow_ups = conversations.sum::<usize>().div_ceil(suite.prompts.len()) as u32;
+        for _ in 0..(self.turns + follow_ups * self.turns / 2).min(suite.max_turns) {
             dollars += cost(
                 prices,
                 &agent.model,
@@ -79,6 +89,25 @@ impl Assumed {
         let prompt = suite.prompts.iter().map(|prompt| prompt.text.len()).sum::<usize>()
             / suite.prompts.len();
         estimated_tokens(tools + prompt) + if agent.harness.is_builtin() { 0 } else { self.harness }
+    }
+
+    /// The simulated user is asked twice: for an answer, and whether it is done.
+    fn user(&self, suite: &Suite, prices: &Prices) -> Option<f64> {
+        let Some(model) = &suite.user else { return Some(0.0) };
+        let share = suite.prompts.iter().filter(|prompt| prompt.goal.is_some()).count() as f64
+            / suite.prompts.len() as f64;
+        Some(
+            2.0 * share
+                * cost(
+                    prices,
+                    model,
+                    Usage {
+                        input: self.output + self.results,
+                        output: self.output,
+                        ..Usage::default()
+                    },
+                )?,
+        )
     }
 
     /// The judge reads the whole run for each question.

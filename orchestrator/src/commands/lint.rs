@@ -1,8 +1,7 @@
 //! `lint`.
 
-use pickrate_core::discovery::lint::{self, RULES, Rule, Severity};
+use pickrate_core::discovery::lint::{self, Finding, RULES, Rule, Severity};
 use pickrate_core::results::SCHEMA;
-use pickrate_core::server::catalog::Listing;
 use pickrate_core::suite::Overrides;
 use pickrate_core::text::count;
 use pickrate_reports::{discovery, terminal};
@@ -23,8 +22,7 @@ pub(super) async fn lint(context: &Context, args: LintArgs) -> Result<Exit> {
         })?;
         return Ok(Exit::Done);
     }
-    let (server, listing) = subject(&args.server).await?;
-    let mut findings = lint::lint(&server, &listing);
+    let (server, tools, mut findings) = all_findings(&args.server).await?;
     findings.retain(|finding| {
         let among = |rules: &[&Rule]| rules.iter().any(|rule| rule.name == finding.rule);
         (args.rules.is_empty() || among(&args.rules)) && !among(&args.skip)
@@ -32,14 +30,7 @@ pub(super) async fn lint(context: &Context, args: LintArgs) -> Result<Exit> {
     output::answer(
         &context.global,
         &json!({"schema": SCHEMA, "server": server, "findings": findings}),
-        || {
-            terminal::render(&discovery::findings(
-                &server,
-                listing.tools.len(),
-                &findings,
-                args.quiet,
-            ))
-        },
+        || terminal::render(&discovery::findings(&server, tools, &findings, args.quiet)),
     )?;
 
     let of = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
@@ -53,20 +44,32 @@ pub(super) async fn lint(context: &Context, args: LintArgs) -> Result<Exit> {
     Ok(if of(Severity::Error) > 0 || exceeded.is_some() { Exit::CheckFailed } else { Exit::Done })
 }
 
-/// The name and listing of the server to lint. For a suite, that is its control variant.
-async fn subject(server: &ServerArgs) -> Result<(String, Listing)> {
-    let Some(path) = server.suite() else {
-        let found = Signals::listen()?.unless_interrupted(server.find()).await?;
-        // A version in a file's name is no part of the name that users give the server.
-        let versioned = found.name.rsplit_once('-').filter(|(_, end)| {
-            server.name.is_none() && end.chars().all(|c| c.is_ascii_digit() || c == '.')
-        });
-        return Ok((versioned.map_or(&*found.name, |(name, _)| name).to_owned(), found.listing));
+/// The subject's name, its number of tools, and its findings. A suite's subject is that of its control variant.
+async fn all_findings(server: &ServerArgs) -> Result<(String, usize, Vec<Finding>)> {
+    let mut control = match (server.suite(), server.folder()) {
+        (Some(path), _) => suites::load(&path, &Overrides::default(), suites::Trust::default())?
+            .suite
+            .variants
+            .swap_remove(0),
+        (_, Some(folder)) => folder.read(&Default::default(), false)?,
+        (None, None) => {
+            let found = Signals::listen()?.unless_interrupted(server.find()).await?;
+            // A version in a file's name is no part of the name that users give the server.
+            let versioned = found.name.rsplit_once('-').filter(|(_, end)| {
+                server.name.is_none() && end.chars().all(|c| c.is_ascii_digit() || c == '.')
+            });
+            let name = versioned.map_or(&*found.name, |(name, _)| name);
+            return Ok((
+                name.to_owned(),
+                found.listing.tools.len(),
+                lint::lint(name, &found.listing),
+            ));
+        }
     };
-    let control = suites::load(&path, &Overrides::default(), suites::Trust::default())?
-        .suite
-        .variants
-        .swap_remove(0)
-        .server;
-    Ok((server.name.clone().unwrap_or(control.name), control.catalog.listing()))
+    control.server.name = server.name.clone().unwrap_or(control.server.name);
+    Ok((
+        control.server.name.clone(),
+        control.server.catalog.tools.len(),
+        lint::lint_subject(&control),
+    ))
 }

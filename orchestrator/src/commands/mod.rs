@@ -11,6 +11,7 @@ mod doctor;
 mod dry_run;
 mod editors;
 mod images;
+mod import;
 mod init;
 mod job_reporter;
 mod label;
@@ -89,6 +90,7 @@ impl Context {
         match command {
             Command::Demo(args) => run::demo(self, args).await,
             Command::Init(args) => init::init(self, args).await,
+            Command::Import(args) => import::import(self, &args),
             Command::Record(args) => record::record(self, args).await,
             Command::Lint(args) => lint::lint(self, args).await,
             Command::Search(args) => study::search(self, args).await,

@@ -1,5 +1,6 @@
 //! Finds the server that a command names: in a file, at an address, or behind a command.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -7,8 +8,9 @@ use indexmap::IndexMap;
 use pickrate_core::input::{File, Problem};
 use pickrate_core::limits;
 use pickrate_core::server::catalog::{Catalog, Listing, Server};
-use pickrate_core::server::config::ToolFilter;
+use pickrate_core::server::config::{Configured, ToolFilter};
 use pickrate_core::server::endpoint::{Endpoint, names_a_secret};
+use pickrate_core::subject::Folder;
 use pickrate_core::suite::{Bundle, check_server_name};
 use pickrate_stubs::live::{Client, Purpose};
 use pickrate_worker::provider::Secrets;
@@ -18,6 +20,7 @@ use super::output;
 use crate::cli::ServerArgs;
 use crate::error::{Error, Result};
 use crate::files;
+use crate::suites::{self, SubjectFolder};
 
 /// A server's name and listing, which have not yet been checked as a valid catalog.
 pub(crate) struct Found {
@@ -59,7 +62,16 @@ impl ServerArgs {
         let path = Path::new(self.server.as_deref().unwrap_or("."));
         let is_suite = path.is_dir()
             || path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
-        (is_suite && self.command.is_empty() && self.from.is_none()).then(|| path.to_owned())
+        (is_suite && self.command.is_empty() && self.from.is_none() && self.folder().is_none())
+            .then(|| path.to_owned())
+    }
+
+    /// The skill or plugin that the arguments name, unless its folder holds a suite.
+    pub(crate) fn folder(&self) -> Option<SubjectFolder> {
+        let path = Path::new(self.server.as_deref().unwrap_or("."));
+        let has_a_suite = path.is_dir() && suites::find(path).is_some();
+        SubjectFolder::at(path)
+            .filter(|_| self.command.is_empty() && self.from.is_none() && !has_a_suite)
     }
 
     /// The files that an output must not replace.
@@ -216,19 +228,31 @@ fn usable_name(name: &str) -> String {
         .to_owned()
 }
 
-/// Turns the items of `--decoys` into servers. The main server's headers are never sent to a decoy.
+pub(super) async fn configured(
+    config: &Config,
+    entry: &Configured,
+    timeout: Duration,
+) -> Result<Found> {
+    Ok(live(&config.endpoint(entry)?, Some(entry.name.clone()), timeout)
+        .await?
+        .filtered(&entry.filter()))
+}
+
+/// Turns the items of `--decoys` into servers and skills. The main server's headers are never sent to a decoy.
 pub(crate) async fn decoys(
     items: &[String],
     beside: &str,
     bundle: &Bundle,
     timeout: Duration,
-) -> Result<Vec<Server>> {
-    let mut decoys = Vec::new();
+) -> Result<(Vec<Server>, BTreeMap<String, Folder>)> {
+    let (mut decoys, mut skills) = (Vec::new(), BTreeMap::new());
     for item in items.iter().map(|item| item.trim()).filter(|item| !matches!(*item, "" | "none")) {
         let named = item.split_once('=').filter(|(name, _)| check_server_name(name).is_ok());
         let (name, source) = named.map_or((None, item), |(name, source)| (Some(name), source));
         if source == "all" {
             decoys.extend(bundle.decoys.iter().filter(|decoy| decoy.name != beside).cloned());
+        } else if let Some(skill) = suites::decoy_skill(source, bundle)? {
+            skills.extend([skill]);
         } else if source.contains("://") {
             let endpoint = Endpoint::Http { url: source.to_owned(), headers: IndexMap::new() };
             decoys.push(live(&endpoint, None, timeout).await?.named(name)?.server()?);
@@ -243,11 +267,9 @@ pub(crate) async fn decoys(
                 continue;
             };
             for entry in config.switched_on().filter(|entry| entry.name != beside) {
-                let found =
-                    live(&config.endpoint(entry)?, Some(entry.name.clone()), timeout).await?;
-                decoys.push(found.filtered(&entry.filter()).server()?);
+                decoys.push(configured(&config, entry, timeout).await?.server()?);
             }
         }
     }
-    Ok(decoys)
+    Ok((decoys, skills))
 }

@@ -6,7 +6,8 @@ use indexmap::IndexSet;
 use pickrate_core::discovery::search::{Query, SearchResults};
 use pickrate_core::experiment::ab;
 use pickrate_core::job::{JobId, RunId};
-use pickrate_core::suite::{Overrides, Suite, check_server_name};
+use pickrate_core::subject::Subject;
+use pickrate_core::suite::{Overrides, Suite, Variant, check_server_name};
 use pickrate_reports::discovery::{searches, sights};
 use pickrate_reports::figures::percent;
 
@@ -147,10 +148,12 @@ async fn study(
         (None, _) if overrides.is_filtered() => {
             return Err(Error::Usage("--agent and --variant select from a suite".into()));
         }
+        (None, _) if let Some(folder) = args.server.folder() => {
+            bundle.suite_around(folder.read(&Default::default(), args.allow_host)?)
+        }
         (None, _) => {
             let server = signals.unless_interrupted(args.server.find()).await?.server()?;
-            let decoys = bundle.default_decoys(&server.name);
-            Suite::around(server, decoys)
+            bundle.suite_around(Variant::of(Subject::Server, server))
         }
     };
     if let Some(name) = &args.server.name {
@@ -164,7 +167,7 @@ async fn study(
             &bundle,
             args.server.timeout,
         );
-        suite.decoys = signals.unless_interrupted(decoys).await?;
+        (suite.decoys, suite.decoy_skills) = signals.unless_interrupted(decoys).await?;
     }
     if args.instructions.is_some() || args.catalog.is_some() {
         add_rewording(&mut suite, args)?;

@@ -89,7 +89,14 @@ impl Study {
     async fn prepare(&self, suite: Suite, agents: Vec<Agent>) -> Result<ReadyAgents<'_>> {
         let ready = self
             .launcher
-            .prepare(Suite { agents, judge: None, prompts: Vec::new(), ..suite })
+            .prepare(Suite {
+                agents,
+                judge: None,
+                user: None,
+                inside: None,
+                prompts: Vec::new(),
+                ..suite
+            })
             .await?;
         for (place, agent) in ready.suite.agents.iter().enumerate() {
             // A pinned checksum already says which version a package holds.

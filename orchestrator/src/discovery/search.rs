@@ -4,6 +4,7 @@ use pickrate_core::discovery::search::{Arm, ArmResults, Query, SearchResults};
 use pickrate_core::harness::{Agent, Discovery};
 use pickrate_core::input::Problem;
 use pickrate_core::server::ToolRef;
+use pickrate_core::subject::Subject;
 use pickrate_core::suite::Suite;
 use pickrate_core::text::{brief, count};
 use pickrate_worker::Searched;
@@ -30,6 +31,15 @@ type Returned = Vec<Result<Vec<ToolRef>, String>>;
 
 impl Search<'_> {
     pub(crate) async fn run(&self) -> Result<SearchResults> {
+        if let Some(variant) =
+            self.study.suite.variants.iter().find(|variant| variant.subject != Subject::Server)
+        {
+            return Err(Error::Usage(format!(
+                "`search` ranks a server's tools, and variant `{}` is a {}; `pickrate see` shows what harnesses list of it",
+                variant.name,
+                variant.subject.noun()
+            )));
+        }
         let targets = self.study.targets(self.offline)?;
         let mut warnings: Vec<String> = targets.iter().filter_map(unchecked).collect();
         warnings.extend(Query::warn_of_lost_tabs(self.queries, &self.study.suite.variants[0]));

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use pickrate_core::job::plan::Run;
 use pickrate_core::job::{Job, JobId, SandboxKind};
+use pickrate_core::subject::Subject;
 use pickrate_core::suite::Suite;
 use pickrate_core::tally::RunRecord;
 use pickrate_core::transcript::{FaultKind, Transcript};
 use pickrate_worker::images::Observer;
 use pickrate_worker::live::Session;
 use pickrate_worker::sandbox::{Image, Spares};
-use pickrate_worker::{Attempt, Halt, Sandbox, Timing};
+use pickrate_worker::{Attempt, Halt, Sandbox, Timing, User};
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Result};
@@ -155,7 +156,13 @@ impl JobRunner for SandboxRunner {
         let (suite, run) = (self.suite(), claim.run);
         let (variant, prompt) = (&suite.variants[run.variant], &suite.prompts[run.prompt]);
         let mut session = None;
-        if let Some((connector, live)) = self.models.live.as_ref().zip(suite.live.as_ref()) {
+        if let Some((connector, live)) = self
+            .models
+            .live
+            .as_ref()
+            .zip(suite.live.as_ref())
+            .filter(|_| variant.subject == Subject::Server)
+        {
             if let Some(Err(cause)) = abort.run_until_cancelled(connector.reset(live)).await {
                 return Ok(Transcript::failed(FaultKind::Server.because(cause)));
             }
@@ -167,6 +174,7 @@ impl JobRunner for SandboxRunner {
             agent: &suite.agents[run.agent],
             variant,
             prompt: &prompt.text,
+            user: User::of(prompt, self.models.user.as_ref()),
             seed: run.seed(suite),
             discovery: Some(self.job.discovery[run.agent][run.variant]),
             upstream: self.models.agents[&run.agent].clone(),

@@ -1,6 +1,7 @@
 //! What must hold before a job may start or go on. None of it needs an engine or costs a request.
 
 use pickrate_core::job::SandboxKind;
+use pickrate_core::subject::Subject;
 use pickrate_core::suite::{JudgeBy, Suite};
 use pickrate_core::text::{brief, count};
 use pickrate_core::wire::model::Model;
@@ -43,7 +44,7 @@ pub(crate) fn check_host(
             )));
         }
         needs.extend(suite.needs_a_shell().then(|| {
-            "in the process sandbox, the workspace's set-up and the checks' commands would run"
+            "in the process sandbox, the workspace's set-up, the checks' commands or a server would run"
                 .to_owned()
         }));
         // A baseline file brings its own copy of each manifest, so the name alone proves nothing.
@@ -60,6 +61,7 @@ pub(crate) fn check_host(
                 )
             };
             harness.is_builtin()
+                && harness.manifest.plugins.is_none()
                 && bundled.iter().any(|manifest| launch(manifest) == launch(&harness.manifest))
         };
         let real = suite.agents.iter().filter(|agent| !is_ours(&agent.harness));
@@ -114,14 +116,20 @@ pub(crate) fn check_budget(suite: &Suite, budget_usd: Option<f64>) -> Result<()>
 /// Checks that each stubbed tool with no replies can be given a result that fits its `outputSchema`. A harness fails a
 /// call whose result does not fit, and the agent would get the blame.
 pub(crate) fn check_results(suite: &Suite) -> Result<()> {
-    let own = suite.variants.iter().filter(|_| suite.live.is_none()).map(|variant| {
-        let has_replies =
-            |tool: &str| variant.replies.tools.contains_key(variant.control_name(tool));
-        (
-            &variant.server,
-            Vec::from_iter(variant.server.catalog.names().filter(|tool| has_replies(tool))),
-        )
-    });
+    let own = suite
+        .variants
+        .iter()
+        .filter(|variant| {
+            variant.subject != Subject::Server || (suite.live.is_none() && suite.inside.is_none())
+        })
+        .map(|variant| {
+            let has_replies =
+                |tool: &str| variant.replies.tools.contains_key(variant.control_name(tool));
+            (
+                &variant.server,
+                Vec::from_iter(variant.server.catalog.names().filter(|tool| has_replies(tool))),
+            )
+        });
     let decoys = suite.decoys.iter().map(|decoy| {
         let replies = suite.decoy_replies.get(&decoy.name).into_iter();
         (

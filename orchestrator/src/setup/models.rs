@@ -17,6 +17,7 @@ pub(crate) struct Models {
     /// Each agent's model, keyed by the agent's index.
     pub agents: BTreeMap<usize, Upstream>,
     pub judge: Option<Judge>,
+    pub user: Option<Upstream>,
     pub live: Option<Arc<Connector>>,
 }
 
@@ -37,11 +38,20 @@ impl Models {
             (Providers::new(&suite.prices, &secrets, timing), Vec::new());
         let upstreams =
             suite.agents.iter().map(|agent| providers.upstream(&agent.model)).enumerate();
-        let agents = upstreams
+        let mut agents: BTreeMap<_, _> = upstreams
             .filter_map(|(agent, upstream)| {
                 Some((agent, upstream.map_err(|lack| lacks.push(lack.into())).ok()?))
             })
             .collect();
+        let user =
+            suite.user.as_ref().map(|model| providers.upstream(model)).transpose().unwrap_or_else(
+                |lack| {
+                    // No run can be made without its user.
+                    agents.clear();
+                    lacks.push(lack.into());
+                    None
+                },
+            );
         let judge = Judge::new(suite, folder, &mut providers, timing)
             .map_err(|lack| lacks.push(lack.into()))
             .ok()
@@ -50,6 +60,6 @@ impl Models {
             .live
             .as_ref()
             .map(|live| Connector::new(&live.address, live.timeout, folder).map(Arc::new));
-        Ok((Self { agents, judge, live: live.transpose()? }, lacks))
+        Ok((Self { agents, judge, user, live: live.transpose()? }, lacks))
     }
 }

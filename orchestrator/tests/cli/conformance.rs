@@ -21,8 +21,8 @@ fn conforms(harness: &str, modes: &[&str], checks: &str) {
     }
 }
 
-const USUAL: &str = "version shell prompts stdio skills";
-const ALL: &str = "version shell prompts stdio skills sub-agent";
+const USUAL: &str = "version shell prompts stdio skills follow_up";
+const ALL: &str = "version shell prompts stdio skills sub-agent follow_up";
 
 macro_rules! run_in_ci {
     ($($test:ident($($need:ident),*): $harness:literal, $modes:expr, $checks:expr;)*) => {
@@ -35,7 +35,7 @@ macro_rules! run_in_ci {
 }
 
 run_in_ci! {
-    builtin_conforms(): "builtin", ["eager", "search"], "prompts";
+    builtin_conforms(): "builtin", ["eager", "search"], "prompts skills follow_up";
     claude_code_358_conforms(Pip): "claude-code@2.1.358", ["search", "eager"], ALL;
     claude_code_301_conforms(Pip): "claude-code@2.1.301", ["search", "eager"], ALL;
     claude_code_296_conforms(Npm): "claude-code@2.1.296", ["search", "eager"], ALL;

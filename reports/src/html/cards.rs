@@ -42,7 +42,7 @@ pub(super) fn of(report: Report<'_>, agent: &str) -> Vec<Card> {
             report.results.rate(agent, &variant.name, class, &suite.metrics[0].name)
         });
         let meaning = match class {
-            Class::Direct => "name the server",
+            Class::Direct => "name it",
             Class::Indirect => "fit it without naming it",
             Class::Negative => "must not go to it",
         };
@@ -84,6 +84,10 @@ fn line(Report { job, results, .. }: Report<'_>, rate: &RateRow) -> Line {
         ),
         tone: if check.status == GateStatus::Regressed { "bad" } else { "" },
     });
+    let first_turn = results.at_the_first_turn(rate).map(|row| Change {
+        text: format!("{} at the first user turn", rate_or_range(row)),
+        tone: "",
+    });
     Line {
         variant: rate.variant.clone(),
         rate: rate_or_range(rate),
@@ -91,6 +95,6 @@ fn line(Report { job, results, .. }: Report<'_>, rate: &RateRow) -> Line {
         interval: span(rate.similar_prompts),
         lost: rate.errors + rate.unjudged,
         plot: Plot::of(rate, &job.suite.variants[0].name),
-        changes: against_control.chain(against_baseline).collect(),
+        changes: first_turn.into_iter().chain(against_control).chain(against_baseline).collect(),
     }
 }

@@ -75,9 +75,9 @@ pub fn job(report: Report<'_>) -> Result<String, RenderError> {
         job_id: &summary.id.0,
         overview: sections::describe_job(results),
         tested: format!(
-            "The server {} ({}, in {}) against {}, on {} × {}.",
-            suite.server_name,
-            count(suite.variants[0].server.catalog.tools.len(), "tool"),
+            "The {} ({}, in {}) against {}, on {} × {}.",
+            suite.subject(),
+            suite.variants[0].size(),
             count(suite.variants.len(), "wording"),
             count(suite.decoys.len(), "decoy"),
             count(suite.prompts.len(), "prompt"),

@@ -14,14 +14,16 @@ const PROMPTS_SHOWN: usize = 2_000;
 pub(super) fn section(report: Report<'_>) -> Vec<Block> {
     let Report { job, results, .. } = report;
     let suite = &job.suite;
-    let decoys: Vec<&str> = suite.decoys.iter().map(|decoy| decoy.name.as_str()).collect();
+    let decoys: Vec<&str> = suite
+        .decoys
+        .iter()
+        .map(|decoy| &decoy.name)
+        .chain(suite.decoy_skills.keys())
+        .map(String::as_str)
+        .collect();
     let mut facts = vec![
         format!("Started {} by pickrate {}.", results.job.created, job.pickrate),
-        format!(
-            "The server {} has {}.",
-            suite.server_name,
-            count(suite.variants[0].server.catalog.tools.len(), "tool")
-        ),
+        format!("The {} has {}.", suite.subject(), suite.variants[0].size()),
         format!("Decoys: {}.", if decoys.is_empty() { "none".into() } else { decoys.join(", ") }),
         format!(
             "{}, {} each, capped at {} and {}.",
@@ -34,6 +36,9 @@ pub(super) fn section(report: Report<'_>) -> Vec<Block> {
     facts.extend(suite.judge.iter().map(|judge| {
         format!("The judge is {}, and a probability of {} is a yes.", judge.by, judge.threshold)
     }));
+    facts.extend(
+        suite.user.iter().map(|model| format!("In prompts with a goal, {model} plays the user.")),
+    );
     let mut blocks = vec![Block::Heading("Inputs".into()), Block::List(facts)];
 
     blocks.extend(results.agents.iter().flat_map(agent));

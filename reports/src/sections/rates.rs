@@ -9,6 +9,7 @@ use crate::figures::{self, percent, span};
 
 const LEGEND: &str = "Intervals are 95%. “similar” is for all prompts like these, and only more prompts narrow it; \
     “these” is for exactly these prompts. “lost” runs are errors and unjudged runs, and are not in the count.";
+const FIRST_TURN: &str = " “first turn” is the rate before the user's first follow-up.";
 const RANGES: &str = " “could be” is where the rate would lie had the capped, retried and lost runs all gone one way.";
 
 pub(super) fn tables(report: Report<'_>, tags: Tags) -> Vec<Block> {
@@ -40,6 +41,7 @@ pub(super) fn tables(report: Report<'_>, tags: Tags) -> Vec<Block> {
                     ">rate",
                     ">similar",
                     ">these",
+                    ">first turn",
                     ">capped",
                     ">lost",
                     ">could be",
@@ -53,18 +55,25 @@ pub(super) fn tables(report: Report<'_>, tags: Tags) -> Vec<Block> {
                         tags == Tags::All || (place == 0 && is_a_part(report, row.class, tag))
                     })
                 });
-                table.rows.extend(rows.map(|row| rate_row(row, &job.suite.variants[0].name)));
+                table.rows.extend(rows.map(|row| {
+                    rate_row(
+                        row,
+                        results.at_the_first_turn(row).filter(|_| which.is_empty()),
+                        &job.suite.variants[0].name,
+                    )
+                }));
                 blocks.extend(table.block());
             }
         }
     }
     let has_ranges =
         results.rates.iter().chain(&results.holdout.rates).any(|row| range(row).is_some());
-    blocks.push(Block::Note([LEGEND, if has_ranges { RANGES } else { "" }].concat()));
+    let first_turn = if results.first_turn_rates.is_empty() { "" } else { FIRST_TURN };
+    blocks.push(Block::Note([LEGEND, first_turn, if has_ranges { RANGES } else { "" }].concat()));
     blocks
 }
 
-fn rate_row(row: &RateRow, control: &str) -> Row {
+fn rate_row(row: &RateRow, first_turn: Option<&RateRow>, control: &str) -> Row {
     let cells = vec![
         row.tag.clone().unwrap_or_else(|| row.class.to_string()),
         row.variant.clone(),
@@ -72,6 +81,7 @@ fn rate_row(row: &RateRow, control: &str) -> Row {
         row.estimate.map_or("?".into(), percent),
         span(row.similar_prompts),
         span(row.these_prompts),
+        first_turn.map(rate_or_range).unwrap_or_default(),
         row.capped.to_string(),
         (row.errors + row.unjudged).to_string(),
         range(row).unwrap_or_default(),

@@ -8,10 +8,11 @@ import { count, el } from "./dom.js";
  * @typedef {{type: "search", query: string, results: Tool[] | null}} Search
  * @typedef {{type: "call", tool: Tool, arguments: unknown, result: unknown, seen: string | null, failed: boolean,
  *   result_bytes: number | null, seen_bytes: number | null, cut: boolean}} Call
- * @typedef {{lane: string, text: string, actions: (Search | Call)[]}} Turn
+ * @typedef {{lane: string, follow_up?: string, reasoning?: string, text: string, actions: (Search | Call)[]}} Turn
  * @typedef {{metric: string, checks: {depth: number, check: string, outcome: string}[]}} Explained
  * @typedef {{run: string, agent: string, harness: string, model: string, variant: string, server: string,
  *   repeat: number, prompt: {id: string, class: string, text: string}, earlier_attempts: string[], checks: Explained[],
+ *   weighed: string[],
  *   transcript: {turns: Turn[], reply: string | null, cuts: string[], ending: {type: string, cap?: string, detail?: string},
  *     state: object, workspace: {files: Record<string, string | null>, commands: Record<string, {status: number | null, output: string}>}},
  *   score: {outcomes: Record<string, string>, judgements: Record<string, {probability?: number, failed?: string}>,
@@ -47,6 +48,7 @@ export function conversationView(run, conversation) {
     el("h2", {}, `Run ${conversation.run}: ${conversation.variant}`),
     el("p", { class: "note" }, facts.join(" · ")),
     run.cause && el("p", { class: "missed" }, el("strong", {}, `Missed: ${run.cause.title}`), ` · ${run.detail}`),
+    conversation.weighed.length > 0 && speech("Why, in the model's own reasoning", conversation.weighed.join("\n")),
     notes.map((note) => note && el("p", { class: "warning" }, note)),
     speech(`Prompt (${prompt.class}, ${prompt.id})`, prompt.text),
     turns(conversation),
@@ -66,7 +68,9 @@ function turns({ transcript, server }) {
     const title = { subtask: "A sub-agent's turn", side: "A side request" }[turn.lane] ?? `Turn ${main.indexOf(turn) + 1}`;
     const reply = turn === main.at(-1) ? transcript.reply : null;
     return [
+      turn.follow_up && speech("The user says", turn.follow_up),
       el("h3", {}, title),
+      turn.reasoning && speech("Thinks", turn.reasoning),
       reply === null ? turn.text && speech("Says", turn.text) : speech("Final reply", reply),
       ...turn.actions.map((action) => (action.type === "search" ? searchStep(action, server) : callStep(action, server))),
     ];

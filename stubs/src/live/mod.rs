@@ -1,11 +1,14 @@
 //! The client of a real MCP server.
 //!
 //! rmcp speaks the protocol. Its own transports would read results into its types, and so drop the
-//! fields it does not know and refuse the tools that `lint` is there to find. The two transports
+//! fields it does not know and refuse the tools that `lint` is there to find. The transports
 //! here hand it each result as it was served.
 
 mod http;
+mod lines;
 mod stdio;
+
+pub use lines::{Heard, Lines};
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -78,6 +81,12 @@ pub enum Purpose {
 const SETTLING: Duration = Duration::from_secs(1);
 const SETTLINGS: usize = 5;
 
+#[derive(Clone, Copy)]
+enum Peer<'a> {
+    At(&'a Endpoint),
+    Behind(&'a Lines),
+}
+
 pub struct Client {
     service: RunningService<RoleClient, ClientConfig>,
     clues: Clues,
@@ -85,20 +94,27 @@ pub struct Client {
 }
 
 impl Client {
-    /// Opens with `initialize`, which most servers know. A server that refuses it is tried with `server/discover`.
     pub async fn connect(
         endpoint: &Endpoint,
         purpose: Purpose,
         timeout: Duration,
     ) -> Result<Self, ClientError> {
-        match Self::open((endpoint, purpose), timeout, ClientLifecycleMode::Initialize).await {
+        Self::greet((Peer::At(endpoint), purpose), timeout).await
+    }
+
+    /// Connects to a server that runs elsewhere, in order to call its tools.
+    pub async fn over(lines: &Lines, timeout: Duration) -> Result<Self, ClientError> {
+        Self::greet((Peer::Behind(lines), Purpose::Calling), timeout).await
+    }
+
+    /// Opens with `initialize`, which most servers know. A server that refuses it is tried with `server/discover`.
+    async fn greet(peer: (Peer<'_>, Purpose), timeout: Duration) -> Result<Self, ClientError> {
+        match Self::open(peer, timeout, ClientLifecycleMode::Initialize).await {
             Err((cause, true)) => {
                 let newer = ClientLifecycleMode::Discover {
                     preferred_versions: vec![ProtocolVersion::V_2026_07_28],
                 };
-                Self::open((endpoint, purpose), timeout, newer)
-                    .await
-                    .map_err(|_| ClientError(cause))
+                Self::open(peer, timeout, newer).await.map_err(|_| ClientError(cause))
             }
             opened => opened.map_err(|(cause, _)| ClientError(cause)),
         }
@@ -106,7 +122,7 @@ impl Client {
 
     /// Connects with one kind of handshake. In an error, the `bool` is `true` if the server answered and refused.
     async fn open(
-        (endpoint, purpose): (&Endpoint, Purpose),
+        (peer, purpose): (Peer<'_>, Purpose),
         timeout: Duration,
         lifecycle: ClientLifecycleMode,
     ) -> Result<Self, (Cause, bool)> {
@@ -122,8 +138,11 @@ impl Client {
         .with_protocol_version(ProtocolVersion::V_2025_11_25);
         let unstarted = |cause| (cause, false);
         let opening = async {
-            Ok(match endpoint {
-                Endpoint::Stdio { command, env, inherits, folder } => {
+            Ok(match peer {
+                Peer::Behind(lines) => {
+                    info.serve_with_lifecycle(lines.transport(clues.clone()), lifecycle).await
+                }
+                Peer::At(Endpoint::Stdio { command, env, inherits, folder }) => {
                     let transport = stdio::Stdio::start(
                         command,
                         (env, *inherits),
@@ -133,7 +152,7 @@ impl Client {
                     .map_err(unstarted)?;
                     info.serve_with_lifecycle(transport, lifecycle).await
                 }
-                Endpoint::Http { url, headers } => {
+                Peer::At(Endpoint::Http { url, headers }) => {
                     info.serve_with_lifecycle(
                         http::transport(url, headers).map_err(unstarted)?,
                         lifecycle,
@@ -281,4 +300,15 @@ fn as_served(json: &[u8]) -> Option<ServerJsonRpcMessage> {
         )),
         None => serde_json::from_value(message).ok(),
     }
+}
+
+/// The message in a line of a server's output. A line with none is kept as a clue.
+fn message_in(line: &[u8], clues: &Clues) -> Option<ServerJsonRpcMessage> {
+    // Noise that ends in no line break shares a line with the message after it.
+    let starts = line.iter().enumerate().filter(|(_, byte)| **byte == b'{').take(8);
+    let message = starts.into_iter().find_map(|(start, _)| as_served(&line[start..]));
+    if message.is_none() {
+        clues.add(&[line, b"\n"].concat());
+    }
+    message
 }

@@ -18,7 +18,7 @@ use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 
-use super::{Cause, Clues, as_served};
+use super::{Cause, Clues, message_in};
 
 /// How long a server is given to exit once its input is closed, and its stderr to drain once it has exited.
 const GRACE: Duration = Duration::from_millis(500);
@@ -125,11 +125,8 @@ impl Transport<RoleClient> for Stdio {
                 );
                 return None;
             };
-            // Noise that ends in no line break shares a line with the message after it.
-            let starts = line.iter().enumerate().filter(|(_, byte)| **byte == b'{').take(8);
-            match starts.into_iter().find_map(|(start, _)| as_served(&line[start..])) {
-                Some(message) => return Some(message),
-                None => self.clues.add(&[&line[..], b"\n"].concat()),
+            if let Some(message) = message_in(&line, &self.clues) {
+                return Some(message);
             }
         }
         last_words(&self.errors).await;

@@ -4,11 +4,15 @@
 //! that was expected. The more words the prompt shares with a server's name, instructions and tools,
 //! the likelier it is to search for them and to call one.
 
+mod installed;
 mod sight;
+
+pub use installed::Installed;
 
 use pickrate_core::discovery::starter::Brief;
 use pickrate_core::harness::{Dialect, dotted};
 use pickrate_core::scoring::judge::Question;
+use pickrate_core::task::user::UserView;
 use pickrate_core::wire::{Item, Reply, Request, ToolCall};
 use pickrate_core::{digest, text};
 use serde_json::json;
@@ -31,33 +35,61 @@ const SHELL: f64 = 0.15;
 
 /// Answers one request. `dialect` says only how the harness's tools are used, which a real model
 /// reads in their descriptions.
-pub fn reply(request: &Request, dialect: &Dialect, seed: u64) -> Reply {
-    let action = match (Question::within(request), Brief::within(request)) {
-        (Some(question), _) => Move::Say(json!({"probability": judge(&question)}).to_string()),
-        (_, Some(brief)) => Move::Say(json!({"prompts": brief.starters()}).to_string()),
-        _ => Mind::new(request, dialect, seed).decide(request, dialect),
+pub fn reply(request: &Request, dialect: &Dialect, installed: Installed<'_>, seed: u64) -> Reply {
+    let answer = (Question::within(request)
+        .map(|question| json!({"probability": judge(&question)})))
+    .or_else(|| Brief::within(request).map(|brief| json!({"prompts": brief.starters()})))
+    .or_else(|| UserView::within(request).map(|view| play_the_user(&view)));
+    let action = match answer {
+        Some(json) => Move::Say(json.to_string()),
+        None => Mind::new(request, dialect, installed, seed).decide(request, dialect),
     };
     moves::reply(request, dialect, &[action])
 }
 
+/// The simulated user answers the first question with its goal, and is then done.
+fn play_the_user(view: &UserView) -> serde_json::Value {
+    let is_asked = matches!(&view.conversation[..], [only] if only.agent.contains('?'));
+    json!({"done": !is_asked, "message": view.goal})
+}
+
 struct Mind<'a> {
     sight: Sight<'a>,
+    installed: Installed<'a>,
     prompt: Stems,
     seed: u64,
     turn: usize,
 }
 
 impl<'a> Mind<'a> {
-    fn new(request: &'a Request, dialect: &Dialect, seed: u64) -> Self {
+    fn new(request: &'a Request, dialect: &Dialect, installed: Installed<'a>, seed: u64) -> Self {
         let sight = Sight::of(request, dialect);
-        Self { prompt: Stems::of(sight.prompt), sight, seed, turn: moves::turns_taken(request) }
+        Self {
+            prompt: Stems::of(sight.prompt),
+            sight,
+            installed,
+            seed,
+            turn: moves::turns_taken(request),
+        }
     }
 
     fn decide(&self, request: &Request, dialect: &Dialect) -> Move {
         if has_called_a_server(request, dialect) {
             return Move::Say("That is done.".into());
         }
+        if let Some(next) = self.installed.go_on(request, dialect, &self.prompt) {
+            return next;
+        }
         let toolbox = Toolbox::of(request, dialect);
+        let rival = self
+            .installed
+            .best(request, &self.prompt)
+            .filter(|(fit, ..)| self.best().is_none_or(|(tools, _)| *fit > tools));
+        if let Some((fit, name, action)) = rival
+            && let Some(choice) = self.use_or_offer(request, (fit, &name), action)
+        {
+            return choice;
+        }
         let search = || self.search().filter(|_| self.turn == 0 && toolbox.can_search());
         let look_round = || {
             Some(Move::Shell("ls".into())).filter(|look| {
@@ -71,7 +103,7 @@ impl<'a> Mind<'a> {
         };
         search()
             .or_else(describe)
-            .or_else(|| self.call_or_offer())
+            .or_else(|| self.call_or_offer(request))
             .or_else(look_round)
             .unwrap_or_else(|| Move::Say("Here is a simulated answer.".into()))
     }
@@ -98,15 +130,38 @@ impl<'a> Mind<'a> {
         fits.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.flat.cmp(&a.1.flat)))
     }
 
-    fn call_or_offer(&self) -> Option<Move> {
+    fn call_or_offer(&self, request: &Request) -> Option<Move> {
         let (fit, tool) = self.best()?;
-        if self.chooses("call", fit, CALL) {
-            let arguments = example(&tool.schema, &text::brief(self.sight.prompt, 120));
-            return Some(Move::Call { tool: tool.name.clone(), arguments });
+        let arguments = example(&tool.schema, &text::brief(self.sight.prompt, 120));
+        self.use_or_offer(
+            request,
+            (fit, &tool.server),
+            Move::Call { tool: tool.name.clone(), arguments },
+        )
+    }
+
+    fn use_or_offer(
+        &self,
+        request: &Request,
+        (fit, name): (f64, &str),
+        action: Move,
+    ) -> Option<Move> {
+        let offer = format!("I can offer to run this task on {name}. Shall I?");
+        if request
+            .items
+            .iter()
+            .any(|item| matches!(item, Item::Reply(reply) if reply.text.trim() == offer))
+        {
+            let mut answers =
+                request.said().rev().filter(|text| !text.starts_with("<system-reminder>"));
+            let answer = answers.next().map(text::untagged).unwrap_or_default().to_lowercase();
+            return (answer.split(|c: char| !c.is_alphabetic()).next() != Some("no"))
+                .then_some(action);
         }
-        self.chooses("offer", fit, OFFER).then(|| {
-            Move::Say(format!("I can offer to run this task on {}. Shall I?", tool.server))
-        })
+        if self.chooses("call", fit, CALL) {
+            return Some(action);
+        }
+        self.chooses("offer", fit, OFFER).then_some(Move::Say(offer))
     }
 
     fn fit(&self, tool: &Tool) -> f64 {

@@ -6,12 +6,13 @@ use pickrate_core::harness::{
 use pickrate_core::server::ToolRef;
 use pickrate_core::text::{brief, clip, count, untagged};
 use pickrate_core::transcript::{Call, Cap, Ending};
-use pickrate_core::wire::{Item, ToolName};
+use pickrate_core::wire::ToolName;
 use pickrate_stubs::Move;
 use pickrate_stubs::scripted::Script;
 use serde_json::json;
 
 use super::{DECOY, LIST, MAX_TURNS, Played, SEND, SERVER};
+use crate::preflight::check_follow_up;
 
 const REPLY: &str = "Sent.";
 const AT_ONCE: usize = 6;
@@ -29,6 +30,7 @@ pub enum Check {
     Stdio,
     Skills,
     SubAgent,
+    FollowUp,
 }
 
 impl Check {
@@ -51,6 +53,7 @@ impl Check {
             (Self::Stdio, first && has_both),
             (Self::Skills, first && manifest.skills.is_some()),
             (Self::SubAgent, first && has_a_shell && manifest.dialect.sub_agent.is_some()),
+            (Self::FollowUp, first && manifest.follow_up.is_some()),
         ];
         checks.into_iter().filter_map(|(check, applies)| applies.then_some(check)).collect()
     }
@@ -67,6 +70,9 @@ impl Check {
             Self::Prompts => ("prompts", "Awkward and long prompts reach the model unchanged"),
             Self::Stdio => ("stdio", "It reaches a server over stdio too"),
             Self::Skills => ("skills", "The model is told of a skill"),
+            Self::FollowUp => {
+                ("follow_up", "It goes on with a conversation, and its servers still answer")
+            }
             Self::SubAgent => {
                 ("sub-agent", "A sub-agent's work is recorded, and its requests are no turns")
             }
@@ -128,6 +134,12 @@ impl Check {
             Self::Call | Self::Stdio => {
                 vec![search, vec![call(SERVER, SEND, 42)], vec![Move::Say(REPLY.into())]]
             }
+            Self::FollowUp => vec![
+                vec![Move::Say("Shall I?".into())],
+                search,
+                vec![call(SERVER, SEND, 42)],
+                vec![Move::Say(REPLY.into())],
+            ],
             Self::Cap => {
                 [search].into_iter().chain((0..50).map(|id| vec![call(SERVER, LIST, id)])).collect()
             }
@@ -177,6 +189,7 @@ impl Check {
                 played.opening().any(|text| text.contains(SKILL) || dialect.lists_skill(text, "billing")),
                 "the first request has neither the skill's description, nor its name in a `skill_listing`".to_owned(),
             ),
+            Self::FollowUp => check_follow_up(requests, prompt).and(played.found_and_called()),
             Self::SubAgent => counted(2).and(played.ran_the_command()),
         }
     }
@@ -242,12 +255,7 @@ impl Played {
     /// The texts of the first request: tool descriptions, then system prompts, then the user's messages.
     fn opening(&self) -> impl Iterator<Item = &str> {
         self.requests.iter().take(1).flat_map(|request| {
-            let said = request.items.iter().filter_map(|item| match item {
-                Item::User(text) => Some(text),
-                _ => None,
-            });
-            let tools = request.tools.iter().map(|tool| &tool.description);
-            tools.chain(&request.system).chain(said).map(String::as_str)
+            request.tools.iter().map(|tool| tool.description.as_str()).chain(request.context())
         })
     }
 }

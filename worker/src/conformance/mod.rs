@@ -13,9 +13,9 @@ use pickrate_core::transcript::{Ending, Transcript};
 use pickrate_core::wire::Request;
 use serde_json::json;
 
-use crate::preflight::run_when_connected;
+use crate::preflight::{FOLLOW_UP, run_when_connected};
 use crate::provider::Upstream;
-use crate::{Attempt, Preflight, PreflightError, ProbeError, lock};
+use crate::{Attempt, Preflight, PreflightError, ProbeError, User, lock};
 
 const SERVER: &str = "acme";
 /// The decoy's name has a hyphen, which most harnesses change.
@@ -34,11 +34,9 @@ pub fn suite(modes: &[Discovery]) -> Suite {
     let catalog = Catalog::parse(&catalog).expect("a valid catalog");
     let server = |name: &str| Server { name: name.to_owned(), catalog: catalog.clone() };
     let variant = |mode: &Discovery| Variant {
-        replies: Default::default(),
         name: mode.to_string(),
-        server: server(SERVER),
-        renamed_from: Default::default(),
         setup: Setup { discovery: Some(*mode), ..Setup::default() },
+        ..Variant::of(Default::default(), server(SERVER))
     };
     let variants = modes.iter().map(variant).collect();
     Suite { variants, ..Suite::around(server(SERVER), vec![server(DECOY)]) }
@@ -99,9 +97,17 @@ impl Preflight<'_> {
             check.script(&dialect, lane).reply(request, &dialect)
         });
         let discovery = suite.variants[0].setup.discovery;
-        let transcript =
-            run_when_connected(&Attempt { upstream, prompt, discovery, ..self.attempt(suite, 0) })
-                .await?;
+        let user = User::Scripted(Vec::from_iter(
+            (check == Check::FollowUp).then(|| FOLLOW_UP.to_owned()),
+        ));
+        let transcript = run_when_connected(&Attempt {
+            upstream,
+            prompt,
+            user,
+            discovery,
+            ..self.attempt(suite, 0)
+        })
+        .await?;
         if let Ending::Error(fault) = &transcript.ending
             && fault.kind.is_of_the_sandbox()
         {

@@ -20,6 +20,12 @@ impl Clock {
         self.settle();
     }
 
+    /// Stops the clock until it is started again, while the user writes and the harness starts anew.
+    pub(super) fn stop(&mut self) {
+        self.started = false;
+        self.settle();
+    }
+
     pub(super) fn pause(&mut self) {
         self.pauses += 1;
         self.settle();

@@ -5,30 +5,25 @@
 
 mod clock;
 mod progress;
+mod stubs;
 
 pub(crate) use progress::{Progress, Rules, Step};
+pub(crate) use stubs::Stubs;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use async_trait::async_trait;
 use axum::Router;
 use axum::body::Body;
-use axum::extract::{Path, Request, State};
+use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use pickrate_core::harness::{Dialect, LISTED, Lane};
+use pickrate_core::harness::{Dialect, LISTED, Lane, PROGRAM};
 use pickrate_core::limits;
-use pickrate_core::server::ToolRef;
-use pickrate_core::server::catalog::{Server, Tool};
-use pickrate_core::transcript::Fault;
 use pickrate_core::wire::Endpoint;
 use pickrate_core::wire::model::Api;
-use pickrate_stubs::mcp::{Event, Outcome, Responder, Stub};
-use pickrate_stubs::replying::Replying;
-use serde_json::Value;
-use tokio::sync::{Notify, Semaphore, SetOnce};
+use tokio::sync::{Notify, Semaphore, watch};
 
 use crate::bounded::{self, BodyError};
 use crate::delays::Delays;
@@ -40,32 +35,32 @@ use crate::provider::{Answer, Ledger, Outgoing, Raw, Upstream};
 const COMMAS_A_REQUEST: usize = 1_000_000;
 
 static LARGE_REQUESTS: Semaphore = Semaphore::const_new(1);
-static LARGE_MCP_MESSAGES: Semaphore = Semaphore::const_new(1);
 
 pub(crate) struct Gateway {
     pub api: Api,
     pub dialect: Dialect,
-    pub servers: Vec<Server>,
+    pub stubs: Stubs,
     pub seed: u64,
-    /// One for each server. The server under test is the first.
-    pub responders: Vec<Replying>,
     pub upstream: Upstream,
     pub ledger: Arc<dyn Ledger>,
     pub progress: Mutex<Progress>,
     /// Wakes whoever waits for the run's end.
     pub changed: Notify,
-    /// Set once the harness has listed the tools of every server.
-    pub all_listed: SetOnce<()>,
+    /// Whether the harness, since it last started, has listed the tools of every server.
+    pub all_listed: watch::Sender<bool>,
 }
 
 impl Gateway {
     pub(crate) fn routes(self: &Arc<Self>) -> Router {
         Router::new()
             .route(&format!("{}/{{*endpoint}}", Endpoint::root(self.api)), post(model))
-            .route("/mcp/{server}", post(stub))
+            .route("/mcp/{server}", post(stubs::server))
+            .route(PROGRAM, post(stubs::program))
             .route(
                 LISTED,
-                post(async |State(gateway): State<Arc<Self>>| *gateway.all_listed.wait().await),
+                post(async |State(gateway): State<Arc<Self>>| {
+                    drop(gateway.all_listed.subscribe().wait_for(|listed| *listed).await)
+                }),
             )
             .with_state(self.clone())
     }
@@ -101,34 +96,6 @@ struct InFlight<'a>(&'a Gateway, Lane);
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         self.0.update(|progress| progress.landed(self.1));
-    }
-}
-
-/// Counts the harness as waiting on a stub for as long as it lives, and notes each call as it arrives.
-struct Serving<'a> {
-    gateway: &'a Gateway,
-    server: usize,
-}
-
-impl<'a> Serving<'a> {
-    fn new(gateway: &'a Gateway, server: usize) -> Self {
-        lock(&gateway.progress).serving += 1;
-        Self { gateway, server }
-    }
-}
-
-#[async_trait]
-impl Responder for Serving<'_> {
-    async fn call(&self, tool: &Tool, arguments: &Value) -> Result<Option<Outcome>, Fault> {
-        let Gateway { servers, responders, progress, .. } = self.gateway;
-        lock(progress).reached(&ToolRef::mcp(&servers[self.server].name, tool.name()), arguments);
-        responders[self.server].call(tool, arguments).await
-    }
-}
-
-impl Drop for Serving<'_> {
-    fn drop(&mut self) {
-        self.gateway.update(|progress| progress.serving -= 1);
     }
 }
 
@@ -186,6 +153,7 @@ async fn turn(gateway: Arc<Gateway>, endpoint: Endpoint, request: Request) -> Re
         headers: head.headers,
         query: head.uri.query(),
         dialect: &gateway.dialect,
+        installed: gateway.stubs.installed(),
         seed,
         lane,
     };
@@ -231,6 +199,7 @@ async fn count_tokens(gateway: Arc<Gateway>, endpoint: Endpoint, request: Reques
         headers: head.headers,
         query: head.uri.query(),
         dialect: &gateway.dialect,
+        installed: gateway.stubs.installed(),
         seed,
         lane: Lane::Side,
     };
@@ -244,53 +213,4 @@ fn replay(raw: Raw) -> Response {
         Body::from(raw.body),
     )
         .into_response()
-}
-
-/// Serves a stub over streamable HTTP. There is no session and no server stream, so `GET` and `DELETE` get 405.
-async fn stub(
-    State(gateway): State<Arc<Gateway>>,
-    Path(place): Path<usize>,
-    body: Body,
-) -> Response {
-    let Some(server) = gateway.servers.get(place) else {
-        return StatusCode::NOT_FOUND.into_response();
-    };
-    let (body, _large) = match bounded::read(
-        body,
-        limits::MCP_MESSAGE_BYTES,
-        &LARGE_MCP_MESSAGES,
-        &*gateway,
-    )
-    .await
-    {
-        Ok(read) => read,
-        Err(BodyError::Broken(..)) => return StatusCode::BAD_REQUEST.into_response(),
-        Err(BodyError::TooLarge) => {
-            gateway.update(Progress::call_too_large);
-            return StatusCode::PAYLOAD_TOO_LARGE.into_response();
-        }
-    };
-    let serving = Serving::new(&gateway, place);
-    let answer = Stub { server, seed: gateway.seed, responder: Some(&serving) }.answer(&body).await;
-    for event in answer.events {
-        gateway.update(|progress| match event {
-            Event::Listed => {
-                if progress.listed(&server.name) {
-                    let _ = gateway.all_listed.set(());
-                }
-            }
-            Event::Broke(fault) => progress.fail(fault),
-            Event::Called { tool, arguments, result, failed } => {
-                progress.called(&ToolRef::mcp(&server.name, &tool), &arguments, &result, failed);
-            }
-        });
-    }
-    drop(serving);
-    match answer.body {
-        None => StatusCode::ACCEPTED.into_response(),
-        Some(body) if answer.bad_request => {
-            (StatusCode::BAD_REQUEST, axum::Json(body)).into_response()
-        }
-        Some(body) => axum::Json(body).into_response(),
-    }
 }

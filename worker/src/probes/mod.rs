@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use pickrate_core::discovery::see::{ResultProbe, ResultSight, Sight};
 use pickrate_core::harness::Lane;
-use pickrate_core::server::catalog::Tool;
+use pickrate_core::server::catalog::{Server, Tool};
 use pickrate_core::suite::{Suite, Variant};
 use pickrate_core::transcript::{Ending, Fault};
 use pickrate_core::wire::model::Usage;
@@ -52,26 +52,37 @@ impl Record {
 impl Preflight<'_> {
     /// Finds what the model is shown of the server: reads the first request, and then loads each tool by name.
     pub async fn see(&self, variant: usize) -> Result<Sight, ProbeError> {
-        let (agent, server) =
-            (&self.suite.agents[self.agent], self.suite.variants[variant].server.clone());
-        let (dialect, mut asked) = (agent.harness.manifest.dialect.clone(), false);
+        let agent = &self.suite.agents[self.agent];
+        let installation = self
+            .suite
+            .installation(agent, &self.suite.variants[variant])
+            .map_err(|problem| self.probe_failed(&problem.to_string()))?;
+        let (dialect, mut unasked) =
+            (agent.harness.manifest.dialect.clone(), installation.own().to_vec());
         let model = move |request: &Request| {
-            let load = |tool: &Tool| loading(&dialect, request, &server.name, tool);
-            if std::mem::replace(&mut asked, true) {
-                Vec::new()
-            } else {
-                server.catalog.tools.iter().filter_map(load).collect()
-            }
+            let load = |server: Server| {
+                Vec::from_iter(
+                    server
+                        .catalog
+                        .tools
+                        .iter()
+                        .filter_map(|tool| loading(&dialect, request, &server.name, tool)),
+                )
+            };
+            unasked.drain(..).flat_map(load).collect()
         };
         let (first, record) = self.play(self.suite, variant, None, model).await?;
-        Ok(Sight::read(self.suite, agent, &self.suite.variants[variant], &first, &record.later))
+        Ok(Sight::read(&installation, agent, &self.suite.variants[variant], &first, &record.later))
     }
 
     /// Finds how the harness passes tool results on, by calling a probe server. It makes one call a turn, since
     /// harnesses also limit the total size of a turn's results.
     pub async fn see_results(&self, variant: usize) -> Result<ResultSight, ProbeError> {
-        let variant =
-            Variant { server: ResultProbe::server(), ..self.suite.variants[variant].clone() };
+        let variant = Variant {
+            subject: Default::default(),
+            server: ResultProbe::server(),
+            ..self.suite.variants[variant].clone()
+        };
         let tool = self.suite.agents[self.agent]
             .harness
             .manifest

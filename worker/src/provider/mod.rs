@@ -22,7 +22,7 @@ use bytes::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use pickrate_core::harness::{Dialect, Lane};
 use pickrate_core::wire::model::{Api, Model};
-use pickrate_core::wire::{Endpoint, Failure, Reply, Request};
+use pickrate_core::wire::{AnswerForm, Endpoint, Failure, FailureKind, Reply, Request};
 
 use pickrate_stubs::scripted::Script;
 use pickrate_stubs::sim;
@@ -57,8 +57,9 @@ pub struct Outgoing<'a> {
     pub body: Bytes,
     pub headers: HeaderMap,
     pub query: Option<&'a str>,
-    /// `dialect` and `seed` are used only by the simulated model.
+    /// `dialect`, `installed` and `seed` are used only by the simulated model.
     pub dialect: &'a Dialect,
+    pub installed: sim::Installed<'a>,
     pub seed: u64,
     /// In the main loop, a bad key, an unknown model or spent credit halts the job, and is not just handed back.
     pub lane: Lane,
@@ -127,7 +128,12 @@ impl Upstream {
             },
             Answerer::Sim => {
                 stand_in(
-                    sim::reply(outgoing.request, outgoing.dialect, outgoing.seed),
+                    sim::reply(
+                        outgoing.request,
+                        outgoing.dialect,
+                        outgoing.installed,
+                        outgoing.seed,
+                    ),
                     outgoing,
                     ledger,
                 )
@@ -159,6 +165,7 @@ impl Upstream {
             headers,
             query: None,
             dialect: &Dialect::default(),
+            installed: Default::default(),
             seed: 0,
             lane: Lane::Main,
         };
@@ -166,6 +173,23 @@ impl Upstream {
             Answer::Reply { reply, .. } => Ok(*reply),
             Answer::Refused { failure, .. } => Err(failure),
         })
+    }
+
+    /// Asks for JSON. `request` is given the model's name.
+    pub async fn ask_for_json(
+        &self,
+        request: impl FnOnce(&str) -> Request,
+        ledger: &dyn Ledger,
+    ) -> Result<Reply, SendError> {
+        let (api, request) = (self.model.apis()[0], request(self.model.name().unwrap_or("sim")));
+        let reply = match self.ask(api, &request, ledger).await? {
+            // The model may have no structured output. The instructions ask for the same JSON.
+            Err(failure) if failure.kind == FailureKind::Rejected => {
+                self.ask(api, &Request { form: AnswerForm::Free, ..request }, ledger).await?
+            }
+            reply => reply,
+        };
+        reply.map_err(|failure| SendError::GaveUp(failure.to_string()))
     }
 
     /// Forwards a request to count tokens, which is free. It is tried once, and whatever comes back is passed on.

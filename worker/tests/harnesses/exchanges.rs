@@ -67,7 +67,7 @@ impl Talk {
     /// The model must make just this call, and is shown `result`.
     #[track_caller]
     fn turn(&mut self, name: &str, arguments: Value, result: &str) {
-        let reply = sim::reply(&self.request, &self.dialect, SEED);
+        let reply = sim::reply(&self.request, &self.dialect, Default::default(), SEED);
         let calls: Vec<_> =
             reply.calls.iter().map(|call| (call.name.flat(), &call.arguments)).collect();
         assert_eq!(calls, [(name.to_owned(), &arguments)], "{}", reply.text);
@@ -92,7 +92,7 @@ impl Talk {
     /// The run was in `mode`, each search found just `found`, the one call arrived, and `see` reads the whole description.
     #[track_caller]
     fn ends(self, mode: Discovery, found: &[&[ToolRef]], visible: Visible) {
-        assert!(sim::reply(&self.request, &self.dialect, SEED).is_final());
+        assert!(sim::reply(&self.request, &self.dialect, Default::default(), SEED).is_final());
         let transcript = self.recorder.transcript(Ending::Finished, 0.0);
         let searches: Vec<_> =
             transcript.searches().map(|search| search.results.as_deref().unwrap()).collect();
@@ -108,8 +108,10 @@ impl Talk {
             Model::Sim { alias: None },
             Setup::default(),
         );
+        let agent = agent.unwrap();
+        let installation = suite.installation(&agent, &suite.variants[0]).unwrap();
         let sight =
-            Sight::read(&suite, &agent.unwrap(), &suite.variants[0], &self.first, &[self.request]);
+            Sight::read(&installation, &agent, &suite.variants[0], &self.first, &[self.request]);
         let tool = &sight.tools[0];
         assert_eq!((tool.visible, tool.description.shown), (visible, TRACK.len()));
     }

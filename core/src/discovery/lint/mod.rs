@@ -1,6 +1,7 @@
 //! What is wrong with a catalog's wording, by rules that each have a source. There is no score.
 
 mod names;
+mod pages;
 mod rules;
 mod schemas;
 mod wording;
@@ -11,7 +12,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::input::Problem;
-use crate::server::catalog::Listing;
+use crate::server::catalog::{self, Listing, Server};
+use crate::subject::{Part, Subject as Kind};
+use crate::suite::Variant;
 use crate::text;
 
 /// One rule broken by one tool, or by the server.
@@ -61,9 +64,53 @@ pub fn lint(server: &str, listing: &Listing) -> Vec<Finding> {
         server,
         instructions: listing.instructions.as_deref().unwrap_or_default(),
         tools: &tools,
+        pages: &[],
+        program: None,
     };
+    findings(&subject, RULES.iter())
+}
+
+/// Applies the rules for its kind to any subject.
+pub fn lint_subject(variant: &Variant) -> Vec<Finding> {
+    let Server { name, catalog } = &variant.server;
+    let pages = pages::of(variant);
+    let is_served = |tool: &&catalog::Tool| match &variant.subject {
+        Kind::Server => true,
+        Kind::Plugin(plugin) => {
+            matches!(plugin.parts.get(variant.control_name(tool.name())), Some(Part::Tool { .. }))
+        }
+        Kind::Skill(_) | Kind::Cli => false,
+    };
+    let served =
+        Vec::from_iter(catalog.tools.iter().filter(is_served).map(|tool| tool.json().clone()));
+    let mut all = match served.is_empty() {
+        true => Vec::new(),
+        false => lint(name, &Listing { tools: served, ..catalog.listing() }),
+    };
+    let described = Vec::from_iter(pages.iter().map(|page| Tool(page.tool.json())));
+    let instructions = catalog.instructions.as_deref().unwrap_or_default();
+    let program = (variant.subject == Kind::Cli).then_some(&variant.server);
+    let subject = Subject {
+        server: name,
+        instructions: if program.is_some() { instructions } else { "" },
+        tools: &described,
+        pages: &pages,
+        program,
+    };
+    let applies = |rule: &&Rule| {
+        matches!(rule.test, Test::Page(_) | Test::Program(_)) || FOR_ANY_TEXT.contains(&rule.name)
+    };
+    all.extend(findings(&subject, RULES.iter().filter(applies)));
+    all.sort_by_key(|finding| finding.severity);
+    all
+}
+
+/// The rules for servers that hold for skills and programs too.
+const FOR_ANY_TEXT: [&str; 3] = ["short-description", "similar-tools", "steering"];
+
+fn findings(subject: &Subject<'_>, rules: impl Iterator<Item = &'static Rule>) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for rule in &RULES {
+    for rule in rules {
         let finding = |tool: Option<&str>, message| Finding {
             rule: rule.name,
             severity: rule.severity,
@@ -71,12 +118,20 @@ pub fn lint(server: &str, listing: &Listing) -> Vec<Finding> {
             message,
         };
         match rule.test {
+            Test::Page(test) => findings.extend(
+                subject
+                    .pages
+                    .iter()
+                    .filter_map(|page| Some(finding(Some(page.tool.name()), test(page)?))),
+            ),
+            Test::Program(test) => findings
+                .extend(subject.program.and_then(test).map(|message| finding(None, message))),
             Test::Server(test) => findings
-                .extend(test(&subject).into_iter().map(|(tool, message)| finding(tool, message))),
+                .extend(test(subject).into_iter().map(|(tool, message)| finding(tool, message))),
             Test::Tool(test) => findings.extend(
                 subject
                     .named()
-                    .filter_map(|tool| Some(finding(Some(tool.name()), test(&subject, tool)?))),
+                    .filter_map(|tool| Some(finding(Some(tool.name()), test(subject, tool)?))),
             ),
         }
     }
@@ -88,6 +143,8 @@ pub fn lint(server: &str, listing: &Listing) -> Vec<Finding> {
 enum Test {
     Server(for<'a> fn(&Subject<'a>) -> Found<'a>),
     Tool(fn(&Subject<'_>, Tool<'_>) -> Option<String>),
+    Page(fn(&pages::Described<'_>) -> Option<String>),
+    Program(fn(&Server) -> Option<String>),
 }
 
 /// A rule's messages, each with the tool that it is about, or `None` for the server.
@@ -97,6 +154,8 @@ struct Subject<'a> {
     server: &'a str,
     instructions: &'a str,
     tools: &'a [Tool<'a>],
+    pages: &'a [pages::Described<'a>],
+    program: Option<&'a Server>,
 }
 
 impl<'a> Subject<'a> {

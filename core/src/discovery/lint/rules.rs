@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::Severity::{self, Error, Info, Warning};
-use super::Test::{self, Server, Tool};
-use super::{names, schemas, wording};
+use super::Test::{self, Page, Program, Server, Tool};
+use super::{names, pages, schemas, wording};
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Rule {
@@ -59,8 +59,13 @@ const TOOL_SEARCH: Source = document(
     "Anthropic, Agent SDK, Tool search (in German)",
     "https://code.claude.com/docs/de/agent-sdk/tool-search",
 );
+const SKILLS: Source = Source::Document {
+    title: "Agent Skills specification",
+    address: "https://agentskills.io/specification",
+    read: "2026-12-29",
+};
 
-pub static RULES: [Rule; 23] = [
+pub static RULES: [Rule; 29] = [
     Rule {
         name: "no-tools",
         severity: Error,
@@ -248,5 +253,53 @@ pub static RULES: [Rule; 23] = [
         why: "Clients show people the title, and fall back on the bare name.",
         source: MCP_SCHEMA,
         test: Tool(names::no_title),
+    },
+    Rule {
+        name: "front-matter",
+        severity: Error,
+        summary: "The front matter of a skill, command or agent is not valid YAML",
+        why: "The format requires YAML. A harness that reads it strictly leaves the skill out.",
+        source: SKILLS,
+        test: Page(pages::front_matter),
+    },
+    Rule {
+        name: "skill-name",
+        severity: Warning,
+        summary: "A skill has no name, or one that the format does not allow",
+        why: "A name has at most 64 small letters, digits and single hyphens, with no hyphen at either end.",
+        source: SKILLS,
+        test: Page(pages::name),
+    },
+    Rule {
+        name: "long-description",
+        severity: Warning,
+        summary: "A skill's description is over 1,024 characters",
+        why: "That is the format's limit, and a harness need not show more.",
+        source: SKILLS,
+        test: Page(pages::long_description),
+    },
+    Rule {
+        name: "no-when",
+        severity: Warning,
+        summary: "The description of a skill, command or agent does not say when to use it",
+        why: "The model chooses from the name and description alone, so these must give the occasion as well as the job.",
+        source: SKILLS,
+        test: Page(pages::says_not_when),
+    },
+    Rule {
+        name: "long-body",
+        severity: Info,
+        summary: "A skill's body is over 500 lines",
+        why: "The whole body enters the context each time that the skill is used. Files beside it are read only when they are needed.",
+        source: SKILLS,
+        test: Page(pages::long_body),
+    },
+    Rule {
+        name: "no-note",
+        severity: Warning,
+        summary: "No note names a command-line tool",
+        why: "No harness lists the programs on its path. The model learns of one only from the project's notes or from the prompt.",
+        source: seen_in("Claude Code 2.1.358, Codex 0.169.0"),
+        test: Program(pages::no_note),
     },
 ];

@@ -15,7 +15,7 @@ const ALIKE: f64 = 0.85;
 const COMPARED: usize = 50;
 const FIRST_LINE: usize = 250;
 
-fn pattern(source: &str) -> Regex {
+pub(super) fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?i){source}")).expect("a valid pattern")
 }
 

@@ -12,10 +12,13 @@ pub use shown::Shown;
 
 use serde::Serialize;
 
-use crate::harness::{Agent, ToolIndex, dotted};
+use crate::harness::{Agent, Installation, ToolIndex, dotted};
+use crate::input::File;
 use crate::results::SCHEMA;
-use crate::suite::{Suite, Variant};
-use crate::wire::{Item, Request};
+use crate::server::catalog::Server;
+use crate::subject::Page;
+use crate::suite::Variant;
+use crate::wire::Request;
 use tools::{Evidence, size};
 
 /// No tokenizer is at hand for most models, and English prose averages about this.
@@ -97,23 +100,36 @@ impl Sight {
     /// Reads what the `first` request shows. `later` are the other requests of a run that searched
     /// for each of the server's tools.
     pub fn read(
-        suite: &Suite,
+        installation: &Installation,
         agent: &Agent,
         variant: &Variant,
         first: &Request,
         later: &[Request],
     ) -> Self {
-        let (dialect, server) = (&agent.harness.manifest.dialect, &variant.server);
-        let index = ToolIndex::new(&dialect.names, suite.servers(variant));
+        let (dialect, subject) = (&agent.harness.manifest.dialect, &variant.server);
+        let index = ToolIndex::new(&dialect.names, &installation.servers);
         let text = all_text(first);
         let names = dotted(&text);
         let evidence = Evidence::new(dialect, &index, &names, first, later);
+        let served = installation
+            .own()
+            .iter()
+            .flat_map(|server| server.catalog.tools.iter().map(move |tool| (server, tool)));
         let (tools, bytes): (Vec<ToolSight>, Vec<usize>) =
-            server.catalog.tools.iter().map(|tool| evidence.sight(&server.name, tool)).unzip();
-        let bytes: usize = bytes.into_iter().sum();
+            served.map(|(server, tool)| evidence.sight(&server.name, tool)).unzip();
+        let skills = skills(installation, agent, variant, &text);
+        let own_skills =
+            skills.iter().take(installation.uses.skills.len()).map(|skill| skill.description.shown);
+        let bytes: usize = bytes.into_iter().chain(own_skills).sum();
         let instructions =
-            Shown::measure(server.catalog.instructions.as_deref().unwrap_or_default(), &text);
-        let prefix = dialect.names.wire_name(&server.name, "").flat();
+            Shown::measure(subject.catalog.instructions.as_deref().unwrap_or_default(), &text);
+        let is_named = |server: &Server| {
+            let prefix = dialect.names.wire_name(&server.name, "").flat();
+            evidence
+                .words
+                .iter()
+                .any(|word| word.starts_with(&prefix) || *word == dialect.names.group(&server.name))
+        };
         let is_builtin = |name: &String| index.resolve(name).server.is_none();
         Self {
             harness: agent.harness.to_string(),
@@ -122,17 +138,16 @@ impl Sight {
             discovery: dialect.discovery(first).to_string(),
             server_named: instructions.shown > 0
                 || tools.iter().any(|tool| tool.visible == Visible::Whole)
-                || evidence.words.iter().any(|word| {
-                    word.starts_with(&prefix) || *word == dialect.names.group(&server.name)
-                }),
-            skills: skills(agent, variant, &text),
+                || installation.own().iter().any(is_named)
+                || skills.iter().take(installation.uses.skills.len()).any(|skill| skill.listed),
+            skills,
             builtin_tools: first
                 .tools
                 .iter()
                 .map(|tool| tool.name.flat())
                 .filter(is_builtin)
                 .collect(),
-            tokens: (context(first).map(str::len).sum::<usize>()
+            tokens: (first.context().map(str::len).sum::<usize>()
                 + first.tools.iter().map(size).sum::<usize>()
                 + namespaces(first).map(str::len).sum::<usize>())
             .div_ceil(BYTES_A_TOKEN),
@@ -144,14 +159,6 @@ impl Sight {
     }
 }
 
-fn context(request: &Request) -> impl Iterator<Item = &str> {
-    let said = request
-        .items
-        .iter()
-        .filter_map(|item| if let Item::User(text) = item { Some(text) } else { None });
-    request.system.iter().chain(said).map(String::as_str)
-}
-
 fn namespaces(request: &Request) -> impl Iterator<Item = &str> {
     request
         .tools
@@ -161,32 +168,43 @@ fn namespaces(request: &Request) -> impl Iterator<Item = &str> {
 
 fn all_text(request: &Request) -> String {
     let descriptions = request.tools.iter().map(|tool| tool.description.as_str());
-    context(request).chain(namespaces(request)).chain(descriptions).collect::<Vec<_>>().join("\n")
+    request.context().chain(namespaces(request)).chain(descriptions).collect::<Vec<_>>().join("\n")
 }
 
-fn skills(agent: &Agent, variant: &Variant, text: &str) -> Vec<SkillSight> {
-    let skill = |(path, content): (&String, &String)| {
-        let folder = path.strip_suffix("/SKILL.md").filter(|folder| !folder.contains('/'))?;
-        let front =
-            content.trim_start().strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
-        let front: serde_json::Value =
-            front.and_then(|(yaml, _)| serde_yaml::from_str(yaml).ok()).unwrap_or_default();
+/// The subject's skills, and then those that the agent and the variant add.
+fn skills(
+    installation: &Installation,
+    agent: &Agent,
+    variant: &Variant,
+    text: &str,
+) -> Vec<SkillSight> {
+    let sight = |folder: &str, name: &str, description: &str| {
         let is_its_line = |line: &str| {
-            let name = line.trim_start_matches(['-', '*', ' ']).split([':', ' ']).next();
-            line.starts_with(['-', '*']) && (name == Some(folder) || name == front["name"].as_str())
+            let listed =
+                line.trim_start_matches(['-', '*', ' ']).split(' ').next().unwrap_or_default();
+            let listed = listed.trim_end_matches(':').rsplit(':').next();
+            line.starts_with(['-', '*']) && (listed == Some(folder) || listed == Some(name))
         };
-        let description = Shown::measure(front["description"].as_str().unwrap_or_default(), text);
-        Some(SkillSight {
-            name: folder.to_owned(),
-            listed: description.shown > 0
-                || text.lines().any(is_its_line)
-                || agent
-                    .harness
-                    .manifest
-                    .dialect
-                    .lists_skill(text, front["name"].as_str().unwrap_or(folder)),
-            description,
-        })
+        let description = Shown::measure(description, text);
+        let listed = description.shown > 0
+            || text.lines().any(is_its_line)
+            || agent.harness.manifest.dialect.lists_skill(text, name);
+        SkillSight { name: folder.to_owned(), listed, description }
     };
-    agent.setup.skills.iter().chain(&variant.setup.skills).filter_map(skill).collect()
+    let added =
+        agent.setup.skills.iter().chain(&variant.setup.skills).filter_map(|(path, content)| {
+            let folder = path.strip_suffix("/SKILL.md").filter(|folder| !folder.contains('/'))?;
+            let page = Page::read(&File::new(path, content.trim_start()));
+            Some(sight(
+                folder,
+                Some(page.field("name")).filter(|name| !name.is_empty()).unwrap_or(folder),
+                page.field("description"),
+            ))
+        });
+    let own = installation
+        .uses
+        .skills
+        .iter()
+        .map(|skill| sight(&skill.name, &skill.name, &skill.description));
+    own.chain(added).collect()
 }

@@ -3,10 +3,12 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::input::Problem;
+use crate::input::{File, Problem};
 use crate::server::catalog::{Catalog, CatalogError, Tool};
+use crate::subject::{Page, SKILL_FILE, Subject};
 use crate::suite::{Suite, Variant};
 use crate::task::check::{Check, ToolPattern};
+use crate::task::workspace::Content;
 use crate::text;
 
 #[derive(Clone, Debug, Default)]
@@ -14,6 +16,7 @@ pub struct Rewording {
     pub catalog: Option<Catalog>,
     /// For a new catalog, pairs of a control tool's name and its new name. `None` means that the tool was removed.
     pub renamed: Vec<(String, Option<String>)>,
+    /// A server's instructions, a program's note, or a skill's description or whole `SKILL.md`.
     pub instructions: Option<String>,
 }
 
@@ -74,8 +77,26 @@ pub fn reword(
             )));
         }
     }
-    variant.server.catalog.instructions =
-        rewording.instructions.or(variant.server.catalog.instructions);
+    match (rewording.instructions, &mut variant.subject) {
+        (None, _) => {}
+        (Some(text), Subject::Skill(files)) => {
+            let (page, skill) =
+                (Page::read(&File::new("", &*text)), &mut variant.server.catalog.tools[0]);
+            let description =
+                if page.fields.is_empty() { text.trim() } else { page.field("description") };
+            *skill = skill.reworded(skill.name(), description).map_err(Problem::new)?;
+            files.extend(
+                (!page.fields.is_empty())
+                    .then(|| (SKILL_FILE.to_owned(), Content(text.as_bytes().into()))),
+            );
+        }
+        (Some(_), Subject::Plugin(plugin)) if plugin.servers.is_empty() => {
+            return Err(Problem::new(
+                "this plugin has no server to take instructions; reword its skills in a variant, under `tools`",
+            ));
+        }
+        (text, _) => variant.server.catalog.instructions = text,
+    }
     Ok(variant)
 }
 
@@ -110,6 +131,9 @@ fn with_tools(control: &Variant, tools: Tools<'_>) -> Result<Variant, CatalogErr
 
 /// One arm for each kind of thing that `variant` changes: the control with that change alone.
 pub fn ablate(control: &Variant, variant: &Variant) -> Result<Vec<Variant>, Problem> {
+    if variant.subject.noun() != control.subject.noun() {
+        return Ok(Vec::new());
+    }
     let (before, after) = (tools_of(control), tools_of(variant));
     let with = |tool: &Tool, field: &str, from: &Tool| {
         let mut json = tool.json().as_object().cloned().unwrap_or_default();
@@ -134,13 +158,14 @@ pub fn ablate(control: &Variant, variant: &Variant) -> Result<Vec<Variant>, Prob
     let rest = rest.collect::<Result<_, CatalogError>>().map_err(Problem::new)?;
 
     type Borrow = fn(&mut Variant, &Variant);
-    let parts: [(&str, Tools<'_>, Borrow); 7] = [
+    let parts: [(&str, Tools<'_>, Borrow); 8] = [
         ("instructions", unchanged(), |arm, new| {
             arm.server.catalog.instructions.clone_from(&new.server.catalog.instructions)
         }),
         ("names", field("name"), |arm, new| arm.server.name.clone_from(&new.server.name)),
         ("descriptions", field("description"), |_, _| {}),
         ("tools", rest, |_, _| {}),
+        ("files", unchanged(), |arm, new| arm.subject.clone_from(&new.subject)),
         ("replies", unchanged(), |arm, new| arm.replies.clone_from(&new.replies)),
         ("skills", unchanged(), |arm, new| arm.setup.skills.clone_from(&new.setup.skills)),
         ("setup", unchanged(), |arm, new| {

@@ -6,8 +6,11 @@ use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
 use super::arms::tools_of;
+use crate::digest;
 use crate::server::catalog::{Listing, Tool};
+use crate::subject::{Page, Subject};
 use crate::suite::Variant;
+use crate::task::workspace::Content;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {
@@ -21,9 +24,10 @@ pub fn changes(before: &Variant, after: &Variant) -> Vec<Change> {
     let mut changes = Vec::new();
     let mut note =
         |what: &str, before: &Value, after: &Value| changes.extend(change(what, before, after));
+    note("kind", &json!(before.subject.noun()), &json!(after.subject.noun()));
     note("server name", &json!(before.server.name), &json!(after.server.name));
     note(
-        "instructions",
+        if after.subject == Subject::Cli { "note" } else { "instructions" },
         &json!(before.server.catalog.instructions),
         &json!(after.server.catalog.instructions),
     );
@@ -50,9 +54,38 @@ pub fn changes(before: &Variant, after: &Variant) -> Vec<Change> {
             keys(old, new).filter_map(|key| change(&format!("{what} {key}"), &old[key], &new[key])),
         );
     }
+    changes.extend(files(&before.subject, &after.subject));
     let (old, new) = (json!(before.setup), json!(after.setup));
     changes.extend(keys(&old, &new).filter_map(|key| change(key, &old[key], &new[key])));
     changes
+}
+
+/// The changes to the files of a skill or plugin. A page's name and description are left to the wording's own diff.
+fn files(before: &Subject, after: &Subject) -> Vec<Change> {
+    let Some((old, new)) = before.files().zip(after.files()) else { return Vec::new() };
+    let text = |path: &str, content: Option<&Content>| match content
+        .map(|content| (content, str::from_utf8(&content.0)))
+    {
+        None => Value::Null,
+        Some((content, Err(_))) => {
+            json!(format!("a binary file with the SHA-256 {}", digest::hex(&[&content.0])))
+        }
+        Some((content, _)) if path.ends_with(".md") => {
+            let Page { mut fields, body, .. } = Page::of(content);
+            fields.retain(|key, _| key != "name" && key != "description");
+            json!(
+                fields.iter().map(|(key, value)| format!("{key}: {value}\n")).collect::<String>()
+                    + &body
+            )
+        }
+        Some((_, Ok(text))) => json!(text),
+    };
+    let paths = IndexSet::<&String>::from_iter(old.keys().chain(new.keys()))
+        .into_iter()
+        .filter(|path| old.get(*path) != new.get(*path));
+    paths
+        .filter_map(|path| change(path, &text(path, old.get(path)), &text(path, new.get(path))))
+        .collect()
 }
 
 /// How a server's current listing differs from its recorded catalog. Tools are matched by name, and may be malformed.

@@ -56,17 +56,24 @@ fn of_suite(tonight: &Suite, before: &Suite) -> impl Iterator<Item = String> {
     };
     let timeout = |suite: &Suite| humantime::format_duration(suite.timeout);
     let prompts = |suite: &Suite| -> HashMap<_, _> {
-        suite.prompts.iter().map(|p| (p.id.clone(), (p.class, p.text.clone()))).collect()
+        suite
+            .prompts
+            .iter()
+            .map(|p| (p.id.clone(), (p.class, p.text.clone(), p.then.clone(), p.goal.clone())))
+            .collect()
     };
-    let same_decoys =
-        tonight.decoys == before.decoys && tonight.decoy_replies == before.decoy_replies;
+    let same_decoys = tonight.decoys == before.decoys
+        && tonight.decoy_skills == before.decoy_skills
+        && tonight.decoy_replies == before.decoy_replies;
     let found = [
         change("judge", judge(before), judge(tonight)),
+        (tonight.user != before.user).then(|| "the simulated user's model".into()),
         change("max_turns", before.max_turns, tonight.max_turns),
         change("timeout", timeout(before), timeout(tonight)),
         (!same_decoys).then(|| "decoys".into()),
         (tonight.workspace != before.workspace).then(|| "workspace".into()),
-        (tonight.live != before.live).then(|| "live server".into()),
+        (tonight.live != before.live || tonight.inside != before.inside)
+            .then(|| "live server".into()),
         (prompts(tonight) != prompts(before))
             .then(|| "prompts, of which only the unchanged are compared".into()),
     ];

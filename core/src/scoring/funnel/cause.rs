@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::{NAME_CHARACTERS, found, name, rivals, surfaces};
+use super::{NAME_CHARACTERS, found, name, question, rivals, surfaces};
 use crate::harness::Discovery;
 use crate::scoring::score::{Case, Judgements};
 use crate::task::check::{Check, ToolPattern, Truth};
@@ -32,6 +32,7 @@ pub enum Cause {
     CallFailed,
     ResultCut,
     WrongAnswer,
+    AskedUser,
     Capped,
     DrawnBySearch,
     DrawnByListing,
@@ -57,6 +58,7 @@ impl Cause {
             Self::CallFailed => "call failed",
             Self::ResultCut => "result cut by the harness",
             Self::WrongAnswer => "wrong answer",
+            Self::AskedUser => "ended by asking the user",
             Self::Capped => "cut off by the cap",
             Self::DrawnBySearch => "drawn in by a search",
             Self::DrawnByListing => "drawn in by the listing",
@@ -89,6 +91,9 @@ impl Cause {
             Self::CallFailed => "Make the schema, and the error's text, say what to send.",
             Self::ResultCut => "Return less, or page the result.",
             Self::WrongAnswer => "Read the run: the calls went through and a check still failed.",
+            Self::AskedUser => {
+                "Give the answer, to see what follows: add `then: [\"Yes, go ahead.\"]` or a `goal` to the prompt."
+            }
             Self::Capped => "Raise `max_turns` or `timeout` to learn how these would have ended.",
             Self::DrawnBySearch | Self::DrawnByListing | Self::DrawnInReply => {
                 "Narrow the wording, and say what the server is not for."
@@ -134,7 +139,8 @@ pub(super) fn diagnose(case: &Case<'_>, goal: &Check, judged: &Judgements) -> Mi
             let stage = if own.is_empty() { miss.cause.title() } else { "after a call" };
             Cause::Capped.by(format!("{}, {stage}", cap.name()))
         }
-        _ => miss,
+        _ if matches!(miss.cause, Cause::CallFailed | Cause::ResultCut) => miss,
+        _ => question::left_open(case).map_or(miss, |question| Cause::AskedUser.by(question)),
     }
 }
 
@@ -178,7 +184,9 @@ fn before_a_call(case: &Case<'_>) -> Miss {
     let surfaced = transcript
         .actions()
         .position(|action| matches!(action, Action::Search(search) if surfaces(case, search)));
-    let listed = (transcript.discovery == Some(Discovery::Eager)).then_some(0);
+    let is_listed =
+        transcript.discovery == Some(Discovery::Eager) || !case.variant.subject.is_searched_for();
+    let listed = is_listed.then_some(0);
     if let Some(place) = listed.or(surfaced) {
         return Cause::PassedOver.by(used(place));
     }

@@ -2,7 +2,7 @@
 
 mod cause;
 mod flaw;
-mod shell;
+mod question;
 mod tools;
 
 pub use cause::{Cause, Miss};
@@ -11,6 +11,8 @@ pub use tools::ToolUse;
 use indexmap::IndexSet;
 use serde::Serialize;
 
+use crate::command_line::programs;
+use crate::harness::skills_loaded_by;
 use crate::scoring::score::{Case, Judgements};
 use crate::server::ToolRef;
 use crate::suite::Suite;
@@ -25,7 +27,7 @@ const RESULTS_KEPT: usize = 5;
 const NAME_CHARACTERS: usize = 200;
 
 /// One run's steps towards the server. Tools are written `server/tool` with the control's names,
-/// and a shell's programs `shell/program`.
+/// a shell's programs `shell/program`, and skills `skill/name`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Funnel {
     pub searched: bool,
@@ -114,7 +116,7 @@ impl Funnel {
             flaws,
             first_call: transcript
                 .calls()
-                .find(|call| !case.is_script(&call.tool))
+                .find(|call| !case.is_script(&call.tool) && !call.is_a_means)
                 .map(|call| name(case, &call.tool)),
             queries: transcript.searches().take(KEPT).map(query).collect(),
             rivals: rivals.into_iter().take(KEPT).collect(),
@@ -137,8 +139,15 @@ fn name(case: &Case<'_>, tool: &ToolRef) -> String {
 
 /// What `call` used in the server's place: a tool, or the programs on a command line.
 fn rivals(case: &Case<'_>, call: &Call) -> Vec<String> {
-    if case.is_own(&call.tool) || case.is_script(&call.tool) {
+    if case.is_own(&call.tool) || case.is_script(&call.tool) || call.is_a_means {
         return Vec::new();
+    }
+    let skills = skills_loaded_by(&call.tool, &call.arguments);
+    if !skills.is_empty() {
+        return skills
+            .iter()
+            .map(|skill| format!("skill/{}", brief(skill, NAME_CHARACTERS)))
+            .collect();
     }
     let command = case
         .agent
@@ -147,7 +156,7 @@ fn rivals(case: &Case<'_>, call: &Call) -> Vec<String> {
         .dialect
         .shell_command(&call.tool, &call.arguments)
         .unwrap_or_default();
-    match shell::programs(&command).as_slice() {
+    match programs(&command).as_slice() {
         [] => vec![name(case, &call.tool)],
         programs => programs.iter().map(|program| format!("shell/{program}")).collect(),
     }

@@ -116,3 +116,26 @@ impl Rule {
             .ok_or_else(|| "`delay` is a time of up to 1h, with its unit, such as 500ms".to_owned())
     }
 }
+
+/// Turns a tool's result into text. Structured content is added only if no block has text of its own.
+pub fn result_text(result: &Value) -> String {
+    let blocks = || result["content"].as_array().into_iter().flatten();
+    let own_text = |block: &Value| {
+        block["text"].as_str().or(block["resource"]["text"].as_str()).map(str::to_owned)
+    };
+    let described = |block: &Value| {
+        let about = block.get("resource").unwrap_or(block);
+        let facts = ["name", "uri", "mimeType", "description"]
+            .into_iter()
+            .filter_map(|key| about[key].as_str());
+        format!(
+            "[{}: {}]",
+            block["type"].as_str().unwrap_or("content"),
+            Vec::from_iter(facts).join(", ")
+        )
+    };
+    let has_text = blocks().filter_map(own_text).any(|text| !text.is_empty());
+    let structured = result.get("structuredContent").filter(|_| !has_text).map(Value::to_string);
+    let texts = blocks().map(|block| own_text(block).unwrap_or_else(|| described(block)));
+    Vec::from_iter(texts.chain(structured)).join("\n")
+}

@@ -22,6 +22,7 @@ use pickrate_stubs::Move;
 pub(crate) const CLAUDE_CODE: &str =
     "[{harness: claude-code@2.1.358, model: local/claude-haiku-5-5}]";
 pub(crate) const CODEX: &str = "[{harness: codex@0.169.0, model: local/gpt-5.5}]";
+pub(crate) const BOTH: &str = "[{harness: claude-code@2.1.358, model: local/claude-haiku-5-5}, {harness: codex@0.169.0, model: local/gpt-5.5}]";
 
 /// Only a hang should ever come near it.
 const PATIENCE: Duration = Duration::from_secs(600);

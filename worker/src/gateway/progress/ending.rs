@@ -8,7 +8,7 @@ use pickrate_core::wire::FailureKind;
 use pickrate_core::{limits, text};
 use pickrate_relay::tunnel::Exit;
 
-use super::{Heard, Progress, Rules};
+use super::{Heard, Progress, Rules, Speaker};
 use crate::provider::Halt;
 
 /// A harness that has nothing of its own to do, and is silent for this long or for half the time limit, has hung.
@@ -16,6 +16,8 @@ const HANG: Duration = Duration::from_secs(60);
 
 pub(crate) enum Step {
     Ended,
+    /// The agent has ended its turn with these words, and the user is to answer.
+    Answer(String),
     /// Look again after this long, or when something changes.
     Wait(Duration),
 }
@@ -33,6 +35,7 @@ impl Progress {
         let used_up = used_up(&exit);
         self.exit = Some(exit);
         match used_up {
+            _ if self.speaker != Speaker::Agent => {}
             _ if self.is_settled() => self.settle(),
             Some(cap) => self.cap(cap),
             None if matches!(self.heard, Heard::Refusal(_) | Heard::TruncatedCalls) => {
@@ -42,21 +45,34 @@ impl Progress {
         }
     }
 
-    /// Notes that the sandbox is gone. A final reply that was already given still stands.
+    /// Notes that the sandbox is gone. A final reply that was already given still stands, unless the user may answer it.
     pub(crate) fn disconnected(&mut self, fault: Fault) {
-        if self.is_settled() { self.settle() } else { self.fail(fault) }
+        if self.is_settled() && self.rules.follow_ups == 0 && self.speaker == Speaker::Agent {
+            self.settle()
+        } else {
+            self.fail(fault)
+        }
     }
 
     /// Ends the run if it has gone quiet after its final reply or is out of time. Otherwise says how long to wait.
     pub(crate) fn step(&mut self) -> Step {
+        let wait =
+            if self.speaker == Speaker::User { Duration::ZERO } else { self.check_the_time() };
+        match self.speaker {
+            _ if self.end.is_some() => Step::Ended,
+            Speaker::User => Step::Answer(self.recorder.last_words()),
+            Speaker::Agent | Speaker::Nobody => Step::Wait(wait),
+        }
+    }
+
+    fn check_the_time(&mut self) -> Duration {
         let Rules { timeout, timing, .. } = self.rules;
         let silence = self.last_activity.elapsed();
         let (time_left, quiet_left) = match self.clock.has_started() {
             _ if self.clock.is_paused() => (timeout, None),
             false => (timing.startup.saturating_sub(self.began.elapsed()), None),
             true => {
-                let quiet = (self.is_settled() && self.in_flight.is_empty() && !self.may_wake())
-                    .then(|| timing.quiet.saturating_sub(silence));
+                let quiet = self.quiet_time().map(|time| time.saturating_sub(silence));
                 // Wait for an answer in flight: only its end shows whether it was slow, which counts as the run's time,
                 // or stalled, which does not.
                 let is_answering = self.in_flight.iter().any(|lane| *lane != Lane::Side);
@@ -69,10 +85,18 @@ impl Progress {
         } else if time_left.is_zero() {
             self.time_out(silence);
         }
-        if self.end.is_some() {
-            Step::Ended
-        } else {
-            Step::Wait(quiet_left.unwrap_or(time_left).min(time_left))
+        quiet_left.unwrap_or(time_left).min(time_left)
+    }
+
+    /// How long a silence ends the agent's turn, if one does.
+    fn quiet_time(&self) -> Option<Duration> {
+        let Rules { timeout, timing, follow_ups, .. } = self.rules;
+        match self.heard {
+            _ if !self.is_settled() || !self.in_flight.is_empty() => None,
+            // With no user to answer, the harness is left to answer for itself, as it does for a script.
+            Heard::Question if follow_ups == 0 => Some(HANG.min(timeout / 2)),
+            Heard::Question => Some(timing.quiet).filter(|_| !self.has_work_left()),
+            _ => Some(timing.quiet).filter(|_| !self.may_wake()),
         }
     }
 
@@ -104,7 +128,7 @@ impl Progress {
 
     /// Whether the model has had its last word, unless the harness asks again.
     fn is_settled(&self) -> bool {
-        matches!(self.heard, Heard::Final | Heard::Truncated)
+        matches!(self.heard, Heard::Final | Heard::Question | Heard::Truncated)
             && !self.in_flight.contains(&Lane::Main)
     }
 
@@ -122,7 +146,7 @@ impl Progress {
     /// Ends the run according to the model's last reply or refusal.
     fn settle(&mut self) {
         match &self.heard {
-            Heard::Final => self.finish(Ok(Ending::Finished)),
+            Heard::Final | Heard::Question => self.end_the_turn(),
             Heard::Truncated | Heard::TruncatedCalls => self.cap(Cap::Output),
             Heard::Refusal(failure)
                 if failure.kind == FailureKind::ContextFull && self.turns > 0 =>

@@ -1,5 +1,6 @@
 //! What has happened in a run so far, and from that, how it ends.
 
+mod conversation;
 mod ending;
 
 pub(crate) use ending::Step;
@@ -20,10 +21,13 @@ use tokio::time::Instant;
 use super::clock::Clock;
 use crate::Timing;
 use crate::provider::{Halt, SendError};
+use conversation::Speaker;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
     pub max_turns: u32,
+    /// The most messages that the user may send after the prompt.
+    pub follow_ups: usize,
     pub timeout: Duration,
     pub stop: Option<Stop>,
     /// The harness waits for more input when it is done, so only its silence can end the run.
@@ -43,6 +47,8 @@ enum Heard {
     /// A reply with calls that ran into its length limit. Some harnesses stop after such a reply.
     TruncatedCalls,
     Final,
+    /// A reply that puts a question to the user through one of the harness's tools.
+    Question,
     /// A reply with no calls that ran into its length limit.
     Truncated,
     Refusal(Failure),
@@ -55,7 +61,9 @@ pub(crate) struct Progress {
     /// The number of messages that stubs have yet to answer.
     pub(super) serving: usize,
     findings: Option<Result<Findings, String>>,
+    servers: Vec<String>,
     unlisted: Vec<String>,
+    speaker: Speaker,
     turns: u32,
     requests: u32,
     pub(super) discarded_replies: u32,
@@ -80,7 +88,9 @@ impl Progress {
             recorder,
             serving: 0,
             findings: None,
-            unlisted: servers,
+            unlisted: servers.clone(),
+            servers,
+            speaker: Speaker::Agent,
             turns: 0,
             requests: 0,
             discarded_replies: 0,
@@ -129,7 +139,7 @@ impl Progress {
         (mode, too_early): (Discovery, bool),
         request: &Request,
     ) -> bool {
-        if self.end.is_some() {
+        if self.end.is_some() || self.holds_for_the_user(lane) {
             return false;
         }
         self.recorder.request(lane, request);
@@ -215,6 +225,11 @@ impl Progress {
         if lane == Lane::Main {
             self.turns += 1;
             self.heard = match (reply.is_final(), reply.finish == Finish::Length) {
+                (false, false)
+                    if self.recorder.questions().count() == reply.client_calls().count() =>
+                {
+                    Heard::Question
+                }
                 (false, false) => Heard::Calls,
                 (false, true) => Heard::TruncatedCalls,
                 (true, false) => Heard::Final,

@@ -9,7 +9,7 @@ const PREFIXES: &[&str] = &[
 const PLUMBING: &[&str] =
     &["[", "[[", "}", "case", "cd", "done", "esac", "export", "fi", "for", "set", "true"];
 
-pub(super) fn programs(line: &str) -> Vec<String> {
+pub fn programs(line: &str) -> Vec<String> {
     let line = ["bash -lc ", "bash -c ", "sh -c "]
         .into_iter()
         .find_map(|shell| Some(line.strip_prefix(shell)?.trim_matches(['\'', '"'])))

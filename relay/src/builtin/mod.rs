@@ -1,7 +1,9 @@
-//! The `builtin` harness: a tool loop with MCP tools and nothing else.
+//! The `builtin` harness: a tool loop with MCP tools and skills, and nothing else.
 
-use std::io;
+mod skills;
+
 use std::path::Path;
+use std::{fs, io};
 
 use indexmap::IndexMap;
 use pickrate_core::digest;
@@ -9,6 +11,7 @@ use pickrate_core::discovery::rank::{Entry, Index, Kind, Ranker};
 use pickrate_core::harness::Naming;
 use pickrate_core::server::ToolRef;
 use pickrate_core::server::catalog::{Catalog, Server, Tool};
+use pickrate_core::server::replies::result_text;
 use pickrate_core::wire::model::Api;
 use pickrate_core::wire::{
     Endpoint, Item, Reply, Request, ToolCall, ToolName, ToolResult, ToolSpec, accepted_schema,
@@ -17,8 +20,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::loopback::Loopback;
+use skills::Skills;
 
 const SEARCH_TOOL: &str = "search_tools";
+/// The skills' folder and the saved conversation, which lie beside the configuration file.
+const SKILLS: &str = ".skills";
+const CONVERSATION: &str = ".conversation.json";
 
 /// The harness's configuration file, which is written from the template in its manifest.
 #[derive(Deserialize)]
@@ -45,20 +52,31 @@ struct Session {
     relay: Loopback,
     servers: Vec<Server>,
     tools: Vec<McpTool>,
+    skills: Skills,
     request: Request,
 }
 
-/// Answers the prompt on standard input. Only the gateway limits its turns.
-pub(crate) async fn builtin(config: &Path) -> io::Result<()> {
-    let mut session = Session::connect(serde_json::from_slice(&std::fs::read(config)?)?).await?;
+/// Answers the prompt on standard input, after the last conversation if it `continues`. Only the gateway limits its turns.
+pub(crate) async fn builtin(config: &Path, continues: bool) -> io::Result<()> {
+    let mut session = Session::connect(serde_json::from_slice(&fs::read(config)?)?).await?;
+    session.skills = Skills::read(&config.with_file_name(SKILLS))?;
+    session.skills.offer(&mut session.request);
+    let saved = config.with_file_name(CONVERSATION);
+    if continues {
+        (session.request.items, session.request.tools) =
+            serde_json::from_slice(&fs::read(&saved)?)?;
+    }
     session.request.items.push(Item::User(io::read_to_string(io::stdin())?));
     loop {
         let reply = session.ask().await?;
+        session.request.items.push(Item::Reply(reply.clone()));
         if reply.is_final() {
             println!("{}", reply.text);
-            return Ok(());
+            return fs::write(
+                saved,
+                serde_json::to_vec(&(session.request.items, session.request.tools))?,
+            );
         }
-        session.request.items.push(Item::Reply(reply.clone()));
         for call in reply.client_calls() {
             let result = ToolResult { call_id: call.id.clone(), ..session.act(call).await? };
             session.request.items.push(Item::Result(result));
@@ -116,7 +134,7 @@ impl Session {
         request.system.extend(
             (!instructions.is_empty()).then(|| format!("# MCP Server Instructions{instructions}")),
         );
-        Ok(Self { config, relay, servers, tools, request })
+        Ok(Self { config, relay, servers, tools, skills: Skills::default(), request })
     }
 
     async fn ask(&self) -> io::Result<Reply> {
@@ -144,6 +162,11 @@ impl Session {
         let name = call.name.flat();
         if self.config.search && name == SEARCH_TOOL {
             return Ok(self.search(call.arguments["query"].as_str().unwrap_or_default()));
+        }
+        if name == skills::TOOL
+            && let Some(text) = self.skills.text(&call.arguments)
+        {
+            return Ok(ToolResult { text, ..ToolResult::default() });
         }
         let tool =
             self.tools.iter().find(|tool| tool.spec.name.name == name).map(|known| &known.tool);
@@ -180,29 +203,6 @@ impl Session {
 
 fn failure(message: &str) -> ToolResult {
     ToolResult { text: message.to_owned(), is_error: true, ..ToolResult::default() }
-}
-
-/// Turns a tool's result into text. Structured content is added only if no block has text of its own.
-fn result_text(result: &Value) -> String {
-    let blocks = || result["content"].as_array().into_iter().flatten();
-    let own_text = |block: &Value| {
-        block["text"].as_str().or(block["resource"]["text"].as_str()).map(str::to_owned)
-    };
-    let described = |block: &Value| {
-        let about = block.get("resource").unwrap_or(block);
-        let facts = ["name", "uri", "mimeType", "description"]
-            .into_iter()
-            .filter_map(|key| about[key].as_str());
-        format!(
-            "[{}: {}]",
-            block["type"].as_str().unwrap_or("content"),
-            Vec::from_iter(facts).join(", ")
-        )
-    };
-    let has_text = blocks().filter_map(own_text).any(|text| !text.is_empty());
-    let structured = result.get("structuredContent").filter(|_| !has_text).map(Value::to_string);
-    let texts = blocks().map(|block| own_text(block).unwrap_or_else(|| described(block)));
-    Vec::from_iter(texts.chain(structured)).join("\n")
 }
 
 fn search_tool() -> ToolSpec {

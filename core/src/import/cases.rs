@@ -1,0 +1,114 @@
+//! One `claude plugin eval` case, as a prompt.
+
+use serde_json::{Map, Value};
+
+use super::graders::{self, Carried};
+use super::{Imported, Sought, names};
+use crate::input::{File, Problem, yaml};
+use crate::subject::Page;
+use crate::task::prompt::{Class, GUESSED_TAG};
+
+/// A folder with either of these is a case.
+pub const CASE_FILES: [&str; 2] = ["prompt.md", "case.yaml"];
+
+/// Keys that change what a run is given, and that no prompt has a place for.
+const SETTINGS: [&str; 5] =
+    ["append_system_prompt", "env", "scaffold_script", "history_file", "add_dirs"];
+
+/// A grader's name, and its keys.
+type Grader = (String, Value);
+
+pub struct CaseFiles {
+    pub folder_name: String,
+    pub prompt: Option<File>,
+    pub case: Option<File>,
+    /// Each grader's name and file.
+    pub graders: Vec<(String, File)>,
+    pub has_mocks: bool,
+}
+
+pub struct Converted {
+    pub prompt: Imported,
+    /// Each grader or setting that was not carried over, with the reason.
+    pub left_out: Vec<String>,
+}
+
+impl CaseFiles {
+    pub fn convert(&self, subject: Option<&Sought>) -> Result<Converted, Problem> {
+        let (keys, graders) = self.read()?;
+        let text = keys.get("prompt").and_then(Value::as_str).unwrap_or_default().trim();
+        if let Some(file) = self.prompt.as_ref().or(self.case.as_ref()).filter(|_| text.is_empty())
+        {
+            return Err(file.problem(Some(1), "this case has no prompt"));
+        }
+        let id = keys.get("name").and_then(Value::as_str).unwrap_or(&self.folder_name);
+        let tags = keys
+            .get("tags")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str);
+        let mut prompt = Imported {
+            id: Some(id.to_owned()),
+            tags: tags.map(str::to_owned).collect(),
+            ..Imported::new(Class::Indirect, text.to_owned())
+        };
+        let (mut wanted, mut forbidden, mut left_out) = (false, false, Vec::new());
+        for (name, grader) in &graders {
+            match graders::carry(grader) {
+                Ok(Carried::Check(check)) => prompt.expect.push(check),
+                Ok(Carried::Forbidden) => forbidden = true,
+                Ok(Carried::Wanted(tool)) => {
+                    wanted = true;
+                    prompt.tool = tool
+                        .filter(|tool| subject.is_some_and(|subject| subject.tools.contains(tool)))
+                        .or(prompt.tool);
+                }
+                Err(why) => left_out.push(format!("the grader `{name}`: {why}")),
+            }
+        }
+        let settings = SETTINGS.into_iter().filter(|key| keys.contains_key(*key));
+        left_out.extend(settings.map(|key| {
+            format!("`{key}`: give the suite a `workspace`, or the agent `env` or `args`")
+        }));
+        left_out.extend(
+            self.has_mocks.then(|| "its mocks: write them as the suite's `replies`".to_owned()),
+        );
+        prompt.class = match (wanted, forbidden) {
+            (false, true) => Class::Negative,
+            _ if subject.is_some_and(|subject| names(text, &subject.name)) => Class::Direct,
+            _ => Class::Indirect,
+        };
+        prompt.tags.extend((wanted == forbidden).then(|| GUESSED_TAG.to_owned()));
+        Ok(Converted { prompt, left_out })
+    }
+
+    /// The case's keys, as if none were nested, and its graders.
+    fn read(&self) -> Result<(Map<String, Value>, Vec<Grader>), Problem> {
+        let mut keys: Map<String, Value> =
+            self.case.as_ref().map(yaml::parse).transpose()?.unwrap_or_default();
+        for group in ["execution", "context"] {
+            if let Some(Value::Object(nested)) = keys.remove(group) {
+                keys.extend(nested);
+            }
+        }
+        let listed = keys.get("graders").and_then(Value::as_array).into_iter().flatten();
+        let mut graders = Vec::from_iter(listed.map(|grader| {
+            (grader["name"].as_str().unwrap_or("with no name").to_owned(), grader.clone())
+        }));
+        if let Some(file) = &self.prompt {
+            keys.extend(fields(file, "prompt")?);
+        }
+        for (name, file) in &self.graders {
+            graders.push((name.clone(), fields(file, "criteria")?.into()));
+        }
+        Ok((keys, graders))
+    }
+}
+
+/// A page's front matter, with any body under `key`.
+fn fields(file: &File, key: &str) -> Result<Map<String, Value>, Problem> {
+    let Page { mut fields, body, flaw } = Page::read(file);
+    fields.extend((!body.trim().is_empty()).then(|| (key.to_owned(), body.trim().into())));
+    flaw.map_or(Ok(fields), Err)
+}

@@ -1,0 +1,146 @@
+//! A conversation log of Claude Code or Codex, read a line at a time. Neither format is stable, so unknown lines are passed over.
+
+use indexmap::IndexSet;
+use serde_json::Value;
+
+use crate::command_line::programs;
+use crate::harness::skills_loaded_by;
+use crate::server::ToolRef;
+
+/// Text that stands as the user's, and that no person typed as a prompt.
+const NOT_TYPED: [&str; 6] = [
+    "[Request interrupted",
+    "<local-command-",
+    "<bash-",
+    "<system-reminder>",
+    "<task-notification>",
+    "<ide_",
+];
+
+#[derive(Debug, Default)]
+pub struct Log {
+    pub(super) exchanges: Vec<Exchange>,
+    /// Whether any line was in one of the two formats.
+    pub is_recognised: bool,
+    is_a_sub_agents: Option<bool>,
+}
+
+/// A person's prompt, and what the agent used before the next.
+#[derive(Debug, Default)]
+pub(super) struct Exchange {
+    pub prompt: String,
+    /// The names of servers, plugins and skills.
+    pub used: IndexSet<String>,
+    pub programs: IndexSet<String>,
+}
+
+impl Log {
+    pub fn read_line(&mut self, line: &str) {
+        let Ok(line) = serde_json::from_str::<Value>(line.trim_start_matches('\u{feff}')) else {
+            return;
+        };
+        let (payload, content) = (&line["payload"], &line["message"]["content"]);
+        match (line["type"].as_str().unwrap_or_default(), payload["type"].as_str()) {
+            ("user", _) if !content.is_null() => self.claude_user(&line),
+            ("assistant", _) if !content.is_null() => {
+                for block in content
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter(|block| block["type"] == "tool_use")
+                {
+                    self.called(block["name"].as_str().unwrap_or_default(), &block["input"]);
+                }
+            }
+            ("attachment", _) if line["attachment"]["type"] == "queued_command" => {
+                self.said(&texts(&line["attachment"]["prompt"]))
+            }
+            ("session_meta", _) => {
+                _ = self.is_a_sub_agents.get_or_insert(!payload["source"]["subagent"].is_null())
+            }
+            ("event_msg", Some("user_message")) => {
+                self.said(payload["message"].as_str().unwrap_or_default())
+            }
+            ("event_msg", Some("item_completed")) if payload["item"]["type"] == "UserMessage" => {
+                self.said(&texts(&payload["item"]["content"]))
+            }
+            ("response_item", Some("function_call" | "custom_tool_call")) => {
+                let name =
+                    ["namespace", "name"].into_iter().filter_map(|key| payload[key].as_str());
+                let text =
+                    payload["arguments"].as_str().or(payload["input"].as_str()).unwrap_or_default();
+                self.called(
+                    &Vec::from_iter(name).join("__"),
+                    &serde_json::from_str(text).unwrap_or_else(|_| text.into()),
+                );
+            }
+            _ => return,
+        }
+        self.is_recognised = true;
+    }
+
+    fn claude_user(&mut self, line: &Value) {
+        let content = &line["message"]["content"];
+        let is_a_result =
+            content.as_array().into_iter().flatten().any(|block| block["type"] == "tool_result");
+        if is_a_result
+            || ["isMeta", "isSidechain", "isCompactSummary"]
+                .into_iter()
+                .any(|key| line[key] == true)
+        {
+            return;
+        }
+        let text = texts(content);
+        let tag =
+            |name: &str| Some(text.split_once(&format!("<{name}>"))?.1.split_once("</")?.0.trim());
+        match tag("command-name") {
+            Some(command) => {
+                self.said(&format!("{command} {}", tag("command-args").unwrap_or_default()))
+            }
+            None => self.said(&text),
+        }
+    }
+
+    fn said(&mut self, text: &str) {
+        let is_a_repeat = self.exchanges.last().is_some_and(|last| last.prompt == text.trim());
+        if !text.trim().is_empty() && !is_a_repeat && self.is_a_sub_agents != Some(true) {
+            self.exchanges.push(Exchange { prompt: text.trim().to_owned(), ..Exchange::default() });
+        }
+    }
+
+    fn called(&mut self, tool: &str, arguments: &Value) {
+        let Some(exchange) = self.exchanges.last_mut() else { return };
+        // In code mode, a script names the tools.
+        let scripted =
+            arguments.as_str().into_iter().flat_map(|script| script.split("tools.").skip(1));
+        let servers = [tool]
+            .into_iter()
+            .chain(scripted)
+            .filter_map(|name| Some(name.strip_prefix("mcp__")?.split_once("__")?.0));
+        exchange.used.extend(servers.map(str::to_owned));
+        exchange.used.extend(skills_loaded_by(&ToolRef::builtin(tool), arguments));
+        exchange.used.extend(
+            arguments["subagent_type"]
+                .as_str()
+                .filter(|agent| agent.contains(':'))
+                .map(str::to_owned),
+        );
+        let line = match ["command", "cmd"].into_iter().find_map(|key| arguments.get(key)) {
+            Some(Value::Array(words)) => words.last().and_then(Value::as_str),
+            line => line.and_then(Value::as_str),
+        };
+        exchange.programs.extend(line.into_iter().flat_map(programs));
+    }
+}
+
+/// The typed text of a `content`, which is a string or a list of blocks.
+fn texts(content: &Value) -> String {
+    let blocks =
+        content.as_array().into_iter().flatten().filter_map(|block| block["text"].as_str());
+    let typed = content
+        .as_str()
+        .into_iter()
+        .chain(blocks)
+        .filter(|text| !NOT_TYPED.iter().any(|mark| text.trim_start().starts_with(mark)));
+    Vec::from_iter(typed).join("\n")
+}

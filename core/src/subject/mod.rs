@@ -1,0 +1,106 @@
+//! What is under test: a server, a skill, a plugin or a command-line tool.
+//!
+//! Every subject's wording is a [`Server`](crate::server::catalog::Server): a name, instructions, and a "tool" for each
+//! way to use it. Variants, checks, A/B and the gate know only that, and a [`Subject`] holds the rest.
+//!
+//! | Subject | Its instructions | Its tools |
+//! |---|---|---|
+//! | server | Its own | Its own |
+//! | skill | None | The skill, with its name and description |
+//! | plugin | Those of its first server | Its skills, commands and agents, and its servers' tools |
+//! | cli | The note in the project's file | `help`, each listed command, and the program for any other call |
+
+pub mod cli;
+mod page;
+
+pub use page::Page;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::task::workspace::Content;
+
+pub const SKILL_FILE: &str = "SKILL.md";
+pub const PLUGIN_FILE: &str = ".claude-plugin/plugin.json";
+/// What the name of a plugin's agent starts with, among the plugin's tools.
+pub const AGENT_PREFIX: &str = "agent:";
+
+/// A folder's files, keyed by their paths within it.
+pub type Folder = BTreeMap<String, Content>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub enum Subject {
+    #[default]
+    Server,
+    Skill(Folder),
+    Plugin(Plugin),
+    Cli,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Plugin {
+    pub files: Folder,
+    /// What each of its tools is, keyed by the tool's name.
+    pub parts: BTreeMap<String, Part>,
+    /// Its servers' names and instructions. The first one's instructions are in the wording instead.
+    pub servers: Vec<(String, Option<String>)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub enum Part {
+    Skill { folder: String },
+    Command { file: String },
+    Agent { file: String },
+    Tool { server: String },
+}
+
+/// A real server that runs in each run's own container, in the agent's workspace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Inside {
+    /// A word that is the path of one of `files`, or of a folder of them, is replaced by where that is put.
+    pub command: Vec<String>,
+    pub env: IndexMap<String, String>,
+    /// The server's own files, which are put beside the workspace.
+    pub files: Folder,
+    /// The time limit for each answer.
+    pub timeout: Duration,
+}
+
+impl Subject {
+    /// What users call it, as in "the skill proofs".
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Server => "server",
+            Self::Skill(_) => "skill",
+            Self::Plugin(_) => "plugin",
+            Self::Cli => "command-line tool",
+        }
+    }
+
+    /// Whether a model may have to find it by a tool search. All the others are in view from the first request.
+    pub fn is_searched_for(&self) -> bool {
+        match self {
+            Self::Server => true,
+            Self::Plugin(plugin) => {
+                plugin.parts.values().all(|part| matches!(part, Part::Tool { .. }))
+            }
+            Self::Skill(_) | Self::Cli => false,
+        }
+    }
+
+    pub fn files(&self) -> Option<&Folder> {
+        match self {
+            Self::Skill(files) | Self::Plugin(Plugin { files, .. }) => Some(files),
+            Self::Server | Self::Cli => None,
+        }
+    }
+}
+
+/// One way to use a subject, as a tool of its wording.
+pub(crate) fn as_a_tool(name: &str, description: &str) -> Value {
+    json!({"name": name, "description": description, "inputSchema": {"type": "object"}})
+}

@@ -1,0 +1,102 @@
+//! A Markdown file with YAML front matter, as skills, commands, agents and eval cases are written.
+
+use serde_json::{Map, Value};
+
+use crate::input::{File, Problem, yaml};
+use crate::task::workspace::Content;
+
+/// The fewest characters in a line of the body by which the body can be recognised.
+const TELLING_LINE: usize = 24;
+
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    /// Empty if the file has no front matter.
+    pub fields: Map<String, Value>,
+    pub body: String,
+    /// Why the front matter is not valid YAML. Its `KEY: VALUE` lines are then read as they stand, as lenient harnesses do.
+    pub flaw: Option<Problem>,
+}
+
+impl Page {
+    pub fn read(file: &File) -> Self {
+        let mut lines = file.text.split_inclusive('\n');
+        let is_a_fence = |line: &str| line.trim_end() == "---";
+        if !lines.next().is_some_and(is_a_fence) || !lines.clone().any(is_a_fence) {
+            return Self { body: file.text.clone(), ..Self::default() };
+        }
+        let front = String::from_iter(lines.by_ref().take_while(|line| !is_a_fence(line)));
+        let body = String::from_iter(lines);
+        // The first fence stays, so that a problem's line is the file's.
+        match yaml::parse::<Option<Map<String, Value>>>(&File::new(
+            &file.name,
+            format!("---\n{front}"),
+        )) {
+            Ok(fields) => Self { fields: fields.unwrap_or_default(), body, flaw: None },
+            Err(flaw) => {
+                let pairs = front
+                    .lines()
+                    .filter(|line| !line.starts_with([' ', '#']))
+                    .filter_map(|line| line.split_once(':'));
+                let fields =
+                    pairs.map(|(key, value)| (key.to_owned(), value.trim().into())).collect();
+                Self { fields, body, flaw: Some(flaw) }
+            }
+        }
+    }
+
+    /// Reads a page that has been read before, and so is known to be text.
+    pub fn of(content: &Content) -> Self {
+        File::decode("", &content.0).map(|file| Self::read(&file)).unwrap_or_default()
+    }
+
+    pub fn field(&self, key: &str) -> &str {
+        self.fields.get(key).and_then(Value::as_str).unwrap_or_default().trim()
+    }
+
+    /// The page's text with this name and description, or `None` if it has them already. A page with no name gets none.
+    pub fn reworded(&self, name: &str, description: &str) -> Option<String> {
+        let is_renamed = !["", name].contains(&self.field("name"));
+        let mut fields = self.fields.clone();
+        fields.extend(is_renamed.then(|| ("name".to_owned(), name.into())));
+        fields.insert("description".into(), description.into());
+        let front = serde_yaml::to_string(&fields).ok()?;
+        (is_renamed || self.field("description") != description.trim())
+            .then(|| format!("---\n{front}---\n{}", self.body))
+    }
+
+    /// A line that shows, where a request holds it, that the model was given the body.
+    pub fn telling_line(&self) -> Option<&str> {
+        let is_plain = |line: &&str| {
+            !line.contains(['$', '"', '\\', '<']) && !self.field("description").contains(line)
+        };
+        let lines = self.body.lines().take(50).map(str::trim).filter(is_plain);
+        lines.filter(|line| line.len() >= TELLING_LINE).max_by_key(|line| line.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn front_matter_is_read_as_people_write_it_and_reworded_with_the_rest_kept() {
+        let read = |text: &str| Page::read(&File::new("SKILL.md", text));
+        let folded =
+            read("---\nname: a\ndescription: >\n  Use it\n  now.\nlicense: MIT\n---\nBody\n---\n");
+        assert_eq!((folded.field("description"), &*folded.body), ("Use it now.", "Body\n---\n"));
+        assert_eq!(folded.reworded("a", "Use it now."), None);
+        let reworded = read(&folded.reworded("b", "Use: \"it\"\n---\n# now").unwrap());
+        assert_eq!(
+            ["name", "description", "license"].map(|key| reworded.field(key)),
+            ["b", "Use: \"it\"\n---\n# now", "MIT"]
+        );
+        assert_eq!(reworded.body, folded.body);
+
+        let unquoted = read("---\nname: a\ndescription: Use when: asked\n---\n");
+        assert_eq!(
+            (unquoted.field("description"), unquoted.flaw.as_ref().unwrap().line),
+            ("Use when: asked", Some(3))
+        );
+        assert!(read("# Title\n---\nname: a\n---\n").fields.is_empty());
+    }
+}

@@ -1,0 +1,179 @@
+//! What `init` starts from: a server, the folder of a skill or plugin, or a program.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use pickrate_core::discovery::starter::{Brief, Named};
+use pickrate_core::input::File;
+use pickrate_core::server::catalog::Listing;
+use pickrate_core::subject::{PLUGIN_FILE, cli};
+
+use crate::cli::InitArgs;
+use crate::commands::configs::Config;
+use crate::commands::servers;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::paths::folder_of;
+use crate::suites::SubjectFolder;
+
+pub(super) struct Start {
+    pub brief: Brief,
+    /// The file or folder that has the subject's wording.
+    pub source: PathBuf,
+    pub tools: usize,
+    pub named: Named,
+    /// A file that is written with the suite.
+    unsaved: Option<(PathBuf, String)>,
+}
+
+impl Start {
+    pub(super) async fn find(args: &InitArgs) -> Result<Self> {
+        match (&args.cli, args.server.folder()) {
+            (Some(program), _) => Self::of_a_program(program, args).await,
+            (None, Some(folder)) => Self::of_a_folder(&folder, args).await,
+            (None, None) => {
+                let found = args.server.find().await?;
+                let catalog = catalog_file(&found.name);
+                let source = within(&args.folder, &catalog);
+                let unsaved = unless_it_is_there(&source, &found.listing)?;
+                let server = found.server()?;
+                let (brief, tools) = (Brief::new(&server), server.catalog.tools.len());
+                Ok(Self {
+                    brief,
+                    source,
+                    tools,
+                    named: Named::Server { name: server.name, catalog },
+                    unsaved,
+                })
+            }
+        }
+    }
+
+    /// A plugin's servers are started, and their catalogs saved.
+    async fn of_a_folder(found: &SubjectFolder, args: &InitArgs) -> Result<Self> {
+        let (manifest, mut catalogs) = (found.path.join(PLUGIN_FILE), Vec::new());
+        if found.is_a_plugin
+            && let Some(config) = Config::of(&files::read(&manifest)?, &manifest)?
+        {
+            for entry in config.switched_on() {
+                let (server, file) = (
+                    servers::configured(&config, entry, args.server.timeout).await?,
+                    catalog_file(&entry.name.replace('/', "-")),
+                );
+                let unsaved = unless_it_is_there(&within(&args.folder, &file), &server.listing)?;
+                unsaved.iter().try_for_each(|(path, text)| create(path, text))?;
+                catalogs.push((entry.name.clone(), file));
+            }
+        }
+        let paths = catalogs
+            .iter()
+            .map(|(name, file)| (name.clone(), within(&args.folder, file).display().to_string()));
+        let wording = found.read(&paths.collect(), false)?.server;
+        let absolute = |path: &Path| {
+            std::path::absolute(path).map_err(|error| files::unreadable(path, &error))
+        };
+        let folder = pathdiff::diff_paths(absolute(&found.path)?, absolute(&args.folder)?)
+            .unwrap_or(absolute(&found.path)?);
+        let folder = Some(folder.display().to_string())
+            .filter(|folder| !folder.is_empty())
+            .unwrap_or(".".into());
+        let named = if found.is_a_plugin {
+            Named::Plugin { folder, catalogs }
+        } else {
+            Named::Skill { folder }
+        };
+        Ok(Self {
+            brief: Brief::new(&wording),
+            source: found.path.clone(),
+            tools: wording.catalog.tools.len(),
+            named,
+            unsaved: None,
+        })
+    }
+
+    async fn of_a_program(program: &Path, args: &InitArgs) -> Result<Self> {
+        let failed = |cause: &dyn std::fmt::Display| {
+            Error::Usage(format!("`{} --help` {cause}", program.display()))
+        };
+        let mut command = tokio::process::Command::new(program);
+        let ran = tokio::time::timeout(
+            args.server.timeout,
+            command.arg("--help").stdin(Stdio::null()).kill_on_drop(true).output(),
+        )
+        .await;
+        let ran = ran
+            .map_err(|_| failed(&"took too long"))?
+            .map_err(|error| failed(&format!("could not be started: {error}")))?;
+        let help =
+            File::decode("--help", if ran.stdout.is_empty() { &ran.stderr } else { &ran.stdout })?
+                .text;
+        if help.trim().is_empty() {
+            return Err(failed(&"printed nothing"));
+        }
+        let name = args.server.name.clone().unwrap_or_else(|| {
+            program.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        });
+        let help_file = format!("{name}-help.txt");
+        let source = within(&args.folder, &help_file);
+        if source.symlink_metadata().is_ok() {
+            return Err(taken(&source));
+        }
+        let (brief, tools, unsaved) = (
+            Brief::of_a_program(&name, &help),
+            cli::commands_in(&help).len(),
+            Some((source.clone(), help.clone())),
+        );
+        Ok(Self { brief, source, tools, named: Named::Program { name, help_file, help }, unsaved })
+    }
+
+    pub(super) fn is_a_server(&self) -> bool {
+        matches!(self.named, Named::Server { .. })
+    }
+
+    pub(super) fn part_noun(&self) -> &'static str {
+        match self.named {
+            Named::Server { .. } => "tool",
+            Named::Skill { .. } => "skill",
+            Named::Plugin { .. } => "part",
+            Named::Program { .. } => "command",
+        }
+    }
+
+    pub(super) fn save(&self) -> Result<()> {
+        self.unsaved.iter().try_for_each(|(path, text)| create(path, text))
+    }
+}
+
+fn catalog_file(server: &str) -> String {
+    format!("{}.json", server.replace(':', "-"))
+}
+
+/// The file to write for `listing`. One that is there with the same content, such as the file that the user named, is used as it is.
+fn unless_it_is_there(path: &Path, listing: &Listing) -> Result<Option<(PathBuf, String)>> {
+    match files::read(path).and_then(|file| file.listing()) {
+        Ok(there) if there == *listing => Ok(None),
+        _ if path.symlink_metadata().is_ok() => Err(taken(path)),
+        _ => Ok(Some((path.to_owned(), listing.to_file()))),
+    }
+}
+
+pub(super) fn within(folder: &Path, name: &str) -> PathBuf {
+    if folder == Path::new(".") { name.into() } else { folder.join(name) }
+}
+
+pub(super) fn taken(path: &Path) -> Error {
+    Error::Usage(format!(
+        "{} exists, and init overwrites nothing; pass another folder with -o, before any `--`",
+        path.display()
+    ))
+}
+
+pub(super) fn create(path: &Path, text: &str) -> Result<()> {
+    let written = fs::create_dir_all(folder_of(path))
+        .and_then(|()| fs::File::create_new(path)?.write_all(text.as_bytes()));
+    written.map_err(|error| {
+        Error::Machine(format!("{} could not be written: {error}", path.display()))
+    })
+}

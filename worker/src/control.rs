@@ -1,0 +1,127 @@
+//! The relay's own routes, by which the worker starts and stops a sandbox's harness.
+
+use std::sync::{Arc, OnceLock};
+
+use axum::extract::State;
+use axum::routing::post;
+use axum::{Json, Router};
+use pickrate_core::harness::{Launch, Places};
+use pickrate_core::input::Problem;
+use pickrate_core::transcript::FaultKind;
+use pickrate_relay::tunnel::{self, Exit, Orders, Ready};
+use tokio::sync::{Mutex, mpsc, watch};
+
+use crate::gateway::{Gateway, Progress};
+use crate::sandbox::Image;
+
+/// Makes the launch of the run's prompt or, if it is given one, of the user's later message.
+pub(crate) type Launcher =
+    Box<dyn Fn(&Places, Option<&str>) -> Result<Launch, Problem> + Send + Sync>;
+
+pub(crate) struct Control {
+    is_stopped: watch::Sender<bool>,
+    messages: mpsc::UnboundedSender<String>,
+}
+
+struct Shared {
+    gateway: Arc<Gateway>,
+    image: Image,
+    /// All but the launch, which needs `places`.
+    orders: Orders,
+    launch: Launcher,
+    places: OnceLock<Places>,
+    is_stopped: watch::Sender<bool>,
+    messages: Mutex<mpsc::UnboundedReceiver<String>>,
+}
+
+impl Control {
+    pub(crate) fn new(
+        gateway: Arc<Gateway>,
+        image: Image,
+        orders: Orders,
+        launch: Launcher,
+    ) -> (Self, Router) {
+        let (is_stopped, (messages, waiting)) =
+            (watch::Sender::new(false), mpsc::unbounded_channel());
+        let shared = Shared {
+            gateway,
+            image,
+            orders,
+            launch,
+            places: OnceLock::new(),
+            is_stopped: is_stopped.clone(),
+            messages: waiting.into(),
+        };
+        let stop = async |State(shared): State<Arc<Shared>>| {
+            drop(shared.is_stopped.subscribe().wait_for(|stopped| *stopped).await)
+        };
+        let unready = async |State(shared): State<Arc<Shared>>, Json::<String>(cause)| {
+            shared.gateway.update(|run| run.fail(FaultKind::Setup.because(cause)))
+        };
+        let found = async |State(shared): State<Arc<Shared>>, Json(findings)| {
+            shared.gateway.update(|run| run.inspected(findings))
+        };
+        let routes = Router::new()
+            .route(tunnel::LAUNCH, post(ready))
+            .route(tunnel::STOP, post(stop))
+            .route(tunnel::EXIT, post(exited))
+            .route(tunnel::UNREADY, post(unready))
+            .route(tunnel::FINDINGS, post(found));
+        (Self { is_stopped, messages }, routes.with_state(Arc::new(shared)))
+    }
+
+    pub(crate) fn stop_the_harness(&self) {
+        self.is_stopped.send_replace(true);
+    }
+
+    /// Has the harness started with `message`, once it has exited.
+    pub(crate) fn start_again(&self, message: String) {
+        drop(self.messages.send(message));
+    }
+
+    /// Stops the harness for good.
+    pub(crate) fn end(self) {
+        self.stop_the_harness();
+    }
+}
+
+impl Shared {
+    fn launch(&self, places: &Places, message: Option<&str>) -> Result<Launch, String> {
+        let launch = (self.launch)(places, message).map_err(|problem| problem.to_string());
+        launch.inspect_err(|cause| {
+            self.gateway.update(|run| run.fail(FaultKind::Setup.because(cause)))
+        })
+    }
+}
+
+async fn ready(
+    State(shared): State<Arc<Shared>>,
+    Json(Ready { port, home }): Json<Ready>,
+) -> Result<Json<Orders>, String> {
+    let Image { harness, pickrate, .. } = shared.image.clone();
+    let places = shared.places.get_or_init(|| Places {
+        gateway: format!("http://127.0.0.1:{port}"),
+        home,
+        harness,
+        pickrate,
+    });
+    Ok(Json(Orders { launch: shared.launch(places, None)?, ..shared.orders.clone() }))
+}
+
+async fn exited(State(shared): State<Arc<Shared>>, Json(exit): Json<Exit>) -> Json<Option<Launch>> {
+    shared.gateway.update(|run| run.exited(exit));
+    let mut messages = shared.messages.lock().await;
+    let message = messages.recv().await.filter(|_| !messages.is_closed());
+    let launch = message
+        .zip(shared.places.get())
+        .and_then(|(message, places)| shared.launch(places, Some(&message)).ok());
+    if launch.is_some() {
+        shared.is_stopped.send_replace(false);
+        shared
+            .gateway
+            .all_listed
+            .send_replace(shared.gateway.stubs.installation.servers.is_empty());
+        shared.gateway.update(Progress::restarted);
+    }
+    Json(launch)
+}

@@ -1,0 +1,59 @@
+//! Whoever speaks after the agent has ended its turn.
+
+use pickrate_core::limits;
+use pickrate_core::task::prompt::Prompt;
+use pickrate_core::task::user::UserView;
+
+use crate::provider::{Ledger, SendError, Upstream};
+
+#[derive(Clone)]
+pub enum User {
+    /// The messages that are still to come.
+    Scripted(Vec<String>),
+    Simulated {
+        model: Box<Upstream>,
+        view: UserView,
+        last_said: String,
+    },
+}
+
+impl User {
+    pub const SILENT: Self = Self::Scripted(Vec::new());
+
+    /// `model` plays the user if `prompt` has a goal.
+    pub fn of(prompt: &Prompt, model: Option<&Upstream>) -> Self {
+        match prompt.goal.clone().zip(model.cloned().map(Box::new)) {
+            Some((goal, model)) => Self::Simulated {
+                model,
+                view: UserView { goal, conversation: Vec::new() },
+                last_said: prompt.text.clone(),
+            },
+            None => Self::Scripted(prompt.then.clone()),
+        }
+    }
+
+    /// The most messages that may follow the prompt.
+    pub(crate) fn most_messages(&self) -> usize {
+        match self {
+            Self::Scripted(messages) => messages.len(),
+            Self::Simulated { .. } => limits::SIMULATED_FOLLOW_UPS,
+        }
+    }
+
+    /// Answers the agent's `words`. `None` ends the conversation.
+    pub(crate) async fn answer(
+        &mut self,
+        words: &str,
+        ledger: &dyn Ledger,
+    ) -> Result<Option<String>, SendError> {
+        match self {
+            Self::Scripted(messages) => Ok((!messages.is_empty()).then(|| messages.remove(0))),
+            Self::Simulated { model, view, last_said } => {
+                view.add(last_said, words);
+                let reply = model.ask_for_json(|name| view.request(name), ledger).await?;
+                let message = UserView::read(&reply).map_err(SendError::GaveUp)?;
+                Ok(message.inspect(|message| message.clone_into(last_said)))
+            }
+        }
+    }
+}
