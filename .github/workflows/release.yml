@@ -1,4 +1,4 @@
-# Builds the executables for a tag such as v0.1.0, and attaches them to its release.
+# Builds a wheel and an archive for each platform from a tag such as v0.1.0, and attaches them to its release.
 name: release
 
 on:
@@ -8,74 +8,92 @@ on:
 permissions:
   contents: read
 
+env:
+  RUSTUP_TOOLCHAIN: "1.95"
+
 jobs:
-  build:
+  linux:
     strategy:
       matrix:
-        # The executable needs a glibc as new as its builder's, so these are the oldest that there are.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm]
+        include:
+          - {runner: ubuntu-24.04, arch: x86_64}
+          - {runner: ubuntu-24.04-arm, arch: aarch64}
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - name: Build, and run the demo
+      - name: Build a static relay, for the Mac of this architecture
         run: |
-          rustup toolchain install 1.95 --profile minimal
-          cargo +1.95 build --profile dist --locked --package pickrate
-          target/dist/pickrate demo
-          tar --create --gzip --file "pickrate-$(uname -m)-linux.tar.gz" LICENSE --directory target/dist pickrate pickrate-relay
-      - name: Build a static relay, for the Mac's archive
-        if: runner.arch == 'ARM64'
-        run: |
-          cargo +1.95 rustc --profile dist --locked --package pickrate-relay --bin standalone-relay --features standalone \
-            -- -C target-feature=+crt-static
-      - if: runner.arch == 'ARM64'
-        uses: actions/upload-artifact@v4
-        with:
-          name: relay
-          path: target/dist/standalone-relay
+          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+          cargo rustc --profile dist --locked --package pickrate-relay --bin standalone-relay --features standalone \
+            --target-dir "$RUNNER_TEMP/relay" -- -C target-feature=+crt-static
       - uses: actions/upload-artifact@v4
         with:
-          name: archive-${{ matrix.runner }}
-          path: pickrate-*.tar.gz
+          name: relay-${{ matrix.arch }}
+          path: ${{ runner.temp }}/relay/dist/standalone-relay
+      # An executable needs a glibc as new as its builder's, so it is built in a container with an old one.
+      - uses: PyO3/maturin-action@v1
+        with:
+          manylinux: 2_28
+          rust-toolchain: ${{ env.RUSTUP_TOOLCHAIN }}
+          args: --profile dist --out wheels
+      - run: scripts/archive wheels/*.whl pickrate-${{ matrix.arch }}-linux.tar.gz
+      - uses: actions/upload-artifact@v4
+        with:
+          name: release-linux-${{ matrix.arch }}
+          path: |
+            wheels/*.whl
+            pickrate-*.tar.gz
 
   mac:
-    needs: build
-    runs-on: macos-14
+    needs: linux
+    strategy:
+      matrix:
+        include:
+          - {runner: macos-15-intel, arch: x86_64}
+          - {runner: macos-15, arch: aarch64}
+    runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
       - uses: actions/download-artifact@v4
         with:
-          name: relay
+          name: relay-${{ matrix.arch }}
           path: target/relay
-      - name: Build, with the Linux relay beside it
+      # maturin installs what it finds in pickrate.data/scripts beside the executable.
+      - name: Take the Linux relay in place of the Mac's own
         run: |
-          rustup toolchain install 1.95 --profile minimal
-          cargo +1.95 build --profile dist --locked --package pickrate --bin pickrate
-          install -m 755 target/relay/standalone-relay target/dist/pickrate-relay
-          target/dist/pickrate demo --sandbox process
-          tar -czf pickrate-aarch64-macos.tar.gz LICENSE -C target/dist pickrate pickrate-relay
+          mkdir -p pickrate.data/scripts
+          install -m 755 target/relay/standalone-relay pickrate.data/scripts/pickrate-relay
+          printf 'targets = [{name = "pickrate"}]\n' >>pyproject.toml
+      - uses: PyO3/maturin-action@v1
+        with:
+          rust-toolchain: ${{ env.RUSTUP_TOOLCHAIN }}
+          args: --profile dist --out wheels
+      - run: scripts/archive wheels/*.whl pickrate-${{ matrix.arch }}-macos.tar.gz
       - uses: actions/upload-artifact@v4
         with:
-          name: archive-macos
-          path: pickrate-*.tar.gz
+          name: release-macos-${{ matrix.arch }}
+          path: |
+            wheels/*.whl
+            pickrate-*.tar.gz
 
   publish:
-    needs: [build, mac]
+    needs: [linux, mac]
     runs-on: ubuntu-latest
     permissions:
       contents: write
     steps:
       - uses: actions/download-artifact@v4
         with:
-          pattern: archive-*
+          pattern: release-*
           merge-multiple: true
       - name: Publish
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          sha256sum pickrate-*.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes pickrate-*.tar.gz SHA256SUMS
+          mv wheels/*.whl .
+          sha256sum pickrate-* >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes pickrate-* SHA256SUMS

@@ -37,7 +37,7 @@ mcp:
   stdio: {type: local, command: "${command}", args: ["${command_args}"], tools: ["*"]}
 
 skills: .copilot/skills
-follow_up: {args: [--continue]}
+follow_up: {args: [--continue], remembers_tools: true}
 
 discovery:
   eager: {}

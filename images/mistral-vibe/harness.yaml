@@ -48,7 +48,7 @@ mcp:
   stdio: {name: "${name}", transport: stdio, command: ["${command}"], args: ["${command_args}"], startup_timeout_sec: 120}
 
 skills: .vibe/skills
-follow_up: {args: [--continue]}
+follow_up: {args: [--continue], remembers_tools: true}
 
 # The model finds tools with a search tool, and calls them from a script.
 discovery:

@@ -26,6 +26,7 @@ mod dispatch;
 mod env_file;
 mod error;
 mod files;
+mod git;
 mod internal;
 mod judge;
 mod library;

@@ -30,6 +30,7 @@ pub(crate) struct Loaded {
     pub folder: PathBuf,
     /// Every file that was read for it.
     pub inputs: Vec<PathBuf>,
+    pub file: File,
 }
 
 /// What the user lets a suite do.
@@ -53,12 +54,12 @@ pub(crate) fn load(path: &Path, overrides: &Overrides, trust: Trust) -> Result<L
     let folder = folder_of(&path).canonicalize().map_err(|error| unreadable(&path, &error))?;
     let disk = Disk {
         allow_host: trust.host,
-        project: (!trust.outside).then(|| repository(&folder).unwrap_or(&folder).to_owned()),
+        project: (!trust.outside).then(|| project_of(&folder).to_owned()),
         shown_folder: path.parent().unwrap_or(Path::new("")).to_owned(),
         inputs: RefCell::new(path.canonicalize().into_iter().collect()),
     };
     let suite = suite::load(&file, &disk, &bundle(), overrides)?;
-    Ok(Loaded { suite, source: source(&path), folder, inputs: disk.inputs.take() })
+    Ok(Loaded { suite, source: source(&path), folder, inputs: disk.inputs.take(), file })
 }
 
 /// The current folder's suite, if there is one and it loads.
@@ -84,8 +85,9 @@ pub(crate) fn demo(overrides: &Overrides) -> Result<Loaded, Problem> {
         }
     }
 
-    let suite = suite::load(&Embedded.read("suite.yaml")?, &Embedded, &bundle(), overrides)?;
-    Ok(Loaded { suite, source: "demo".into(), folder: PathBuf::new(), inputs: Vec::new() })
+    let file = Embedded.read("suite.yaml")?;
+    let suite = suite::load(&file, &Embedded, &bundle(), overrides)?;
+    Ok(Loaded { suite, source: "demo".into(), folder: PathBuf::new(), inputs: Vec::new(), file })
 }
 
 /// The suite's file at `path`, which may be its folder.
@@ -107,6 +109,11 @@ pub(crate) fn source(file: &Path) -> String {
         .unwrap_or(&file)
         .display()
         .to_string()
+}
+
+/// The repository that a suite's folder is in, or else that folder.
+pub(crate) fn project_of(folder: &Path) -> &Path {
+    repository(folder).unwrap_or(folder)
 }
 
 fn repository(path: &Path) -> Option<&Path> {

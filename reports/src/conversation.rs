@@ -42,6 +42,8 @@ pub struct Conversation<'a> {
     pub checks: Vec<Explained>,
     /// For a miss, the sentences of the model's reasoning that name the subject or its rival.
     pub weighed: Vec<String>,
+    /// The probability from which the judge's answer is a yes.
+    pub judge_threshold: Option<f64>,
 }
 
 impl<'a> Conversation<'a> {
@@ -75,6 +77,7 @@ impl<'a> Conversation<'a> {
             weighed: scored
                 .map(|(transcript, score)| Case::new(suite, run, transcript).weighed(score))
                 .unwrap_or_default(),
+            judge_threshold: suite.judge.as_ref().map(|judge| judge.threshold),
             transcript,
             score,
         }
@@ -117,7 +120,7 @@ impl<'a> Conversation<'a> {
         }
         lines.extend([String::new(), heading("Outcome")]);
         lines.extend(ending_lines(transcript, score));
-        lines.extend(score_lines(&self.checks, score));
+        lines.extend(score_lines(&self.checks, score, self.judge_threshold));
         lines.join("\n") + "\n"
     }
 }
@@ -143,7 +146,7 @@ fn ending_lines(transcript: &Transcript, score: &Score) -> Vec<String> {
     lines
 }
 
-fn score_lines(explained: &[Explained], score: &Score) -> Vec<String> {
+fn score_lines(explained: &[Explained], score: &Score, threshold: Option<f64>) -> Vec<String> {
     let mut lines = Vec::new();
     for Explained { metric, checks } in explained {
         let outcome = score.outcomes.get(metric).map_or("?", |outcome| outcome.name());
@@ -158,7 +161,9 @@ fn score_lines(explained: &[Explained], score: &Score) -> Vec<String> {
     }
     lines.extend(score.judgements.iter().map(|(question, judgement)| match judgement {
         Judgement::Probability(yes) => {
-            part("judge", &format!("{question} Yes with probability {yes:.2}"))
+            let verdict =
+                if threshold.is_some_and(|threshold| *yes >= threshold) { "Yes" } else { "No" };
+            part("judge", &format!("{question} {verdict}: the probability of yes is {yes:.2}."))
         }
         Judgement::Failed(cause) => part("judge", &format!("{question} No answer: {cause}")),
     }));

@@ -14,6 +14,12 @@ pub struct Document {
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "type", content = "value", rename_all = "lowercase")]
 pub enum Block {
+    /// What to do, or what was found. `lead` is its first few words.
+    Answer {
+        tone: Tone,
+        lead: String,
+        text: String,
+    },
     Heading(String),
     Text(String),
     /// Small print.
@@ -36,6 +42,42 @@ pub enum Block {
         summary: String,
         blocks: Vec<Block>,
     },
+}
+
+impl Block {
+    pub fn answer(tone: Tone, lead: impl Into<String>, text: impl Into<String>) -> Self {
+        Self::Answer { tone, lead: lead.into(), text: text.into() }
+    }
+
+    /// A titled list of up to `most` of `items`, with the number of the rest in its title. `None` if there are none.
+    pub(crate) fn first_of(title: &str, mut items: Vec<String>, most: usize) -> Option<Self> {
+        let title = if items.len() > most {
+            format!("{title} ({most} of {})", items.len())
+        } else {
+            title.to_owned()
+        };
+        items.truncate(most);
+        (!items.is_empty()).then_some(Self::Titled { title, items })
+    }
+}
+
+/// Lays out each block, with an empty line between two unless both are answers or both warnings.
+pub(crate) fn joined(blocks: &[Block], lay_out: impl Fn(&Block) -> String) -> String {
+    let groups = blocks.chunk_by(|a, b| {
+        matches!(
+            (a, b),
+            (Block::Answer { .. }, Block::Answer { .. }) | (Block::Warning(_), Block::Warning(_))
+        )
+    });
+    Vec::from_iter(groups.map(|group| String::from_iter(group.iter().map(&lay_out)))).join("\n")
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tone {
+    Good,
+    Bad,
+    Neutral,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -136,7 +178,7 @@ pub(crate) fn printable(text: &str) -> String {
         (c.is_control() && c != '\n' && c != '\t')
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
     };
-    text.chars().fold(String::with_capacity(text.len()), |mut shown, c| {
+    text.replace("\r\n", "\n").chars().fold(String::with_capacity(text.len()), |mut shown, c| {
         if is_unsafe(c) {
             shown.extend(c.escape_default())
         } else {

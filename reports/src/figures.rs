@@ -13,6 +13,15 @@ pub fn percent(rate: f64) -> String {
     }
 }
 
+/// A rate in whole hundredths, with no sign. One that is not quite 0 or 1 keeps its decimal.
+pub fn rough(rate: f64) -> String {
+    if (0.005..0.995).contains(&rate) {
+        format!("{:.0}", rate * 100.0 + 1e-9)
+    } else {
+        percent(rate).replace('%', "")
+    }
+}
+
 /// An interval of rates, such as `5.5–13.1%`.
 pub fn span([low, high]: Interval) -> String {
     format!("{}–{}%", tenths(low), tenths(high))

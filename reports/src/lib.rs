@@ -18,17 +18,17 @@ mod rows;
 mod sections;
 
 pub use conversation::Conversation;
-pub use document::{Block, Document, Table};
+pub use document::{Block, Document, Table, Tone};
 pub use listing::{JobLine, WorkerLine, workers};
 pub use rows::row;
 pub use sections::judging::agreement;
-pub use sections::{changes, comparison, in_full, summary};
+pub use sections::{agents, changes, comparison, in_full, summary};
 
 use std::path::Path;
 
 use pickrate_core::job::Job;
 use pickrate_core::results::Results;
-use pickrate_core::tally::RunRecord;
+use pickrate_core::tally::{Label, RunRecord};
 
 /// All that a report is made from.
 #[derive(Clone, Copy)]
@@ -36,6 +36,7 @@ pub struct Report<'a> {
     pub job: &'a Job,
     pub results: &'a Results,
     pub runs: &'a [RunRecord],
+    pub labels: &'a [Label],
     /// Where a page finds the runs' transcripts.
     pub transcripts: html::Transcripts<'a>,
 }

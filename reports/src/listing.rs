@@ -1,6 +1,6 @@
 //! The lines of `pickrate jobs`.
 
-use pickrate_core::job::JobId;
+use pickrate_core::job::{JobId, Kind};
 use pickrate_core::tally::Status;
 use serde::Serialize;
 
@@ -9,6 +9,10 @@ use crate::document::{Block, Table};
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct JobLine {
     pub id: JobId,
+    pub name: Option<String>,
+    /// This and `simulated` are unknown for a job that this release cannot read.
+    pub kind: Option<Kind>,
+    pub simulated: Option<bool>,
     pub suite: String,
     pub created: String,
     pub status: Status,
@@ -29,11 +33,22 @@ impl JobLine {
         self.created.chars().take(16).collect::<String>().replace('T', " ")
     }
 
+    /// Its name and its marks.
     pub fn note(&self) -> String {
-        let control = self.control_for.as_ref().map(|parent| format!("control for {parent}"));
-        let gate = self.gate.as_ref().map(|status| format!("gate: {status}"));
-        let notes = [gate, self.baseline.then(|| "baseline".to_owned()), control];
-        Vec::from_iter(notes.into_iter().flatten()).join(", ")
+        Vec::from_iter(self.name.iter().map(|name| format!("“{name}”")).chain(self.marks()))
+            .join(", ")
+    }
+
+    pub(crate) fn marks(&self) -> Vec<String> {
+        let marks = [
+            (self.kind == Some(Kind::Ab)).then(|| "A/B".to_owned()),
+            (self.kind == Some(Kind::Tune)).then(|| "tune".to_owned()),
+            self.gate.as_ref().map(|status| format!("gate: {status}")),
+            self.baseline.then(|| "baseline".to_owned()),
+            self.control_for.as_ref().map(|parent| format!("control for {parent}")),
+            (self.simulated == Some(true)).then(|| "simulated".to_owned()),
+        ];
+        marks.into_iter().flatten().collect()
     }
 }
 

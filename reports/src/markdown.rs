@@ -1,24 +1,41 @@
 //! A document as GitHub's Markdown, fit for a pull request.
 
-use crate::document::{Block, Document, Holds, Table, printable};
+use pickrate_core::text::count;
+
+use pickrate_core::text::brief;
+
+use crate::document::{Block, Document, Holds, Table, joined, printable};
+
+/// GitHub refuses a comment of over 65,536 characters. This leaves room for what a workflow adds.
+const COMMENT_BYTES: usize = 60_000;
 
 pub(crate) fn render(document: &Document) -> String {
-    format!("## {}\n\n{}", escape(&document.title), blocks(&document.blocks))
-}
-
-fn blocks(blocks: &[Block]) -> String {
-    blocks.iter().map(block).collect::<Vec<_>>().join("\n")
+    let mut room = COMMENT_BYTES;
+    let mut fits = |content: &&Block| {
+        room.checked_sub(block(content).len() + 1).inspect(|left| room = *left).is_some()
+    };
+    let mut kept = Vec::from_iter(document.blocks.iter().filter(&mut fits).cloned());
+    let left_out = document.blocks.len() - kept.len();
+    kept.extend((left_out > 0).then(|| {
+        Block::Note(format!(
+            "To fit a comment, this leaves out {} that the HTML report has.",
+            count(left_out, "part")
+        ))
+    }));
+    format!("## {}\n\n{}", escape(&brief(&document.title, 200)), joined(&kept, block))
 }
 
 fn block(block: &Block) -> String {
     match block {
+        // Two spaces at its end break a line.
+        Block::Answer { lead, text, .. } => format!("**{}** {}  \n", prose(lead), prose(text)),
         Block::Heading(text) => format!("### {}\n", escape(text)),
-        Block::Text(text) => format!("{}\n", escape(text)),
-        Block::Note(text) => format!("<sub>{}</sub>\n", escape(text)),
-        Block::Warning(text) => format!("> **Note:** {}\n", escape(text)),
-        Block::List(items) => items.iter().map(|item| format!("- {}\n", escape(item))).collect(),
+        Block::Text(text) => format!("{}\n", prose(text)),
+        Block::Note(text) => format!("<sub>{}</sub>\n", prose(text)),
+        Block::Warning(text) => format!("> **Note:** {}  \n", prose(text)),
+        Block::List(items) => items.iter().map(|item| format!("- {}\n", prose(item))).collect(),
         Block::Titled { title, items } => {
-            format!("**{}**\n\n{}", escape(title), self::block(&Block::List(items.clone())))
+            format!("**{}**\n{}", escape(title), self::block(&Block::List(items.clone())))
         }
         Block::Table(content) => table(content),
         Block::Quote { title, text } => fenced(title, "text", text),
@@ -27,7 +44,7 @@ fn block(block: &Block) -> String {
             format!(
                 "<details><summary>{}</summary>\n\n{}\n</details>\n",
                 tera::escape_html(summary),
-                blocks(inner)
+                joined(inner, self::block)
             )
         }
     }
@@ -61,6 +78,23 @@ fn table(table: &Table) -> String {
         text += &line(cells);
     }
     text
+}
+
+/// Escapes `text`, but for what stands between a pair of backticks, which is code and so inert.
+fn prose(text: &str) -> String {
+    let parts = Vec::from_iter(text.split('`'));
+    let inner = parts.get(1..parts.len() - 1).unwrap_or_default();
+    if parts.len() % 2 == 0 || inner.iter().any(|part| part.is_empty()) {
+        return escape(text);
+    }
+    let part = |(place, part): (usize, &&str)| {
+        if place % 2 == 0 {
+            escape(part)
+        } else {
+            format!("`{}`", printable(part).replace(['\n', '\t'], " "))
+        }
+    };
+    parts.iter().enumerate().map(part).collect()
 }
 
 /// One line of text in which nothing is markup, a link, or a mention that would notify someone.

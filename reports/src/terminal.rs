@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use console::{Alignment, measure_text_width as width, pad_str, style};
 
-use crate::document::{Block, Document, Heading, Holds, Table, printable};
+use crate::document::{Block, Document, Heading, Holds, Table, Tone, joined, printable};
 
 static WIDTH: LazyLock<usize> = LazyLock::new(|| {
     console::Term::stdout().size_checked().map_or(100, |(_, columns)| columns.clamp(60, 100).into())
@@ -21,12 +21,21 @@ pub fn plain(text: &str) -> String {
 pub fn render(document: &Document) -> String {
     let title = (!document.title.is_empty())
         .then(|| format!("{}\n", style(wrap(&document.title, "", "")).bold()));
-    let blocks: Vec<String> = title.into_iter().chain(document.blocks.iter().map(block)).collect();
-    blocks.join("\n")
+    title.map(|title| title + "\n").unwrap_or_default() + &joined(&document.blocks, block)
 }
 
 fn block(block: &Block) -> String {
     match block {
+        Block::Answer { tone, lead, text } => {
+            let (whole, lead) =
+                (wrap(format!("{lead} {text}").trim_end(), "", "  "), printable(lead));
+            let marked = match tone {
+                Tone::Good => style(&lead).green(),
+                Tone::Bad => style(&lead).red(),
+                Tone::Neutral => style(&lead),
+            };
+            whole.replacen(&lead, &marked.bold().to_string(), 1) + "\n"
+        }
         Block::Heading(text) => format!("{}\n", style(wrap(text, "", "")).bold().underlined()),
         Block::Text(text) => wrap(text, "", "") + "\n",
         Block::Note(text) => format!("{}\n", style(wrap(text, "", "")).dim()),
@@ -64,7 +73,7 @@ fn block(block: &Block) -> String {
             [Block::Table(content)] if content.caption.is_empty() => {
                 table(&Table { caption: summary.clone(), ..content.clone() })
             }
-            _ => blocks.iter().map(self::block).collect::<Vec<_>>().join("\n"),
+            _ => joined(blocks, self::block),
         },
     }
 }

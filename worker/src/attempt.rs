@@ -221,9 +221,11 @@ impl Attempt<'_> {
         let dialect = self.agent.harness.manifest.dialect.clone();
         let Suite { max_turns, timeout, .. } = *self.suite;
         let warm_up = self.agent.harness.manifest.warm_up.as_ref();
+        let follow_up = self.agent.harness.manifest.follow_up.as_ref();
         let rules = Rules {
             max_turns,
             follow_ups: self.user.most_messages(),
+            remembers_tools: follow_up.is_some_and(|follow_up| follow_up.remembers_tools),
             timeout,
             stop: self.agent.stop,
             stays_open: warm_up.is_some_and(|warm_up| warm_up.message.is_some()),

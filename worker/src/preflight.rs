@@ -139,8 +139,9 @@ impl Preflight<'_> {
                 let sight = |(first, later)| {
                     Sight::read(&installation, agent, attempt.variant, first, later)
                 };
-                let unshown =
-                    requests.split_first().map(|requests| sight(requests).unshown(LOADED));
+                let unshown = requests
+                    .split_first()
+                    .map(|requests| sight(requests).unshown(&attempt.variant.subject, LOADED));
                 Ok(SetupReport { discovery: seen, unshown: unshown.unwrap_or_default() })
             }
         }

@@ -2,6 +2,7 @@
 
 pub mod lint;
 pub mod rank;
+pub mod screening;
 pub mod search;
 pub mod see;
 pub mod starter;

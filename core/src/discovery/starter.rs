@@ -44,6 +44,9 @@ pub struct Brief {
     instructions: String,
     /// Each tool's name and description.
     tools: Vec<(String, String)>,
+    /// Prompts that have been written already.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub write_others_than: Vec<String>,
 }
 
 impl Brief {
@@ -58,6 +61,7 @@ impl Brief {
             tools: tools
                 .map(|tool| (tool.name().to_owned(), text::brief(tool.description(), 400)))
                 .collect(),
+            write_others_than: Vec::new(),
         }
     }
 
@@ -69,7 +73,12 @@ impl Brief {
             .map(|(command, about)| (command.replace(' ', "_"), text::brief(about, 400)));
         let mut tools = Vec::from_iter(commands);
         tools.extend(tools.is_empty().then(|| (name.to_owned(), text::brief(help.trim(), 400))));
-        Self { server: name.to_owned(), instructions: text::brief(help, 2_000), tools }
+        Self {
+            server: name.to_owned(),
+            instructions: text::brief(help, 2_000),
+            tools,
+            write_others_than: Vec::new(),
+        }
     }
 
     /// Reads the brief back from `request`, if that is a request for drafts.
@@ -238,7 +247,12 @@ impl Named {
 }
 
 /// The text of a new suite's file. `author` is the model that wrote the prompts, if one did.
-pub fn suite_file(subject: &Named, drafts: &[Draft], author: Option<(&Model, Api)>) -> String {
+pub fn suite_file(
+    subject: &Named,
+    drafts: &[Draft],
+    author: Option<(&Model, Api)>,
+    harness: Option<&str>,
+) -> String {
     let (mark, about) = match author {
         None => (STARTER_TAG, "Starter prompts, made by rule from the catalog's own words, which makes them far too easy.".to_owned()),
         Some((model @ Model::Sim { .. }, _)) => ("model-written", format!("Model-written prompts, by the simulated model {model}, which only echoes the catalog.")),
@@ -272,8 +286,9 @@ pub fn suite_file(subject: &Named, drafts: &[Draft], author: Option<(&Model, Api
         .map(|(harness, model)| format!("  # - {{harness: {harness}, model: {model}}}\n"))
         .concat();
     // `builtin` has no shell to run a program in.
-    let harness =
+    let usual =
         if matches!(subject, Named::Program { .. }) { SUGGESTED_AGENTS[0].0 } else { "builtin" };
+    let harness = harness.unwrap_or(usual);
     let (subject, change) = subject.lines();
     format!(
         "# yaml-language-server: $schema={SCHEMA_FILE}

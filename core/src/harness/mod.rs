@@ -186,6 +186,9 @@ pub struct FollowUp {
     pub args: Vec<String>,
     /// Words of its command that keep it from saving a conversation, and are left out of every start.
     pub without: Vec<String>,
+    /// Whether it saves the servers' tools with the conversation, and so may ask the model before it lists them again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub remembers_tools: bool,
 }
 
 /// Where in the harness's config each server goes, and what its entry looks like.

@@ -82,7 +82,7 @@ fn regex(grader: &Value, pattern: &str) -> Result<Value, String> {
     let pattern =
         if flags.is_empty() { pattern.to_owned() } else { format!("(?{flags}){pattern}") };
     Pattern::new(&pattern)
-        .map_err(|_| "its regex has something that pickrate's lack, such as a look-behind")?;
+        .map_err(|_| "its regex has a form that pickrate does not read, such as a look-behind")?;
     let check = match &grader["target"] {
         target if target.is_null() || target == "last_message" => {
             json!({"reply": {"regex": pattern}})

@@ -18,6 +18,8 @@ const WORDS_ALONE: usize = 6;
 const FOLLOW_UPS: usize = 3;
 /// The words that a near miss shares with the subject's wording and its prompts, at least.
 const WORDS_SHARED: usize = 2;
+/// Those must be this share of its own words too, or any long prompt would pass.
+const SHARE: f64 = 0.2;
 const NEAR_MISSES: usize = 50;
 
 /// The subject, and as much of its wording as is known.
@@ -124,7 +126,8 @@ fn near_misses<'a>(prompts: &IndexSet<&'a String>, known: &str) -> Vec<&'a Strin
     let mut near = Vec::from_iter(prompts.iter().filter_map(|text| {
         let own = stems(text);
         let shared = own.intersection(&known).count();
-        (shared >= WORDS_SHARED).then(|| (shared as f64 / own.len() as f64, *text))
+        let share = shared as f64 / own.len() as f64;
+        (shared >= WORDS_SHARED && share >= SHARE).then_some((share, *text))
     }));
     near.sort_by(|a, b| b.0.total_cmp(&a.0));
     near.into_iter().take(NEAR_MISSES).map(|(_, text)| text).collect()

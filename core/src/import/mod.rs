@@ -29,7 +29,7 @@ pub struct Imported {
 }
 
 impl Imported {
-    fn new(class: Class, text: String) -> Self {
+    pub fn new(class: Class, text: String) -> Self {
         Self {
             class,
             id: None,
@@ -110,7 +110,7 @@ impl Form {
 fn yaml(prompts: &[Imported]) -> String {
     let list = |items: &[String]| Vec::from_iter(items.iter().map(|item| quoted(item))).join(", ");
     let mut file = format!(
-        "# Imported prompts. Read each before you use this file as a suite's `prompts`.\n\
+        "# Read each prompt before you use this file as a suite's `prompts`.\n\
          # The tag `{GUESSED_TAG}` marks a class that is a guess. Move the prompt if it is wrong, and then remove the tag.\n"
     );
     for class in

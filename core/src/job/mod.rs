@@ -8,7 +8,7 @@ mod baseline;
 mod settings;
 
 pub use baseline::Baseline;
-pub use settings::{Gate, StopRule, Stopped};
+pub use settings::{Gate, StopRule, Stopped, Tune};
 
 use std::fmt;
 use std::str::FromStr;
@@ -30,6 +30,8 @@ pub struct Job {
     pub folder: String,
     /// Whether flags left out any of the suite.
     pub filtered: bool,
+    /// Whether the job is known to have all the suite's prompts, even if it is `filtered`.
+    pub has_every_prompt: bool,
     pub sandbox: SandboxKind,
     /// One image recipe for each agent, in the suite's order.
     pub recipes: Vec<Recipe>,
@@ -49,9 +51,42 @@ pub enum Purpose {
     Gate(Box<Gate>),
     /// A baseline's configuration, run again for the gated job with this id.
     Control(JobId),
+    Tune(Box<Tune>),
+}
+
+/// A job's [`Purpose`], by name alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr, strum::EnumString)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    Run,
+    Ab,
+    Gate,
+    Control,
+    Tune,
 }
 
 impl Job {
+    pub fn kind(&self) -> Kind {
+        match self.purpose {
+            Purpose::Run => Kind::Run,
+            Purpose::Ab(_) => Kind::Ab,
+            Purpose::Gate(_) => Kind::Gate,
+            Purpose::Control(_) => Kind::Control,
+            Purpose::Tune(_) => Kind::Tune,
+        }
+    }
+
+    /// Whether any agent, the judge or the user is the simulated model.
+    pub fn is_simulated(&self) -> bool {
+        self.suite.models().any(|model| model.is_simulated())
+    }
+
+    /// Whether the job has a place in its suite's trend.
+    pub fn is_in_the_trend(&self) -> bool {
+        matches!(self.kind(), Kind::Run | Kind::Gate) && (!self.filtered || self.has_every_prompt)
+    }
+
     /// A warning for each agent whose harness and model are known not to work together.
     pub fn cautions(&self) -> Vec<String> {
         let agents = self.suite.agents.iter().zip(&self.discovery);
@@ -62,6 +97,10 @@ impl Job {
 
     pub fn stop_rule(&self) -> Option<&StopRule> {
         if let Purpose::Ab(rule) = &self.purpose { rule.as_ref() } else { None }
+    }
+
+    pub fn tune(&self) -> Option<&Tune> {
+        if let Purpose::Tune(tune) = &self.purpose { Some(tune) } else { None }
     }
 
     pub fn gate(&self) -> Option<&Gate> {

@@ -1,10 +1,11 @@
-//! What a job freezes of an A/B or a gate. The logic is in [`experiment`](crate::experiment).
+//! What a job freezes of an A/B, a gate or a tune. The logic is in [`experiment`](crate::experiment).
 
 use serde::Serialize;
 
 use super::Baseline;
 use crate::stats::Decision;
 use crate::task::prompt::Class;
+use crate::wire::model::Model;
 
 /// The comparison that may stop the job, named before it starts: the second variant against the first.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -32,4 +33,26 @@ pub struct Gate {
     pub baseline: Option<Baseline>,
     /// Whether the baseline's own configuration is run again after a regression.
     pub rerun_baseline: bool,
+}
+
+/// A tune's plan, and what its proposer has done so far. The job's first variant is the control, and the others are
+/// candidates. Its sealed prompts are those marked `holdout`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Tune {
+    pub proposer: Option<Model>,
+    /// Whether candidates may rename tools.
+    pub rename: bool,
+    /// How many candidates the race is planned for, and how many runs it may make.
+    pub field: usize,
+    pub race_runs: usize,
+    /// Whether the control is first run on the open prompts, for the proposer's evidence or to learn what a run costs.
+    pub surveys: bool,
+    /// The repeats of each sealed prompt in the final.
+    pub repeats: u32,
+    /// How many finals the suite has had on these sealed prompts before.
+    pub earlier_finals: u32,
+    /// How many of the proposer's requests have been answered.
+    pub proposals: u32,
+    /// Each candidate that was dropped before the race, and why.
+    pub dropped: Vec<(String, String)>,
 }

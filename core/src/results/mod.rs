@@ -5,7 +5,9 @@
 pub mod labels;
 pub mod trend;
 
+mod agents;
 mod comparisons;
+mod decisions;
 mod effort;
 mod first_round;
 mod funnel;
@@ -14,10 +16,13 @@ mod rates;
 mod recording;
 mod summaries;
 mod tool_usage;
+mod tuning;
 mod validity;
 mod warnings;
 
+pub use agents::{AgentComparison, AgentRow};
 pub use comparisons::{ComparisonRow, ToSettle};
+pub use decisions::{DecisionRow, Ruling};
 pub use effort::EffortRow;
 pub use first_round::{FirstRound, likely_cause};
 pub use funnel::{CauseRow, Detail, FunnelRow};
@@ -26,6 +31,7 @@ pub use rates::{ConsistencyRow, RateRow};
 pub use recording::Recording;
 pub use summaries::{AgentSummary, ArmSummary, JobSummary};
 pub use tool_usage::{QueryRow, ToolRow, ToolUsage, ToolUseRow};
+pub use tuning::{Candidate, Sealed, TuneReport, TuneVerdict};
 
 use std::collections::BTreeMap;
 
@@ -36,7 +42,7 @@ use crate::experiment::gate::{GateReport, GatedJob};
 use crate::job::{Baseline, Gate, Job, StopRule, Stopped};
 use crate::scoring::score::Score;
 use crate::suite::Variant;
-use crate::tally::{Group, JobState, RunRecord, Tallies};
+use crate::tally::{Group, JobState, RunRecord, Status, Tallies};
 use crate::task::prompt::Class;
 use crate::transcript::Ending;
 
@@ -52,6 +58,8 @@ pub struct Results {
     /// The rates before the user's first follow-up. Empty if no prompt has one.
     pub first_turn_rates: Vec<RateRow>,
     pub comparisons: Vec<ComparisonRow>,
+    /// Whether to adopt each variant, for each agent.
+    pub decisions: Vec<DecisionRow>,
     /// Rates and comparisons for the prompts marked `holdout`, which `rates` and `comparisons` leave out.
     pub holdout: Holdout,
     pub funnels: Vec<FunnelRow>,
@@ -64,6 +72,9 @@ pub struct Results {
     /// What each variant changes from the control.
     pub changes: Vec<VariantChanges>,
     pub warnings: Vec<String>,
+    /// How many of the warnings, from the first, no report may leave out.
+    #[serde(skip)]
+    pub grave_warnings: usize,
     /// Present for an A/B that was allowed to stop early.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stop_rule: Option<StopRule>,
@@ -72,6 +83,9 @@ pub struct Results {
     pub stopped: Option<Stopped>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<GateReport>,
+    /// Present for a tune, whose other results are those of its final alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tune: Option<TuneReport>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -94,8 +108,33 @@ impl Results {
         all_runs: &[RunRecord],
         control: Option<&Baseline>,
     ) -> Self {
+        let Some(tune) = job.tune() else {
+            let runs = &all_runs[..all_runs.partition_point(|run| !run.is_rerun(&job.suite))];
+            let mut results = Self::of_the_runs(job, state, (runs, all_runs), control);
+            results.decisions = decisions::rows(job, &results);
+            results.warn(job, runs);
+            return results;
+        };
+        let (reduced, sealed) = tuning::the_final(job, tune, all_runs);
+        let mut results = Self::of_the_runs(&reduced, state, (&sealed, &sealed), None);
+        let is_all_queued =
+            state.status == Status::Complete || tune.finalist(&job.suite, all_runs).is_some();
+        let planned = if is_all_queued { all_runs.len() } else { tune.outlook(&job.suite).runs() };
+        results.job =
+            JobSummary { planned, repeats: tune.repeats, ..summaries::job(job, state, all_runs) };
+        results.tune = Some(TuneReport::new(job, tune, all_runs, &mut results));
+        results.warn(&reduced, &sealed);
+        results
+    }
+
+    /// All but the decisions and warnings. `all_runs` has a gate's reruns too.
+    fn of_the_runs(
+        job: &Job,
+        state: &JobState,
+        (runs, all_runs): (&[RunRecord], &[RunRecord]),
+        control: Option<&Baseline>,
+    ) -> Self {
         let suite = &job.suite;
-        let runs = &all_runs[..all_runs.partition_point(|run| !run.is_rerun(suite))];
         // Until its last look an A/B is held to the level of an early one: stopping it by hand is peeking too.
         let level = state
             .stopped
@@ -119,7 +158,7 @@ impl Results {
         let tallies = Tallies::new(suite, runs);
         let (held_out, groups): (Vec<Group>, Vec<Group>) =
             Group::all(suite).into_iter().partition(|g| g.holdout);
-        let mut results = Self {
+        Self {
             schema: SCHEMA,
             job: summaries::job(job, state, runs),
             agents: (0..suite.agents.len())
@@ -140,12 +179,13 @@ impl Results {
             consistency: rates::consistency(suite, &tallies, &groups),
             changes: suite.variants[1..].iter().map(changes).collect(),
             warnings: Vec::new(),
+            grave_warnings: 0,
             stop_rule: job.stop_rule().cloned(),
             stopped: state.stopped.clone().filter(|stopped| stopped.round < suite.repeats),
             gate: job.gate().map(gated),
-        };
-        results.warnings = warnings::all(job, &results, runs);
-        results
+            decisions: Vec::new(),
+            tune: None,
+        }
     }
 
     /// The row of `first_turn_rates` that goes with a row of `rates`.

@@ -89,7 +89,7 @@ pub(super) fn job(job: &Job, state: &JobState, runs: &[RunRecord]) -> JobSummary
         max_turns: suite.max_turns,
         sandbox: job.sandbox,
         judge: suite.judge.as_ref().map(|judge| judge.by.to_string()),
-        simulated: suite.models().any(|model| model.is_simulated()),
+        simulated: job.is_simulated(),
     }
 }
 

@@ -1,8 +1,13 @@
 //! One suite's rates from job to job, with what changed between them.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::experiment::ab::Change;
 use crate::experiment::gate::Pairing;
 use crate::job::{Baseline, Job, JobId};
 use crate::results::{RateRow, Results};
+use crate::suite::Suite;
 use crate::tally::{JobState, RunRecord, Status};
 
 #[derive(Debug)]
@@ -10,7 +15,15 @@ pub struct Trend {
     pub suite: String,
     /// One entry for each job, the oldest first.
     pub nights: Vec<Night>,
-    last: Option<Baseline>,
+    /// The latest job of each agent and variant. A simulated agent is another agent than its namesake.
+    latest: HashMap<(String, bool, String), Arc<Earlier>>,
+}
+
+#[derive(Debug)]
+struct Earlier {
+    place: usize,
+    filtered: bool,
+    baseline: Baseline,
 }
 
 #[derive(Debug)]
@@ -18,34 +31,77 @@ pub struct Night {
     pub job: JobId,
     pub created: String,
     pub status: Status,
-    pub simulated: bool,
-    /// The rates of whole classes, without the rows for tags.
-    pub rates: Vec<RateRow>,
-    /// How its inputs differ from those of the job before.
+    /// The rates of whole classes.
+    pub points: Vec<Point>,
+    /// The latest earlier job that the gate would pair it with.
+    pub before: Option<JobId>,
+    /// How its inputs differ from that job's.
     pub changes: Vec<String>,
+    pub rewordings: Vec<Change>,
+}
+
+#[derive(Debug)]
+pub struct Point {
+    pub rate: RateRow,
+    pub simulated: bool,
+    /// Whether the gate would pair it with the previous point of its agent and variant.
+    pub is_joined: bool,
 }
 
 impl Trend {
     pub fn new(suite: String) -> Self {
-        Self { suite, nights: Vec::new(), last: None }
+        Self { suite, nights: Vec::new(), latest: HashMap::new() }
     }
 
     pub fn push(&mut self, job: &Job, state: &JobState, runs: &[RunRecord]) {
-        let results = Results::new(job, state, runs, None);
-        let changes = self.last.iter().flat_map(|last| {
-            let pairing = Pairing::new(&job.suite, &last.suite);
-            let others =
-                pairing.left_out.iter().map(|line| line.replace("the baseline", "the job before"));
-            pairing.differences(job, runs, last).into_iter().chain(others).collect::<Vec<_>>()
+        let suite = &job.suite;
+        let key = |(agent, variant): (usize, usize)| {
+            let agent = &suite.agents[agent];
+            (agent.name.clone(), agent.model.is_simulated(), suite.variants[variant].name.clone())
+        };
+        let paired = HashMap::<_, _>::from_iter(suite.arms().filter_map(|arm| {
+            let earlier = self.latest.get(&key(arm))?;
+            let pairing = Pairing::new(suite, &earlier.baseline.suite);
+            (!pairing.is_empty()).then_some((arm, (earlier, pairing)))
+        }));
+        let rates = Results::new(job, state, runs, None)
+            .rates
+            .into_iter()
+            .filter(|rate| rate.tag.is_none());
+        let points = rates.filter_map(|rate| {
+            let (arm, metric) = places(suite, &rate)?;
+            let is_joined = paired.get(&arm).is_some_and(|(_, pairing)| pairing.has_metric(metric));
+            Some(Point { rate, simulated: key(arm).1, is_joined })
         });
-        self.nights.push(Night {
+        let mut night = Night {
             job: state.id.clone(),
             created: state.created.clone(),
             status: state.status,
-            simulated: results.job.simulated,
-            rates: results.rates.into_iter().filter(|row| row.tag.is_none()).collect(),
-            changes: changes.collect(),
-        });
-        self.last = Some(Baseline::new(job, state, runs));
+            points: points.collect(),
+            before: None,
+            changes: Vec::new(),
+            rewordings: Vec::new(),
+        };
+        if let Some((earlier, pairing)) = paired.values().max_by_key(|(earlier, _)| earlier.place) {
+            // What `--agent` or `--variant` left out of either job is no change to the suite.
+            let left_out = pairing.left_out.iter().filter(|_| !job.filtered && !earlier.filtered);
+            night.before = Some(earlier.baseline.job.clone());
+            night.changes = pairing.differences(job, runs, &earlier.baseline);
+            night
+                .changes
+                .extend(left_out.map(|line| line.replace("the baseline", "the job before")));
+            night.rewordings = pairing.rewordings(suite, &earlier.baseline.suite);
+        }
+        let baseline = Baseline::new(job, state, runs);
+        let this = Arc::new(Earlier { place: self.nights.len(), filtered: job.filtered, baseline });
+        self.latest.extend(suite.arms().map(|arm| (key(arm), this.clone())));
+        self.nights.push(night);
     }
+}
+
+/// The places of a rate's agent and variant, and of its metric.
+fn places(suite: &Suite, rate: &RateRow) -> Option<((usize, usize), usize)> {
+    let agent = suite.agents.iter().position(|agent| agent.name == rate.agent)?;
+    let variant = suite.variants.iter().position(|variant| variant.name == rate.variant)?;
+    Some(((agent, variant), suite.metrics.iter().position(|metric| metric.name == rate.metric)?))
 }

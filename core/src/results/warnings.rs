@@ -2,7 +2,6 @@
 
 use super::Results;
 use crate::job::{Base, Job, RunId};
-use crate::scoring::funnel::Cause;
 use crate::scoring::score::Judgement;
 use crate::stats::{self, GateStatus};
 use crate::tally::{RunRecord, Status};
@@ -11,16 +10,23 @@ use crate::text::{self, count};
 use crate::transcript::{Cap, Ending};
 use crate::wire::model::Model;
 
-pub(super) fn all(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<String> {
+impl Results {
+    pub(super) fn warn(&mut self, job: &Job, runs: &[RunRecord]) {
+        let (grave, minor) = (grave(job, self, runs), minor(job, self));
+        (self.grave_warnings, self.warnings) = (grave.len(), [grave, minor].concat());
+    }
+}
+
+/// Those that could change what a reader does with the numbers.
+fn grave(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<String> {
     let mut warnings = Vec::new();
     warnings.extend(simulated(job));
     warnings.extend(starters(job));
     warnings.extend(guessed(job));
-    warnings.extend(asked(results));
+    warnings.extend(worn(results));
     warnings.extend(unfinished(results));
     warnings.extend(lost(results, runs));
     warnings.extend(judge(results));
-    warnings.extend(job.unshown.iter().cloned());
     warnings.extend(job.cautions());
     warnings.extend(super::validity::warnings(job, results, runs));
     let kept: usize = results.arms.iter().filter_map(|arm| arm.capped.get(Cap::Fault.name())).sum();
@@ -35,7 +41,7 @@ pub(super) fn all(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<Strin
         .funnels
         .iter()
         .filter(|row| row.class == Class::Direct && row.tag.is_none() && row.runs > 0);
-    for row in direct.filter(|row| row.called == 0) {
+    for row in direct.filter(|row| row.called == 0 && results.job.status != Status::Running) {
         warnings.push(format!(
             "No direct prompt reached the {} for agent {} in variant {}. That usually means a broken set-up, not a \
              bad wording: read one of those runs with `pickrate show`.",
@@ -47,12 +53,21 @@ pub(super) fn all(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<Strin
         warnings.push("A run that failed after a write to the live server is tried again only with `resume --retry-writes`.".to_owned());
     }
     warnings.extend(cost(results));
-    if results.gate.as_ref().is_some_and(|gate| gate.status == GateStatus::Suspect) {
+    if results.gate.as_ref().is_some_and(|gate| gate.status == GateStatus::Suspect)
+        && results.job.status != Status::Running
+    {
         warnings.push(format!(
             "The gate needs a rerun to decide. Make it with `pickrate resume {}`.",
             results.job.id
         ));
     }
+    warnings
+}
+
+/// Those that explain the numbers, or say how to make them better.
+fn minor(job: &Job, results: &Results) -> Vec<String> {
+    let mut warnings =
+        Vec::from_iter(unchecked_judge(results).into_iter().chain(job.unshown.clone()));
     if job.recipes.iter().any(|recipe| recipe.base == Base::Host) {
         warnings.push(
             "The image's base was assembled from the host's shell and core utilities, as it is where no container \
@@ -113,16 +128,12 @@ fn guessed(job: &Job) -> Option<String> {
     (guessed > 0).then(|| format!("The class of {} is a guess by `pickrate import`. Check each, and remove its tag `{GUESSED_TAG}`.", count(guessed, "prompt")))
 }
 
-fn asked(results: &Results) -> Option<String> {
-    let causes = results.funnels.iter().filter(|row| row.tag.is_none()).flat_map(|row| &row.causes);
-    let asked: usize = causes.filter(|row| row.cause == Cause::AskedUser).map(|row| row.runs).sum();
-    (asked > 0).then(|| {
-        format!(
-            "{} ended by asking the user, and count as misses. {}",
-            count(asked, "run"),
-            Cause::AskedUser.remedy()
-        )
-    })
+fn worn(results: &Results) -> Option<String> {
+    let sealed = &results.tune.as_ref()?.sealed;
+    (sealed.number > 1).then(|| format!(
+        "These sealed prompts have now judged {} finals, so the gain had to pass a test that many times as strict. New prompts would mend that.",
+        sealed.number
+    ))
 }
 
 fn starters(job: &Job) -> Option<String> {
@@ -186,7 +197,8 @@ fn lost(results: &Results, runs: &[RunRecord]) -> Vec<String> {
                 Judgement::Probability(_) => None,
             }
         });
-    let unjudged = (job.unjudged > 0).then(|| {
+    // In a running job they may only be waiting for the judge.
+    let unjudged = (job.unjudged > 0 && job.status != Status::Running).then(|| {
         format!(
             "The judge left {} unjudged, so metrics that need it show a range; `pickrate rescore {}` asks again.{}",
             count(job.unjudged, "run"),
@@ -222,13 +234,16 @@ fn judge(results: &Results) -> Vec<String> {
             ));
         }
     }
+    warnings
+}
+
+fn unchecked_judge(results: &Results) -> Option<String> {
     let unchecked = results.judge.iter().filter(|row| row.labels().runs() == 0).count();
-    warnings.extend((unchecked > 0).then(|| {
+    (unchecked > 0).then(|| {
         format!(
             "The judge is unchecked on {}: label some of its runs with `pickrate label {}`.",
             count(unchecked, "question"),
             results.job.id
         )
-    }));
-    warnings
+    })
 }

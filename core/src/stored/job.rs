@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use super::Stored;
 use crate::harness::{Discovery, Package, Registry, Runtime};
 use crate::job::{
-    Base, Baseline, Gate, Job, JobId, Purpose, Recipe, SandboxKind, StopRule, Stopped,
+    Base, Baseline, Gate, Job, JobId, Purpose, Recipe, SandboxKind, StopRule, Stopped, Tune,
 };
 use crate::stats::Decision;
 use crate::suite::Suite;
 use crate::task::prompt::Class;
+use crate::wire::model::Model;
 
 as_written!(JobId, Registry, Runtime);
 
@@ -20,6 +21,8 @@ structs! {
         suite: Suite,
         folder: String,
         filtered: bool,
+        #[serde(default)]
+        has_every_prompt: bool,
         sandbox: SandboxKind,
         recipes: Vec<Recipe>,
         discovery: Vec<Vec<Discovery>>,
@@ -67,6 +70,18 @@ structs! {
         rerun_baseline: bool,
     }
 
+    Tune {
+        proposer: Option<Model>,
+        rename: bool,
+        field: usize,
+        race_runs: usize,
+        surveys: bool,
+        repeats: u32,
+        earlier_finals: u32,
+        proposals: u32,
+        dropped: Vec<(String, String)>,
+    }
+
     Baseline {
         job: JobId,
         created: String,
@@ -79,7 +94,7 @@ structs! {
 }
 
 enums! {
-    Purpose { Run, Ab(rule: Option<StopRule>), Gate(gate: Box<Gate>), Control(gated: JobId), }
+    Purpose { Run, Ab(rule: Option<StopRule>), Gate(gate: Box<Gate>), Control(gated: JobId), Tune(tune: Box<Tune>), }
 
     SandboxKind { Docker, Kubernetes, Process, }
 

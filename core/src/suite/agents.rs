@@ -134,6 +134,15 @@ impl Agent {
     }
 }
 
+/// Like [`harness_named`], but a name with no version gets the first version that its manifest lists.
+pub fn harness_or_listed(written: &str, manifests: &[Manifest]) -> Result<Harness, Problem> {
+    let manifest = manifests.iter().find(|manifest| manifest.name == written);
+    match manifest.and_then(|manifest| manifest.listed_versions().first().copied()) {
+        Some(version) => harness_named(&format!("{written}@{version}"), manifests),
+        None => harness_named(written, manifests),
+    }
+}
+
 pub fn harness_named(written: &str, manifests: &[Manifest]) -> Result<Harness, Problem> {
     let (name, version) =
         written.split_once('@').map_or((written, None), |(name, version)| (name, Some(version)));

@@ -14,7 +14,7 @@ use crate::input::{At, File, Problem, yaml};
 use crate::limits;
 use crate::server::catalog::Server;
 use crate::subject::Subject;
-use crate::wire::model::Price;
+use crate::wire::model::{Price, Provider};
 
 const DEFAULT_REPEATS: u32 = 6;
 const DEFAULT_MAX_TURNS: u32 = 10;
@@ -94,6 +94,14 @@ pub fn load(
     suite.user = user::resolve(raw.user.as_ref(), &suite, &at.key("user"), &providers, overrides)?;
     suite.validate().map_err(|message| file.problem(None, message))?;
     Ok(suite)
+}
+
+/// The built-in providers, and those that the suite in `file` defines.
+pub fn providers(file: &File) -> Result<Vec<Provider>, Problem> {
+    models::providers(
+        &yaml::parse::<format::Suite>(file)?.providers,
+        &At::root(file).key("providers"),
+    )
 }
 
 pub fn parse_manifest(file: &File) -> Result<Manifest, Problem> {

@@ -28,11 +28,11 @@ mod validate;
 mod variants;
 mod workspace;
 
-pub use agents::harness_named;
+pub use agents::{harness_named, harness_or_listed};
 pub use decoys::{Bundle, Decoys};
 pub use files::Files;
 pub use format::{replies_schema, suite_schema};
-pub use load::{load, parse_manifest};
+pub use load::{load, parse_manifest, providers};
 pub(crate) use metrics::no_such_metric;
 pub use models::model_named;
 pub use names::check_server_name;

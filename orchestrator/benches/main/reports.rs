@@ -5,7 +5,7 @@ use std::time::Duration;
 use pickrate::bench::Replay;
 
 use crate::support::Project;
-use crate::support::browser::Browser;
+use crate::support::browser::{Browser, Make};
 use crate::support::viewer::Viewer;
 use crate::{median, show, suite, timed};
 
@@ -36,8 +36,10 @@ pub(crate) fn of_real_runs() {
         format!("{time:.0?}, leaving {} containers", project.containers().len()),
     );
     show("their report", megabytes(&project, "r.html"));
-    let (browser, url) =
-        (Browser::start(&project), format!("file://{}", project.path("r.html").display()));
+    let (browser, url) = (
+        Browser::start(&project, Make::Chromium),
+        format!("file://{}", project.path("r.html").display()),
+    );
     for (what, address, text) in [
         ("its summary", "", "Indirect"),
         ("its list of runs", "#view=runs", "1,080 runs"),
@@ -80,8 +82,10 @@ pub(crate) fn of_a_large_job() {
     show("the larger against the smaller", format!("{:.1} times", large.div_duration_f64(small)));
 
     let project = project.env("PICKRATE_DB", "556.db");
-    let (browser, job) =
-        (Browser::start(&project), project.latest_job()["id"].as_str().unwrap().to_owned());
+    let (browser, job) = (
+        Browser::start(&project, Make::Chromium),
+        project.latest_job()["id"].as_str().unwrap().to_owned(),
+    );
     let viewer = Viewer::start(&project);
     show(
         "view: the job's page, the first time",

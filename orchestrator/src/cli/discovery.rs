@@ -40,9 +40,16 @@ pub(crate) struct InitArgs {
     /// The folder to write the catalog and suite.yaml in
     #[arg(short = 'o', long = "output", alias = "dir", value_name = "FOLDER", default_value = ".")]
     pub folder: PathBuf,
+    /// The harness of the suite's agent, as in claude-code or codex@0.177.3 [default: builtin]
+    #[arg(long, conflicts_with = "more")]
+    pub harness: Option<String>,
     /// Start from a command-line tool, by running PROGRAM --help
     #[arg(long, value_name = "PROGRAM", conflicts_with_all = ["server", "from", "command"])]
     pub cli: Option<PathBuf>,
+    /// Have --model draft about this many more indirect prompts for the suite in FOLDER, with some of the other classes
+    #[arg(long, value_name = "N", requires = "model", conflicts_with_all = ["server", "from", "command", "cli"])]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1000))]
+    pub more: Option<u16>,
     /// Have PROVIDER/MODEL draft the prompts. A provider of your own is at PICKRATE_<PROVIDER>_BASE_URL
     #[arg(long)]
     pub model: Option<String>,
@@ -165,6 +172,9 @@ pub(crate) struct LintArgs {
     /// Exit 1 on more warnings than this
     #[arg(long, value_name = "N")]
     pub max_warn: Option<usize>,
+    /// Print every finding, and not only the gravest
+    #[arg(long, conflicts_with = "quiet")]
+    pub all: bool,
     /// Print only errors
     #[arg(short, long)]
     pub quiet: bool,

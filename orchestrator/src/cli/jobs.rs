@@ -32,6 +32,7 @@ pub(crate) struct RunArgs {
 }
 
 #[derive(Args)]
+#[command(group(clap::ArgGroup::new("tools").args(["catalog", "against"])))]
 pub(crate) struct AbArgs {
     #[command(flatten)]
     pub job: NewJob,
@@ -41,8 +42,11 @@ pub(crate) struct AbArgs {
     /// The new catalog
     #[arg(long, value_name = "FILE")]
     pub catalog: Option<PathBuf>,
-    /// What became of a tool in the new catalog; `OLD=` if it is gone
-    #[arg(long, value_name = "OLD=NEW", requires = "catalog", value_parser = renaming)]
+    /// Take the control's wording from this commit or branch. If the wording is the same, nothing is run
+    #[arg(long, value_name = "GIT_REF", conflicts_with_all = ["instructions", "variants"])]
+    pub against: Option<String>,
+    /// What became of a tool in the new wording; `OLD=` if it is gone
+    #[arg(long, value_name = "OLD=NEW", requires = "tools", value_parser = renaming)]
     pub renamed: Vec<(String, Option<String>)>,
     /// The variant to compare with [default: the suite's first]
     #[arg(long, value_name = "NAME")]
@@ -55,7 +59,29 @@ pub(crate) struct AbArgs {
     pub margin: Option<f64>,
 }
 
-/// What `run` and `ab` share.
+#[derive(Args)]
+#[command(group(clap::ArgGroup::new("source").args(["proposer", "candidates"]).required(true).multiple(true)))]
+#[command(mut_arg("repeats", |arg| arg.help("Runs of each sealed prompt in the final [default: 3]")))]
+#[command(mut_arg("variants", |arg| arg.help("The variant to start from [default: the suite's first]")))]
+#[command(mut_arg("ablate", |arg| arg.hide(true).conflicts_with("source")))]
+pub(crate) struct TuneArgs {
+    #[command(flatten)]
+    pub job: NewJob,
+    /// The PROVIDER/MODEL that proposes wordings, or sim, which builds them by rule and is free
+    #[arg(long, value_name = "MODEL")]
+    pub proposer: Option<String>,
+    /// Wordings of your own: instructions (.md, .txt) or catalogs (.json)
+    #[arg(long = "candidate", value_name = "FILE", num_args = 1..)]
+    pub candidates: Vec<PathBuf>,
+    /// The most agent runs in all, the final included
+    #[arg(long, value_name = "N")]
+    pub runs: Option<usize>,
+    /// Let candidates rename tools
+    #[arg(long)]
+    pub rename: bool,
+}
+
+/// What `run`, `ab` and `tune` share.
 #[derive(Args)]
 pub(crate) struct NewJob {
     /// A suite's file, or a folder that holds suite.yaml
@@ -155,6 +181,9 @@ pub(crate) struct Outputs {
     /// Write the results to a .html, .md, .xml (JUnit), .json, .csv or .jsonl file; may repeat
     #[arg(short = 'o', long = "output", value_name = "FILE", value_parser = output)]
     pub files: Vec<(PathBuf, Format)>,
+    /// Print the whole report, and not only its first screen
+    #[arg(long)]
+    pub all: bool,
 }
 
 #[derive(Args)]
@@ -217,10 +246,15 @@ pub(crate) enum BaselineCommand {
 
 #[derive(Args)]
 pub(crate) struct CompareArgs {
-    /// The job to compare with, or a baseline file
-    pub before: String,
+    /// The job to compare with, or a baseline file. With --agents, the one job [default: the latest]
+    #[arg(required_unless_present = "agents")]
+    pub before: Option<String>,
     /// The job to check
-    pub after: String,
+    #[arg(required_unless_present = "agents", conflicts_with = "agents")]
+    pub after: Option<String>,
+    /// Compare two agents of one job, prompt by prompt
+    #[arg(long, num_args = 2, value_names = ["A", "B"], action = clap::ArgAction::Set)]
+    pub agents: Vec<String>,
     #[command(flatten)]
     pub outputs: Outputs,
 }
@@ -229,9 +263,6 @@ pub(crate) struct CompareArgs {
 pub(crate) struct ReportArgs {
     #[command(flatten)]
     pub job: JobArg,
-    /// Print every table: each tag, every query and rival, pass@k and the inputs
-    #[arg(long)]
-    pub all: bool,
     /// Write what the job's live server answered to a `replies` file
     #[arg(long, value_name = "FILE")]
     pub save_replies: Option<PathBuf>,

@@ -12,9 +12,9 @@ pub(crate) use discovery::{
 pub(crate) use images::{CheckArgs, ImagesArgs, ImagesCommand, ShipArgs};
 pub(crate) use jobs::{
     AbArgs, BaselineCommand, CompareArgs, DemoArgs, DoctorArgs, Execution, JobArg, NewJob, Outputs,
-    ReportArgs, RescoreArgs, ResumeArgs, RunArgs, Sandbox,
+    ReportArgs, RescoreArgs, ResumeArgs, RunArgs, Sandbox, TuneArgs,
 };
-pub(crate) use reading::{LabelArgs, ViewArgs};
+pub(crate) use reading::{JobsCommand, LabelArgs, ViewArgs};
 pub(crate) use worker::{Log, WorkerArgs};
 
 use std::ffi::OsString;
@@ -69,6 +69,7 @@ Examples:
   pickrate search --offline                 rank its tools as harnesses would
   pickrate run --model sim                  try ./suite.yaml for free
   pickrate ab --instructions new.md         compare a new wording with the old
+  pickrate tune --proposer sim --model sim  search for a better wording
   pickrate run --gate -o summary.md         check for a regression
 
 Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 incomplete, 130 interrupted.";
@@ -126,9 +127,14 @@ pub(crate) enum Command {
     Run(RunArgs),
     /// Compare the control with a new wording, and stop as soon as there is a verdict
     #[command(
-        after_help = "Examples:\n  pickrate ab --instructions new.md\n  pickrate ab --catalog next.json --renamed old_name=new_name"
+        after_help = "Examples:\n  pickrate ab --instructions new.md\n  pickrate ab --against main\n  pickrate ab --catalog next.json --renamed old_name=new_name"
     )]
     Ab(AbArgs),
+    /// Find a better wording, and prove it on prompts that it never saw
+    #[command(
+        after_help = "Examples:\n  pickrate tune --proposer anthropic/claude-haiku-5-5 --budget 20\n  pickrate tune --candidate a.md b.md --dry-run"
+    )]
+    Tune(TuneArgs),
     /// Finish a job from its frozen inputs, and try its failed runs again
     #[command(after_help = "Example:\n  pickrate resume --budget 40")]
     Resume(ResumeArgs),
@@ -140,11 +146,19 @@ pub(crate) enum Command {
     /// Pin what `run --gate` compares with
     #[command(subcommand)]
     Baseline(BaselineCommand),
-    /// Check one job against another, as the gate would
-    #[command(after_help = "Example:\n  pickrate compare baseline.json a1b2c3d4")]
+    /// Check one job against another, as the gate would, or compare two agents
+    #[command(
+        after_help = "Examples:\n  pickrate compare baseline.json a1b2c3d4\n  pickrate compare --agents sonnet haiku"
+    )]
     Compare(CompareArgs),
-    /// List jobs, the latest first
-    Jobs,
+    /// List jobs, the latest first, or name or delete them
+    #[command(
+        after_help = "Examples:\n  pickrate jobs name a1b2c3d4 \"before the rename\"\n  pickrate jobs prune --older-than 90d"
+    )]
+    Jobs {
+        #[command(subcommand)]
+        command: Option<JobsCommand>,
+    },
     /// Print or write a job's results
     #[command(after_help = "Example:\n  pickrate report -o report.html -o runs.csv")]
     Report(ReportArgs),

@@ -1,12 +1,33 @@
-//! The arguments of `view` and `label`.
+//! The arguments of `jobs`, `view` and `label`.
 
 use std::net::IpAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use clap::Args;
+use clap::{Args, Subcommand};
 use pickrate_core::results::labels;
 
 use super::JobArg;
+
+#[derive(Subcommand)]
+pub(crate) enum JobsCommand {
+    /// Give a job a name, which lists show beside its id; "" removes it
+    Name { job: String, text: String },
+    /// Delete jobs with their runs and labels. A baseline and a running job are refused
+    Delete {
+        #[arg(required = true, value_name = "JOB")]
+        jobs: Vec<String>,
+    },
+    /// Delete all the old jobs, but for baselines and those that are running
+    Prune {
+        /// Such as 90d, or 12h
+        #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+        older_than: Duration,
+        /// List the jobs, and delete none
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
 
 #[derive(Args)]
 pub(crate) struct ViewArgs {

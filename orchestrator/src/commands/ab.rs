@@ -2,15 +2,17 @@
 
 use pickrate_core::experiment::ab;
 use pickrate_core::job::{Purpose, StopRule};
-use pickrate_core::results::VariantChanges;
+use pickrate_core::results::{SCHEMA, VariantChanges};
 use pickrate_core::suite::{Overrides, Suite, Variant};
 use pickrate_core::text;
-use pickrate_reports::{Document, terminal};
+use pickrate_reports::{Block, Document, Tone, terminal};
+use serde_json::json;
 
 use super::{Context, output, run};
-use crate::cli::AbArgs;
+use crate::cli::{AbArgs, Outputs};
 use crate::error::{Error, Exit, Result};
-use crate::suites;
+use crate::git;
+use crate::suites::{self, Loaded};
 
 pub(super) async fn ab(context: &Context, args: AbArgs) -> Result<Exit> {
     let overrides = Overrides { variants: Vec::new(), ..args.job.overrides() };
@@ -18,32 +20,41 @@ pub(super) async fn ab(context: &Context, args: AbArgs) -> Result<Exit> {
     loaded.inputs.extend(
         args.instructions.iter().chain(&args.catalog).filter_map(|path| path.canonicalize().ok()),
     );
-    let suite = &mut loaded.suite;
+    let suite = &loaded.suite;
     let control = args
         .control
         .as_ref()
         .map_or(Ok(&suite.variants[0]), |name| variant(suite, "--control", name))?
         .clone();
-    let challenger = challenger(suite, &control, &args)?;
-
-    let changes = VariantChanges {
-        variant: challenger.name.clone(),
-        changes: ab::changes(&control, &challenger),
+    let (control, challenger) = match &args.against {
+        Some(commit) => {
+            let earlier = earlier_wording(&loaded, &control, commit, &args)?;
+            (Variant { name: "base".into(), ..earlier }, Variant { name: "new".into(), ..control })
+        }
+        None => (control.clone(), challenger(suite, &control, &args)?),
     };
-    if changes.changes.is_empty() {
-        output::warn("the two arms are the same, so any difference between them is chance");
-    } else {
-        let diff = terminal::render(&Document {
-            title: String::new(),
-            blocks: pickrate_reports::changes(&[changes]),
-        });
-        if context.global.json {
-            output::note(console::strip_ansi_codes(&diff))
-        } else {
-            output::print(&format!("{diff}\n"))?
+    let changes = ab::changes(&control, &challenger);
+    match &args.against {
+        Some(commit) if changes.is_empty() => {
+            return report_no_change(context, &loaded, commit, &args);
+        }
+        _ if changes.is_empty() => {
+            output::warn("the two arms are the same, so any difference between them is chance")
+        }
+        _ if args.job.dry_run && !context.global.json => {
+            let blocks = pickrate_reports::changes(&[VariantChanges {
+                variant: challenger.name.clone(),
+                changes,
+            }]);
+            output::print(&(terminal::render(&Document { title: String::new(), blocks }) + "\n"))?;
+        }
+        _ => {
+            let what = Vec::from_iter(changes.iter().map(|change| &*change.what)).join("; ");
+            output::note(format!("`{}` changes {}.", challenger.name, text::brief(&what, 200)));
         }
     }
 
+    let suite = &mut loaded.suite;
     suite.variants = vec![control, challenger];
     suite.validate()?;
     let rule = StopRule::new(suite, args.on.as_deref(), args.margin.unwrap_or(0.0))
@@ -53,6 +64,59 @@ pub(super) async fn ab(context: &Context, args: AbArgs) -> Result<Exit> {
     }
     // `--ablate` gets no stop rule: stopping on the whole change would leave its parts with too few runs to say anything.
     run::start(context, loaded, Purpose::Ab((!args.job.ablate).then_some(rule)), &args.job).await
+}
+
+/// `current`, as the suite worded it in `commit`. All else, such as the prompts and the replies, is today's.
+fn earlier_wording(
+    loaded: &Loaded,
+    current: &Variant,
+    commit: &str,
+    args: &AbArgs,
+) -> Result<Variant> {
+    let failed =
+        |cause: &dyn std::fmt::Display| Error::Usage(format!("--against {commit}: {cause}"));
+    let checkout = git::check_out(&loaded.folder, commit).map_err(|cause| failed(&cause))?;
+    let file = checkout.path().join(&loaded.source);
+    if !file.is_file() {
+        return Err(failed(&format!(
+            "that commit has no {}, so there is no earlier wording",
+            loaded.source
+        )));
+    }
+    let overrides = Overrides { models: vec!["sim".into()], ..Overrides::default() };
+    let earlier = suites::load(&file, &overrides, args.job.trust());
+    let mut variants = earlier
+        .map_err(|problem| {
+            failed(&problem.to_string().replace(&format!("{}/", checkout.path().display()), ""))
+        })?
+        .suite
+        .variants;
+    let place = variants.iter().position(|variant| variant.name == current.name).unwrap_or(0);
+    Ok(ab::as_it_was(&loaded.suite, current, variants.swap_remove(place), &args.renamed)?)
+}
+
+fn report_no_change(
+    context: &Context,
+    loaded: &Loaded,
+    commit: &str,
+    args: &AbArgs,
+) -> Result<Exit> {
+    let outputs = &args.job.execution.outputs;
+    output::check(outputs, &loaded.inputs)?;
+    let files =
+        outputs.files.iter().filter(|(_, format)| format.takes_any_document()).cloned().collect();
+    let answer = Block::answer(
+        Tone::Neutral,
+        "Nothing was run:",
+        format!("the wording is the same as in {commit}."),
+    );
+    let document = |_| Document {
+        title: format!("pickrate: {}", loaded.suite.name),
+        blocks: vec![answer.clone()],
+    };
+    let json = json!({"schema": SCHEMA, "unchanged": true, "against": commit, "decisions": []});
+    output::deliver_document(&context.global, &json, document, &Outputs { files, all: false })
+        .map(|()| Exit::Done)
 }
 
 /// The variant to compare with the control: the control reworded by the flags, or else one of the suite's own.

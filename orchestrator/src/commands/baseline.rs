@@ -1,4 +1,4 @@
-//! `baseline set` and `compare`.
+//! `baseline set`, and reading the file that it writes.
 
 use std::path::{Path, PathBuf};
 
@@ -8,13 +8,12 @@ use pickrate_core::limits;
 use pickrate_core::results::SCHEMA;
 use pickrate_core::stats::GateStatus;
 use pickrate_core::tally::Status;
-use pickrate_reports::Report;
 use serde_json::json;
 
 use super::{Context, output};
-use crate::cli::{CompareArgs, JobArg};
+use crate::cli::JobArg;
 use crate::error::{Error, Exit, Result};
-use crate::{files, reading, redact};
+use crate::{files, redact};
 
 pub(super) async fn set(
     context: &Context,
@@ -26,6 +25,11 @@ pub(super) async fn set(
     let stored = store.load(&id).await?;
     let flaw = match (&stored.job.purpose, stored.job.filtered, stored.state.status) {
         (Purpose::Ab(_), ..) => Some("is an A/B".to_owned()),
+        (Purpose::Tune(_), ..) => {
+            return Err(Error::Usage(format!(
+                "job {id} is a tune, which cannot be a baseline; run the suite with the new wording"
+            )));
+        }
         (_, true, _) => Some("left out part of its suite".to_owned()),
         (.., Status::Complete) => None,
         (.., status) => Some(format!("is {}", status.name())),
@@ -68,25 +72,4 @@ pub(super) async fn set(
 pub(super) fn read(path: &Path) -> Result<Baseline> {
     let file = files::read_within(limits::BASELINE_BYTES, path)?;
     Ok(Baseline::from_file(&file.text).map_err(|cause| file.problem(None, cause))?)
-}
-
-pub(super) async fn compare(
-    context: &Context,
-    CompareArgs { before, after, outputs }: CompareArgs,
-) -> Result<Exit> {
-    let (store, id) = context.find_job(Some(&after)).await?;
-    output::check(&outputs, &Vec::from_iter(Path::new(&before).canonicalize()))?;
-    let baseline = match Path::new(&before).is_file() {
-        true => read(before.as_ref())?,
-        false => store.load(&context.find_job(Some(&before)).await?.1).await?.baseline(),
-    };
-    let stored = store.load(&id).await?;
-    let results = reading::compare(&stored, &baseline)?;
-    let document = |report: Report<'_>| pickrate_reports::comparison(report.results);
-    context.deliver(&stored, &results, document, &outputs.files).await?;
-    Ok(match results.gate.map(|gate| gate.status) {
-        Some(GateStatus::Pass) => Exit::Done,
-        Some(GateStatus::Regressed) => Exit::CheckFailed,
-        _ => Exit::Incomplete,
-    })
 }

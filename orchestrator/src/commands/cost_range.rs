@@ -1,5 +1,6 @@
 //! What a job would cost, by stated assumptions, for when no earlier job shows it.
 
+use pickrate_core::experiment::tune::wording_tokens;
 use pickrate_core::harness::{Agent, Discovery};
 use pickrate_core::suite::{JudgeBy, Suite};
 use pickrate_core::wire::estimated_tokens;
@@ -42,6 +43,19 @@ pub(super) fn of_a_run(suite: &Suite, agent: &Agent) -> Option<[f64; 2]> {
             end.agent(suite, agent, &prices)?
                 + end.judge(suite, &prices)?
                 + end.user(suite, &prices)?,
+        )
+    });
+    Some([low?, high?])
+}
+
+/// The same for one request to a tune's proposer, which is shown the wording and some runs, and writes four wordings.
+pub(super) fn of_a_proposal(suite: &Suite, model: &Model) -> Option<[f64; 2]> {
+    let (prices, wording) = (Prices::new(&suite.prices), wording_tokens(&suite.variants[0]));
+    let [low, high] = ENDS.map(|end| {
+        cost(
+            &prices,
+            model,
+            Usage { input: wording + 10 * end.results, output: 4 * end.output, ..Usage::default() },
         )
     });
     Some([low?, high?])

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use pickrate_core::harness::{Discovery, Harness, Manifest};
 use pickrate_core::results::SCHEMA;
-use pickrate_core::suite::{Overrides, harness_named, parse_manifest};
+use pickrate_core::suite::{Overrides, harness_or_listed, parse_manifest};
 use pickrate_core::text::count;
 use pickrate_reports::{Block, Document, Table, terminal};
 use pickrate_worker::harnesses::{RUN_IN_CI, bundled};
@@ -157,12 +157,8 @@ fn named(written: &str) -> Result<Harness> {
     let own = is_a_file(name).then(|| parse_manifest(&files::read(name.as_ref())?)).transpose()?;
     let name = own.as_ref().map_or(name, |manifest| &manifest.name).to_owned();
     let manifests = own.map_or_else(bundled, |manifest| vec![manifest]);
-    let first = || {
-        manifests.iter().find(|manifest| manifest.name == name)?.listed_versions().first().copied()
-    };
-    let written =
-        version.or_else(first).map_or(name.clone(), |version| format!("{name}@{version}"));
-    Ok(harness_named(&written, &manifests)?)
+    let written = version.map_or(name.clone(), |version| format!("{name}@{version}"));
+    Ok(harness_or_listed(&written, &manifests)?)
 }
 
 fn modes(harness: &Harness, asked: &[String]) -> Result<Vec<Discovery>> {

@@ -1,9 +1,14 @@
 //! Prints a coordinator's events on stderr.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use pickrate_core::experiment::tune::{Stage, Standing};
+use pickrate_core::job::plan::Run;
+use pickrate_core::suite::Suite;
 use pickrate_core::text::count;
+use pickrate_reports::figures::fraction;
 use pickrate_worker::images::Observer;
 
 use super::output;
@@ -64,6 +69,9 @@ impl Reporter for JobReporter {
             Event::RerunningBaseline => self.note(
                 "The regression is confirmed. Running the baseline's own configuration again.",
             ),
+            Event::Tuning { stage, suite, leaders } => {
+                stage_line(stage, suite, leaders).into_iter().for_each(|line| self.note(line))
+            }
             Event::BaselineNotRerun(error) => output::warn(format!(
                 "the baseline's configuration could not be run again: {error}"
             )),
@@ -92,4 +100,35 @@ fn waiting_for(awaited: Awaited) -> String {
         Awaited::LiveServer => format!("Waiting for {SERVER}."),
         Awaited::WorkerOrLiveServer => format!("Waiting for {WORKER} agents, or for {SERVER}."),
     }
+}
+
+fn stage_line(stage: &Stage, suite: &Suite, leaders: &[Standing]) -> Option<String> {
+    let standing = |one: &Standing| {
+        format!(
+            "{} ({} indirect, {} negative)",
+            suite.variants[one.variant].name,
+            fraction(one.indirect),
+            fraction(one.negative)
+        )
+    };
+    let leading = Vec::from_iter(leaders.iter().take(3).map(standing)).join(", ");
+    let leading = if leading.is_empty() { leading } else { format!("Leading: {leading}.\n") };
+    let variants = |runs: &[Run]| BTreeSet::from_iter(runs.iter().map(|run| run.variant));
+    Some(match stage {
+        Stage::Survey(runs) => {
+            format!("Trying the present wording on the open prompts: {}.", count(runs.len(), "run"))
+        }
+        Stage::Propose => "Asking the proposer for candidates.".to_owned(),
+        Stage::Race(round, runs) => format!(
+            "{leading}Round {round}: {}, {}.",
+            count(variants(runs).len(), "candidate"),
+            count(runs.len(), "run")
+        ),
+        Stage::Final(runs) => format!(
+            "{leading}The final, on the sealed prompts: {} against the present wording, {}.",
+            suite.variants[variants(runs).pop_last()?].name,
+            count(runs.len(), "run")
+        ),
+        Stage::Unaffordable | Stage::Done => return None,
+    })
 }

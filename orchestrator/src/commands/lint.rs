@@ -4,7 +4,8 @@ use pickrate_core::discovery::lint::{self, Finding, RULES, Rule, Severity};
 use pickrate_core::results::SCHEMA;
 use pickrate_core::suite::Overrides;
 use pickrate_core::text::count;
-use pickrate_reports::{discovery, terminal};
+use pickrate_reports::discovery::{self, Findings};
+use pickrate_reports::terminal;
 use serde_json::json;
 
 use super::{Context, output};
@@ -27,10 +28,15 @@ pub(super) async fn lint(context: &Context, args: LintArgs) -> Result<Exit> {
         let among = |rules: &[&Rule]| rules.iter().any(|rule| rule.name == finding.rule);
         (args.rules.is_empty() || among(&args.rules)) && !among(&args.skip)
     });
+    let which = match (args.quiet, args.all) {
+        (true, _) => Findings::Errors,
+        (_, true) => Findings::All,
+        _ => Findings::Screen,
+    };
     output::answer(
         &context.global,
         &json!({"schema": SCHEMA, "server": server, "findings": findings}),
-        || terminal::render(&discovery::findings(&server, tools, &findings, args.quiet)),
+        || terminal::render(&discovery::findings(&server, tools, &findings, which)),
     )?;
 
     let of = |severity| findings.iter().filter(|finding| finding.severity == severity).count();

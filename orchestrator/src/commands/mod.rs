@@ -5,11 +5,13 @@ pub(crate) mod output;
 mod ab;
 mod baseline;
 mod clean;
+mod compare;
 mod configs;
 mod cost_range;
 mod doctor;
 mod dry_run;
 mod editors;
+mod housekeeping;
 mod images;
 mod import;
 mod init;
@@ -26,6 +28,7 @@ mod rescore;
 mod run;
 mod servers;
 mod study;
+mod tune;
 mod view;
 mod worker;
 
@@ -97,14 +100,16 @@ impl Context {
             Command::See(args) => study::see(self, args).await,
             Command::Run(args) => run::run(self, args).await,
             Command::Ab(args) => ab::ab(self, args).await,
+            Command::Tune(args) => tune::tune(self, args).await,
             Command::Resume(args) => run::resume(self, args).await,
             Command::Cancel(args) => run::cancel(self, args).await,
             Command::Rescore(args) => rescore::rescore(self, args).await,
             Command::Baseline(BaselineCommand::Set { job, output, force }) => {
                 baseline::set(self, job, output, force).await
             }
-            Command::Compare(args) => baseline::compare(self, args).await,
-            Command::Jobs => read::jobs(self).await,
+            Command::Compare(args) => compare::compare(self, args).await,
+            Command::Jobs { command: None } => read::jobs(self).await,
+            Command::Jobs { command: Some(command) } => housekeeping::change(self, command).await,
             Command::Report(args) => read::report(self, args).await,
             Command::Show { run } => read::show(self, run).await,
             Command::View(args) => view::view(self, args).await,
@@ -180,7 +185,10 @@ impl Context {
         if files.iter().all(|(_, format)| *format != Format::Html) {
             files.push((self.location.reports().join(format!("{id}.html")), Format::Html));
         }
-        let results = self.present(id, pickrate_reports::summary, &files).await?;
+        let stored = self.store().await?.load(id).await?;
+        let mut results = self.store().await?.results(&stored).await?;
+        tune::save_the_winner(&stored, &mut results, &self.location.reports())?;
+        self.deliver(&stored, &results, outputs.report(), &files).await?;
         if let Some(gate) = &results.gate {
             self.store().await?.set_gate(id, gate.status).await?;
         }
@@ -188,6 +196,13 @@ impl Context {
             results.warnings.iter().for_each(output::warn);
         }
         Ok(exit_of(&results))
+    }
+}
+
+impl Outputs {
+    /// The report that the terminal gets.
+    fn report(&self) -> fn(Report<'_>) -> Document {
+        if self.all { pickrate_reports::in_full } else { pickrate_reports::summary }
     }
 }
 

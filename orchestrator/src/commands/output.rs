@@ -86,6 +86,17 @@ pub(crate) fn check(outputs: &Outputs, inputs: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
+/// Like [`check`], for output that is not a job's results.
+pub(crate) fn check_for_a_document(outputs: &Outputs, inputs: &[PathBuf]) -> Result<()> {
+    match outputs.files.iter().find(|(_, format)| !format.takes_any_document()) {
+        Some((path, _)) => Err(Error::Usage(format!(
+            "-o {}: this command writes .html, .md or .json",
+            path.display()
+        ))),
+        None => check(outputs, inputs),
+    }
+}
+
 /// Prints `document` or the JSON, and writes each of `files`.
 pub(crate) fn deliver(
     global: &Global,
@@ -104,7 +115,8 @@ pub(crate) fn deliver_document(
     document: impl Fn(Detail) -> Document,
     outputs: &Outputs,
 ) -> Result<()> {
-    let printed = answer(global, json, || terminal::render(&document(Detail::Terminal)));
+    let detail = if outputs.all { Detail::Terminal } else { Detail::Screen };
+    let printed = answer(global, json, || terminal::render(&document(detail)));
     printed.and(write_all(global, &outputs.files, |format| {
         format.render_document(&document(Detail::Page), json)
     }))

@@ -96,7 +96,9 @@ impl Progress {
             );
         } else if tenth(done) > tenth(self.last_line.1) || self.last_line.0.elapsed() > LINE_EVERY {
             self.last_line = (Instant::now(), done);
-            output::note(format!("{done}/{total} runs. {}", self.rates(suite).join("; ")));
+            output::note(
+                format!("{done}/{total} runs. {}", self.rates(suite).join("; ")).trim_end(),
+            );
         }
     }
 
@@ -139,6 +141,12 @@ impl Progress {
             )
         };
         let errors = (self.errors > 0).then(|| text::count(self.errors, "error"));
-        self.counts.iter().take(ARMS_SHOWN).map(line).chain(errors).collect()
+        // Of many arms, as in a tune's race, the first few would say nothing.
+        self.counts
+            .iter()
+            .filter(|_| self.counts.len() <= ARMS_SHOWN)
+            .map(line)
+            .chain(errors)
+            .collect()
     }
 }

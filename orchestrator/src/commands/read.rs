@@ -53,15 +53,14 @@ pub(super) async fn jobs(context: &Context) -> Result<Exit> {
 
 pub(super) async fn report(
     context: &Context,
-    ReportArgs { job, all, save_replies, outputs }: ReportArgs,
+    ReportArgs { job, save_replies, outputs }: ReportArgs,
 ) -> Result<Exit> {
     let (store, id) = context.find_job(job.job.as_deref()).await?;
     output::check(&outputs, &[])?;
     if let Some(path) = save_replies {
         super::recording::save(store, &id, &path).await?;
     }
-    let document = if all { pickrate_reports::in_full } else { pickrate_reports::summary };
-    context.present(&id, document, &outputs.files).await.map(|_| Exit::Done)
+    context.present(&id, outputs.report(), &outputs.files).await.map(|_| Exit::Done)
 }
 
 pub(super) async fn show(context: &Context, wanted: RunId) -> Result<Exit> {

@@ -114,7 +114,12 @@ pub(super) async fn start(
     output::check(&args.execution.outputs, &loaded.inputs)?;
     let (filtered, budget_usd) = (args.overrides().is_filtered(), args.budget);
     args.save_replies.iter().try_for_each(|path| recording::check(&loaded.suite, path))?;
-    let plan = Plan { filtered, budget_usd, ..plan(loaded, purpose, args.sandbox.into()) };
+    let plan = Plan {
+        filtered,
+        has_every_prompt: args.filters.is_empty(),
+        budget_usd,
+        ..plan(loaded, purpose, args.sandbox.into())
+    };
     let id = execute(context, plan, &args.execution).await?;
     let exit = context.conclude(&id, &args.execution.outputs).await;
     if let Some(path) = &args.save_replies {
@@ -141,6 +146,7 @@ fn plan(
         source,
         folder: folder.display().to_string(),
         filtered: false,
+        has_every_prompt: true,
         purpose,
         sandbox,
         budget_usd: None,

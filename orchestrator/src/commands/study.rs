@@ -199,11 +199,5 @@ fn check_outputs(args: &StudyArgs, mut inputs: Vec<PathBuf>) -> Result<()> {
     inputs.extend(args.decoys.iter().map(PathBuf::from));
     let inputs = inputs.iter().filter_map(|path| path.canonicalize().ok());
     let inputs: Vec<PathBuf> = inputs.chain(args.server.inputs()).collect();
-    match args.outputs.files.iter().find(|(_, format)| !format.takes_any_document()) {
-        Some((path, _)) => Err(Error::Usage(format!(
-            "-o {}: this command writes .html, .md or .json",
-            path.display()
-        ))),
-        None => output::check(&args.outputs, &inputs),
-    }
+    output::check_for_a_document(&args.outputs, &inputs)
 }

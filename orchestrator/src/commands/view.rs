@@ -10,7 +10,7 @@ pub(super) async fn view(
     ViewArgs { host, port, token }: ViewArgs,
 ) -> Result<Exit> {
     let (store, token) = (context.store().await?, token.filter(|token| !token.is_empty()));
-    let how = if token.is_some() { " Add `?token=` and your token the first time." } else { "" };
+    let how = if token.is_some() { " The first page asks for your token." } else { "" };
     let listening = |address| {
         output::note(format!(
             "Serving {} at http://{address}/ until Ctrl-C.{how}",

@@ -1,5 +1,6 @@
 //! What a coordinator tells the command that started it. The coordinator prints nothing itself.
 
+use pickrate_core::experiment::tune::{Stage, Standing};
 use pickrate_core::job::JobId;
 use pickrate_core::suite::Suite;
 use pickrate_core::tally::RunRecord;
@@ -48,6 +49,12 @@ pub(crate) enum Event<'a> {
     /// A gate makes this many fresh runs to confirm a drop.
     Confirming(usize),
     RerunningBaseline,
+    /// A tune begins a stage. `leaders` are the standings after the last round of its race, the best first.
+    Tuning {
+        stage: &'a Stage,
+        suite: &'a Suite,
+        leaders: &'a [Standing],
+    },
     BaselineNotRerun(&'a Error),
     ContainersLeft(&'a Error),
 }

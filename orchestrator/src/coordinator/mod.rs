@@ -5,7 +5,9 @@
 
 mod agent_setup;
 mod events;
+mod proposer;
 mod rounds;
+mod tuning;
 
 pub(crate) use agent_setup::AgentSetup;
 pub(crate) use events::{Awaited, Event, Reporter};
@@ -25,7 +27,7 @@ use crate::setup::{
 };
 use crate::signals::Signals;
 use crate::store::{self, Lease, NewJob, Store, StoredJob};
-use rounds::Rounds;
+use rounds::{Pause, Rounds};
 
 /// What this process brings to any job it works on.
 #[derive(Clone)]
@@ -47,6 +49,7 @@ pub(crate) struct Plan {
     pub source: String,
     pub folder: String,
     pub filtered: bool,
+    pub has_every_prompt: bool,
     pub purpose: Purpose,
     pub sandbox: SandboxKind,
     pub budget_usd: Option<f64>,
@@ -73,9 +76,21 @@ impl Coordinator {
 
     /// Creates a job and runs it. The job is stored only after everything that its runs need has been checked.
     pub(crate) async fn start(&self, plan: Plan) -> Result<JobId> {
-        let Plan { suite, source, folder, filtered, purpose, sandbox: kind, budget_usd } = plan;
+        let Plan {
+            suite,
+            source,
+            folder,
+            filtered,
+            has_every_prompt,
+            purpose,
+            sandbox: kind,
+            budget_usd,
+        } = plan;
         let (id, began) = (JobId(store::new_id()), Instant::now());
         check_results(&suite)?;
+        if let Purpose::Tune(tune) = &purpose {
+            proposer::connect(&suite, tune, self.timing, budget_usd)?;
+        }
         let (models, sandbox) = self.connect(&suite, &folder, (kind, true), budget_usd).await?;
         self.leased(&id, &sandbox, async |lease| {
             let prepared = self.agent_setup(&id, lease, &sandbox, &suite).prepare(None).await?;
@@ -88,6 +103,7 @@ impl Coordinator {
                 suite,
                 folder,
                 filtered,
+                has_every_prompt,
                 sandbox: kind,
                 recipes,
                 discovery,
@@ -100,11 +116,11 @@ impl Coordinator {
             self.store
                 .create_job(NewJob { id: &id, job: &job, source: &source, budget_usd })
                 .await?;
-            let (runs, slots) = (job.suite.planned_runs(), self.own_slots());
+            let runs =
+                job.tune().map_or(job.suite.planned_runs(), |tune| tune.outlook(&job.suite).runs());
+            let slots = self.own_slots();
             self.reporter.report(Event::Started { id: &id, runs, slots });
-            self.rounds((&id, lease), job, (models, &sandbox, prepared.images))
-                .run(lease, began)
-                .await
+            self.lead((&id, lease), job, (models, &sandbox, prepared.images), began).await
         })
         .await?;
         Ok(id)
@@ -113,7 +129,8 @@ impl Coordinator {
     /// Goes on from the job's frozen inputs, and tries again the runs that ended in an error.
     pub(crate) async fn resume(&self, id: &JobId, retry_writes: bool) -> Result<()> {
         self.wait_until_free(id).await?;
-        let (StoredJob { job, state, .. }, began) = (self.store.load(id).await?, Instant::now());
+        let (StoredJob { job, state, runs, .. }, began) =
+            (self.store.load(id).await?, Instant::now());
         // The job's set-up has been checked, so with no runs to make here there is no need of an engine.
         let kind = if self.works { job.sandbox } else { SandboxKind::Process };
         let (models, sandbox) =
@@ -135,17 +152,27 @@ impl Coordinator {
             if retry_writes {
                 self.store.forgive_writes(id).await?;
             }
+            // Once a tune's final has begun, no run on an open prompt can change anything.
+            let open =
+                (0..job.suite.prompts.len()).filter(|prompt| !job.suite.prompts[*prompt].holdout);
+            let raced = job
+                .tune()
+                .and_then(|tune| tune.finalist(&job.suite, &runs))
+                .map(|_| open.collect());
             self.store
-                .requeue_failed(id, &looked_at.map(|(group, _)| group.prompts).unwrap_or_default())
+                .requeue_failed(
+                    id,
+                    &looked_at.map(|(group, _)| group.prompts).or(raced).unwrap_or_default(),
+                )
                 .await?;
             self.store.set_status(id, Status::Running, None).await?;
-            self.reporter.report(match self.store.remaining(id, u32::MAX).await?.is_done() {
-                true => Event::NothingLeft(id),
-                false => Event::Resumed { id, slots: self.own_slots() },
-            });
-            self.rounds((id, lease), job.clone(), (models, &sandbox, images))
-                .run(lease, began)
-                .await
+            self.reporter.report(
+                match job.tune().is_none() && self.store.remaining(id, u32::MAX).await?.is_done() {
+                    true => Event::NothingLeft(id),
+                    false => Event::Resumed { id, slots: self.own_slots() },
+                },
+            );
+            self.lead((id, lease), job.clone(), (models, &sandbox, images), began).await
         })
         .await
     }
@@ -206,6 +233,29 @@ impl Coordinator {
         WorkerResources { store, sandbox, signals, timing, allow_host, slots, label }
     }
 
+    /// Takes a job through its rounds, and anew each time that a tune has added variants, which its runner must know.
+    async fn lead(
+        &self,
+        (id, lease): (&JobId, &Lease),
+        mut job: Job,
+        (mut models, sandbox, images): (Option<Models>, &Sandbox, Vec<AgentImages>),
+        mut began: Instant,
+    ) -> Result<()> {
+        while self
+            .rounds((id, lease), job, (models, sandbox, images.clone()))
+            .run(lease, began)
+            .await?
+            == Pause::HasNewVariants
+        {
+            (job, began) = (self.store.inputs(id).await?, Instant::now());
+            models = self
+                .works
+                .then(|| Models::new(&job.suite, &job.folder, self.timing))
+                .transpose()?;
+        }
+        Ok(())
+    }
+
     fn rounds<'a>(
         &'a self,
         (id, lease): (&'a JobId, &Lease),
@@ -217,7 +267,14 @@ impl Coordinator {
         let runner = models.map(|models| {
             Arc::new(SandboxRunner::new(resources, id, job.clone(), models, images)) as _
         });
-        Rounds { coordinator: self, id, job, runner, worker_ended: Default::default() }
+        Rounds {
+            coordinator: self,
+            id,
+            job,
+            runner,
+            worker_ended: Default::default(),
+            has_new_variants: Default::default(),
+        }
     }
 
     fn agent_setup<'a>(

@@ -1,6 +1,7 @@
 //! Opens a job's rounds, waits for them, and decides what follows.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use pickrate_core::experiment::gate::GatedJob;
@@ -28,13 +29,22 @@ pub(super) struct Rounds<'a> {
     /// Present if this process makes runs too.
     pub runner: Option<Arc<dyn JobRunner>>,
     pub worker_ended: CancellationToken,
+    pub has_new_variants: AtomicBool,
+}
+
+/// Why [`Rounds::run`] has returned.
+#[derive(PartialEq)]
+pub(super) enum Pause {
+    /// The job has ended or stopped, and its status says which.
+    IsOver,
+    HasNewVariants,
 }
 
 /// Why a job is left unfinished.
-type Stop = (Status, Option<String>);
+pub(super) type Stop = (Status, Option<String>);
 
 /// One wait for runs. It reports its start, and its end when it is dropped.
-struct Wait<'a> {
+pub(super) struct Wait<'a> {
     reporter: &'a dyn Reporter,
     /// The runs that have been reported as scored.
     seen: Seen,
@@ -42,7 +52,7 @@ struct Wait<'a> {
 }
 
 impl<'a> Wait<'a> {
-    fn begin(reporter: &'a dyn Reporter, suite: &Suite, runs: &[RunRecord]) -> Self {
+    pub(super) fn begin(reporter: &'a dyn Reporter, suite: &Suite, runs: &[RunRecord]) -> Self {
         let mut seen = Seen::default();
         runs.iter().filter(|run| run.is_scored()).for_each(|run| seen.add(run.number));
         reporter.report(Event::WaitBegan { suite, runs });
@@ -57,7 +67,7 @@ impl Drop for Wait<'_> {
 }
 
 impl Rounds<'_> {
-    pub(super) async fn run(self, lease: &Lease, began: Instant) -> Result<()> {
+    pub(super) async fn run(self, lease: &Lease, began: Instant) -> Result<Pause> {
         let Coordinator { store, signals, slots, .. } = self.coordinator;
         let done = CancellationToken::new();
         let working = async {
@@ -82,6 +92,10 @@ impl Rounds<'_> {
         };
         let (worked, led) = tokio::join!(working, leading);
         let stop = worked.and(led);
+        if matches!(stop, Ok(None)) && self.has_new_variants.load(Ordering::Relaxed) {
+            store.add_time(self.id, began.elapsed()).await?;
+            return Ok(Pause::HasNewVariants);
+        }
         let (status, reason) = match &stop {
             Ok(None) => (Status::at_the_end(&self.job.suite, &store.runs(self.id).await?), None),
             Ok(Some(stop)) => stop.clone(),
@@ -94,7 +108,7 @@ impl Rounds<'_> {
         let finish = |error| {
             Error::Machine(format!("{error}. Finish the job with `pickrate resume {}`", self.id))
         };
-        stop.and(noted.map_err(Error::from)).map_err(finish)
+        stop.and(noted.map_err(Error::from)).map(|()| Pause::IsOver).map_err(finish)
     }
 
     /// Runs the job's rounds, and any reruns of its gate. Returns `None` once all that the job needs has been run.
@@ -107,6 +121,9 @@ impl Rounds<'_> {
                 Vec::from_iter(runs.iter().filter(|run| run.is_unjudged()).map(|run| run.number)),
             )
             .await?;
+        if let Some(tune) = self.job.tune() {
+            return self.tune(tune, lease).await;
+        }
         let mut wait = Wait::begin(&*self.coordinator.reporter, suite, &runs);
         let begun = runs
             .into_iter()
@@ -138,7 +155,7 @@ impl Rounds<'_> {
     }
 
     /// Opens rounds 1 to `last`, and waits until they are run and judged, or the job has stopped and no run is in hand.
-    async fn await_rounds(
+    pub(super) async fn await_rounds(
         &self,
         lease: &Lease,
         last: u32,
@@ -154,7 +171,12 @@ impl Rounds<'_> {
             let remaining = store.remaining(self.id, last).await?;
             for record in store.newly_scored(self.id, &mut wait.seen).await? {
                 self.report(Event::Scored { suite: &self.job.suite, run: &record });
-                let warning = wait.first_round.add(&self.job, &record);
+                let warning = self
+                    .job
+                    .tune()
+                    .is_none()
+                    .then(|| wait.first_round.add(&self.job, &record))
+                    .flatten();
                 if let Some(warning) =
                     warning.filter(|_| !remaining.is_done() || last < self.job.suite.repeats)
                 {
@@ -190,7 +212,7 @@ impl Rounds<'_> {
         }
     }
 
-    fn report(&self, event: Event<'_>) {
+    pub(super) fn report(&self, event: Event<'_>) {
         self.coordinator.reporter.report(event);
     }
 
@@ -264,6 +286,7 @@ impl Rounds<'_> {
                         source,
                         folder,
                         filtered: true,
+                        has_every_prompt: false,
                         purpose,
                         sandbox: job.sandbox,
                         budget_usd: None,

@@ -3,7 +3,7 @@
 use pickrate_core::discovery::rank::Ranker;
 use pickrate_core::harness::{Agent, Manifest, Setup};
 use pickrate_core::input::Problem;
-use pickrate_core::suite::harness_named;
+use pickrate_core::suite::harness_or_listed;
 use pickrate_core::wire::model::Model;
 
 use super::Study;
@@ -84,17 +84,11 @@ fn target(
     manifests: &[Manifest],
     offline: bool,
 ) -> Result<SearchTarget, Problem> {
-    let listed = manifests
-        .iter()
-        .find(|manifest| manifest.name == written)
-        .and_then(|manifest| manifest.listed_versions().first().copied());
-    let version = like
-        .and_then(|agent| agent.harness.version.as_deref())
-        .or(listed)
-        .filter(|_| !written.contains('@'));
+    let version =
+        like.and_then(|agent| agent.harness.version.as_deref()).filter(|_| !written.contains('@'));
     let written =
         version.map_or_else(|| written.to_owned(), |version| format!("{written}@{version}"));
-    let agent = harness_named(&written, manifests).and_then(|harness| {
+    let agent = harness_or_listed(&written, manifests).and_then(|harness| {
         let setup = like.map_or_else(Setup::default, |agent| agent.setup.clone());
         Agent::new(
             harness.manifest.name.clone(),

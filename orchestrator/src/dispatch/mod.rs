@@ -218,7 +218,8 @@ impl Dispatcher<'_> {
             {
                 continue;
             }
-            let records = self.store.claim_for_judging(job, self.lease, room).await?;
+            let known = (job, prepared.runner.suite().variants.len());
+            let records = self.store.claim_for_judging(known, self.lease, room).await?;
             prepared.none_to_judge = records.len() < room;
             for record in records {
                 let (job, runner, abort) =
@@ -239,6 +240,7 @@ impl Dispatcher<'_> {
         let wanted = Wanted {
             job,
             agents,
+            variants: runner.suite().variants.len(),
             most,
             is_live: runner.suite().live.is_some(),
             idle: state.held.is_empty(),

@@ -88,29 +88,30 @@ pub(crate) fn check_host(
 
 /// Refuses a budget if a model's spend could not be counted, since the budget could then not be kept.
 pub(crate) fn check_budget(suite: &Suite, budget_usd: Option<f64>) -> Result<()> {
-    for model in suite.models().filter(|_| budget_usd.is_some()) {
-        let Model::Hosted { provider, .. } = model else { continue };
-        let price = suite.prices.get(&model.to_string());
-        let missing = match (provider.name.as_str(), price) {
-            // OpenRouter states the cost of every reply.
-            ("openrouter", _) => continue,
-            _ if Prices::is_listed(model) => continue,
-            (_, None) => "a price",
-            // These providers need cache prices: they cache without being asked, or the harnesses ask them to.
-            ("anthropic" | "google" | "openai", Some(price)) if price.cache_read.is_none() => {
-                "a `cache_read` price"
-            }
-            ("anthropic" | "openai", Some(price)) if price.cache_write.is_none() => {
-                "a `cache_write` price"
-            }
-            _ => continue,
-        };
-        return Err(Error::Usage(format!(
-            "--budget needs {missing} for {model}; under the suite's `prices`, in dollars a million tokens, write\n  \
+    suite.models().filter(|_| budget_usd.is_some()).try_for_each(|model| check_price(suite, model))
+}
+
+pub(crate) fn check_price(suite: &Suite, model: &Model) -> Result<()> {
+    let Model::Hosted { provider, .. } = model else { return Ok(()) };
+    let price = suite.prices.get(&model.to_string());
+    let missing = match (provider.name.as_str(), price) {
+        // OpenRouter states the cost of every reply.
+        ("openrouter", _) => return Ok(()),
+        _ if Prices::is_listed(model) => return Ok(()),
+        (_, None) => "a price",
+        // These providers need cache prices: they cache without being asked, or the harnesses ask them to.
+        ("anthropic" | "google" | "openai", Some(price)) if price.cache_read.is_none() => {
+            "a `cache_read` price"
+        }
+        ("anthropic" | "openai", Some(price)) if price.cache_write.is_none() => {
+            "a `cache_write` price"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::Usage(format!(
+        "--budget needs {missing} for {model}; under the suite's `prices`, in dollars a million tokens, write\n  \
              {model}: {{input: …, output: …, cache_read: …, cache_write: …}}"
-        )));
-    }
-    Ok(())
+    )))
 }
 
 /// Checks that each stubbed tool with no replies can be given a result that fits its `outputSchema`. A harness fails a

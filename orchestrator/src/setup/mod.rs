@@ -5,7 +5,9 @@ mod images;
 mod models;
 mod sweep;
 
-pub(crate) use guards::{check_budget, check_host, check_results, check_secrets, special_prompts};
+pub(crate) use guards::{
+    check_budget, check_host, check_price, check_results, check_secrets, special_prompts,
+};
 pub(crate) use images::{AgentImages, images, own_executable};
 pub(crate) use models::Models;
 pub(crate) use sweep::sweep;

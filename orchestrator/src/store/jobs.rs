@@ -7,10 +7,10 @@ use pickrate_core::job::{self, Baseline, Job, JobId, Purpose, Stopped, plan};
 use pickrate_core::results::Results;
 use pickrate_core::stats::GateStatus;
 use pickrate_core::tally::{JobState, RunRecord, Status};
+use pickrate_reports::Report;
 use pickrate_reports::html::Transcripts;
-use pickrate_reports::{JobLine, Report};
 
-use super::sql::{Both, Db, Sql, Tx, row, sql};
+use super::sql::{Db, Sql, Tx, row, sql};
 use super::{Result, Store, StoreError, damaged, from_json, pack, queue, to_json, unpack};
 
 /// For a job with this many runs, PostgreSQL's planner is told at once that the queue has grown.
@@ -41,45 +41,42 @@ impl StoredJob {
         results: &'a Results,
         transcripts: Transcripts<'a>,
     ) -> Report<'a> {
-        Report { job: &self.job, results, runs: &self.runs, transcripts }
+        Report {
+            job: &self.job,
+            results,
+            runs: &self.runs,
+            labels: &self.state.labels,
+            transcripts,
+        }
     }
 }
 
 row! {
-    struct JobRow {
-        id: String,
-        parent: Option<String>,
-        suite: String,
-        source: String,
-        created: i64,
-        planned: i64,
-        status: String,
-        reason: Option<String>,
-        seconds: f64,
-        budget_usd: Option<f64>,
-        spent_usd: f64,
-        stopped: Option<String>,
-        gate: Option<String>,
-    }
-}
-
-row! {
-    struct Counts {
-        done: i64,
-        errors: i64,
-        unpriced: bool,
-        baseline: bool,
+    pub(super) struct JobRow {
+        pub id: String,
+        pub parent: Option<String>,
+        pub suite: String,
+        pub source: String,
+        pub created: i64,
+        pub planned: i64,
+        pub status: String,
+        pub reason: Option<String>,
+        pub seconds: f64,
+        pub budget_usd: Option<f64>,
+        pub spent_usd: f64,
+        pub stopped: Option<String>,
+        pub gate: Option<String>,
     }
 }
 
 impl JobRow {
-    fn created(&self) -> String {
+    pub(super) fn created(&self) -> String {
         humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(self.created as u64))
             .to_string()
     }
 
     /// The job's status. A job marked as running with no live process was killed, and is given as interrupted.
-    fn status(&self, live: &HashSet<JobId>) -> Result<Status> {
+    pub(super) fn status(&self, live: &HashSet<JobId>) -> Result<Status> {
         Ok(match status_named(&self.status)? {
             Status::Running if !live.contains(&JobId(self.id.clone())) => Status::Interrupted,
             status => status,
@@ -104,24 +101,32 @@ impl Store {
     pub(crate) async fn create_job(&self, new: NewJob<'_>) -> Result<()> {
         let NewJob { id, job, source, budget_usd } = new;
         let suite = &job.suite;
-        let (inputs, runs) = (&pack(job)?, &plan::rounds(suite, 1..=suite.repeats));
+        // A tune queues its runs a stage at a time.
+        let (inputs, runs) = (
+            &pack(job)?,
+            &if job.tune().is_some() { Vec::new() } else { plan::rounds(suite, 1..=suite.repeats) },
+        );
+        let planned = job.tune().map_or(runs.len(), |tune| tune.outlook(suite).runs());
         let parent = if let Purpose::Control(parent) = &job.purpose { Some(parent) } else { None };
         let live = suite.live.as_ref().map(|live| live.address.digest());
         let (live, limit) =
             (live.as_deref(), suite.live.as_ref().and_then(|live| live.concurrency));
         let create = move |mut tx: Tx| async move {
-            let row = "INSERT INTO jobs (id, parent, suite, source, created, planned, status, budget_usd, live, live_limit)
-                VALUES ($1, $2, $3, $4, now_ms(), $5, 'running', $6, $7, $8)";
+            let row = "INSERT INTO jobs (id, parent, suite, source, created, planned, status, budget_usd, live, live_limit, kind, simulated)
+                VALUES ($1, $2, $3, $4, now_ms(), $5, 'running', $6, $7, $8, $9, $10)";
+            let (kind, simulated): (&str, _) = (job.kind().into(), job.is_simulated());
             tx.run(sql!(
                 row,
                 id,
                 parent,
                 &*suite.name,
                 source,
-                runs.len(),
+                planned,
                 budget_usd,
                 live,
-                limit
+                limit,
+                kind,
+                simulated
             ))
             .await?;
             let frozen = "INSERT INTO job_inputs (job, format, inputs) VALUES ($1, $2, $3)";
@@ -134,6 +139,26 @@ impl Store {
             Db::Postgres(_) if runs.len() >= LARGE => self.db.run(sql!("ANALYZE runs")).await,
             _ => Ok(()),
         }
+    }
+
+    /// Stores a tune's inputs once its proposer has added to them.
+    pub(crate) async fn set_inputs(&self, id: &JobId, job: &Job) -> Result<()> {
+        self.rescore(id, job, &[]).await
+    }
+
+    /// Takes the runs that are queued now as all that the job plans.
+    pub(crate) async fn close_plan(&self, id: &JobId) -> Result<()> {
+        self.db.run(sql!("UPDATE jobs SET planned = (SELECT count(*) FROM runs WHERE job = $1) WHERE id = $1", id)).await
+    }
+
+    /// The jobs of one suite, the latest first.
+    pub(crate) async fn jobs_of(&self, suite: &str, source: &str) -> Result<Vec<JobId>> {
+        self.job_ids(sql!(
+            "SELECT id FROM jobs WHERE suite = $1 AND source = $2 ORDER BY sequence DESC",
+            suite,
+            source
+        ))
+        .await
     }
 
     /// The job whose id starts with `wanted`.
@@ -191,7 +216,7 @@ impl Store {
         }
     }
 
-    async fn job_ids(&self, query: Sql) -> Result<Vec<JobId>> {
+    pub(super) async fn job_ids(&self, query: Sql) -> Result<Vec<JobId>> {
         Ok(self.db.column(query).await?.into_iter().map(JobId).collect())
     }
 
@@ -240,34 +265,6 @@ impl Store {
         Ok(self.job_ids(sql!("SELECT id FROM jobs WHERE parent = $1", id)).await?.pop())
     }
 
-    pub(crate) async fn list_jobs(&self) -> Result<Vec<JobLine>> {
-        let live = self.live_jobs().await?;
-        let rows = self.db.all(sql!(
-            "SELECT *,
-                (SELECT count(*) FROM runs WHERE job = jobs.id AND state IN ('ended', 'failed') AND number <= planned) AS done,
-                (SELECT count(*) FROM runs WHERE job = jobs.id AND state = 'failed' AND number <= planned) AS errors,
-                EXISTS (SELECT 1 FROM ledger WHERE job = jobs.id AND cost_usd IS NULL) AS unpriced,
-                EXISTS (SELECT 1 FROM baselines WHERE job = jobs.id) AS baseline
-             FROM jobs ORDER BY sequence DESC"
-        ));
-        let line = |Both(job, Counts { done, errors, unpriced, baseline }): Both<JobRow, _>| {
-            Ok(JobLine {
-                created: job.created(),
-                status: job.status(&live)?,
-                id: JobId(job.id),
-                suite: job.suite,
-                planned: job.planned as u32,
-                done: done as u32,
-                errors: errors as u32,
-                cost_usd: (!unpriced).then_some(job.spent_usd),
-                gate: job.gate,
-                baseline,
-                control_for: job.parent.map(JobId),
-            })
-        };
-        rows.await?.into_iter().map(line).collect()
-    }
-
     /// A cache key that changes whenever the job's results may have. `None` while the job is being worked on.
     pub(crate) async fn stamp(&self, id: &JobId) -> Result<Option<String>> {
         let is_live = self.live_jobs().await?.contains(id);
@@ -280,26 +277,6 @@ impl Store {
 
     pub(crate) async fn revise(&self, id: &JobId) -> Result<()> {
         self.db.run(revision(id)).await
-    }
-
-    /// The jobs for a trend, oldest first: the latest `limit` finished jobs of this job's suite,
-    /// without A/Bs and filtered jobs.
-    pub(crate) async fn nights(&self, id: &JobId, limit: usize) -> Result<Vec<JobId>> {
-        let like = sql!(
-            "SELECT id FROM jobs WHERE (suite, source) = (SELECT suite, source FROM jobs WHERE id = $1)
-             AND parent IS NULL AND status IN ('complete', 'incomplete') ORDER BY sequence DESC",
-            id
-        );
-        let mut nights = Vec::new();
-        for id in self.job_ids(like).await? {
-            if nights.len() == limit {
-                break;
-            }
-            let job = self.inputs(&id).await?;
-            nights.extend((!job.filtered && !matches!(job.purpose, Purpose::Ab(_))).then_some(id));
-        }
-        nights.reverse();
-        Ok(nights)
     }
 
     pub(crate) async fn add_time(&self, id: &JobId, time: Duration) -> Result<()> {

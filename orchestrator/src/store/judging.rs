@@ -7,17 +7,18 @@ use super::sql::{numbers, sql};
 use super::{Lease, Result, Store};
 
 impl Store {
-    /// Claims up to `most` of the runs that wait for the judge. Storing a run's new score releases its claim.
+    /// Claims up to `most` of the runs that wait for the judge, in the job's first `variants`.
+    /// Storing a run's new score releases its claim.
     pub(crate) async fn claim_for_judging(
         &self,
-        job: &JobId,
+        (job, variants): (&JobId, usize),
         lease: &Lease,
         most: usize,
     ) -> Result<Vec<RunRecord>> {
         self.records(sql!(
-            "WITH next AS MATERIALIZED (SELECT number FROM runs WHERE job = $1 AND judge = '' ORDER BY number LIMIT $3 FOR UPDATE SKIP LOCKED)
+            "WITH next AS MATERIALIZED (SELECT number FROM runs WHERE job = $1 AND judge = '' AND variant < $4 ORDER BY number LIMIT $3 FOR UPDATE SKIP LOCKED)
              UPDATE runs SET judge = $2 WHERE job = $1 AND number IN (SELECT number FROM next) RETURNING *",
-            job, lease.worker(), most
+            job, lease.worker(), most, variants
         )).await
     }
 

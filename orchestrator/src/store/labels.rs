@@ -3,7 +3,7 @@
 use pickrate_core::job::JobId;
 use pickrate_core::tally::Label;
 
-use super::sql::sql;
+use super::sql::{Sql, sql};
 use super::{Result, Store, jobs};
 
 impl Store {
@@ -18,16 +18,38 @@ impl Store {
         Ok(rows.await?.into_iter().map(label).collect())
     }
 
+    /// Takes back what `by` said of one run and question.
+    pub(crate) async fn remove_label(
+        &self,
+        job: &JobId,
+        run: u32,
+        question: &str,
+        by: &str,
+    ) -> Result<()> {
+        self.db.run(removal(job, run, question, by)).await?;
+        self.revise(job).await
+    }
+
     /// Adds the labels in one transaction. Each replaces its labeller's earlier label of the same run and question.
     pub(crate) async fn add_labels(&self, job: &JobId, labels: &[Label]) -> Result<()> {
         self.db.transaction(|mut tx| async move {
             for Label { run, question, yes, by } in labels {
                 let (run, question, by) = (*run, &**question, &**by);
-                tx.run(sql!("DELETE FROM labels WHERE job = $1 AND run = $2 AND question = $3 AND labeller = $4", job, run, question, by)).await?;
+                tx.run(removal(job, run, question, by)).await?;
                 tx.run(sql!("INSERT INTO labels (job, run, question, labeller, yes) VALUES ($1, $2, $3, $4, $5)", job, run, question, by, *yes)).await?;
             }
             tx.run(jobs::revision(job)).await?;
             tx.commit().await
         }).await
     }
+}
+
+fn removal(job: &JobId, run: u32, question: &str, by: &str) -> Sql {
+    sql!(
+        "DELETE FROM labels WHERE job = $1 AND run = $2 AND question = $3 AND labeller = $4",
+        job,
+        run,
+        question,
+        by
+    )
 }

@@ -10,6 +10,7 @@ pub(super) fn sqlite() -> Migrator {
         include_str!("../../migrations/sqlite/0001_store.sql"),
         include_str!("../../migrations/sqlite/0002_discarded.sql"),
         include_str!("../../migrations/sqlite/0003_estimates.sql"),
+        include_str!("../../migrations/sqlite/0004_listing.sql"),
     ])
 }
 
@@ -18,10 +19,11 @@ pub(super) fn postgres() -> Migrator {
         include_str!("../../migrations/postgres/0001_store.sql"),
         include_str!("../../migrations/postgres/0002_discarded.sql"),
         include_str!("../../migrations/postgres/0003_estimates.sql"),
+        include_str!("../../migrations/postgres/0004_listing.sql"),
     ])
 }
 
-const NAMES: [&str; 3] = ["store", "discarded", "estimates"];
+const NAMES: [&str; 4] = ["store", "discarded", "estimates", "listing"];
 
 fn migrator(files: [&'static str; NAMES.len()]) -> Migrator {
     let migration = |((version, name), sql): ((i64, &'static str), &'static str)| {

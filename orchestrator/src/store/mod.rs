@@ -3,10 +3,12 @@
 //! Every change that must not be half made is one transaction, so a kill at any moment leaves a
 //! store from which the job can be resumed.
 
+mod housekeeping;
 mod jobs;
 mod judging;
 mod labels;
 mod ledger;
+mod listing;
 mod migrations;
 mod open;
 mod queue;

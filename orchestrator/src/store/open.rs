@@ -1,5 +1,6 @@
 //! Where a store is, and how it is opened and brought up to date.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
@@ -47,6 +48,12 @@ impl Location {
     /// Whether the database is there already. A server's is taken to be, since opening it makes no file.
     pub(crate) fn exists(&self) -> bool {
         if let Self::File(path) = self { path.exists() } else { true }
+    }
+
+    /// What tells a SQLite file from another that was later made at its path. `None` for a server, and for no file.
+    pub(crate) fn file_identity(&self) -> Option<(u64, u64)> {
+        let Self::File(path) = self else { return None };
+        path.metadata().ok().map(|about| (about.dev(), about.ino()))
     }
 
     /// Whether other projects may keep their jobs in it.
@@ -112,7 +119,7 @@ impl Location {
             "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()",
         );
         self.refuse_foreign(tables.fetch_all(&mut first).await)?;
-        self.migrated(migrations::postgres().run(&mut first).await)?;
+        self.migrated(migrations::postgres().run_direct(None, &mut first, false).await)?;
         drop(first.close().await);
         let pool = PgPoolOptions::new()
             .max_connections(CONNECTIONS)

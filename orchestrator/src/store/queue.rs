@@ -40,6 +40,8 @@ pub(super) fn attempt_label(run: &RunId, attempt: u32) -> String {
 pub(crate) struct Wanted<'a> {
     pub job: &'a JobId,
     pub agents: &'a [usize],
+    /// How many of the job's variants the worker knows. A tune adds more as it goes.
+    pub variants: usize,
     pub most: usize,
     /// The job has a live server, which may limit the runs at once.
     pub is_live: bool,
@@ -102,7 +104,9 @@ impl Store {
         self.db
             .transaction(|mut tx| async move {
                 tx.run(sql!("SELECT 1 FROM jobs WHERE id = $1 FOR NO KEY UPDATE", job)).await?;
-                if tx.first(sql!("SELECT max(number) FROM runs WHERE job = $1", job)).await?
+                if tx
+                    .first(sql!("SELECT coalesce(max(number), 0) FROM runs WHERE job = $1", job))
+                    .await?
                     == Some((after as i64,))
                 {
                     append(&mut tx, job, after, runs).await?;
@@ -117,12 +121,13 @@ impl Store {
         let claim = |mut tx| async move {
             let most = room(&mut tx, wanted).await?;
             let next = format!(
-                "SELECT * FROM runs WHERE job = $1 AND state = 'queued' AND agent IN ({})
+                "SELECT * FROM runs WHERE job = $1 AND state = 'queued' AND agent IN ({}) AND variant < $3
                  AND repeat <= (SELECT open_round FROM jobs WHERE id = $1 AND status = 'running')
                  ORDER BY repeat, failures, number LIMIT $2 FOR UPDATE SKIP LOCKED",
                 numbers(wanted.agents.iter().copied())
             );
-            let mut rows: Vec<RunRow> = tx.all(sql!(next, wanted.job, most)).await?;
+            let mut rows: Vec<RunRow> =
+                tx.all(sql!(next, wanted.job, most, wanted.variants)).await?;
             let suspect = rows.iter().position(|row| row.losses >= SUSPECT);
             rows.truncate(match suspect {
                 Some(0) => usize::from(wanted.idle),

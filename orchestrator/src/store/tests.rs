@@ -40,6 +40,7 @@ async fn on(server: Option<postgres::Postgres>, test: impl AsyncFn(&mut Fixture)
         suite: crate::suites::demo(&Default::default()).unwrap().suite,
         folder: String::new(),
         filtered: false,
+        has_every_prompt: true,
         sandbox: SandboxKind::Process,
         recipes: Vec::new(),
         discovery: Vec::new(),
@@ -98,6 +99,7 @@ impl Fixture {
 
     async fn claim_with(&self, lease: &Lease, most: usize, idle: bool) -> Claimed {
         let wanted = Wanted {
+            variants: 100,
             job: &self.id,
             agents: &[0],
             most,
@@ -129,6 +131,7 @@ impl Fixture {
     /// A new worker asks for two runs.
     async fn claim_live(&self, job: &JobId) -> Vec<Claim> {
         let wanted = Wanted {
+            variants: 100,
             job,
             agents: &[0],
             most: 2,
@@ -270,7 +273,7 @@ async fn a_run_waits_for_the_judge_until_some_worker_has_scored_it(fixture: &mut
         )
     };
     assert_eq!(
-        (scored().await, store.claim_for_judging(id, &lease, 9).await.unwrap().len()),
+        (scored().await, store.claim_for_judging((id, 100), &lease, 9).await.unwrap().len()),
         (vec![2], 1)
     );
     assert!(store.remaining(id, 0).await.unwrap().in_hand);
@@ -278,7 +281,8 @@ async fn a_run_waits_for_the_judge_until_some_worker_has_scored_it(fixture: &mut
     fixture.lose(lease).await;
     assert!(store.remaining(id, 0).await.unwrap().awaits_judge);
     let second = fixture.lease().await;
-    let score = store.claim_for_judging(id, &second, 9).await.unwrap().remove(0).score.unwrap();
+    let score =
+        store.claim_for_judging((id, 100), &second, 9).await.unwrap().remove(0).score.unwrap();
     store.set_score((id, 1), &score, false, Some(second.worker())).await.unwrap();
     store.set_score((id, 1), &score, true, Some(&late)).await.unwrap();
     assert_eq!(

@@ -182,6 +182,17 @@ impl Store {
         if orphans.is_empty() { Ok(()) } else { self.announce().await }
     }
 
+    /// The ids of the workers that have died without resigning.
+    pub(super) async fn gone_workers(&self) -> Result<Vec<String>> {
+        Ok(self
+            .workers()
+            .await?
+            .into_iter()
+            .filter(|worker| !worker.is_live())
+            .map(|worker| worker.id)
+            .collect())
+    }
+
     /// When a live coordinator of `job` last renewed its lease.
     pub(crate) async fn last_renewal(&self, job: &JobId) -> Result<Option<i64>> {
         let workers = self.live_workers().await?;

@@ -28,7 +28,7 @@ async fn answer<T: IntoResponse>(json: impl Future<Output = Result<T>>) -> Respo
 
 pub(super) async fn jobs(State(viewer): Shared) -> Response {
     answer(async {
-        let (jobs, workers) = (viewer.store.list_jobs().await?, viewer.store.list_workers().await?);
+        let (jobs, workers) = viewer.lists().await?;
         text(&json!({"schema": SCHEMA, "jobs": jobs, "workers": workers}))
     })
     .await
@@ -36,9 +36,9 @@ pub(super) async fn jobs(State(viewer): Shared) -> Response {
 
 pub(super) async fn results(State(viewer): Shared, Path(job): Path<String>) -> Response {
     answer(async {
-        let (store, id) = (&viewer.store, viewer.find(&job).await?);
+        let (store, id) = viewer.find(&job).await?;
         let make = async { text(&store.results(&store.load(&id).await?).await?) };
-        viewer.cache.page(store, ("results", std::slice::from_ref(&id)), make).await
+        viewer.cache.page(&store, ("results", std::slice::from_ref(&id)), make).await
     })
     .await
 }
@@ -56,7 +56,7 @@ pub(super) async fn runs(
     Query(page): Query<Page>,
 ) -> Response {
     answer(async {
-        let (store, id) = (&viewer.store, viewer.find(&job).await?);
+        let (store, id) = viewer.find(&job).await?;
         let limit = page.limit.unwrap_or(100).clamp(1, ROWS);
         let (suite, records) =
             (store.inputs(&id).await?.suite, store.runs_after(&id, page.after, limit).await?);
@@ -72,9 +72,10 @@ pub(super) async fn run(
     Path((job, number)): Path<(String, u32)>,
 ) -> Response {
     answer(async {
-        let (store, id) = (&viewer.store, RunId { job: viewer.find(&job).await?, number });
+        let (store, job) = viewer.find(&job).await?;
+        let id = RunId { job, number };
         let (suite, record) = (store.inputs(&id.job).await?.suite, store.run(&id).await?);
-        text(&reading::conversation(store, &suite, &id.job, &record).await?)
+        text(&reading::conversation(&store, &suite, &id.job, &record).await?)
     })
     .await
 }

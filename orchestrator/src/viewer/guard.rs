@@ -8,13 +8,16 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderValue, Method, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use pickrate_core::digest;
+use pickrate_reports::html;
 
+use super::replies::is_of_the_api;
 use crate::error::{Error, Result};
 
+/// The start of the cookie's name. Its end depends on the token, since viewers on two ports of a host share their cookies.
 const COOKIE: &str = "pickrate_token";
 const TOKEN_CHARACTERS: usize = 16;
 
@@ -66,9 +69,13 @@ impl Guard {
         let foreign_site =
             header("sec-fetch-site").is_some_and(|site| !["same-origin", "none"].contains(&site));
         if foreign_origin || (foreign_site && request.method() != Method::GET) {
-            return refuse(StatusCode::FORBIDDEN, "This Origin is foreign.\n");
+            return refuse(
+                StatusCode::FORBIDDEN,
+                "This Origin is foreign: it is not the Host that the viewer was sent. Behind a proxy, pass the browser's Host on; \
+                 in nginx, set `proxy_set_header Host $http_host;`.\n",
+            );
         }
-        self.token.as_ref()?;
+        let hash = self.token.as_ref()?;
 
         let query =
             url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
@@ -78,24 +85,37 @@ impl Guard {
             let rest =
                 url::form_urlencoded::Serializer::new(String::new()).extend_pairs(rest).finish();
             let to = format!("/{}?{rest}", request.uri().path().trim_start_matches(['/', '\\']));
-            let cookie = format!("{COOKIE}={token}; Path=/; HttpOnly; SameSite=Lax");
+            let secure = if header("x-forwarded-proto") == Some("https") { "; Secure" } else { "" };
+            let cookie =
+                format!("{COOKIE}_{}={token}; Path=/; HttpOnly; SameSite=Lax{secure}", &hash[..8]);
             return Some(
                 ([(header::SET_COOKIE, cookie)], Redirect::to(to.trim_end_matches('?')))
                     .into_response(),
             );
         }
-        let cookies = header("cookie").unwrap_or_default().split(';');
-        let cookies =
-            cookies.filter_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='));
+        let cookies = cookies(request.headers())
+            .filter(|(name, _)| name.starts_with(COOKIE))
+            .map(|(_, token)| token);
         let bearer = header("authorization").and_then(|value| value.strip_prefix("Bearer "));
-        match cookies.chain(bearer).any(|token| self.accepts(token)) {
-            true => None,
-            false => refuse(
+        if cookies.chain(bearer).any(|token| self.accepts(token)) {
+            return None;
+        }
+        match html::sign_in(&rest, !tokens.is_empty()) {
+            Ok(page) if !is_of_the_api(request.uri()) => {
+                Some((StatusCode::UNAUTHORIZED, Html(page)).into_response())
+            }
+            _ => refuse(
                 StatusCode::UNAUTHORIZED,
-                "This viewer needs its token: add ?token=… to the address, or send it as a bearer token.\n",
+                "This viewer needs its token: send it as a bearer token.\n",
             ),
         }
     }
+}
+
+/// Each cookie's name and value.
+pub(super) fn cookies(headers: &HeaderMap) -> impl Iterator<Item = (&str, &str)> {
+    let lines = headers.get_all(header::COOKIE).into_iter().filter_map(|line| line.to_str().ok());
+    lines.flat_map(|line| line.split(';')).filter_map(|cookie| cookie.trim().split_once('='))
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -3,42 +3,69 @@
 mod api;
 mod cache;
 mod guard;
+mod labelling;
 mod pages;
+mod replies;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::StatusCode;
-use axum::response::{Html, IntoResponse, Response};
+use axum::http::Uri;
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::{Json, Router, middleware};
+use axum::{Router, middleware};
 use pickrate_core::job::JobId;
-use pickrate_reports::html::{self, Place};
-use pickrate_reports::{Block, Document};
+use pickrate_reports::{JobLine, WorkerLine};
 use tokio::net::TcpListener;
+use tokio::sync::Mutex;
 
-use crate::error::{Error, Exit, Result};
-use crate::redact;
+use crate::error::{Error, Result};
 use crate::signals::Signals;
 use crate::store::{Store, StoreError};
 use cache::Cache;
 use guard::Guard;
+use replies::Failure;
 
 struct Viewer {
-    store: Store,
+    /// The store, and the identity of the file that it was opened from.
+    opened: Mutex<(Store, Option<(u64, u64)>)>,
     cache: Cache,
 }
 
 type Shared = State<Arc<Viewer>>;
 
 impl Viewer {
-    async fn find(&self, written: &str) -> Result<JobId> {
-        match written {
-            "" => {
-                Err(Error::Usage("the address names no job; choose from the list of jobs".into()))
-            }
-            _ => Ok(self.store.find_job(written).await?),
+    /// The store that is at its location now. A SQLite file can be deleted, and another made, while the viewer runs.
+    async fn store(&self) -> Result<Store, StoreError> {
+        let mut opened = self.opened.lock().await;
+        let location = opened.0.location().clone();
+        if !location.exists() {
+            return Err(StoreError::Empty(location.to_string()));
+        }
+        if location.file_identity() != opened.1 {
+            opened.0.close().await;
+            *opened = (Store::open(&location).await?, location.file_identity());
+        }
+        Ok(opened.0.clone())
+    }
+
+    async fn find(&self, written: &str) -> Result<(Store, JobId)> {
+        if written.is_empty() {
+            return Err(Error::Usage(
+                "the address names no job; choose from the list of jobs".into(),
+            ));
+        }
+        let store = self.store().await?;
+        let id = store.find_job(written).await?;
+        Ok((store, id))
+    }
+
+    async fn lists(&self) -> Result<(Vec<JobLine>, Vec<WorkerLine>)> {
+        match self.store().await {
+            Ok(store) => Ok((store.list_jobs().await?, store.list_workers().await?)),
+            Err(StoreError::Empty(_)) => Ok(Default::default()),
+            Err(error) => Err(error.into()),
         }
     }
 }
@@ -60,20 +87,22 @@ pub(crate) async fn serve(
     let signals = Signals::listen()?;
     let address = listener.local_addr().map_err(unusable)?;
 
-    let viewer = Arc::new(Viewer { store: store.clone(), cache: Cache::default() });
+    let opened = Mutex::new((store.clone(), store.location().file_identity()));
+    let viewer = Arc::new(Viewer { opened, cache: Cache::default() });
     tokio::spawn(pages::prepare_latest(viewer.clone()));
     let routes = Router::new()
         .route("/", get(pages::jobs))
         .route("/compare", get(pages::compare))
         .route("/jobs/{job}", get(pages::job))
         .route("/jobs/{job}/trend", get(pages::trend))
-        .route("/jobs/{job}/label", get(pages::label_form).post(pages::add_label))
+        .route("/jobs/{job}/label", get(labelling::form).post(labelling::answer))
         .route("/api/jobs", get(api::jobs))
         .route("/api/jobs/{job}", get(api::results))
         .route("/api/jobs/{job}/runs", get(api::runs))
         .route("/api/jobs/{job}/runs/{run}", get(api::run))
-        .fallback(async || Failure(StoreError::NotFound("there is no such page".into()).into()))
+        .fallback(no_such_page)
         .layer(middleware::from_fn_with_state(Arc::new(guard), guard::check))
+        .layer(middleware::from_fn(replies::finish))
         .route("/healthz", get("ok\n"))
         .with_state(viewer);
     listening(address);
@@ -83,39 +112,7 @@ pub(crate) async fn serve(
     }
 }
 
-/// An error, as a page.
-struct Failure(Error);
-
-impl<E: Into<Error>> From<E> for Failure {
-    fn from(error: E) -> Self {
-        Self(error.into())
-    }
-}
-
-impl Failure {
-    fn status(&self) -> StatusCode {
-        match (&self.0, self.0.exit()) {
-            (Error::Store(StoreError::NotFound(_) | StoreError::Empty(_)), _) => {
-                StatusCode::NOT_FOUND
-            }
-            (_, Exit::BadInput) => StatusCode::BAD_REQUEST,
-            _ => StatusCode::INTERNAL_SERVER_ERROR,
-        }
-    }
-
-    fn json(self) -> Response {
-        (self.status(), Json(serde_json::json!({"error": redact::safe(&self.0)}))).into_response()
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let blocks =
-            redact::safe(&self.0).lines().map(|line| Block::Text(line.to_owned())).collect();
-        let title = self.status().canonical_reason().unwrap_or_default().to_owned();
-        match html::document(&Document { title, blocks }, Place::Viewer) {
-            Ok(page) => (self.status(), Html(page)).into_response(),
-            Err(_) => self.json(),
-        }
-    }
+async fn no_such_page(address: Uri) -> Response {
+    let failure = Failure::from(StoreError::NotFound("there is no such page".into()));
+    if replies::is_of_the_api(&address) { failure.json() } else { failure.into_response() }
 }

@@ -4,6 +4,6 @@ mod lint;
 mod search;
 mod see;
 
-pub use lint::{findings, rule, rules};
+pub use lint::{Findings, findings, rule, rules};
 pub use search::{Detail, searches};
 pub use see::sights;

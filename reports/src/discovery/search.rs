@@ -6,7 +6,7 @@ use pickrate_core::discovery::search::{
 };
 use pickrate_core::text::{brief, count};
 
-use crate::document::{Block, Document, Row, Table};
+use crate::document::{Block, Document, Row, Table, Tone};
 
 const LEGEND: &str = "`surfaced`: any of the server's tools came back. `shortlisted`: a wanted tool did. `first`: it was the best. \
 Controls should find nothing of the server.";
@@ -14,6 +14,7 @@ Controls should find nothing of the server.";
 /// How many of each list's items are shown. The JSON has them all.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
+    Screen = 3,
     Terminal = 10,
     Page = 1_000,
 }
@@ -37,18 +38,52 @@ pub fn searches(results: &SearchResults, detail: Detail) -> Document {
         format!("{harness}{}{}", model.unwrap_or_default(), variant.unwrap_or_default())
     };
 
-    let mut details = Vec::new();
-    for (arm, rows) in &arms {
-        let blocks = findings(results, *arm, rows, detail);
-        details.extend(
-            (!blocks.is_empty()).then(|| Block::Heading(title(*arm))).into_iter().chain(blocks),
+    let mut blocks = Vec::from_iter(
+        arms.iter().take(detail as usize).filter_map(|(arm, rows)| answer(&title(*arm), rows)),
+    );
+    blocks.extend(summary(results, &title, has_variants, detail));
+    let mut shown = Vec::from_iter(&arms);
+    if detail == Detail::Screen {
+        shown.sort_by_key(|(_, rows)| {
+            std::cmp::Reverse(rows.iter().filter(|row| row.went_wrong()).count())
+        });
+        shown.truncate(1);
+    }
+    for (arm, rows) in shown {
+        let found = findings(results, *arm, rows, detail);
+        blocks.extend(
+            (!found.is_empty()).then(|| Block::Heading(title(*arm))).into_iter().chain(found),
         );
     }
+    blocks.extend((detail == Detail::Screen).then(|| {
+        Block::Note(
+            "`--all` lists more, for every harness and group. `-o FILE.html` has every query."
+                .into(),
+        )
+    }));
+    Document { title: format!("pickrate search: {}", results.server), blocks }
+}
 
-    let summary = summary(results, &title, has_variants);
-    // In a terminal the last lines are the ones that are read.
-    let blocks = if detail == Detail::Page { [summary, details] } else { [details, summary] };
-    Document { title: format!("pickrate search: {}", results.server), blocks: blocks.concat() }
+fn answer(arm: &str, rows: &[&QueryRow]) -> Option<Block> {
+    let of = |is_control| {
+        let own = || rows.iter().filter(move |row| row.is_control() == is_control);
+        Some((own().filter(|row| row.went_wrong()).count(), own().count()))
+            .filter(|(_, all)| *all > 0)
+    };
+    let parts = [
+        of(false).map(|(missed, all)| {
+            format!(
+                "a wanted tool came back for {} of {all} {}",
+                all - missed,
+                if all == 1 { "query" } else { "queries" }
+            )
+        }),
+        of(true)
+            .map(|(drawn, all)| format!("{drawn} of {} found the server", count(all, "control"))),
+    ];
+    let text = Vec::from_iter(parts.into_iter().flatten()).join(", and ");
+    let tone = if rows.iter().any(|row| row.went_wrong()) { Tone::Neutral } else { Tone::Good };
+    (!text.is_empty()).then(|| Block::answer(tone, format!("{arm}:"), text + "."))
 }
 
 fn findings(
@@ -98,7 +133,11 @@ fn findings(
         ),
         list("Rivals that came first", rivals(results, arm).into_iter(), detail),
     ];
-    let mut blocks: Vec<Block> = lists.into_iter().flatten().collect();
+    let mut blocks: Vec<Block> = lists
+        .into_iter()
+        .flatten()
+        .take(if detail == Detail::Screen { 2 } else { usize::MAX })
+        .collect();
     blocks.extend((detail == Detail::Page).then(|| every_query(rows)));
     blocks
 }
@@ -107,6 +146,7 @@ fn summary(
     results: &SearchResults,
     title: &dyn Fn(Arm<'_>) -> String,
     has_variants: bool,
+    detail: Detail,
 ) -> Vec<Block> {
     let mut table =
         Table::new("", &["harness", "queries", ">count", ">surfaced", ">shortlisted", ">first"]);
@@ -117,7 +157,8 @@ fn summary(
         let only = Some(rows)
             .filter(|rows| rows.len() == 2 && rows[0].queries == rows[1].queries)
             .map(|rows| &rows[1..]);
-        for (place, row) in only.unwrap_or(rows).iter().enumerate() {
+        let groups = if detail == Detail::Screen { 1 } else { usize::MAX };
+        for (place, row) in only.unwrap_or(rows).iter().take(groups).enumerate() {
             let share = |part: usize| {
                 let share = format!("({:.0}%)", (100 * part) as f64 / row.queries as f64);
                 format!("{part} {share:>6}")
@@ -140,9 +181,13 @@ fn summary(
             table.rows.push(Row { cells, minor: place > 0, plot: None });
         }
     }
-    let mut blocks = vec![Block::Heading("Summary".into())];
-    blocks.extend(table.block());
-    blocks.push(Block::Note(LEGEND.into()));
+    let offline = if results.offline {
+        " Ranked offline: a harness's own results can differ by version and model."
+    } else {
+        ""
+    };
+    let mut blocks =
+        Vec::from_iter(table.block().into_iter().chain([Block::Note([LEGEND, offline].concat())]));
     if has_variants {
         let better = results.changes.iter().filter(|change| change.better).count();
         let worse = results.changes.len() - better;
@@ -156,9 +201,6 @@ fn summary(
             "These queries are the tools' own names, so this is a floor that any wording should clear, and agents' words will do worse. Pass --queries FILE, or --from-job.".into(),
         ));
     }
-    blocks.extend(results.offline.then(|| {
-        Block::Note("Ranked offline. A harness's own tools differ by version and model, so its results can too.".into())
-    }));
     blocks.extend(results.warnings.iter().cloned().map(Block::Warning));
     blocks
 }
@@ -168,7 +210,10 @@ fn list(title: &str, mut items: impl Iterator<Item = String>, detail: Detail) ->
     let more = items.count();
     let title = format!("{title} ({})", shown.len() + more);
     let elsewhere = if detail == Detail::Page { "--json" } else { "-o FILE.html" };
-    shown.extend((more > 0).then(|| format!("{more} more, which {elsewhere} lists")));
+    shown.extend(
+        (more > 0 && detail != Detail::Screen)
+            .then(|| format!("{more} more, which {elsewhere} lists")),
+    );
     (!shown.is_empty()).then_some(Block::Titled { title, items: shown })
 }
 

@@ -2,6 +2,7 @@
 
 use pickrate_core::results::RateRow;
 use pickrate_core::stats::{GateStatus, Verdict};
+use pickrate_core::tally::Status;
 use pickrate_core::task::prompt::Class;
 use serde::Serialize;
 
@@ -73,7 +74,8 @@ fn line(Report { job, results, .. }: Report<'_>, rate: &RateRow) -> Line {
             tone,
         }
     });
-    let checks = results.gate.iter().flat_map(|gate| &gate.checks);
+    let gate = results.gate.iter().filter(|_| results.job.status != Status::Running);
+    let checks = gate.flat_map(|gate| &gate.checks);
     let against_baseline = checks
         .filter(|check| (&check.agent, &check.variant, check.class, &check.metric) == subject);
     let against_baseline = against_baseline.map(|check| Change {

@@ -3,15 +3,13 @@
 use indexmap::{IndexMap, IndexSet};
 use pickrate_core::scoring::score::{Outcome, Score};
 use pickrate_core::tally::RunRecord;
-use pickrate_core::text::brief;
 use pickrate_core::transcript::Ending;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Transcripts;
+use super::labelling::Given;
 use crate::Report;
-
-const PROMPT_CHARACTERS: usize = 200;
 
 /// Number, agent, variant, prompt, repeat, ending, a letter for each metric, steps reached, cause, detail and turns.
 type Row = (u32, usize, usize, usize, u32, u8, String, u8, isize, isize, usize);
@@ -26,7 +24,7 @@ struct Index<'a> {
 
 /// The index as JSON, with `<` escaped so that it cannot close the element that holds it.
 pub(super) fn json(report: Report<'_>) -> serde_json::Result<String> {
-    let Report { job, results, runs, transcripts } = report;
+    let Report { job, results, runs, labels, transcripts } = report;
     let suite = &job.suite;
     let (mut causes, mut details) = (IndexMap::new(), IndexSet::new());
     let mut rows = Vec::new();
@@ -56,10 +54,7 @@ pub(super) fn json(report: Report<'_>) -> serde_json::Result<String> {
             score.turns,
         ));
     }
-    let prompts = suite
-        .prompts
-        .iter()
-        .map(|p| json!([p.id, p.class, brief(&p.text, PROMPT_CHARACTERS), p.tags, p.holdout]));
+    let prompts = suite.prompts.iter().map(|p| json!([p.id, p.class, p.text, p.tags, p.holdout]));
     let checks = results.gate.iter().flat_map(|gate| &gate.checks);
     let before = checks.map(|check| {
         let counts = check.before.iter().map(|(prompt, count)| json!([prompt, count.successes(), count.runs()]));
@@ -73,6 +68,7 @@ pub(super) fn json(report: Report<'_>) -> serde_json::Result<String> {
         "causes": Vec::from_iter(causes.iter().map(|(name, title)| json!({"name": name, "title": title}))),
         "prompts": Vec::from_iter(prompts),
         "baseline": Vec::from_iter(before),
+        "labels": Vec::from_iter(labels.iter().map(|label| Given::new(&results.job.id, label))),
         "kept": match transcripts {
             Transcripts::Within(archive) => Some(&archive.runs),
             Transcripts::Served => None,

@@ -5,7 +5,9 @@ use pickrate_core::text::count;
 use serde::Serialize;
 
 use super::cards::{self, Card};
+use super::labelling::Given;
 use super::panels::{self, Panel};
+use super::race::{self, Race};
 use super::{Place, Transcripts, index, render};
 use crate::document::Block;
 use crate::sections::{self, Tabs};
@@ -21,6 +23,9 @@ struct Page<'a> {
     headline: &'a str,
     agents: Vec<Agent<'a>>,
     tabs: Tabs,
+    noun: &'a str,
+    race: Option<Race<'a>>,
+    labels: Vec<Given<'a>>,
     questions: Vec<Question<'a>>,
     /// A note for the reader, present if the file holds only some of the transcripts.
     sample: Option<String>,
@@ -86,6 +91,9 @@ pub fn job(report: Report<'_>) -> Result<String, RenderError> {
         headline: &suite.metrics[0].name,
         agents: agents.collect(),
         tabs: sections::tabs(report),
+        noun: suite.variants[0].subject.noun(),
+        race: results.tune.as_ref().and_then(race::of),
+        labels: report.labels.iter().rev().map(|label| Given::new(&summary.id, label)).collect(),
         questions: questions.collect(),
         sample,
         index: index::json(report)?,

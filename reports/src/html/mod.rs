@@ -4,14 +4,17 @@ mod archive;
 mod cards;
 mod index;
 mod job;
+mod labelling;
 mod panels;
+mod race;
 mod trend;
 mod viewer;
 
 pub use archive::{Archive, Packer};
 pub use job::job;
+pub use labelling::{LabelAddress, Labelling, labelling};
 pub use trend::trend;
-pub use viewer::{Labelling, jobs, labelling};
+pub use viewer::{JobFilter, jobs, sign_in};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -77,7 +80,9 @@ fn script() -> String {
         "scripts/list.js",
         "scripts/conversation.js",
         "scripts/reader.js",
+        "scripts/morph.js",
         "scripts/live.js",
+        "scripts/labels.js",
         "scripts/main.js",
     ];
     let lines = modules.iter().flat_map(|(_, module)| module.lines());
@@ -96,6 +101,7 @@ pub(crate) fn templates() -> tera::Result<Tera> {
         "junit.xml",
         "label.html",
         "layout.html",
+        "sign_in.html",
         "summary.html",
         "trend.html",
     ])?;

@@ -66,7 +66,7 @@ fn panel(agent: usize, rows: &[FunnelRow]) -> Panel<'_> {
     let steps = [
         step("runs", "scored", |row| Some(row.runs)),
         step("searched", "searched", |row| row.searched),
-        step("server surfaced", "surfaced", |row| row.surfaced),
+        step("surfaced", "surfaced", |row| row.surfaced),
         step("called", "called", |row| Some(row.called)),
         step("correct", "correct", |row| row.correct),
     ];
@@ -95,6 +95,6 @@ fn panel(agent: usize, rows: &[FunnelRow]) -> Panel<'_> {
 }
 
 /// Encodes `text` for use as a value in a URL's query.
-pub(super) fn encoded(text: &str) -> String {
+fn encoded(text: &str) -> String {
     url::form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }

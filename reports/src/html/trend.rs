@@ -1,15 +1,15 @@
 //! A suite's trend: a chart for each agent, metric and class, with a band a variant and a mark at each change.
 
 use indexmap::IndexMap;
-use pickrate_core::results::RateRow;
-use pickrate_core::results::trend::Trend;
+use pickrate_core::results::trend::{self, Trend};
 use pickrate_core::task::prompt::Class;
+use pickrate_core::text::count;
 use serde::Serialize;
 use serde_json::json;
 
 use super::{Place, render};
-use crate::RenderError;
 use crate::figures::{percent, span};
+use crate::{JobLine, RenderError};
 
 #[derive(Serialize)]
 struct Chart<'a> {
@@ -23,7 +23,7 @@ struct Series<'a> {
     variant: &'a str,
     /// Which of the styles it is drawn in.
     style: usize,
-    /// The unbroken parts of the line. A night with no rate breaks it.
+    /// The unbroken parts of the line. It breaks between jobs that the gate would not pair.
     stretches: Vec<Stretch>,
     points: Vec<Point>,
 }
@@ -37,6 +37,7 @@ struct Stretch {
 #[derive(Serialize)]
 struct Point {
     night: usize,
+    is_joined: bool,
     x: f64,
     y: f64,
     top: f64,
@@ -44,26 +45,28 @@ struct Point {
     text: String,
 }
 
-type Rates<'a> = IndexMap<&'a str, Vec<(usize, &'a RateRow)>>;
+type Rates<'a> = IndexMap<&'a str, Vec<(usize, &'a trend::Point)>>;
 
-pub fn trend(trend: &Trend) -> Result<String, RenderError> {
+/// `jobs` has the line of each of the trend's jobs. `left_out` is the number of the suite's other jobs.
+pub fn trend(trend: &Trend, jobs: &[JobLine], left_out: usize) -> Result<String, RenderError> {
     let x = |night: usize| hundredths((night as f64 + 0.5) / trend.nights.len() as f64);
-    let mut rates: IndexMap<(&str, &str), IndexMap<Class, Rates<'_>>> = IndexMap::new();
+    let mut rates: IndexMap<(bool, &str, &str), IndexMap<Class, Rates<'_>>> = IndexMap::new();
     let mut variants = indexmap::IndexSet::new();
     // Start from the latest night, so that its metrics and variants come first.
     for (night, found) in trend.nights.iter().enumerate().rev() {
-        for rate in &found.rates {
+        for point @ trend::Point { rate, simulated, .. } in &found.points {
             variants.insert(&*rate.variant);
-            let classes = rates.entry((&rate.agent, &rate.metric)).or_default();
+            let classes = rates.entry((*simulated, &rate.agent, &rate.metric)).or_default();
             classes
                 .entry(rate.class)
                 .or_default()
                 .entry(&rate.variant)
                 .or_default()
-                .insert(0, (night, rate));
+                .insert(0, (night, point));
         }
     }
-    let rows = rates.into_iter().map(|((agent, metric), mut classes)| {
+    rates.sort_by_cached_key(|(simulated, ..), _| *simulated);
+    let rows = rates.into_iter().map(|((simulated, agent, metric), mut classes)| {
         classes.sort_keys();
         let charts = classes.into_iter().map(|(class, rates)| {
             let series = rates.into_iter().map(|(variant, rates)| {
@@ -71,14 +74,17 @@ pub fn trend(trend: &Trend) -> Result<String, RenderError> {
             });
             Chart { class, series: series.collect() }
         });
-        json!({"agent": agent, "metric": metric, "charts": Vec::from_iter(charts)})
+        json!({"agent": agent, "metric": metric, "simulated": simulated, "charts": Vec::from_iter(charts)})
     });
     let mut marks = 0;
     let nights = trend.nights.iter().enumerate().map(|(place, night)| {
         marks += usize::from(!night.changes.is_empty());
+        let line = jobs.iter().find(|line| line.id == night.job);
         json!({
             "job": night.job, "day": night.created.get(..10), "time": night.created.get(11..16), "status": night.status,
-            "x": x(place), "changes": night.changes, "mark": marks,
+            "x": x(place), "changes": night.changes, "mark": marks, "before": night.before, "rewordings": night.rewordings,
+            "name": line.map(|line| &line.name), "marks": line.map(JobLine::marks).unwrap_or_default(),
+            "baseline": line.map(|line| line.baseline), "gate": line.map(|line| &line.gate),
         })
     });
     let page = json!({
@@ -86,7 +92,7 @@ pub fn trend(trend: &Trend) -> Result<String, RenderError> {
         "rows": Vec::from_iter(rows),
         "nights": Vec::from_iter(nights),
         "variants": variants,
-        "simulated": trend.nights.iter().any(|night| night.simulated),
+        "left_out": (left_out > 0).then(|| count(left_out, "other job")),
     });
     render("trend.html", &page, Place::Viewer)
 }
@@ -94,11 +100,11 @@ pub fn trend(trend: &Trend) -> Result<String, RenderError> {
 fn series<'a>(
     variant: &'a str,
     style: usize,
-    rates: &[(usize, &RateRow)],
+    rates: &[(usize, &trend::Point)],
     x: impl Fn(usize) -> f64,
 ) -> Series<'a> {
     let y = |rate: f64| hundredths(1.0 - rate);
-    let point = |&(night, rate): &(usize, &RateRow)| {
+    let point = |&(night, trend::Point { rate, is_joined, .. }): &(usize, &trend::Point)| {
         let ([low, high], estimate) = (rate.these_prompts, rate.estimate?);
         let text = format!(
             "{variant}: {}/{}, {} ({})",
@@ -107,7 +113,15 @@ fn series<'a>(
             percent(estimate),
             span([low, high])
         );
-        Some(Point { night, x: x(night), y: y(estimate), top: y(high), bottom: y(low), text })
+        Some(Point {
+            night,
+            is_joined: *is_joined,
+            x: x(night),
+            y: y(estimate),
+            top: y(high),
+            bottom: y(low),
+            text,
+        })
     };
     let points: Vec<Point> = rates.iter().filter_map(point).collect();
     let stretch = |points: &[Point]| {
@@ -119,7 +133,7 @@ fn series<'a>(
             band: path(|p| p.top).chain(path(|p| p.bottom).rev()).collect(),
         }
     };
-    let stretches = points.chunk_by(|a, b| a.night + 1 == b.night).map(stretch).collect();
+    let stretches = points.chunk_by(|_, next| next.is_joined).map(stretch).collect();
     Series { variant, style: style % 4, stretches, points }
 }
 

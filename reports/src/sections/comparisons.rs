@@ -84,7 +84,7 @@ pub(super) fn sentences(report: Report<'_>) -> Vec<Block> {
     let (class, metric) = job
         .stop_rule()
         .map_or((Class::Indirect, &suite.metrics[0].name), |rule| (rule.class, &rule.metric));
-    let mut blocks = Vec::from_iter(stopped(results));
+    let mut blocks = Vec::from_iter(stopped(results).map(Block::Text));
     for (agent, variant) in suite.arms().filter(|(_, variant)| *variant > 0) {
         let arm = (&suite.agents[agent].name, &suite.variants[variant].name, &None);
         let find = |rows: &[ComparisonRow], class, metric: &String| {
@@ -138,7 +138,7 @@ fn is_decided(row: &ComparisonRow) -> bool {
     row.verdict != Verdict::Inconclusive
 }
 
-fn stopped(results: &Results) -> Option<Block> {
+pub(super) fn stopped(results: &Results) -> Option<String> {
     let (stopped, rule, job) =
         (results.stopped.as_ref()?, results.stop_rule.as_ref()?, &results.job);
     let why = match stopped.decision {
@@ -150,16 +150,16 @@ fn stopped(results: &Results) -> Option<Block> {
         ),
         _ => format!("{} {} had a verdict", rule.class, rule.metric),
     };
-    Some(Block::Text(format!(
+    Some(format!(
         "Stopped after round {} of {}, saving {}: {why}. To allow for looking early, that comparison's intervals are {}%.",
         stopped.round,
         job.repeats,
         count(job.planned - job.done, "run"),
         tenths(1.0 - stopped.level)
-    )))
+    ))
 }
 
-fn counts(results: &Results, row: &ComparisonRow) -> String {
+pub(super) fn counts(results: &Results, row: &ComparisonRow) -> String {
     let count = |variant| {
         results
             .rate(&row.agent, variant, row.class, &row.metric)

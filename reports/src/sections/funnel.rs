@@ -27,7 +27,10 @@ pub(super) fn steps(report: Report<'_>) -> Option<Block> {
     let results = report.results;
     let headings =
         ["agent", "class", "variant", ">runs", ">searched", ">surfaced", ">called", ">correct"];
-    let mut table = Table::new("How far runs got towards the server", &headings);
+    let mut table = Table::new(
+        format!("How far runs got towards the {}", report.job.suite.variants[0].subject.noun()),
+        &headings,
+    );
     let shown = |runs: Option<usize>| runs.map(|runs| runs.to_string());
     for row in rows(report, Tags::All) {
         let mut cells = names(results, row);
@@ -116,7 +119,7 @@ pub(super) fn picks(results: &Results, limit: usize) -> Option<Block> {
 /// The table of first calls for the short reports, if some agent stops at its first call and that is the result.
 pub(super) fn picks_if_measured(report: Report<'_>) -> Option<Block> {
     let stops = report.job.suite.agents.iter().any(|agent| agent.stop.is_some());
-    picks(report.results, 10).filter(|_| stops)
+    picks(report.results, 3).filter(|_| stops)
 }
 
 fn tools(caption: &str, results: &Results, rows: &[ToolRow], limit: usize) -> Option<Block> {

@@ -3,22 +3,87 @@
 use pickrate_core::experiment::gate::{Cause, Check, GateReport, ThresholdCheck};
 use pickrate_core::results::Results;
 use pickrate_core::stats::GateStatus;
+use pickrate_core::tally::Status;
+use pickrate_core::text::brief;
 
 use super::rates::{agent_cell, variant_cell};
-use crate::document::{Block, Table};
+use crate::document::{Block, Table, Tone};
 use crate::figures::{fraction, percent, points, points_span};
 
+/// The most that a screen shows.
+const FAILURES: usize = 2;
+const MOVED: usize = 3;
+const DIFFERENCES: usize = 3;
+
+pub(super) fn answer(results: &Results) -> Option<Block> {
+    let gate = results.gate.as_ref()?;
+    if results.job.status == Status::Running {
+        return Some(Block::answer(
+            Tone::Neutral,
+            "Gate: pending.",
+            "It decides when the last run has ended.",
+        ));
+    }
+    let tone = match gate.status {
+        GateStatus::Pass => Tone::Good,
+        GateStatus::Regressed => Tone::Bad,
+        _ => Tone::Neutral,
+    };
+    Some(Block::answer(tone, format!("Gate: {}.", gate.status.name()), meaning(gate)))
+}
+
+/// The gate's report, once the job is no longer running.
+fn decided(results: &Results) -> Option<&GateReport> {
+    results.gate.as_ref().filter(|_| results.job.status != Status::Running)
+}
+
+/// For one screen: the gravest checks, the prompts that moved most, and what has changed since the baseline.
+pub(super) fn failures(results: &Results) -> Vec<Block> {
+    let Some(gate) = decided(results) else { return Vec::new() };
+    let mut checks = Vec::from_iter(gate.checks.iter().filter(|check| !check.moved.is_empty()));
+    checks.sort_by_key(|check| std::cmp::Reverse(check.status));
+    let thresholds =
+        gate.thresholds.iter().filter(|check| check.status != GateStatus::Pass).map(|check| {
+            format!(
+                "{} {} ({}, {}) is {}.",
+                check.class,
+                check.metric,
+                check.agent,
+                check.variant,
+                describe_threshold(check)
+            )
+        });
+    let failed = checks.iter().map(|check| describe_check(check).remove(0)).chain(thresholds);
+    let moved = checks
+        .first()
+        .map(|check| Vec::from_iter(describe_check(check)[1..].iter().map(|line| brief(line, 96))));
+    let changed = gate.differences.iter().chain(&gate.left_out).map(|line| brief(line, 96));
+    let lists = [
+        Block::first_of("What did not pass", failed.collect(), FAILURES),
+        Block::first_of("The prompts that moved most", moved.unwrap_or_default(), MOVED),
+        Block::first_of("Not as in the baseline", changed.collect(), DIFFERENCES),
+    ];
+    lists.into_iter().flatten().collect()
+}
+
 pub(super) fn section(results: &Results) -> Vec<Block> {
-    let Some(gate) = &results.gate else { return Vec::new() };
-    let mut blocks =
-        vec![Block::Heading(format!("Gate: {}", gate.status.name())), Block::Text(meaning(gate))];
-    blocks.extend(
+    let Some(gate) = decided(results) else { return Vec::new() };
+    let mut blocks = Vec::from_iter(
         [checks(results, gate), thresholds(results, gate)].into_iter().filter_map(Table::block),
     );
-
     for check in gate.checks.iter().filter(|check| !check.moved.is_empty()) {
-        let mut lines = describe_check(check);
-        blocks.extend([Block::Text(lines.remove(0)), Block::List(lines)]);
+        let mut moved = Table::new("", &["prompt", ">baseline", ">now", "~text"]);
+        for prompt in &check.moved {
+            moved.push([
+                prompt.id.clone(),
+                fraction(prompt.baseline),
+                fraction(prompt.tonight),
+                prompt.text.clone(),
+            ]);
+        }
+        blocks.extend(
+            [Block::Text(describe_check(check).remove(0))].into_iter().chain(moved.block()),
+        );
     }
     for (title, items) in [
         ("Not as in the baseline:", &gate.differences),
@@ -43,7 +108,7 @@ fn checks(results: &Results, gate: &GateReport) -> Table {
         ">rerun",
         ">status",
     ];
-    let mut checks = Table::new("", &headings);
+    let mut checks = Table::new("Against the baseline", &headings);
     for check in &gate.checks {
         checks.push([
             agent_cell(results, &check.agent),
@@ -98,7 +163,7 @@ fn meaning(gate: &GateReport) -> String {
         GateStatus::Regressed => "Something is worse.",
     };
     match &gate.baseline {
-        Some(job) if gate.differences.is_empty() => {
+        Some(job) if gate.differences.is_empty() && gate.left_out.is_empty() => {
             format!("{meaning} The baseline is job {job}, whose inputs were the same.")
         }
         Some(job) => format!("{meaning} The baseline is job {job}."),

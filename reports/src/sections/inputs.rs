@@ -1,8 +1,9 @@
 //! What was tested, exactly.
 
 use pickrate_core::job::Base;
-use pickrate_core::results::AgentSummary;
+use pickrate_core::results::{AgentSummary, Results};
 use pickrate_core::suite::Suite;
+use pickrate_core::task::check::Check;
 use pickrate_core::text::{brief, count};
 
 use crate::Report;
@@ -41,13 +42,41 @@ pub(super) fn section(report: Report<'_>) -> Vec<Block> {
     );
     let mut blocks = vec![Block::Heading("Inputs".into()), Block::List(facts)];
 
-    blocks.extend(results.agents.iter().flat_map(agent));
+    blocks.extend(results.agents.iter().flat_map(|summary| agent(results, summary)));
+    blocks.extend(metrics(suite));
     blocks.extend(prompts(suite));
     blocks
 }
 
-fn agent(agent: &AgentSummary) -> [Block; 2] {
-    let mut facts = agent.departures.clone();
+fn metrics(suite: &Suite) -> Option<Block> {
+    let mut table = Table::new("Metrics", &["metric", "want", "~check"]);
+    for metric in &suite.metrics {
+        let want = serde_json::json!(metric.want);
+        table.push([
+            metric.name.clone(),
+            want.as_str().unwrap_or_default().to_owned(),
+            spelt_out(&metric.check),
+        ]);
+    }
+    table.block()
+}
+
+/// A check, with those within it in brackets.
+fn spelt_out(check: &Check) -> String {
+    match check.children() {
+        [] => brief(&check.to_string(), 500),
+        parts => format!("{check} ({})", Vec::from_iter(parts.iter().map(spelt_out)).join("; ")),
+    }
+}
+
+fn agent(results: &Results, agent: &AgentSummary) -> [Block; 2] {
+    let modes = results
+        .arms
+        .iter()
+        .filter(|arm| arm.agent == agent.name)
+        .map(|arm| format!("{} in {}", arm.discovery, arm.variant));
+    let mut facts = vec![format!("Discovery: {}.", Vec::from_iter(modes).join(", "))];
+    facts.extend(agent.departures.clone());
     let served: Vec<&str> = agent.served_models.iter().map(String::as_str).collect();
     facts.extend(
         (!served.is_empty()).then(|| format!("Replies named the model {}.", served.join(", "))),
@@ -70,13 +99,19 @@ fn agent(agent: &AgentSummary) -> [Block; 2] {
 }
 
 fn prompts(suite: &Suite) -> Option<Block> {
-    let mut prompts = Table::new("", &["class", "id", "~tags", "~text"]);
+    let mut prompts = Table::new("", &["class", "id", "~tags", "~text", "~then", "~expects"]);
     for prompt in suite.prompts.iter().take(PROMPTS_SHOWN) {
         prompts.push([
             prompt.class.to_string(),
             prompt.id.clone(),
             prompt.tags.join(", "),
             brief(&prompt.text, 1_000),
+            brief(
+                &Vec::from_iter(prompt.then.iter().chain(&prompt.goal).map(String::as_str))
+                    .join(" → "),
+                1_000,
+            ),
+            Vec::from_iter(prompt.expect.iter().map(spelt_out)).join("; "),
         ]);
     }
     let summary = if suite.prompts.len() > PROMPTS_SHOWN {

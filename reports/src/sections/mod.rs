@@ -1,12 +1,16 @@
 //! What each kind of report says, and in what order.
 
+mod agents;
+mod answer;
 mod comparisons;
 pub(crate) mod funnel;
 mod gate;
 mod inputs;
 pub(crate) mod judging;
 mod rates;
+mod tune;
 
+pub use agents::agents;
 pub(crate) use gate::{describe_check, describe_threshold};
 pub(crate) use rates::rate_or_range;
 
@@ -36,88 +40,136 @@ fn is_a_part(report: Report<'_>, class: Class, tag: &String) -> bool {
         .any(|prompt| prompt.class == class && !prompt.tags.contains(tag))
 }
 
-/// The short report for the terminal. The conclusions come last, since the last lines are the ones that are read.
+/// How much of a list a report shows.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Screen,
+    All,
+}
+
+impl Extent {
+    fn or_all(self, on_a_screen: usize) -> usize {
+        if self == Self::Screen { on_a_screen } else { usize::MAX }
+    }
+}
+
+/// A screen shows every grave warning, and others up to this many in all.
+const WARNINGS: usize = 3;
+
+/// One screen: the answer, the headline table, the commonest causes and the warnings that matter.
 pub fn summary(report: Report<'_>) -> Document {
     let results = report.results;
-    let mut blocks = vec![overview(results)];
-    blocks.extend(rates::tables(report, Tags::Headline));
-    blocks.extend(funnel::steps(report));
-    blocks.extend(funnel::causes(report, Tags::Headline));
+    let (mut blocks, hidden) = screen(report);
+    let more = if hidden > 0 {
+        format!(", with {}", count(hidden, "more warning"))
+    } else {
+        String::new()
+    };
     blocks.push(Block::Note(format!(
-        "`pickrate report {} --all` adds each tag's causes, what agents searched for, and what they used instead.",
+        "{} `pickrate report {} --all` has the rest{more}.",
+        describe_job(results),
         results.job.id
     )));
-    blocks.extend(funnel::picks_if_measured(report));
-    blocks.extend(rates::effort(results));
-    let has_replies = report.job.suite.variants.iter().any(|variant| !variant.replies.is_empty());
-    blocks.extend(
-        funnel::calls(results, false).filter(|_| has_replies || report.job.suite.live.is_some()),
-    );
-    blocks.extend(judging::agreement(results));
-    blocks.extend(comparisons::tables(report, Tags::Headline));
-    blocks.extend(comparisons::sentences(report));
-    blocks.extend(gate::section(results));
-    blocks.extend(warnings(results));
     Document { title: title(results), blocks }
 }
 
-/// All the tables of a job's page, in the order of its [`summary`].
+/// The blocks of one screen, and the number of warnings that they leave out.
+fn screen(report: Report<'_>) -> (Vec<Block>, usize) {
+    let results = report.results;
+    let mut blocks = answer::answers(report, Extent::Screen);
+    if results.tune.is_some() {
+        blocks.extend(tune::winner(results, Extent::Screen));
+    } else {
+        let failures = gate::failures(results);
+        let has_room = failures.is_empty();
+        blocks.extend(failures);
+        blocks.extend(answer::grid(report, Extent::Screen));
+        blocks.extend(
+            funnel::picks_if_measured(report)
+                .or_else(|| answer::causes(results, if has_room { 3 } else { 1 })),
+        );
+    }
+    let shown = results.grave_warnings.max(WARNINGS).min(results.warnings.len());
+    blocks.extend(warnings(results).take(shown));
+    (blocks, results.warnings.len() - shown)
+}
+
+/// The answer, and then all the tables of a job's page.
 pub fn in_full(report: Report<'_>) -> Document {
     let results = report.results;
-    let Tabs { conclusions, warnings, tool_usage, rates, inputs } = tabs(report);
+    let Tabs { answers, grid, causes, conclusions, race, warnings, tool_usage, rates, inputs } =
+        tabs(report);
     let funnel = [funnel::steps(report), funnel::causes(report, Tags::All)];
     let parts = [
+        answers,
+        grid,
+        causes,
+        warnings,
         vec![overview(results)],
-        inputs,
+        conclusions,
+        race,
         rates,
         vec![Block::Heading("Why".into())],
         funnel.into_iter().flatten().collect(),
         tool_usage,
         judging::agreement(results),
-        conclusions,
-        warnings,
+        inputs,
     ];
     Document { title: title(results), blocks: parts.concat() }
 }
 
 /// The report that compares two jobs: the gate, with only the overview and the warnings.
 pub fn comparison(results: &Results) -> Document {
-    let blocks = [overview(results)]
-        .into_iter()
-        .chain(gate::section(results))
-        .chain(warnings(results))
-        .collect();
-    Document { title: title(results), blocks }
+    let answer = gate::answer(results).into_iter();
+    let blocks =
+        answer.chain(gate::section(results)).chain(warnings(results)).chain([overview(results)]);
+    Document { title: title(results), blocks: blocks.collect() }
 }
 
-/// The Markdown report for a pull request: the conclusions first, and most tables folded away.
+/// The Markdown report for a pull request: one screen, and the rest folded away.
 pub(crate) fn pull_request(report: Report<'_>) -> Document {
     let results = report.results;
-    let mut blocks = conclusions(report);
-    blocks.extend(comparisons::tables(report, Tags::Headline));
-    let rates = rates::tables(report, Tags::Headline);
-    match results.gate.is_none() && results.comparisons.is_empty() {
-        true => blocks.extend(rates),
-        false => blocks.extend(folded("Rates", rates)),
-    }
-    blocks.extend(funnel::picks_if_measured(report));
-    let why = [funnel::steps(report), funnel::causes(report, Tags::All)];
-    blocks.extend(folded("The funnel, and why runs missed", why.into_iter().flatten().collect()));
-    let tool_usage = [funnel::queries(results, 5), funnel::instead(results, 5)];
-    blocks.extend(folded("Searches and rivals", tool_usage.into_iter().flatten().collect()));
-    blocks.extend(folded("The judge against labels", judging::agreement(results)));
-    blocks.extend(folded("What the variants change", changes(&results.changes)));
-    blocks.extend(folded(
-        "Turns, tokens and cost",
-        rates::effort(results).into_iter().chain(funnel::calls(results, false)).collect(),
-    ));
+    let (mut blocks, hidden) = screen(report);
+    let flat = |blocks: Vec<Option<Block>>| Vec::from_iter(blocks.into_iter().flatten());
+    let hidden = warnings(results).skip(results.warnings.len() - hidden);
+    let reasons = [
+        tune::winner(results, Extent::All),
+        gate::section(results),
+        comparisons::sentences(report),
+        comparisons::tables(report, Tags::Headline),
+    ];
+    let parts = [
+        ("The job", [overview(results)].into_iter().chain(hidden).collect()),
+        ("The evidence", reasons.concat()),
+        ("Rates", rates::tables(report, Tags::Headline)),
+        ("What the variants change", changes(&results.changes)),
+        ("The race", tune::race(results)),
+        (
+            "The funnel, and why runs missed",
+            flat(vec![funnel::steps(report), funnel::causes(report, Tags::All)]),
+        ),
+        (
+            "Searches and rivals",
+            flat(vec![funnel::queries(results, 5), funnel::instead(results, 5)]),
+        ),
+        ("The judge against labels", judging::agreement(results)),
+        (
+            "Turns, tokens and cost",
+            flat(vec![rates::effort(results), funnel::calls(results, false)]),
+        ),
+    ];
+    blocks.extend(parts.into_iter().filter_map(|(summary, blocks)| folded(summary, blocks)));
     Document { title: title(results), blocks }
 }
 
 /// The parts of a job's page that are ordinary blocks, and need no template of their own.
 #[derive(serde::Serialize)]
 pub(crate) struct Tabs {
+    pub answers: Vec<Block>,
+    pub grid: Vec<Block>,
+    pub causes: Vec<Block>,
     pub conclusions: Vec<Block>,
+    pub race: Vec<Block>,
     pub warnings: Vec<Block>,
     pub tool_usage: Vec<Block>,
     pub rates: Vec<Block>,
@@ -149,10 +201,14 @@ pub(crate) fn tabs(report: Report<'_>) -> Tabs {
         other => Some(other),
     };
     Tabs {
-        conclusions: comparisons::sentences(report)
-            .into_iter()
-            .chain(gate::section(results))
-            .collect(),
+        answers: answer::answers(report, Extent::All),
+        grid: Vec::from_iter(answer::grid(report, Extent::All)),
+        causes: Vec::from_iter(answer::causes(results, 3)),
+        conclusions: match results.tune {
+            Some(_) => tune::winner(results, Extent::All),
+            None => [comparisons::sentences(report), gate::section(results)].concat(),
+        },
+        race: tune::race(results),
         warnings: warnings(results).collect(),
         tool_usage: tool_usage.into_iter().filter_map(fold).collect(),
         rates,
@@ -175,16 +231,6 @@ pub fn changes(variants: &[VariantChanges]) -> Vec<Block> {
             .collect::<Vec<_>>()
     };
     variants.iter().flat_map(section).collect()
-}
-
-fn conclusions(report: Report<'_>) -> Vec<Block> {
-    let results = report.results;
-    [overview(results)]
-        .into_iter()
-        .chain(warnings(results))
-        .chain(gate::section(results))
-        .chain(comparisons::sentences(report))
-        .collect()
 }
 
 fn folded(summary: &str, blocks: Vec<Block>) -> Option<Block> {
@@ -218,11 +264,14 @@ pub(crate) fn describe_job(results: &Results) -> String {
         Some(date) => format!("{cost} at list prices of {date}"),
         None => cost,
     };
-    let (runs, time) = (count(job.planned, "run"), figures::time(job.seconds));
-    format!(
-        "Job {}, {status}: {} of {runs} in {time}, seed {}, {cost}.",
-        job.id, job.done, job.seed
-    )
+    // A job's time is added up only when work on it stops.
+    let time = if job.status == Status::Running {
+        String::new()
+    } else {
+        format!(" in {}", figures::time(job.seconds))
+    };
+    let runs = count(job.planned, "run");
+    format!("Job {}, {status}: {} of {runs}{time}, seed {}, {cost}.", job.id, job.done, job.seed)
 }
 
 fn warnings(results: &Results) -> impl Iterator<Item = Block> {

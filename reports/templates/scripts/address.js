@@ -15,5 +15,6 @@ export function address(changes) {
     if (value === "") settings.delete(name);
     else settings.set(name, String(value));
   }
+  settings.sort();
   return `#${settings}`;
 }

@@ -1,9 +1,10 @@
 // One run, read from start to end. Its data is what `pickrate show --json` prints.
 
 import { count, el } from "./dom.js";
+import { resultOf } from "./job.js";
 
 /**
- * @import {Run} from "./job.js"
+ * @import {Job, Run} from "./job.js"
  * @typedef {{server: string | null, name: string}} Tool
  * @typedef {{type: "search", query: string, results: Tool[] | null}} Search
  * @typedef {{type: "call", tool: Tool, arguments: unknown, result: unknown, seen: string | null, failed: boolean,
@@ -12,7 +13,7 @@ import { count, el } from "./dom.js";
  * @typedef {{metric: string, checks: {depth: number, check: string, outcome: string}[]}} Explained
  * @typedef {{run: string, agent: string, harness: string, model: string, variant: string, server: string,
  *   repeat: number, prompt: {id: string, class: string, text: string}, earlier_attempts: string[], checks: Explained[],
- *   weighed: string[],
+ *   weighed: string[], judge_threshold: number | null,
  *   transcript: {turns: Turn[], reply: string | null, cuts: string[], ending: {type: string, cap?: string, detail?: string},
  *     state: object, workspace: {files: Record<string, string | null>, commands: Record<string, {status: number | null, output: string}>}},
  *   score: {outcomes: Record<string, string>, judgements: Record<string, {probability?: number, failed?: string}>,
@@ -20,12 +21,13 @@ import { count, el } from "./dom.js";
  */
 
 /**
+ * @param {Job} job
  * @param {Run} run
  * @param {Conversation} conversation
  */
-export function conversationView(run, conversation) {
+export function conversationView(job, run, conversation) {
   const { transcript, score, prompt } = conversation;
-  const { ending } = transcript;
+  const [{ ending }, result] = [transcript, resultOf(run)];
   const tokens = Object.values(score.usage).reduce((sum, part) => sum + part, 0);
   const cost = score.cost_usd === null ? "no price" : `$${score.cost_usd.toFixed(4)}`;
   const facts = [
@@ -44,10 +46,15 @@ export function conversationView(run, conversation) {
   ];
   return el(
     "article",
-    { class: "conversation" },
-    el("h2", {}, `Run ${conversation.run}: ${conversation.variant}`),
+    { id: `conversation-${run.number}`, class: "conversation" },
+    el("h2", {}, `Run ${conversation.run}: ${conversation.agent}${job.variants.length > 1 ? `, ${conversation.variant}` : ""}`),
     el("p", { class: "note" }, facts.join(" · ")),
-    run.cause && el("p", { class: "missed" }, el("strong", {}, `Missed: ${run.cause.title}`), ` · ${run.detail}`),
+    el(
+      "p",
+      { class: `result ${result.name}` },
+      el("strong", {}, result.text[0].toUpperCase() + result.text.slice(1)),
+      run.cause && [" · ", el("bdi", {}, run.detail)],
+    ),
     conversation.weighed.length > 0 && speech("Why, in the model's own reasoning", conversation.weighed.join("\n")),
     notes.map((note) => note && el("p", { class: "warning" }, note)),
     speech(`Prompt (${prompt.class}, ${prompt.id})`, prompt.text),
@@ -55,10 +62,25 @@ export function conversationView(run, conversation) {
     leftBehind(conversation),
     conversation.checks.length > 0 && el("h3", {}, "Checks"),
     conversation.checks.map((explained) => metricStep(explained, score.outcomes[explained.metric])),
-    Object.entries(score.judgements).map(([question, { probability, failed }]) =>
-      el("div", { class: "step" }, el("h4", {}, `Judge: ${question}`), failed ?? `Yes with probability ${probability?.toFixed(2)}`),
-    ),
+    verdicts(job, run, conversation),
   );
+}
+
+/**
+ * What the judge said, and the labels that it is checked against.
+ * @param {Job} job
+ * @param {Run} run
+ * @param {Conversation} conversation
+ */
+function verdicts(job, run, { score, judge_threshold }) {
+  return Object.entries(score.judgements).map(([question, { probability = 0, failed }]) => {
+    const verdict = `${probability >= (judge_threshold ?? 1) ? "Yes" : "No"}: the probability of yes is ${probability.toFixed(2)}.`;
+    const labels = job.labels.filter((label) => label.run === run.number && label.question === question);
+    const lines = labels.map(({ yes, by, address }) =>
+      el("div", {}, `Labelled ${yes ? "yes" : "no"} by `, el("bdi", {}, by), ". ", !job.kept && el("a", { href: address }, "Change")),
+    );
+    return el("div", { class: "step" }, el("h4", {}, "Judge: ", el("bdi", {}, question)), failed ?? verdict, lines);
+  });
 }
 
 /** @param {Conversation} conversation */

@@ -26,7 +26,7 @@ export function el(tag, attributes, ...children) {
  */
 function printable(text) {
   const unsafe = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
-  return text.replace(unsafe, (c) => `\\u{${c.charCodeAt(0).toString(16)}}`);
+  return text.replaceAll("\r\n", "\n").replace(unsafe, (c) => `\\u{${c.charCodeAt(0).toString(16)}}`);
 }
 
 /**

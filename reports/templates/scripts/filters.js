@@ -6,20 +6,29 @@ import { count, el } from "./dom.js";
 /** @import {Job, Prompt} from "./job.js" */
 
 const PAGE = 100;
+const PROMPT_CHARACTERS = 200;
 
 /**
- * A menu for one setting. One that offers no choice is left out.
+ * A menu for one setting. One that offers no choice is left out, unless the address asks for what the job lacks.
  * @param {string} name
  * @param {string} label
  * @param {string[][]} choices Each a value and its title.
  */
-export function menu(name, label, choices) {
-  const current = setting(name);
-  if (choices.length < 2) return null;
-  const options = choices.map(([value, title]) => el("option", { value, selected: value === current && "" }, title));
-  const select = el("select", { id: `filter-${name}` }, options);
-  select.addEventListener("change", () => location.assign(address({ [name]: select.value, page: "" })));
-  return el("label", {}, label, select);
+export function menu(name, label, choices, { current = setting(name), offered = choices.length > 1 } = {}) {
+  const unknown = choices.some(([value]) => value === current) ? [] : [[current, `${current} (not in this job)`]];
+  if (!offered && unknown.length === 0) return null;
+  const options = [...choices, ...unknown].map(([value, title]) => el("option", { value }, title));
+  return el("label", {}, label, el("select", { id: `filter-${name}`, "data-setting": name, "data-value": current }, options));
+}
+
+/**
+ * A menu in which one of `names` is always chosen.
+ * @param {string} name
+ * @param {string} label
+ * @param {string[]} names
+ */
+export function choice(name, label, names) {
+  return menu(name, label, byPlace(names), { current: String(chosen(name, names)) });
 }
 
 /** @param {string[]} names */
@@ -33,24 +42,27 @@ export function anyOf(names) {
 }
 
 /**
- * The place in `names` that a setting picks, or else `otherwise`.
+ * The place in `names` that a setting picks, or else the first.
  * @param {string} name
  * @param {unknown[]} names
  */
-export function chosen(name, names, otherwise = 0) {
-  return setting(name) in names ? Number(setting(name)) || 0 : otherwise;
+export function chosen(name, names) {
+  return Object.keys(names).includes(setting(name)) ? Number(setting(name)) : 0;
 }
 
 /** @param {Job} job */
 export function promptMenus(job) {
-  const search = el("input", { id: "filter-text", type: "search", value: setting("text") });
-  search.addEventListener("input", () => location.replace(address({ text: search.value, page: "" })));
+  const search = el("input", { id: "filter-text", type: "search", "data-setting": "text", "data-value": setting("text") });
   const heldOut = job.prompts.some((prompt) => prompt.holdout);
   return [
-    menu("metric", "Metric", byPlace(job.metrics.map((metric) => metric.name))),
+    choice(
+      "metric",
+      "Metric",
+      job.metrics.map((metric) => metric.name),
+    ),
     menu("class", "Class", anyOf(job.prompts.map((prompt) => prompt.kind))),
     menu("tag", "Tag", anyOf(job.prompts.flatMap((prompt) => prompt.tags))),
-    heldOut && menu("holdout", "Held out", anyOf(["no", "yes"])),
+    menu("holdout", "Held out", anyOf(["no", "yes"]), { offered: heldOut || setting("holdout") === "yes" }),
     el("label", {}, "Prompt contains", search),
   ];
 }
@@ -62,7 +74,7 @@ export function wantedPrompts(job) {
     (prompt) =>
       (!kind || prompt.kind === kind) &&
       (!tag || prompt.tags.includes(tag)) &&
-      (!holdout || prompt.holdout === (holdout === "yes")) &&
+      (!holdout || holdout === (prompt.holdout ? "yes" : "no")) &&
       (!text || `${prompt.id} ${prompt.text}`.toLowerCase().includes(text.toLowerCase())),
   );
 }
@@ -70,7 +82,9 @@ export function wantedPrompts(job) {
 /** @param {Prompt} prompt */
 export function promptCell(prompt) {
   const facts = [prompt.kind, ...prompt.tags, ...(prompt.holdout ? ["held out"] : [])];
-  return el("td", { class: "wording" }, prompt.text, " ", el("span", { class: "faint" }, facts.join(" · ")));
+  const start = [...prompt.text.slice(0, 2 * PROMPT_CHARACTERS + 1)];
+  const text = start.length > PROMPT_CHARACTERS ? `${start.slice(0, PROMPT_CHARACTERS).join("")}…` : prompt.text;
+  return el("td", { class: "wording" }, el("bdi", {}, text), " ", el("span", { class: "faint" }, facts.join(" · ")));
 }
 
 /**

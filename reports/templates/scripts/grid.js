@@ -2,15 +2,18 @@
 
 import { setting } from "./address.js";
 import { el, table } from "./dom.js";
-import { byPlace, chosen, menu, paged, promptCell, promptMenus, wantedPrompts } from "./filters.js";
+import { byPlace, choice, chosen, menu, paged, promptCell, promptMenus, wantedPrompts } from "./filters.js";
 import { direction, OUTCOMES, outcomeLink, outcomeOf, tone } from "./job.js";
 
 /** @import {Job, Run} from "./job.js" */
 
-/** @param {Job} job */
-export function gridView(job) {
+/**
+ * The grid's lines in their order, each with a list of runs for each variant.
+ * @param {Job} job
+ */
+function gridOf(job) {
   const [agent, metric] = [chosen("agent", job.agents), chosen("metric", job.metrics)];
-  const variant = chosen("variant", job.variants, job.variants.length - 1);
+  const variant = chosen("variant", job.variants) || job.variants.length - 1;
   /** @type {Run[][][]} */
   const cells = job.prompts.map(() => job.variants.map(() => []));
   for (const run of job.runs) if (run.agent === agent) cells[run.prompt.place][run.variant].push(run);
@@ -24,7 +27,7 @@ export function gridView(job) {
     const [control, rate] = [0, variant].map((place) => rateOf(cells[prompt.place][place], metric));
     const was = before.get(prompt.place);
     const change = rate - (before.size > 0 ? (was?.yes ?? 0) / (was?.runs ?? 0) : control);
-    return { prompt, was, rate, change, sign: direction(job, metric, prompt) };
+    return { prompt, runs: cells[prompt.place], was, rate, change, sign: direction(job, metric, prompt) };
   });
   /** @type {Record<string, (line: (typeof lines)[0]) => number>} */
   const orders = {
@@ -35,35 +38,50 @@ export function gridView(job) {
   const order = new Map(Object.entries(orders)).get(setting("sort"));
   // A prompt with no rate goes last.
   if (order) lines.sort((a, b) => (Number.isNaN(order(a)) ? 2 : order(a)) - (Number.isNaN(order(b)) ? 2 : order(b)));
+  return { lines, metric, variant, before, compares };
+}
 
+/** @param {Job} job */
+export function gridRuns(job) {
+  return gridOf(job).lines.flatMap((line) => line.runs.flat());
+}
+
+/** @param {Job} job */
+export function gridView(job) {
+  const { lines, metric, variant, before, compares } = gridOf(job);
   const { shown, pager } = paged(lines, "prompt");
-  const rows = shown.map(({ prompt, was, change, sign }) => {
-    const repeats = cells[prompt.place].map((runs) => runs.map((run) => outcomeLink(job, run, metric)));
+  const rows = shown.map(({ prompt, runs, was, change, sign }) => {
+    const repeats = runs.map((own) => own.map((run) => outcomeLink(job, run, metric)));
     const points = Number.isNaN(change) ? "" : `${change > 0 ? "+" : ""}${Math.round(change * 100)}`;
     return el(
       "tr",
-      {},
+      { id: `prompt-${prompt.place}` },
       promptCell(prompt),
-      before.size > 0 && el("td", {}, was && `${was.yes}/${was.runs}`),
-      repeats.map((links) => el("td", {}, el("div", { class: "repeats" }, links))),
-      compares && el("td", { class: tone(change * sign || 0) }, points),
+      before.size > 0 && el("td", { "data-name": "baseline" }, was && `${was.yes}/${was.runs}`),
+      repeats.map((links, place) =>
+        el("td", { "data-name": job.variants.length > 1 && job.variants[place] }, el("div", { class: "repeats" }, links)),
+      ),
+      compares && el("td", { class: tone(change * sign || 0), "data-name": "change" }, points),
     );
   });
-  const byChange = compares
-    ? [
-        ["change", "largest change"],
-        ["worse", "most worsened"],
-      ]
-    : [];
+  const byChange = [
+    ["change", "largest change"],
+    ["worse", "most worsened"],
+  ].filter(([name]) => compares || name === setting("sort"));
   const key = Object.values(OUTCOMES).map(({ mark, meaning }) => el("span", {}, `${mark} ${meaning}`));
-  key.push(el("span", {}, "A frame marks what was not wanted."));
+  key.unshift(el("span", {}, `${job.metrics[metric].name}:`));
+  key.push(el("span", {}, "A frame marks a run that missed."));
+  if (job.kept && job.kept.size < job.runs.length) key.push(el("span", {}, "A pale run's transcript is left out of this file."));
   const against = before.size > 0 ? "the baseline" : job.variants[0];
   return [
     el(
       "div",
       { class: "filters" },
-      menu("agent", "Agent", byPlace(job.agents)),
-      job.variants.length > 2 && menu("variant", "Change of", [["", "the last variant"], ...byPlace(job.variants)]),
+      choice("agent", "Agent", job.agents),
+      menu("variant", "Change of", byPlace(job.variants).slice(job.variants.length > 1 ? 1 : 0), {
+        current: String(variant),
+        offered: job.variants.length > 2,
+      }),
       promptMenus(job),
       menu("sort", "Order", [["", "as in the suite"], ...byChange, ["weakest", "weakest first"]]),
     ),

@@ -9,7 +9,8 @@ import { el } from "./dom.js";
  * @typedef {{number: number, agent: number, variant: number, prompt: Prompt, repeat: number, ending: string,
  *   outcomes: string, steps: number, cause?: Cause, detail?: string, turns: number}} Run
  * @typedef {{agent: string, variant: string, metric: string, counts: [number, number, number][]}} Before
- * @typedef {{id: string, agents: string[], variants: string[], metrics: {name: string, want: string}[],
+ * @typedef {{run: number, question: string, yes: boolean, by: string, address: string}} Label
+ * @typedef {{id: string, labels: Label[], agents: string[], variants: string[], metrics: {name: string, want: string}[],
  *   causes: Cause[], prompts: Prompt[], runs: Run[], baseline: Before[], kept: Set<number> | null}} Job
  * @typedef {[number, number, number, number, number, number, string, number, number, number, number]} Row
  */
@@ -78,16 +79,35 @@ export function tone(gain) {
 }
 
 /**
- * A run's outcome, as a link to it.
+ * How a run went, by all that its prompt asks for. A metric's yes does not say that: on a negative prompt it is a miss.
+ * @param {Run} run
+ */
+export function resultOf(run) {
+  if (run.ending === "error") return { name: "error", text: "ended in an error", tone: "" };
+  if (run.cause) return { name: "missed", text: `missed: ${run.cause.title}`, tone: "bad" };
+  if (run.outcomes.includes("j")) return { name: "unjudged", text: "not judged", tone: "" };
+  return { name: "succeeded", text: "succeeded", tone: "good" };
+}
+
+/**
+ * Whether the page is a file that holds only other runs' transcripts.
+ * @param {Job} job
+ * @param {Run} run
+ */
+export function isLeftOut(job, run) {
+  return job.kept?.has(run.number) === false;
+}
+
+/**
+ * A link to a run. Its mark is the metric's outcome, and its colour the run's result.
  * @param {Job} job
  * @param {Run} run
  * @param {number} metric
  */
 export function outcomeLink(job, run, metric) {
-  const outcome = outcomeOf(run, metric);
-  const { mark, meaning } = OUTCOMES[outcome] ?? { mark: "–", meaning: "not measured" };
-  const gain = ({ y: 1, n: -1 }[outcome] ?? 0) * direction(job, metric, run.prompt);
-  const title = `Run ${run.number}: ${meaning}${run.cause ? `, ${run.cause.title}` : ""}`;
-  const href = address({ run: run.number });
-  return el("a", { class: `outcome ${tone(gain)}`, href, title, "aria-label": title }, mark);
+  const { mark, meaning } = OUTCOMES[outcomeOf(run, metric)] ?? { mark: "–", meaning: "not measured" };
+  const [result, absent] = [resultOf(run), isLeftOut(job, run)];
+  const title = `Run ${run.number} ${result.text} (${job.metrics[metric].name}: ${meaning})${absent ? ", transcript left out" : ""}`;
+  const classes = `outcome ${result.tone}${absent ? " absent" : ""}`;
+  return el("a", { class: classes, href: address({ run: run.number }), title, "aria-label": title, "data-run": String(run.number) }, mark);
 }

@@ -3,7 +3,7 @@
 import { address, setting } from "./address.js";
 import { count, el, table } from "./dom.js";
 import { anyOf, byPlace, chosen, menu, paged, promptCell, promptMenus, wantedPrompts } from "./filters.js";
-import { ENDINGS, OUTCOMES, outcomeLink, outcomeOf, STEPS } from "./job.js";
+import { ENDINGS, isLeftOut, OUTCOMES, outcomeLink, outcomeOf, resultOf, STEPS } from "./job.js";
 
 /** @import {Job} from "./job.js" */
 
@@ -12,16 +12,18 @@ import { ENDINGS, OUTCOMES, outcomeLink, outcomeOf, STEPS } from "./job.js";
  * @param {Job} job
  */
 export function wantedRuns(job) {
-  const [agent, variant, cause, step, ending, outcome] = ["agent", "variant", "cause", "step", "ending", "outcome"].map(setting);
+  const [agent, variant, cause, step] = ["agent", "variant", "cause", "step"].map(setting);
+  const [ending, outcome, result] = ["ending", "outcome", "result"].map(setting);
   const [prompts, metric] = [new Set(wantedPrompts(job)), chosen("metric", job.metrics)];
   const runs = job.runs.filter(
     (run) =>
       prompts.has(run.prompt) &&
-      (!agent || run.agent === Number(agent)) &&
-      (!variant || run.variant === Number(variant)) &&
+      (!agent || String(run.agent) === agent) &&
+      (!variant || String(run.variant) === variant) &&
       (!cause || run.cause?.name === cause) &&
       (!step || run.steps & (1 << STEPS.indexOf(step))) &&
       (!ending || run.ending === ending) &&
+      (!result || resultOf(run).name === result) &&
       (!outcome || outcomeOf(run, metric) === outcome),
   );
   const { kept } = job;
@@ -33,34 +35,44 @@ export function listView(job) {
   const [agents, variants] = [job.agents.length > 1, job.variants.length > 1];
   const metric = chosen("metric", job.metrics);
   const { shown, pager } = paged(wantedRuns(job), "run");
-  const rows = shown.map((run) =>
-    el(
+  const hasMetric = !!(setting("metric") || setting("outcome"));
+  const rows = shown.map((run) => {
+    const link = el("a", { href: address({ run: run.number }), "data-run": String(run.number) }, `run ${run.number}`);
+    const result = resultOf(run);
+    return el(
       "tr",
-      {},
-      el("td", {}, el("a", { href: address({ run: run.number }) }, `run ${run.number}`)),
-      el("td", {}, outcomeLink(job, run, metric)),
-      agents && el("td", {}, job.agents[run.agent]),
-      variants && el("td", {}, job.variants[run.variant]),
+      { id: `run-${run.number}` },
+      el("td", {}, link, isLeftOut(job, run) && el("div", { class: "faint" }, "transcript left out")),
+      agents && el("td", {}, el("div", { class: "names" }, job.agents[run.agent])),
+      variants && el("td", {}, el("div", { class: "names" }, job.variants[run.variant])),
       promptCell(run.prompt),
-      el("td", { class: "wording" }, run.cause?.title, " ", el("span", { class: "faint" }, run.detail)),
-      el("td", {}, count(run.turns, "turn"), run.ending !== "finished" && `, ${run.ending}`),
-    ),
-  );
+      el(
+        "td",
+        { class: "wording result" },
+        el("span", { class: result.tone }, result.text),
+        " ",
+        el("bdi", { class: "faint" }, run.detail),
+      ),
+      hasMetric && el("td", {}, outcomeLink(job, run, metric)),
+      el("td", {}, count(run.turns, "turn"), run.ending === "capped" && ", capped"),
+    );
+  });
   const any = ["", "any"];
   return [
     el(
       "div",
       { class: "filters" },
-      agents && menu("agent", "Agent", [any, ...byPlace(job.agents)]),
-      variants && menu("variant", "Variant", [any, ...byPlace(job.variants)]),
+      menu("agent", "Agent", [any, ...byPlace(job.agents)], { offered: agents }),
+      menu("variant", "Variant", [any, ...byPlace(job.variants)], { offered: variants }),
       promptMenus(job),
-      menu("outcome", "Outcome", [any, ...Object.entries(OUTCOMES).map(([key, { meaning }]) => [key, meaning])]),
+      menu("result", "Result", anyOf(["succeeded", "missed", "unjudged", "error"])),
+      menu("outcome", "Metric's outcome", [any, ...Object.entries(OUTCOMES).map(([key, { meaning }]) => [key, meaning])]),
       menu("step", "Got as far as", anyOf(STEPS)),
       menu("cause", "Cause", [any, ...job.causes.map(({ name, title }) => [name, title])]),
       menu("ending", "Ending", anyOf(ENDINGS)),
       el("a", { class: "button", href: "#view=runs" }, "Clear"),
     ),
     pager,
-    table(["run", job.metrics[metric].name, agents && "agent", variants && "variant", "prompt", "cause", "took"], rows),
+    table(["run", agents && "agent", variants && "variant", "prompt", "result", hasMetric && job.metrics[metric].name, "took"], rows),
   ];
 }

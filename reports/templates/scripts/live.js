@@ -1,41 +1,40 @@
-// Keeps a served page current, for as long as a part of it is marked `data-live`.
+// Asks the viewer, again and again, whether it would now serve something else at this address.
 
 const PAUSE_MS = 2000;
+const PATIENCE_MS = 60_000;
 
-/** @param {() => void} onChange */
+/** @param {(page: Document) => unknown} onChange */
 export async function follow(onChange) {
-  /** @type {(page: Document) => Map<string, string>} */
-  const partsOf = (page) => new Map([...page.querySelectorAll("[data-part]")].map((part) => [part.id, part.outerHTML]));
-  let shown;
-  while (document.querySelector("[data-live]")) {
-    shown ??= partsOf(document);
-    await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
-    // A viewer that is stopped or restarting leaves the page as it is.
-    const reply = document.hidden ? null : await fetch(location.pathname + location.search).catch(() => null);
-    if (!reply?.ok) continue;
-    const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-    const fresh = partsOf(page);
-    for (const [id, markup] of fresh) {
-      const [old, part] = [document.getElementById(id), page.getElementById(id)];
-      if (old && part && shown.get(id) !== markup) renew(old, part);
+  let tag = '"none"';
+  for (;;) {
+    await pause();
+    if (document.hidden) continue;
+    try {
+      const request = { headers: { "If-None-Match": tag }, signal: AbortSignal.timeout(PATIENCE_MS) };
+      const reply = await fetch(location.pathname + location.search, request);
+      if (reply.status !== 304) {
+        const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+        // A proxy answers with a page of its own while the viewer is down.
+        if (!page.body.hasAttribute("data-served")) throw new Error("this is not the viewer's page");
+        tag = reply.headers.get("ETag") ?? '"none"';
+        await onChange(page);
+      }
+      setOffline(false);
+    } catch {
+      setOffline(true);
     }
-    if ([...fresh].join() !== [...shown].join()) onChange();
-    shown = fresh;
   }
 }
 
-/**
- * Keeps what the reader has unfolded, and the link they are on.
- * @param {HTMLElement} old
- * @param {HTMLElement} part
- */
-function renew(old, part) {
-  const open = [...old.querySelectorAll("details[open] > summary")].map((summary) => summary.textContent);
-  const focused = old.contains(document.activeElement) && document.activeElement?.getAttribute("href");
-  for (const details of part.querySelectorAll("details")) {
-    details.open = open.includes(details.firstElementChild?.textContent ?? "");
-  }
-  old.toggleAttribute("data-live", part.hasAttribute("data-live"));
-  old.replaceChildren(...part.childNodes);
-  [...old.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
+/** It ends early when the reader comes back to the page. */
+function pause() {
+  return new Promise((resolve) => {
+    setTimeout(resolve, PAUSE_MS);
+    document.onvisibilitychange = resolve;
+  });
+}
+
+/** @param {boolean} offline */
+function setOffline(offline) {
+  document.getElementById("offline")?.toggleAttribute("hidden", !offline);
 }

@@ -1,76 +1,98 @@
-// Shows the view that the address names, and presses what a key stands for.
+// The page is always drawn from two things: what the viewer last served, and the address.
 
-import { setting } from "./address.js";
+import { address, setting } from "./address.js";
 import { gridView } from "./grid.js";
 import { readJob } from "./job.js";
+import { guardLabels } from "./labels.js";
 import { listView } from "./list.js";
 import { follow } from "./live.js";
+import { morph } from "./morph.js";
 import { readerView } from "./reader.js";
 
 /** @import {Job} from "./job.js" */
 
+const main = document.getElementsByTagName("main")[0];
+let served = /** @type {HTMLElement} */ (main.cloneNode(true));
 /** @type {Job | undefined} */
 let loaded;
 let draws = 0;
+/** @type {Map<string, number>} How far down the reader was at each address. */
+const places = new Map();
+let shown = { address: address({}), run: "" };
 
-/** @param {HTMLElement} index */
-async function draw(index) {
+async function draw() {
   const turn = ++draws;
-  const named = document.getElementById(setting("view"));
-  const tab = named?.classList.contains("view") ? named.id : "summary";
-  const view = document.getElementById(setting("run") ? "reader" : tab);
-  if (!view) return;
-  const drawer = { prompts: gridView, runs: listView, reader: readerView }[view.id];
-  if (drawer) {
-    loaded ??= readJob(index.textContent ?? "");
-    const content = await drawer(loaded);
-    if (turn !== draws) return;
-    replace(view, content);
+  main.ariaBusy = "true";
+  const page = /** @type {HTMLElement} */ (served.cloneNode(true));
+  const view = await fill(page);
+  if (turn !== draws) return;
+  const moves = !!view && (view.id !== main.querySelector(".view.current")?.id || setting("run") !== shown.run);
+  places.set(shown.address, scrollY);
+  morph(main, page);
+  for (const control of main.querySelectorAll("[data-setting]")) {
+    const { value = "" } = /** @type {HTMLElement} */ (control).dataset;
+    if ("value" in control && control.value !== value) control.value = value;
   }
-  for (const link of document.querySelectorAll(".tabs a")) {
-    link.ariaCurrent = link.getAttribute("href") === `#view=${tab}` ? "page" : null;
+  if (moves) {
+    const current = document.getElementById(view.id);
+    const left = current?.querySelector(`a[data-run="${CSS.escape(shown.run)}"]`);
+    (left instanceof HTMLElement ? left : current)?.focus({ preventScroll: true });
+    scrollTo(0, places.get(address({})) ?? 0);
+    left?.scrollIntoView({ block: "nearest" });
   }
-  if (view.classList.contains("current")) return;
-  const before = document.querySelector(".view.current");
-  before?.classList.remove("current");
-  view.classList.add("current");
-  // The controls of two views have the same ids.
-  if (before && !before.hasAttribute("data-part")) before.replaceChildren();
-  view.focus({ preventScroll: true });
-  scrollTo(0, 0);
+  shown = { address: address({}), run: setting("run") };
 }
 
 /**
- * The control that has the focus stays, so that typing in it goes on.
- * @param {HTMLElement} view
- * @param {HTMLElement[]} content
+ * Draws the view that the address names into a copy of a job's page, and returns that view.
+ * @param {HTMLElement} page
  */
-function replace(view, content) {
-  const focused = document.activeElement;
-  if (focused instanceof HTMLInputElement && view.contains(focused)) {
-    while (view.children.length > 1) view.lastElementChild?.remove();
-    view.append(...content.slice(1));
-    return;
+async function fill(page) {
+  const index = page.querySelector("#index");
+  const tabs = [...page.querySelectorAll(".tabs a")].filter((tab) => tab instanceof HTMLAnchorElement);
+  const name = tabs.map((tab) => tab.dataset.tab).find((tab) => tab === setting("view")) ?? "summary";
+  const view = page.querySelector(setting("run") ? "#reader" : `#${name}`);
+  if (!index || !view) return null;
+  for (const tab of tabs) {
+    tab.setAttribute("href", address({ view: tab.dataset.tab ?? "", run: "", beside: "", page: "" }));
+    tab.ariaCurrent = tab.dataset.tab === name ? "page" : null;
   }
-  const id = view.contains(focused) ? focused?.id : undefined;
-  view.replaceChildren(...content);
-  if (id !== undefined) (document.getElementById(id) ?? view).focus({ preventScroll: true });
+  for (const other of page.querySelectorAll(".view")) other.classList.toggle("current", other === view);
+  const drawer = { prompts: gridView, runs: listView, reader: readerView }[view.id];
+  if (drawer) {
+    loaded ??= readJob(index.textContent ?? "");
+    view.append(...(await drawer(loaded, page)));
+  }
+  return view;
 }
 
 addEventListener("keydown", (event) => {
   const typing = event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement;
-  if (typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  if ((typing && event.key !== "Escape") || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   const control = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
   if (control instanceof HTMLElement) control.click();
 });
 
-const jobIndex = document.getElementById("index");
-if (jobIndex) {
-  addEventListener("hashchange", () => draw(jobIndex));
-  draw(jobIndex);
+for (const kind of ["input", "change"]) {
+  addEventListener(kind, ({ target }) => {
+    if (!(target instanceof HTMLInputElement || target instanceof HTMLSelectElement)) return;
+    const name = target.dataset.setting;
+    if (!name || target.value === setting(name)) return;
+    // Back undoes all the typing in a box at once.
+    const goesOn = target instanceof HTMLInputElement && setting(name) !== "";
+    location[goesOn ? "replace" : "assign"](address({ [name]: target.value, ...(name === "beside" ? {} : { page: "" }) }));
+  });
 }
-follow(() => {
-  loaded = undefined;
-  // Drawing again would close a menu, or move a transcript, under the reader's hand.
-  if (jobIndex && !setting("run") && !(document.activeElement instanceof HTMLSelectElement)) draw(jobIndex);
-});
+
+addEventListener("hashchange", draw);
+// A browser would otherwise fill a form with what was in it before Back, which the page may not show.
+addEventListener("pageshow", () => document.forms.namedItem("find")?.reset());
+if (document.getElementById("index")) history.scrollRestoration = "manual";
+draw();
+if (document.body.hasAttribute("data-served")) {
+  guardLabels();
+  follow((page) => {
+    [served, loaded, document.title] = [document.importNode(page.getElementsByTagName("main")[0], true), undefined, page.title];
+    return draw();
+  });
+}

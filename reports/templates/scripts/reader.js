@@ -4,7 +4,8 @@ import { address, setting } from "./address.js";
 import { conversationView } from "./conversation.js";
 import { el } from "./dom.js";
 import { menu } from "./filters.js";
-import { OUTCOMES, outcomeOf } from "./job.js";
+import { gridRuns } from "./grid.js";
+import { resultOf } from "./job.js";
 import { wantedRuns } from "./list.js";
 
 /**
@@ -15,23 +16,34 @@ import { wantedRuns } from "./list.js";
 /** @type {Promise<string[]> | undefined} */
 let archived;
 
-/** @param {Job} job */
-export async function readerView(job) {
+/**
+ * @param {Job} job
+ * @param {HTMLElement} page
+ */
+export async function readerView(job, page) {
   const [run, other] = ["run", "beside"].map((name) => job.runs.find((run) => String(run.number) === setting(name)));
   const back = el("a", { class: "button", href: address({ run: "", beside: "" }), "data-key": "Escape" }, "← Back");
   if (!run) return [el("p", {}, back, ` This job has no ended run ${setting("run")}.`)];
 
-  const listed = wantedRuns(job);
+  const listed = cameFrom(job, page);
   /** @type {(title: string, key: string, step: number) => HTMLElement | false} */
   const neighbour = (title, key, step) => {
     const to = listed.includes(run) && listed[listed.indexOf(run) + step];
-    return !!to && el("a", { class: "button", href: address({ run: to.number, beside: "" }), "data-key": key }, title, el("kbd", {}, key));
+    return (
+      !!to &&
+      el(
+        "a",
+        { id: `to-${key}`, class: "button", href: address({ run: to.number, beside: "" }), "data-key": key },
+        title,
+        el("kbd", {}, key),
+      )
+    );
   };
   const choices = job.runs
     .filter((other) => other.prompt === run.prompt && other !== run)
     .map((other) => {
       const arm = [job.agents.length > 1 && job.agents[other.agent], job.variants[other.variant]].filter(Boolean).join(", ");
-      return [String(other.number), `${arm}, repeat ${other.repeat}: ${OUTCOMES[outcomeOf(other, 0)]?.meaning ?? "not measured"}`];
+      return [String(other.number), `${arm}, repeat ${other.repeat}: ${resultOf(other).text}`];
     });
   const sides = await Promise.all([run, other].map((side) => side && sideView(job, side)));
   return [
@@ -48,12 +60,25 @@ export async function readerView(job) {
 }
 
 /**
+ * The runs of the list that the reader came from, in its order.
+ * @param {Job} job
+ * @param {HTMLElement} page
+ */
+function cameFrom(job, page) {
+  if (setting("view") === "prompts") return gridRuns(job);
+  if (setting("view") !== "judge") return wantedRuns(job);
+  const numbers = new Set([...page.querySelectorAll("#judge [data-run]")].map((link) => Number(link.getAttribute("data-run"))));
+  const byNumber = new Map(job.runs.map((run) => [run.number, run]));
+  return [...numbers].flatMap((number) => byNumber.get(number) ?? []);
+}
+
+/**
  * @param {Job} job
  * @param {Run} run
  */
 async function sideView(job, run) {
   try {
-    return conversationView(run, await load(job, run.number));
+    return conversationView(job, run, await load(job, run.number));
   } catch (error) {
     const cause = error instanceof Error ? error.message : String(error);
     return el("div", {}, el("p", { class: "warning" }, `Run ${run.number} cannot be shown: ${cause}`));
@@ -69,13 +94,25 @@ async function load(job, number) {
   if (!job.kept) {
     const reply = await fetch(`/api/jobs/${job.id}/runs/${number}`);
     if (!reply.ok) throw new Error(`the viewer answered ${reply.status}`);
-    return reply.json();
+    return parseExactly(await reply.text());
   }
   if (!job.kept.has(number)) {
     throw new Error(`it is not among the transcripts in this file. Use “pickrate view”, or “pickrate show ${job.id}-${number}”.`);
   }
   archived ??= unpack(document.getElementById("archive")?.textContent ?? "");
-  return JSON.parse((await archived)[[...job.kept].indexOf(number)]);
+  return parseExactly((await archived)[[...job.kept].indexOf(number)]);
+}
+
+/**
+ * Keeps the digits of an integer that is too large for JavaScript, in a form that `JSON.stringify` writes out again.
+ * @param {string} json
+ */
+function parseExactly(json) {
+  const { rawJSON } = /** @type {{rawJSON?: (digits: string) => unknown}} */ (JSON);
+  /** @type {(key: string, value: unknown, context?: {source: string}) => unknown} */
+  const keep = (_, value, context) =>
+    rawJSON && context && Number.isInteger(value) && !Number.isSafeInteger(value) ? rawJSON(context.source) : value;
+  return JSON.parse(json, keep);
 }
 
 /** @param {string} packed */

@@ -5,11 +5,13 @@
 //! the likelier it is to search for them and to call one.
 
 mod installed;
+mod proposer;
 mod sight;
 
 pub use installed::Installed;
 
 use pickrate_core::discovery::starter::Brief;
+use pickrate_core::experiment::tune::Evidence;
 use pickrate_core::harness::{Dialect, dotted};
 use pickrate_core::scoring::judge::Question;
 use pickrate_core::task::user::UserView;
@@ -39,6 +41,10 @@ pub fn reply(request: &Request, dialect: &Dialect, installed: Installed<'_>, see
     let answer = (Question::within(request)
         .map(|question| json!({"probability": judge(&question)})))
     .or_else(|| Brief::within(request).map(|brief| json!({"prompts": brief.starters()})))
+    .or_else(|| {
+        Evidence::within(request)
+            .map(|evidence| json!({"candidates": proposer::propose(&evidence)}))
+    })
     .or_else(|| UserView::within(request).map(|view| play_the_user(&view)));
     let action = match answer {
         Some(json) => Move::Say(json.to_string()),

@@ -178,6 +178,19 @@ fn skills(
     variant: &Variant,
     text: &str,
 ) -> Vec<SkillSight> {
+    // Some harnesses list skills in XML.
+    let entities = [
+        ("&lt;", "<"),
+        ("&gt;", ">"),
+        ("&quot;", "\""),
+        ("&apos;", "'"),
+        ("&#39;", "'"),
+        ("&amp;", "&"),
+    ];
+    let unescaped = entities
+        .into_iter()
+        .fold(text.to_owned(), |text, (entity, mark)| text.replace(entity, mark));
+    let both = format!("{text}\n{unescaped}");
     let sight = |folder: &str, name: &str, description: &str| {
         let is_its_line = |line: &str| {
             let listed =
@@ -185,7 +198,7 @@ fn skills(
             let listed = listed.trim_end_matches(':').rsplit(':').next();
             line.starts_with(['-', '*']) && (listed == Some(folder) || listed == Some(name))
         };
-        let description = Shown::measure(description, text);
+        let description = Shown::measure(description, &both);
         let listed = description.shown > 0
             || text.lines().any(is_its_line)
             || agent.harness.manifest.dialect.lists_skill(text, name);

@@ -1,12 +1,13 @@
 //! What a harness kept from the model, in sentences for a job's warnings.
 
 use super::{Shown, Sight, Visible};
+use crate::subject::Subject;
 use crate::text::{brief, count};
 
 impl Sight {
     /// One sentence for each kind of thing that was dropped or cut. Only the first `searched` tools
     /// are reported on, since only they were searched for by name.
-    pub fn unshown(&self, searched: usize) -> Vec<String> {
+    pub fn unshown(&self, subject: &Subject, searched: usize) -> Vec<String> {
         let tools = || self.tools.iter().take(searched);
         let dropped = tools().filter(|tool| tool.visible == Visible::Never).map(|tool| &tool.name);
         let cut = tools().filter(|tool| tool.description.is_cut()).map(|tool| &tool.name);
@@ -19,6 +20,7 @@ impl Sight {
         };
         let Shown { shown, length } = self.instructions;
         let instructions = (shown < length).then(|| match shown {
+            0 if *subject == Subject::Cli => "did not show the model the program's note".to_owned(),
             0 => "did not open with the server's instructions".to_owned(),
             _ => format!("opened with only {shown} of the instructions' {length} characters"),
         });

@@ -100,6 +100,45 @@ pub fn reword(
     Ok(variant)
 }
 
+/// `current` as `earlier` worded it. `renamed` has pairs of a tool's earlier name and its present one.
+pub fn as_it_was(
+    suite: &Suite,
+    current: &Variant,
+    earlier: Variant,
+    renamed: &[(String, Option<String>)],
+) -> Result<Variant, Problem> {
+    let (now, then) = (&current.server.catalog, &earlier.server.catalog);
+    let mut variant = Variant { renamed_from: Default::default(), ..current.clone() };
+    for (old, new) in renamed {
+        if then.tool(old).is_none() || new.as_ref().is_some_and(|new| now.tool(new).is_none()) {
+            return Err(Problem::new(format!(
+                "--renamed: `{old}` must be a tool of the commit, and its new name a tool of the suite"
+            )));
+        }
+        variant
+            .renamed_from
+            .extend(new.iter().map(|new| (old.clone(), current.control_name(new).to_owned())));
+    }
+    let gone = then
+        .names()
+        .find(|old| now.tool(old).is_none() && renamed.iter().all(|(named, _)| named != old));
+    variant.renamed_from.extend(
+        current.renamed_from.clone().into_iter().filter(|(name, _)| then.tool(name).is_some()),
+    );
+    (variant.server.catalog, variant.server.name) = (then.clone(), earlier.server.name.clone());
+    // A checked tool that was only renamed would otherwise score zero, and its new name look like a gain.
+    let is_new_and_checked = |tool: &&str| {
+        let known = current.control_name(tool);
+        !variant.serves(known) && suite.checks().any(|check| names(check, known))
+    };
+    if let Some((old, new)) = gone.zip(now.names().find(is_new_and_checked)) {
+        return Err(Problem::new(format!(
+            "`{old}` is gone, and a check names the new `{new}`; say what became of it, with `--renamed {old}={new}`, or `--renamed {old}=` if it was removed"
+        )));
+    }
+    Ok(Variant { subject: earlier.subject, ..variant })
+}
+
 fn names(check: &Check, tool: &str) -> bool {
     check.contains(&|check| check.tools().contains(&ToolPattern::Own(Some(tool.to_owned()))))
 }

@@ -3,7 +3,7 @@
 mod arms;
 mod diff;
 
-pub use arms::{Rewording, ablate, reword};
+pub use arms::{Rewording, ablate, as_it_was, reword};
 pub use diff::{Change, changes, drift};
 
 use crate::input::Problem;

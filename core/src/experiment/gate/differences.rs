@@ -28,6 +28,14 @@ impl Pairing {
         });
         of_agents.chain(of_variants).chain(of_suite(tonight, before)).collect()
     }
+
+    /// The old and new text of whatever has been reworded.
+    pub(crate) fn rewordings(&self, tonight: &Suite, before: &Suite) -> Vec<ab::Change> {
+        self.variants
+            .iter()
+            .flat_map(|&(new, old)| ab::changes(&before.variants[old], &tonight.variants[new]))
+            .collect()
+    }
 }
 
 fn of_agent((place, was): Pair, job: &Job, runs: &[RunRecord], baseline: &Baseline) -> Vec<String> {
@@ -45,6 +53,7 @@ fn of_agent((place, was): Pair, job: &Job, runs: &[RunRecord], baseline: &Baseli
         change(&of("model, as the provider names it,"), served_then, served_now)
             .filter(|_| both_named),
         change(&of("image base"), &baseline.bases[was], &job.recipes[place].base),
+        ((new.shuffle, new.stop) != (old.shuffle, old.stop)).then(|| of("`shuffle` or `stop`")),
         (new.setup != old.setup).then(|| of("set-up")),
     ];
     found.into_iter().flatten().collect()
@@ -66,6 +75,7 @@ fn of_suite(tonight: &Suite, before: &Suite) -> impl Iterator<Item = String> {
         && tonight.decoy_skills == before.decoy_skills
         && tonight.decoy_replies == before.decoy_replies;
     let found = [
+        change("suite", &before.name, &tonight.name),
         change("judge", judge(before), judge(tonight)),
         (tonight.user != before.user).then(|| "the simulated user's model".into()),
         change("max_turns", before.max_turns, tonight.max_turns),

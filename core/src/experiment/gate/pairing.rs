@@ -28,6 +28,7 @@ pub struct Pairing {
     pub left_out: Vec<String>,
     pub(super) agents: Vec<Pair>,
     pub(super) variants: Vec<Pair>,
+    metrics: Vec<Pair>,
 }
 
 impl Pairing {
@@ -61,7 +62,7 @@ impl Pairing {
             &mut left_out,
         );
         let same = |a: &Prompt, b: &Prompt| {
-            (a.class, &a.text, &a.workspace) == (b.class, &b.text, &b.workspace)
+            (a.class, a.words(), &a.workspace) == (b.class, b.words(), &b.workspace)
         };
         let prompts =
             pair("prompt", &tonight.prompts, &baseline.prompts, |p| &p.id, same, &mut left_out);
@@ -80,11 +81,16 @@ impl Pairing {
         let arms =
             agents.iter().flat_map(|agent| variants.iter().map(move |variant| (*agent, *variant)));
         let subjects = subjects(tonight, arms, &metrics, &prompts, expects_alike);
-        Self { subjects, left_out, agents, variants }
+        Self { subjects, left_out, agents, variants, metrics }
     }
 
     pub fn is_empty(&self) -> bool {
         self.subjects.is_empty()
+    }
+
+    /// Whether the metric at this place in tonight's suite measures what it did in the baseline's.
+    pub(crate) fn has_metric(&self, place: usize) -> bool {
+        !self.is_empty() && self.metrics.iter().any(|metric| metric.0 == place)
     }
 
     /// Notes the prompts that some check cannot pair, because the baseline has no scored run of them.

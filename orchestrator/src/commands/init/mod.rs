@@ -1,5 +1,6 @@
 //! `init`: a catalog, and a suite that runs at once.
 
+mod more;
 mod subject;
 
 use std::path::Path;
@@ -7,7 +8,7 @@ use std::path::Path;
 use futures_util::future::join_all;
 use pickrate_core::discovery::starter::{self, Brief, Draft};
 use pickrate_core::results::SCHEMA;
-use pickrate_core::suite::{harness_named, model_named};
+use pickrate_core::suite::{harness_named, harness_or_listed, model_named};
 use pickrate_core::text::count;
 use pickrate_core::wire::model::{Api, Model, Provider};
 use pickrate_worker::provider::{Providers, Receipts, Secrets, Upstream};
@@ -22,6 +23,10 @@ use crate::{redact, suites};
 use subject::{Start, create, taken, within};
 
 pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
+    if let Some((wanted, model)) = args.more.zip(args.model.as_deref()) {
+        return more::draft(context, &args.folder, wanted.into(), &Author::new(model, args.api)?)
+            .await;
+    }
     if let Some(existing) = suites::find(&args.folder) {
         return Err(taken(&existing));
     }
@@ -29,6 +34,7 @@ pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
         Signals::listen()?,
         args.model.as_deref().map(|name| Author::new(name, args.api)).transpose()?,
     );
+    let harness = args.harness.as_deref().map(pinned).transpose()?;
     let start = signals.unless_interrupted(Start::find(&args)).await?;
     let drafts = match &author {
         Some(author) => signals.unless_interrupted(author.draft(&start.brief)).await?,
@@ -38,6 +44,7 @@ pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
         &start.named,
         &drafts,
         author.as_ref().map(|author| (&author.model, author.api)),
+        harness.as_deref(),
     );
     start.save()?;
     let (schema_path, suite_path) =
@@ -59,7 +66,7 @@ pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
             count(start.tools, start.part_noun()),
             suite_path.display(),
             count(drafts.len(), kind),
-            next_steps(&args.folder, start.is_a_server()),
+            next_steps(&args.folder, start.is_a_server(), harness.is_some()),
         ))
     })?;
     // The suite is written, so a signal only ends the wait.
@@ -82,14 +89,21 @@ async fn warn_of_old_harnesses() {
         .for_each(output::warn);
 }
 
-fn next_steps(folder: &Path, is_a_server: bool) -> String {
+fn next_steps(folder: &Path, is_a_server: bool, has_a_harness: bool) -> String {
     let folder =
         if folder == Path::new(".") { String::new() } else { format!(" {}", folder.display()) };
     let look =
         if is_a_server { format!("search{folder} --offline") } else { format!("see{folder}") };
+    let harnesses = if has_a_harness { "" } else { " --harness claude-code --harness codex" };
     format!(
-        "Next, with no key:\n  pickrate lint{folder}\n  pickrate {look} --harness claude-code --harness codex\n  pickrate run{folder}\n"
+        "Next, with no key:\n  pickrate lint{folder}\n  pickrate {look}{harnesses}\n  pickrate run{folder}\n"
     )
+}
+
+/// A harness with its version, as a suite must name it.
+fn pinned(written: &str) -> Result<String> {
+    let harness = harness_or_listed(written, &harnesses::bundled());
+    Ok(harness.map_err(|cause| Error::Usage(format!("--harness: {cause}")))?.to_string())
 }
 
 /// The model that drafts prompts.

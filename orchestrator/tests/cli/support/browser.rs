@@ -1,52 +1,126 @@
-//! Headless Chromium, driven through `chromedriver`.
+//! Headless Chromium and Firefox, driven through WebDriver.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
+use fantoccini::actions::{InputSource, KeyAction, KeyActions};
 use fantoccini::wd::WebDriverCompatibleCommand;
 use fantoccini::{Client, ClientBuilder, Locator};
 use hyper_util::client::legacy::connect::HttpConnector;
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 use super::{Project, Running, wait_until};
 
+const PATIENCE: Duration = Duration::from_secs(90);
+pub(crate) const ESCAPE: &str = "\u{e00c}";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Make {
+    Chromium,
+    Firefox,
+}
+
+pub(crate) fn firefox() -> Option<PathBuf> {
+    which::which("firefox-esr").or_else(|_| which::which("firefox")).ok()
+}
+
 pub(crate) struct Browser {
+    make: Make,
+    _home: TempDir,
     client: Client,
     runtime: Runtime,
     driver: Running,
 }
 
 impl Browser {
-    pub(crate) fn start(project: &Project) -> Self {
-        let driver = project.spawn(Path::new("/bin/sh"), &["-c", "exec chromedriver --port=0 >&2"]);
-        wait_until("chromedriver names its port", || {
-            driver.wait_for("successfully on port ").contains('.')
-        });
-        let port = driver.wait_for("successfully on port ");
-        let profile = format!("--user-data-dir={}", project.path("chromium").display());
+    pub(crate) fn start(project: &Project, make: Make) -> Self {
+        let home = TempDir::new().unwrap();
+        let (command, before_the_port) = match make {
+            Make::Chromium => ("chromedriver --port=0", "successfully on port "),
+            Make::Firefox => ("geckodriver --port 0 --websocket-port 0", "Listening on 127.0.0.1:"),
+        };
+        let line = format!("HOME={0} TMPDIR={0} exec {command} >&2", home.path().display());
+        let driver = project.spawn(Path::new("/bin/sh"), &["-c", &line]);
+        wait_until("the driver names its port", || driver.wait_for(before_the_port).contains('\n'));
+        let port = String::from_iter(
+            driver.wait_for(before_the_port).chars().take_while(char::is_ascii_digit),
+        );
         // Chromium's own sandbox cannot start as root, which CI is. No name resolves, so nothing leaves the machine.
         let args = [
             "--headless",
             "--no-sandbox",
             "--disable-dev-shm-usage",
-            "--window-size=1280,900",
             "--no-proxy-server",
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-            &profile,
         ];
-        let Value::Object(capabilities) = json!({
-            "goog:chromeOptions": {"args": args},
-            "goog:loggingPrefs": {"browser": "ALL", "performance": "ALL"},
-        }) else {
-            unreachable!()
+        let preferences = json!({"network.dns.disabled": true, "network.proxy.type": 0, "fission.autostart": false, "dom.ipc.processPrelaunch.enabled": false});
+        let mut capabilities = match make {
+            Make::Chromium => {
+                json!({"goog:chromeOptions": {"args": args}, "goog:loggingPrefs": {"browser": "ALL", "performance": "ALL"}})
+            }
+            Make::Firefox => {
+                json!({"moz:firefoxOptions": {"binary": firefox(), "args": ["-headless"], "prefs": preferences}})
+            }
         };
-        let runtime = Runtime::new().unwrap();
-        let url = format!("http://127.0.0.1:{}", port.split('.').next().unwrap());
-        let client = runtime.block_on(
-            ClientBuilder::new(HttpConnector::new()).capabilities(capabilities).connect(&url),
-        );
-        Self { client: client.unwrap(), runtime, driver }
+        capabilities["acceptInsecureCerts"] = true.into();
+        let (runtime, mut builder) =
+            (Runtime::new().unwrap(), ClientBuilder::new(HttpConnector::new()));
+        builder.capabilities(capabilities.as_object().unwrap().clone());
+        let client =
+            runtime.block_on(builder.connect(&format!("http://127.0.0.1:{port}"))).unwrap();
+        runtime.block_on(client.set_window_size(1280, 900)).unwrap();
+        Self { make, _home: home, client, runtime, driver }
+    }
+
+    /// 360 pixels wide, or in Firefox the narrowest that its window can be.
+    pub(crate) fn as_a_phone(&self) {
+        let size = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false});
+        let body = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": size});
+        match self.make {
+            Make::Chromium => drop(
+                self.runtime
+                    .block_on(self.client.issue_cmd(Extension("goog/cdp/execute", body)))
+                    .unwrap(),
+            ),
+            Make::Firefox => self.runtime.block_on(self.client.set_window_size(360, 740)).unwrap(),
+        }
+        self.until("innerWidth < 640");
+    }
+
+    pub(crate) fn back(&self) -> &Self {
+        self.runtime.block_on(self.client.back()).unwrap();
+        self
+    }
+
+    /// Presses a key, wherever the focus is.
+    pub(crate) fn press(&self, key: &str) -> &Self {
+        let value = key.chars().next().unwrap();
+        let keys = KeyActions::new("keys".into())
+            .then(KeyAction::Down { value })
+            .then(KeyAction::Up { value });
+        self.runtime.block_on(self.client.perform_actions(keys)).unwrap();
+        self
+    }
+
+    /// Waits until a JavaScript expression is true, in whichever page is open by then.
+    #[track_caller]
+    pub(crate) fn until(&self, expression: &str) -> &Self {
+        let (started, script) = (Instant::now(), format!("return Boolean({expression})"));
+        while self.runtime.block_on(self.client.execute(&script, Vec::new())).ok()
+            != Some(json!(true))
+        {
+            assert!(
+                started.elapsed() < PATIENCE,
+                "{expression} is false at {} in:\n{}",
+                self.value("location.href"),
+                self.texts("body").concat()
+            );
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        self
     }
 
     pub(crate) fn open(&self, url: &str) {
@@ -73,17 +147,7 @@ impl Browser {
     /// Waits until `text` can be seen on the page.
     #[track_caller]
     pub(crate) fn shows(&self, text: &str) -> &Self {
-        let started = std::time::Instant::now();
-        wait_until(text, || {
-            let shown = self.texts("main").concat();
-            assert!(
-                started.elapsed().as_secs() < 60,
-                "`{text}` is not in:\n{shown}\n{:?}",
-                self.log("browser")
-            );
-            shown.contains(text)
-        });
-        self
+        self.until(&format!("document.body.innerText.includes({})", json!(text)))
     }
 
     #[track_caller]
@@ -104,15 +168,21 @@ impl Browser {
         self
     }
 
-    /// A command of the DevTools protocol.
-    pub(crate) fn devtools(&self, command: &str, parameters: Value) -> Value {
-        let body = json!({"cmd": command, "params": parameters});
-        self.runtime.block_on(self.client.issue_cmd(Extension("goog/cdp/execute", body))).unwrap()
-    }
-
-    /// Fails on any console message, and on any request for an address that does not start with `own`.
+    /// Fails on any console message, and on any request for an address that does not start with `own`. Firefox's
+    /// driver keeps no logs, so there it checks only what the open page has fetched.
     #[track_caller]
     pub(crate) fn was_quiet(&self, own: &str) {
+        if self.make == Make::Firefox {
+            let fetched = self.value("[location.href, ...performance.getEntriesByType('resource').map(entry => entry.name)]");
+            return assert!(
+                fetched
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .all(|url| url.as_str().unwrap().starts_with(own)),
+                "{fetched}"
+            );
+        }
         assert_eq!(self.log("browser"), Vec::<String>::new());
         let events = self
             .log("performance")

@@ -23,6 +23,11 @@ pub(crate) enum Need {
     Npm,
     /// With `chromedriver`.
     Chromium,
+    /// With `geckodriver`.
+    Firefox,
+    Nginx,
+    /// `jq` and `curl`, as a GitHub runner has them.
+    Runner,
     Postgres,
     /// Root, and the `ip` command.
     Namespaces,
@@ -50,6 +55,11 @@ impl Need {
                 .output()
                 .is_ok_and(|ran| ran.status.success()),
             Self::Chromium => which::which("chromedriver").is_ok(),
+            Self::Firefox => {
+                which::which("geckodriver").is_ok() && super::browser::firefox().is_some()
+            }
+            Self::Nginx => which::which("nginx").is_ok(),
+            Self::Runner => which::which("jq").and(which::which("curl")).is_ok(),
             Self::Postgres => super::postgres::programs().is_some(),
             Self::Namespaces => rustix::process::geteuid().is_root() && which::which("ip").is_ok(),
             Self::Openssl => which::which("openssl").is_ok(),

@@ -4,7 +4,8 @@
 //! from the conversation that it saved. The run's clock stands still meanwhile.
 
 use pickrate_core::harness::Lane;
-use pickrate_core::transcript::{Cap, Ending, FaultKind};
+use pickrate_core::transcript::{Cap, Ending, Fault, FaultKind};
+use pickrate_core::wire::Request;
 use tokio::time::Instant;
 
 use super::{Heard, Progress};
@@ -70,6 +71,19 @@ impl Progress {
 
     pub(crate) fn restarted(&mut self) {
         (self.speaker, self.heard, self.exit) = (Speaker::Agent, Heard::Nothing, None);
-        self.unlisted.clone_from(&self.servers);
+        if !self.rules.remembers_tools {
+            self.unlisted.clone_from(&self.servers);
+        }
+    }
+
+    /// The fault of a harness that is trusted to remember the tools, and offers fewer than it began with.
+    pub(super) fn forgot_tools(&mut self, request: &Request) -> Option<Fault> {
+        let (first, now) =
+            (*self.first_offered.get_or_insert(request.tools.len()), request.tools.len());
+        (self.rules.remembers_tools && self.heard == Heard::Nothing && now < first).then(|| {
+            FaultKind::Setup.because(format!(
+                "after the user's follow-up the harness offered {now} of its {first} tools"
+            ))
+        })
     }
 }

@@ -28,6 +28,8 @@ pub(crate) struct Rules {
     pub max_turns: u32,
     /// The most messages that the user may send after the prompt.
     pub follow_ups: usize,
+    /// The harness need not list the tools again when it goes on with a conversation.
+    pub remembers_tools: bool,
     pub timeout: Duration,
     pub stop: Option<Stop>,
     /// The harness waits for more input when it is done, so only its silence can end the run.
@@ -63,6 +65,8 @@ pub(crate) struct Progress {
     findings: Option<Result<Findings, String>>,
     servers: Vec<String>,
     unlisted: Vec<String>,
+    /// How many tools the first turn offered the model.
+    first_offered: Option<usize>,
     speaker: Speaker,
     turns: u32,
     requests: u32,
@@ -90,6 +94,7 @@ impl Progress {
             findings: None,
             unlisted: servers.clone(),
             servers,
+            first_offered: None,
             speaker: Speaker::Agent,
             turns: 0,
             requests: 0,
@@ -149,7 +154,7 @@ impl Progress {
             self.stop_if_called();
             if self.turns + open >= self.rules.max_turns {
                 self.cap(Cap::Turns);
-            } else if let Some(fault) = self.setup_fault(mode) {
+            } else if let Some(fault) = self.setup_fault(mode).or(self.forgot_tools(request)) {
                 self.fail(fault);
             } else if too_early {
                 self.fail(

@@ -1,21 +1,20 @@
-//! The report and the viewer, in a real browser.
+//! The way from a page's answer to its runs, and users' text on that way.
 
 use pickrate_stubs::Move;
 use serde_json::json;
 
-use crate::labels::{judged, sound};
-use crate::support::browser::Browser;
+use super::{file_url, job_url};
+use crate::support::browser::{Browser, ESCAPE, Make};
 use crate::support::viewer::Viewer;
-use crate::support::{Latch, Mock, Project, call, prompts, say};
+use crate::support::{Mock, Project, call, prompts, say};
 
-const ESCAPE: &str = "\u{e00c}";
+in_both_browsers!(
+    a_reader_goes_from_the_summary_to_a_cause_to_a_transcript,
+    users_text_stays_text_on_every_page,
+    users_text_is_shown_as_it_was_written_and_pushes_nothing_away
+);
 
-fn file_url(project: &Project, name: &str) -> String {
-    format!("file://{}", project.path(name).display())
-}
-
-#[test(Chromium)]
-fn a_reader_goes_from_the_summary_to_a_cause_to_a_transcript() {
+fn a_reader_goes_from_the_summary_to_a_cause_to_a_transcript(make: Make) {
     // Only the new wording is found, and only for two prompts.
     let mock = Mock::new(|seen| match (seen.prompt(), seen.mentions("Reworded")) {
         ("i1" | "i2", true) => seen
@@ -33,8 +32,9 @@ fn a_reader_goes_from_the_summary_to_a_cause_to_a_transcript() {
         &rest,
     );
     project.quick("run -o r.html").ok();
-    let (browser, url) = (Browser::start(&project), file_url(&project, "r.html"));
+    let (browser, url) = (Browser::start(&project, make), file_url(&project, "r.html"));
     browser.open(&url);
+    assert!(browser.texts("#summary > *")[0].starts_with("Undecided on new."));
     assert_eq!(browser.texts(".card strong"), ["0%", "50.0%", "0%", "0%"]);
     assert_eq!(
         browser
@@ -64,7 +64,7 @@ fn a_reader_goes_from_the_summary_to_a_cause_to_a_transcript() {
         2,
         "the address holds both runs"
     );
-    browser.type_in("body", ESCAPE).shows("4 runs").type_in("#filter-text", "i2").shows("2 runs");
+    browser.press(ESCAPE).shows("4 runs").type_in("#filter-text", "i2").shows("2 runs");
     browser
         .click("#runs .filters a")
         .shows("120 runs, page 1 of 2")
@@ -72,7 +72,7 @@ fn a_reader_goes_from_the_summary_to_a_cause_to_a_transcript() {
         .shows("page 2 of 2");
     assert_eq!(browser.texts("#runs tbody tr").len(), 20);
 
-    browser.click("a[href='#view=prompts']").shows("30 prompts");
+    browser.click("[data-tab=prompts]").shows("30 prompts");
     assert!(browser.texts("#prompts tbody tr")[0].starts_with("i0"));
     browser.click("#filter-sort option[value=change]");
     crate::support::wait_until("the grid is sorted", || {
@@ -82,12 +82,9 @@ fn a_reader_goes_from_the_summary_to_a_cause_to_a_transcript() {
         browser.texts("#prompts tbody tr:first-child td:not(:first-child)"),
         ["○\n○", "●\n●", "+100"]
     );
-    browser.click("a[href='#view=inputs']").shows("+Reworded");
+    browser.click("[data-tab=inputs]").shows("+Reworded");
 
-    browser.devtools(
-        "Emulation.setDeviceMetricsOverride",
-        json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false}),
-    );
+    browser.as_a_phone();
     for (view, text) in [
         ("summary", "Why runs"),
         ("rates", "average run"),
@@ -106,8 +103,7 @@ fn a_reader_goes_from_the_summary_to_a_cause_to_a_transcript() {
     browser.was_quiet(&url);
 }
 
-#[test(Chromium)]
-fn users_text_stays_text_on_every_page() {
+fn users_text_stays_text_on_every_page(make: Make) {
     const HOSTILE: &str = "=1</script><!--<script>window.ran=1</script><img src=//x.example onerror=\"ran=1\"> {{ 7*7 }} ${7}";
     let mock = Mock::new(|seen| match seen.turn() {
         _ if seen.question().is_some() => say(r#"{"probability": 0.5}"#),
@@ -128,7 +124,7 @@ fn users_text_stays_text_on_every_page() {
         &rest,
     );
     let job = project.quick("run -o r.html").ok().json()["job"]["id"].take();
-    let (browser, viewer) = (Browser::start(&project), Viewer::start(&project));
+    let (browser, viewer) = (Browser::start(&project, make), Viewer::start(&project));
     let served = viewer.url(&format!("/jobs/{}", job.as_str().unwrap()));
     let is_inert =
         || assert_eq!(browser.value("[window.ran, document.images.length]"), json!([null, 0]));
@@ -160,76 +156,62 @@ fn users_text_stays_text_on_every_page() {
     browser.was_quiet(&viewer.url("/"));
 }
 
-#[test(Chromium)]
-fn a_run_is_labelled_in_the_viewer_with_the_verdict_hidden() {
-    let (project, _mock) = judged(sound);
-    let (browser, viewer) = (Browser::start(&project), Viewer::start(&project));
-    browser.open(&viewer.url("/"));
-    browser
-        .click("#jobs td a")
-        .shows("The judge is unchecked")
-        .click("a[href='#view=judge']")
-        .shows("near the threshold: 10");
-    browser
-        .click("#judge .button")
-        .shows("0 labelled, 40 left")
-        .type_in("[name=by]", "a-test")
-        .click("h1");
-    assert_eq!(
-        browser.value("/probab|0\\.[16]/.test(document.querySelector('main').innerHTML)"),
-        false
-    );
-    for given in 1..=2 {
-        let offers = browser.texts(".quote").concat().contains("offer");
-        browser.type_in("body", if offers { "y" } else { "n" }).shows(&format!("{given} labelled"));
-    }
-    browser
-        .click("[data-key=s]")
-        .shows("2 labelled, 37 left")
-        .click(".facts a")
-        .shows("It agrees with 2 of 2 labels")
-        .shows("Labelled by a-test");
-    browser.was_quiet(&viewer.url("/"));
-}
-
-#[test(Chromium)]
-fn the_viewer_follows_a_running_job_and_marks_what_changed_between_nights() {
-    let latch = Latch::default();
-    let held = latch.clone();
+fn users_text_is_shown_as_it_was_written_and_pushes_nothing_away(make: Make) {
+    const HEBREW: &str = "שלח את החשבונית דרך Acme ואז ספר לי";
+    let long = "w".repeat(160);
+    let query = format!("https://example.test/{long}");
     let mock = Mock::new(move |seen| {
-        if seen.mentions("Worse") && seen.prompt() == "i0" {
-            held.pass();
-        }
-        seen.uses_acme_if(!seen.mentions("Worse"))
+        let Move::Call { tool, .. } = call(seen.api, "acme", "invoice_send") else {
+            unreachable!()
+        };
+        let arguments = json!({"id": "1", "amount": 1_234_567_890_123_456_789_u64});
+        seen.play(&[
+            &[Move::Search(format!("invoice {query}"))],
+            &[Move::Call { tool, arguments }],
+            &[Move::Say("one\r\ntwo".into())],
+        ])
     });
-    let project = Project::on(&mock, &prompts([0, 12, 0]));
-    project.quick("run").ok();
-    project.quick("run --filter id:i1").ok();
-    project.edit("acme.json", "Invoices and payments.", "Worse");
-    let (browser, viewer) = (Browser::start(&project), Viewer::start(&project));
-    browser.open(&viewer.url("/"));
-    let running = project.start("run --sandbox process");
-    browser.shows("11/12").click("#jobs td a").shows("running: 11 of 12 runs");
-    latch.open();
-    browser.shows("complete: 12 of 12 runs").shows("0/12");
-    running.finish().ok();
-
-    browser.click("header a[href$=trend]").shows("catalog text of variant default: instructions");
-    assert_eq!(
+    let prompts = json!({"indirect": [{"text": HEBREW, "tags": [long]}, format!("{} needle", "hay ".repeat(100))]});
+    let variants = Vec::from_iter((1..=6).map(|n| format!("v{n}: {{}}"))).join(", ");
+    let project = Project::with_agents(
+        &mock,
+        "[{harness: builtin, model: local/m, discovery: search}]",
+        &format!("variants: {{{variants}}}\nprompts: {prompts}"),
+    );
+    project.quick("run -o r.html").ok();
+    let (browser, viewer) = (Browser::start(&project, make), Viewer::start(&project));
+    for page in [file_url(&project, "r.html"), job_url(&project, &viewer)] {
+        browser.open(&format!("{page}#view=runs&text=needle"));
+        browser.shows("6 runs");
+        browser.open(&format!("{page}#view=runs&text=Acme"));
+        browser.shows(HEBREW).click("#runs td a").shows("1234567890123456789").shows("one\ntwo");
+        // Read from the right, the first word stands to the right of the last.
+        let left = |from: usize| {
+            format!(
+                "(r => (r.setStart(t, {from}), r.setEnd(t, {from} + 1), r.getBoundingClientRect().left))(new Range())"
+            )
+        };
+        let is_in_order = format!(
+            "(t => {} > {})(document.querySelector('.speech pre').firstChild)",
+            left(0),
+            left(HEBREW.chars().count() - 1)
+        );
+        assert_eq!(browser.value(&is_in_order), true);
+    }
+    let page = file_url(&project, "r.html");
+    for (view, text) in [("rates", "average run"), ("summary", "What agents searched for")] {
+        browser.open(&format!("{page}#view={view}"));
         browser
-            .value("['circle', '.mark', 'polygon'].map(s => document.querySelectorAll(s).length)"),
-        json!([2, 1, 1])
-    );
-    browser
-        .click("a[href^='/compare']")
-        .shows("-100 points against the baseline: regressed")
-        .click("a[href='#view=prompts']")
-        .shows("12 prompts");
+            .shows(text)
+            .value("document.querySelectorAll('details').forEach(details => details.open = true)");
+        assert_eq!(browser.value("[...document.querySelectorAll('.current .scroll')].filter(table => table.scrollWidth > table.clientWidth + 1).map(table => table.innerText)"), json!([]));
+    }
+    browser.as_a_phone();
+    browser.open(&format!("{page}#view=prompts"));
+    let names = "[...document.querySelectorAll('#prompt-0 td:has(.repeats)')].map(cell => getComputedStyle(cell, '::before').content != 'none' && cell.dataset.name)";
     assert_eq!(
-        browser.texts("#prompts tbody tr:first-child td:not(:first-child)"),
-        ["1/1", "○", "-100"]
+        browser.shows("2 prompts").value(names),
+        json!(["v1", "v2", "v3", "v4", "v5", "v6"])
     );
-    browser.open(&viewer.url("/"));
-    browser.click("[name=before] option:last-child").click("form button").shows("Gate: regressed");
-    browser.was_quiet(&viewer.url("/"));
+    assert_eq!(browser.value("document.documentElement.scrollWidth <= innerWidth"), true);
 }

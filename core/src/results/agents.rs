@@ -1,0 +1,101 @@
+//! One agent of a job against another, paired by prompt.
+
+use serde::Serialize;
+
+use super::{Results, SCHEMA};
+use crate::job::{Job, JobId};
+use crate::stats::{ALPHA, Count, Interval, Verdict};
+use crate::tally::{Group, RunRecord, Tallies};
+use crate::task::prompt::Class;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct AgentComparison {
+    pub schema: u32,
+    pub job: JobId,
+    /// Every pair of figures is in this order.
+    pub agents: [String; 2],
+    pub comparisons: Vec<AgentRow>,
+    /// What the average scored run cost. `None` with no price, or no such run.
+    pub cost_usd: [Option<f64>; 2],
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct AgentRow {
+    pub variant: String,
+    pub class: Class,
+    pub metric: String,
+    pub counts: [Count; 2],
+    /// The second agent's rate minus the first's.
+    pub estimate: Option<f64>,
+    pub these_prompts: Interval,
+    pub similar_prompts: Interval,
+    pub verdict: Verdict,
+    /// Whether the verdict survives the correction for the number of rows, and whichever way capped and lost runs went.
+    pub firm: bool,
+    pub higher_is_better: Option<bool>,
+}
+
+impl AgentRow {
+    /// Whether the second agent is firmly better, or firmly worse. `None` if it is neither.
+    pub fn is_better(&self) -> Option<bool> {
+        Some(self.higher_is_better.filter(|_| self.firm)? == (self.verdict == Verdict::Higher))
+    }
+}
+
+impl AgentComparison {
+    /// `agents` are places in the job's suite.
+    pub fn new(job: &Job, results: &Results, runs: &[RunRecord], agents: [usize; 2]) -> Self {
+        let suite = &job.suite;
+        let tallies = Tallies::new(suite, runs.iter().filter(|record| !record.is_rerun(suite)));
+        let groups = Vec::from_iter(
+            Class::ALL.into_iter().filter_map(|class| Group::of_class(suite, class)),
+        );
+        let among = (groups.len() * suite.variants.len()) as f64;
+        let row = |metric: usize, variant: usize, group: &Group| {
+            let [first, second] =
+                agents.map(|agent| tallies.column(suite, (agent, variant), group, metric));
+            let (first, second) = (first?, second?);
+            let difference = first.compare(&second, ALPHA);
+            let open = first.bounds(&second, ALPHA).map(|bounds| Verdict::of(bounds.these_prompts));
+            Some(AgentRow {
+                variant: suite.variants[variant].name.clone(),
+                class: group.class,
+                metric: suite.metrics[metric].name.clone(),
+                counts: [first.total(), second.total()],
+                estimate: difference.estimate,
+                these_prompts: difference.these_prompts,
+                similar_prompts: difference.similar_prompts,
+                verdict: difference.verdict,
+                firm: difference.verdict != Verdict::Inconclusive
+                    && first.compare(&second, ALPHA / among).verdict == difference.verdict
+                    && open.is_none_or(|verdict| verdict == difference.verdict),
+                higher_is_better: suite.metrics[metric].want.higher_is_better(group.class),
+            })
+        };
+        let mut comparisons = Vec::new();
+        for metric in 0..suite.metrics.len() {
+            for variant in 0..suite.variants.len() {
+                comparisons.extend(groups.iter().filter_map(|group| row(metric, variant, group)));
+            }
+        }
+        let names = agents.map(|agent| suite.agents[agent].name.clone());
+        Self {
+            schema: SCHEMA,
+            job: results.job.id.clone(),
+            cost_usd: names.each_ref().map(|agent| results.cost_of_a_run(agent)),
+            agents: names,
+            comparisons,
+            warnings: results.warnings[..results.grave_warnings].to_vec(),
+        }
+    }
+}
+
+impl Results {
+    /// The average over the agent's scored runs.
+    pub fn cost_of_a_run(&self, agent: &str) -> Option<f64> {
+        let own = || self.effort.iter().filter(|row| row.agent == agent);
+        let runs = Some(own().map(|row| row.runs).sum::<usize>()).filter(|runs| *runs > 0)?;
+        Some(own().map(|row| row.cost_usd).sum::<Option<f64>>()? / runs as f64)
+    }
+}

@@ -1,0 +1,181 @@
+//! `tune`: plans the search for a better wording, and starts it as a job.
+
+mod winner;
+
+pub(super) use winner::save_the_winner;
+
+use std::path::Path;
+
+use pickrate_core::discovery::screening::Screen;
+use pickrate_core::experiment::ab;
+use pickrate_core::experiment::tune::{self, DIRECTIONS, Wishes};
+use pickrate_core::job::{Purpose, Tune};
+use pickrate_core::results::SCHEMA;
+use pickrate_core::suite::{Overrides, Suite, Variant, model_named};
+use pickrate_core::text::count;
+use pickrate_reports::figures::{dollars, tenths};
+use pickrate_reports::{Block, Document, terminal};
+use serde_json::json;
+
+use super::{Context, cost_range, output, run};
+use crate::cli::TuneArgs;
+use crate::error::{Error, Exit, Result};
+use crate::suites::{self, Loaded};
+
+const FINAL_REPEATS: u32 = 3;
+/// The most wordings of the user's own.
+const OWN_CANDIDATES: usize = 64;
+
+pub(super) async fn tune(context: &Context, args: TuneArgs) -> Result<Exit> {
+    let overrides = Overrides { repeats: Some(1), ..args.job.overrides() };
+    let mut loaded = suites::load(&args.job.suite, &overrides, args.job.trust())?;
+    loaded.inputs.extend(args.candidates.iter().filter_map(|path| path.canonicalize().ok()));
+    let providers = pickrate_core::suite::providers(&loaded.file)?;
+    let proposer = args.proposer.as_ref().map(|name| model_named(name, &providers)).transpose();
+    let proposer = proposer.map_err(|cause| Error::Usage(format!("--proposer: {cause}")))?;
+    if args.job.variants.len() > 1 || args.candidates.len() > OWN_CANDIDATES {
+        return Err(Error::Usage(format!(
+            "a tune starts from one `--variant`, and takes up to {OWN_CANDIDATES} candidates"
+        )));
+    }
+    loaded.suite.variants.truncate(1);
+    loaded.suite.thresholds.clear();
+    tune::seal(&mut loaded.suite);
+    let dropped = enter_own_candidates(&mut loaded.suite, &args)?;
+    let wishes = Wishes {
+        proposer,
+        rename: args.rename,
+        runs: args.runs,
+        has_a_budget: args.job.budget.is_some(),
+        repeats: args.job.repeats.unwrap_or(FINAL_REPEATS),
+        earlier_finals: earlier_finals(context, &loaded).await?,
+    };
+    let plan = Tune { dropped, ..Tune::plan(&mut loaded.suite, wishes)? };
+    plan.dropped
+        .iter()
+        .for_each(|(name, why)| output::warn(format!("the candidate `{name}` is dropped: {why}")));
+    if args.job.dry_run {
+        return dry_run(context, &loaded.suite, &plan);
+    }
+    plan.outlook(&loaded.suite).shortfall().into_iter().for_each(output::warn);
+    run::start(context, loaded, Purpose::Tune(plan.into()), &args.job).await
+}
+
+/// Adds the user's candidates to the suite's variants. Returns those that fail the free checks, with the reasons.
+fn enter_own_candidates(suite: &mut Suite, args: &TuneArgs) -> Result<Vec<(String, String)>> {
+    let mut dropped = Vec::new();
+    for path in &args.candidates {
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        if suite.variants.iter().any(|variant| variant.name == name) {
+            return Err(Error::Usage(format!(
+                "--candidate: two wordings would be called `{name}`; rename {}",
+                path.display()
+            )));
+        }
+        let candidate = read_candidate(suite, path, name.clone(), args.rename)?;
+        match (Screen { suite, queries: &[], saw_all_prompts: true }).fault(&candidate) {
+            Some(why) => dropped.push((name, why)),
+            None => suite.variants.push(candidate),
+        }
+    }
+    Ok(dropped)
+}
+
+fn read_candidate(suite: &Suite, path: &Path, name: String, may_rename: bool) -> Result<Variant> {
+    let control = &suite.variants[0];
+    let mut rewording =
+        match path.extension().map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
+            Some("md" | "txt") => suites::rewording(Some(path), None, &[])?,
+            Some("json") => suites::rewording(None, Some(path), &[])?,
+            _ => {
+                return Err(Error::Usage(format!(
+                    "--candidate {}: a candidate is a .md, .txt or .json file",
+                    path.display()
+                )));
+            }
+        };
+    if let Some(catalog) = &rewording.catalog {
+        // A tool that is gone has become the new one in its place, if renaming is allowed.
+        let old = &control.server.catalog;
+        let successor = |place: usize| {
+            catalog
+                .names()
+                .nth(place)
+                .filter(|new| may_rename && old.tool(new).is_none())
+                .map(str::to_owned)
+        };
+        let gone = old.names().enumerate().filter(|(_, name)| catalog.tool(name).is_none());
+        rewording.renamed = gone.map(|(place, name)| (name.to_owned(), successor(place))).collect();
+    }
+    Ok(ab::reword(suite, control, name, rewording)?)
+}
+
+/// Counts the suite's finals on any of these sealed prompts. A simulated final tells nothing of a real one's.
+async fn earlier_finals(context: &Context, Loaded { suite, source, .. }: &Loaded) -> Result<u32> {
+    let Some(store) = context.existing_store().await? else { return Ok(0) };
+    let is_simulated = |suite: &Suite| suite.agents.iter().all(|agent| agent.model.is_simulated());
+    let sealed = |suite: &Suite| {
+        std::collections::HashSet::<String>::from_iter(
+            suite.prompts.iter().filter(|prompt| prompt.holdout).map(|prompt| prompt.text.clone()),
+        )
+    };
+    let (ours, mut finals) = (sealed(suite), 0);
+    for id in store.jobs_of(&suite.name, source).await? {
+        let job = store.inputs(&id).await?;
+        if let Some(tune) = job.tune().filter(|_| {
+            is_simulated(&job.suite) == is_simulated(suite)
+                && !ours.is_disjoint(&sealed(&job.suite))
+        }) {
+            finals += u32::from(tune.finalist(&job.suite, &store.runs(&id).await?).is_some());
+        }
+    }
+    Ok(finals)
+}
+
+fn dry_run(context: &Context, suite: &Suite, plan: &Tune) -> Result<Exit> {
+    let outlook = plan.outlook(suite);
+    let of_agents = suite.agents.iter().map(|agent| {
+        Some(
+            cost_range::of_a_run(suite, agent)?
+                .map(|each| each * (outlook.runs() / suite.agents.len()) as f64),
+        )
+    });
+    let of_proposer = plan.proposer.iter().map(|model| {
+        Some(cost_range::of_a_proposal(suite, model)?.map(|each| each * DIRECTIONS.len() as f64))
+    });
+    let range = of_agents
+        .chain(of_proposer)
+        .try_fold([0.0; 2], |sum, part| part.map(|part| [sum[0] + part[0], sum[1] + part[1]]));
+    let json = json!({"schema": SCHEMA, "dry_run": true, "planned": outlook.runs(), "cost_range_usd": range, "tune": outlook});
+    output::answer(&context.global, &json, || {
+        let runs = format!(
+            "Up to {}: {} to try the present wording, {} to race {}, and {} in the final.",
+            count(outlook.runs(), "run"),
+            outlook.survey_runs,
+            outlook.race_runs,
+            count(outlook.candidates, "candidate"),
+            outlook.final_runs
+        );
+        let gain = outlook
+            .detectable
+            .map_or("no gain".to_owned(), |gain| format!("a gain of {} points", tenths(gain)));
+        let shows = format!(
+            "On its {}, the final would show {gain} four times in five.",
+            count(outlook.sealed_indirect, "sealed indirect prompt")
+        );
+        let cost = match range {
+            None => "The cost is unknown: a model has no list price, and the suite has no `prices` for it.".to_owned(),
+            Some([_, 0.0]) => "It costs nothing.".to_owned(),
+            Some([low, high]) => format!("From {} to {}. {}", dollars(Some(low)), dollars(Some(high)), cost_range::assumptions()),
+        };
+        let blocks = [runs, shows, cost]
+            .map(Block::Text)
+            .into_iter()
+            .chain(outlook.shortfall().map(Block::Warning));
+        terminal::render(&Document {
+            title: format!("pickrate tune: {}, a dry run", suite.name),
+            blocks: blocks.collect(),
+        })
+    })?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,69 @@
+//! Takes a tune through its stages, each of which is queued when the one before it has ended.
+
+use std::sync::atomic::Ordering;
+
+use pickrate_core::experiment::tune::Stage;
+use pickrate_core::job::Tune;
+use pickrate_core::tally::{RunRecord, Status};
+
+use super::rounds::{Rounds, Stop, Wait};
+use super::{Event, proposer};
+use crate::error::Result;
+use crate::store::{Lease, StoredJob};
+
+/// A later run may cost more than the earlier ones did: one that uses the subject takes more turns than a miss.
+const MARGIN: f64 = 1.5;
+
+impl Rounds<'_> {
+    /// Returns `None` when the tune is done, or has new variants.
+    pub(super) async fn tune(&self, tune: &Tune, lease: &Lease) -> Result<Option<Stop>> {
+        let (store, suite) = (&self.coordinator.store, &self.job.suite);
+        loop {
+            let mut wait =
+                Wait::begin(&*self.coordinator.reporter, suite, &store.runs(self.id).await?);
+            if let Some(stop) = self.await_rounds(lease, u32::MAX, &mut wait).await? {
+                return Ok(Some(stop));
+            }
+            drop(wait);
+            let stored = store.load(self.id).await?;
+            if self.coordinator.signals.drain.is_cancelled()
+                && tune.finalist(suite, &stored.runs).is_none()
+            {
+                return Ok(Some((Status::Interrupted, None)));
+            }
+            let stage = tune.next(suite, &stored.runs, affordable_runs(&stored));
+            let leaders = tune.standings(suite, &stored.runs).pop().unwrap_or_default();
+            self.report(Event::Tuning { stage: &stage, suite, leaders: &leaders });
+            match &stage {
+                Stage::Survey(runs) | Stage::Race(_, runs) | Stage::Final(runs) => {
+                    store.enqueue(self.id, stored.runs.len(), runs).await?
+                }
+                Stage::Propose => {
+                    let stop = proposer::propose(self.coordinator, stored).await?;
+                    self.has_new_variants.store(stop.is_none(), Ordering::Relaxed);
+                    return Ok(stop);
+                }
+                Stage::Unaffordable => {
+                    let runs = tune.final_runs(suite);
+                    return Ok(Some((
+                        Status::Stopped,
+                        Some(format!(
+                            "what is left of the budget would not pay for the final's {runs} runs; resume with a larger `--budget`"
+                        )),
+                    )));
+                }
+                Stage::Done => {
+                    return store.close_plan(self.id).await.map(|()| None).map_err(Into::into);
+                }
+            }
+        }
+    }
+}
+
+/// How many more runs the budget would pay for, going by those so far. `None` if it sets no limit.
+fn affordable_runs(StoredJob { state, runs, .. }: &StoredJob) -> Option<usize> {
+    let spent = state.agents.cost_usd? + state.judge.cost_usd?;
+    let made = runs.iter().filter(|record| RunRecord::is_scored(record)).count();
+    (spent > 0.0 && made > 0)
+        .then_some(((state.budget_usd? - spent) / (MARGIN * spent / made as f64)) as usize)
+}

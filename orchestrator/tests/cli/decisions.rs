@@ -1,0 +1,138 @@
+//! The answer that a report opens with, its length, and one agent against another.
+
+use pickrate_core::wire::model::Usage;
+use serde_json::json;
+
+use crate::support::cluster::REPOSITORY;
+use crate::support::{Mock, Project, Seen, prompts};
+
+/// The control wins the direct prompts and `i0` to `i3`. Each variant's instructions say what it wins besides, or loses.
+fn uses(seen: &Seen) -> bool {
+    let (class, number) = seen.prompt().split_at(1);
+    let number: usize = number.parse().unwrap();
+    match class {
+        "d" => !seen.mentions("NO-DIRECT"),
+        "i" => {
+            (number < 4
+                || seen.mentions("ALL-INDIRECT")
+                || (number == 4 && seen.mentions("ONE-MORE")))
+                && !seen.mentions("NO-INDIRECT")
+        }
+        _ => seen.mentions("ALL-NEGATIVE"),
+    }
+}
+
+#[test]
+fn each_variant_gets_the_decision_that_the_rule_gives() {
+    let mock = Mock::new(|seen| seen.uses_acme_if(uses(seen)));
+    let cases = [
+        (
+            "ALL-INDIRECT",
+            [8, 8],
+            "Adopt `new`. It wins 67 points on indirect prompts, and false calls rise by",
+        ),
+        (
+            "ALL-INDIRECT ALL-NEGATIVE",
+            [8, 8],
+            "Reject `new`. It wins 67 points on indirect prompts, but also takes 100% of the negative prompts",
+        ),
+        (
+            "ALL-INDIRECT NO-DIRECT",
+            [8, 8],
+            "Reject `new`. It wins 67 points on indirect prompts, but also loses 100 points on direct prompts.",
+        ),
+        ("NO-INDIRECT", [1, 1], "Reject `new`. It loses 33 points on indirect prompts."),
+        ("ONE-MORE", [1, 1], "Undecided on `new`. No change is shown"),
+        (
+            "ALL-INDIRECT",
+            [1, 0],
+            "Undecided on `new`. It wins 67 points on indirect prompts, but no negative prompt shows",
+        ),
+    ];
+    for (instructions, [direct, negative], answer) in cases {
+        let rest = format!(
+            "repeats: 2\nvariants: {{old: {{}}, new: {{instructions: {instructions}}}}}\n{}",
+            prompts([direct, 12, negative])
+        );
+        let project = Project::on(&mock, &rest);
+        let verdict = project
+            .quick("run")
+            .ok()
+            .row("/decisions", json!({"control": "old", "variant": "new"}))["verdict"]
+            .take();
+        assert!(
+            answer.to_lowercase().starts_with(verdict.as_str().unwrap()),
+            "{instructions}: {verdict}"
+        );
+        project.run("report").ok().says(answer);
+    }
+}
+
+#[test]
+fn two_agents_are_compared_by_prompt_with_their_cost() {
+    let mock = Mock::new(|seen| {
+        let uses = seen.prompt().starts_with('i') && seen.request.model == "large";
+        seen.uses_acme_if(uses)
+            .but(|reply| reply.usage = Some(Usage { output: 1_000, ..Usage::default() }))
+    });
+    let agents = "[{name: large, harness: builtin, model: chat/large}, {name: small, harness: builtin, model: chat/small}]";
+    let prices = "prices: {chat/large: {input: 0, output: 10}, chat/small: {input: 0, output: 1}}";
+    let project =
+        Project::with_agents(&mock, agents, &format!("{prices}\n{}", prompts([0, 12, 4])));
+    project.quick("run").ok();
+    project
+        .run("compare --agents large small")
+        .ok()
+        .says("small does worse than large on indirect prompts.")
+        .says("$0.0175 with large, and $0.0010 with small");
+    let job = project.latest_job()["id"].take();
+    let reversed =
+        project.run(&format!("compare --agents small large {} --json", job.as_str().unwrap())).ok();
+    let row = reversed.row("/comparisons", json!({"class": "indirect"}));
+    assert_eq!([&row["estimate"], &row["verdict"]], [&json!(1.0), &json!("higher")]);
+    project.run("compare --agents large smal").refuses(2, "did you mean `small`");
+    project.run("compare --agents large large").refuses(2, "two different agents");
+}
+
+#[test]
+fn an_ordinary_job_fits_one_screen_and_one_comment() {
+    let project = Project::new();
+    let agents = "--harness builtin --model sim/a --model sim/b --model sim/c";
+    let run = project
+        .run(&format!(
+            "run {REPOSITORY}/suites/handoff {agents} --repeats 1 --sandbox process -o r.md"
+        ))
+        .ok();
+    assert!(run.stdout.lines().count() <= 40, "{}", run.stdout);
+    assert!(project.run("report --all").ok().stdout.lines().count() > 100);
+    let comment = project.read("r.md");
+    assert!(
+        comment.lines().take_while(|line| !line.starts_with("<details>")).count() <= 30,
+        "{comment}"
+    );
+}
+
+#[test]
+fn a_huge_report_still_fits_a_comment_and_says_what_it_left_out() {
+    let mock = Mock::new(|seen| seen.uses_acme_if(false));
+    let project = Project::on(
+        &mock,
+        &format!(
+            "variants: {{old: {{}}, new: {{instructions: {{file: new.md}}}}}}\n{}",
+            prompts([0, 2, 0])
+        ),
+    );
+    project.write(
+        "new.md",
+        String::from_iter((0..3_000).map(|line| format!("This is line {line} of the new text.\n"))),
+    );
+    project.quick("run -o r.md").ok();
+    let comment = project.read("r.md");
+    assert!(
+        comment.len() < 65_536
+            && comment.contains("Undecided")
+            && comment.contains("leaves out 1 part"),
+        "{}",
+        comment.len()
+    );
+}

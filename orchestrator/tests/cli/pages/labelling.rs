@@ -1,0 +1,69 @@
+//! Giving labels in the viewer, and mending a wrong one.
+
+use super::job_url;
+use crate::labels::{judged, sound};
+use crate::support::browser::{Browser, Make};
+use crate::support::viewer::Viewer;
+
+in_both_browsers!(a_run_is_labelled_with_the_verdict_hidden_and_a_slip_is_mended);
+
+const READY: &str = "document.body.hasAttribute('data-ready')";
+
+fn a_run_is_labelled_with_the_verdict_hidden_and_a_slip_is_mended(make: Make) {
+    let (project, _mock) = judged(sound);
+    let (browser, viewer) = (Browser::start(&project, make), Viewer::start(&project));
+    let job = job_url(&project, &viewer);
+    browser.open(&viewer.url("/"));
+    browser
+        .click("#jobs td a")
+        .shows("The judge is unchecked")
+        .click("[data-tab=judge]")
+        .shows("near the threshold: 10");
+    browser
+        .click("#judge .button")
+        .shows("0 labelled, 40 left")
+        .type_in("#labelling [name=by]", "a-test")
+        .click("h1");
+    assert_eq!(
+        browser.value("/probab|0\\.[16]/.test(document.querySelector('main').innerHTML)"),
+        false
+    );
+    let keys =
+        || if browser.texts(".quote").concat().contains("offer") { ["y", "n"] } else { ["n", "y"] };
+    let (first, [right, wrong]) = (browser.texts("#labelling h2").remove(0), keys());
+
+    // A slip, Back, and the right answer.
+    browser.until(READY).press(wrong).shows("1 labelled").back().shows("You labelled this run");
+    assert_eq!(browser.texts("#labelling h2")[0], first);
+    browser.until(READY).press(right).shows(&format!("You labelled {}", first.to_lowercase()));
+    // The second click of a double click comes before the page takes answers.
+    let is_sent = "(document.body.removeAttribute('data-ready'), document.forms[1].dispatchEvent(new SubmitEvent('submit', {bubbles: true, cancelable: true})))";
+    assert_eq!(browser.until(READY).value(is_sent), false);
+
+    browser.open(&format!("{job}/label"));
+    assert_eq!(browser.value("document.querySelector('#labelling [name=by]').value"), "a-test");
+    let [right, wrong] = keys();
+    browser
+        .until(READY)
+        .press(wrong)
+        .shows("2 labelled")
+        .until(READY)
+        .press("u")
+        .shows("1 labelled");
+    browser
+        .until(READY)
+        .press(right)
+        .shows("2 labelled")
+        .until(READY)
+        .press("s")
+        .shows("38 left, of which you skipped 1");
+    browser.click(".facts a").shows("It agrees with 2 of 2 labels").shows("Labelled by a-test");
+    assert_eq!(browser.texts("#labels tbody tr").len(), 2);
+    browser
+        .click("#labels a[data-run]")
+        .shows("by a-test. Change")
+        .click(".step a")
+        .shows("You labelled this run");
+    browser.open(&format!("{job}/label?skipped=38"));
+    browser.shows("Only the runs that you skipped are left").was_quiet(&viewer.url("/"));
+}

@@ -1,0 +1,218 @@
+//! What opens every report: the answer, the headline table and the commonest causes.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use indexmap::{IndexMap, IndexSet};
+use pickrate_core::results::{CauseRow, DecisionRow, RateRow, Results, Ruling};
+use pickrate_core::scoring::funnel::Cause;
+use pickrate_core::task::prompt::Class;
+use pickrate_core::text::{brief, count};
+
+use super::rates::{rate_or_range, variant_cell};
+use super::{Extent, comparisons, gate, tune};
+use crate::Report;
+use crate::document::{Block, Table, Tone};
+use crate::figures::{dollars, rough};
+
+/// The most that a screen shows.
+const DECISIONS: usize = 4;
+const ROWS: usize = 8;
+
+pub(super) fn answers(report: Report<'_>, extent: Extent) -> Vec<Block> {
+    let results = report.results;
+    if results.tune.is_some() {
+        return tune::answer(results);
+    }
+    let mut blocks = Vec::from_iter(gate::answer(results));
+    if blocks.is_empty() || extent == Extent::All {
+        blocks.extend(decisions(report, extent));
+    }
+    if blocks.is_empty() {
+        blocks.push(finding(report));
+    }
+    blocks
+}
+
+fn decisions(report: Report<'_>, extent: Extent) -> Vec<Block> {
+    let results = report.results;
+    // Agents with the same answer share a line, and the firm answers come first.
+    let mut alike: IndexMap<_, Vec<&DecisionRow>> = IndexMap::new();
+    for row in &results.decisions {
+        alike
+            .entry((row.verdict, &row.variant, &row.reason, &row.next_step))
+            .or_default()
+            .push(row);
+    }
+    alike.sort_by_cached_key(|(verdict, ..), _| *verdict);
+    let mut said = IndexSet::new();
+    let line = |rows: &Vec<&DecisionRow>| {
+        let DecisionRow { variant, verdict, reason, next_step, .. } = rows[0];
+        let with = match rows.len() == results.agents.len() {
+            true => String::new(),
+            false => {
+                format!(" with {}", Vec::from_iter(rows.iter().map(|row| &*row.agent)).join(", "))
+            }
+        };
+        let (tone, lead) = match verdict {
+            Ruling::Adopt => (Tone::Good, "Adopt"),
+            Ruling::Reject => (Tone::Bad, "Reject"),
+            Ruling::Undecided => (Tone::Neutral, "Undecided on"),
+        };
+        let next = if said.insert(next_step.clone()) { &**next_step } else { "" };
+        Block::answer(
+            tone,
+            format!("{lead} `{variant}`{with}."),
+            format!("{reason} {next}").trim_end(),
+        )
+    };
+    let mut blocks = Vec::from_iter(alike.values().take(extent.or_all(DECISIONS)).map(line));
+    let more = alike.len() - blocks.len();
+    let notes = [
+        (more > 0).then(|| format!("`--all` has {}.", count(more, "more decision"))),
+        comparisons::stopped(results).filter(|_| extent == Extent::Screen),
+        why_equal_counts_differ(report),
+    ];
+    let notes = Vec::from_iter(notes.into_iter().flatten());
+    blocks.extend((!notes.is_empty()).then(|| Block::Note(notes.join(" "))));
+    blocks
+}
+
+fn why_equal_counts_differ(Report { job, results, .. }: Report<'_>) -> Option<String> {
+    let mut verdicts = HashMap::new();
+    let rows = results
+        .comparisons
+        .iter()
+        .filter(|row| row.tag.is_none() && row.metric == job.suite.metrics[0].name);
+    for row in rows {
+        let counts = comparisons::counts(results, row);
+        let first = *verdicts.entry(counts.clone()).or_insert(row);
+        if first.verdict != row.verdict {
+            let why = match first.level == row.level {
+                true => "runs are compared prompt by prompt, so it matters which prompts changed",
+                false => "the comparison that may stop the job early must pass a stricter test",
+            };
+            return Some(format!(
+                "{counts} has a verdict in one place and none in another: {why}."
+            ));
+        }
+    }
+    None
+}
+
+/// The answer of a job that compares nothing: the first metric in each class.
+fn finding(Report { job, results, .. }: Report<'_>) -> Block {
+    let metric = &job.suite.metrics[0].name;
+    let of_class = |class: Class| {
+        let rows = results
+            .rates
+            .iter()
+            .filter(|row| (row.class, &row.tag, &row.metric) == (class, &None, metric));
+        let rates = Vec::from_iter(rows.filter_map(|row| row.estimate));
+        let [low, high] =
+            [f64::min, f64::max].map(|pick| rates.iter().copied().reduce(pick).map(rough));
+        let (low, high) = (low?, high?);
+        Some(if low == high {
+            format!("{low}% of {class}")
+        } else {
+            format!("{low} to {high}% of {class}")
+        })
+    };
+    let mut parts = Vec::from_iter(Class::ALL.into_iter().filter_map(of_class));
+    let lead = format!("{}, {metric}:", job.suite.variants[0].server.name);
+    let Some(last) = parts.pop() else {
+        return Block::answer(Tone::Neutral, lead, "there is no rate yet.");
+    };
+    let (others, and) = (parts.join(", "), if parts.is_empty() { "" } else { " and " });
+    let by = if results.agents.len() > 1 { ", depending on the agent" } else { "" };
+    Block::answer(Tone::Neutral, lead, format!("in {others}{and}{last} runs{by}."))
+}
+
+/// Agents and variants by class. A screen has the further metrics only if they all fit.
+pub(super) fn grid(Report { job, results, .. }: Report<'_>, extent: Extent) -> Option<Block> {
+    let kinds = [
+        (&results.rates, ""),
+        (&results.first_turn_rates, ", first turn"),
+        (&results.holdout.rates, ", held out"),
+    ];
+    let mut lines: IndexMap<_, Vec<&RateRow>> = IndexMap::new();
+    for metric in &job.suite.metrics {
+        for (rows, kind) in kinds {
+            for row in rows.iter().filter(|row| row.tag.is_none() && row.metric == metric.name) {
+                lines
+                    .entry((format!("{}{kind}", row.metric), &row.agent, &row.variant))
+                    .or_default()
+                    .push(row);
+            }
+        }
+    }
+    let (all, arms) = (lines.len(), results.arms.len());
+    if all > extent.or_all(ROWS) {
+        lines.truncate(
+            ROWS.checked_div(arms).filter(|whole| *whole > 0).map_or(ROWS, |whole| whole * arms),
+        );
+    }
+    let metrics = IndexSet::<&String>::from_iter(lines.keys().map(|key| &key.0));
+    let of =
+        if let [only] = &Vec::from_iter(&metrics)[..] { format!("{only}: r") } else { "R".into() };
+    let part = if lines.len() < all {
+        format!(", in {} of {all} rows", lines.len())
+    } else {
+        String::new()
+    };
+    let caption = format!("{of}uns, rate and 95% interval for similar prompts{part}");
+    let mut table = Table::new(
+        caption,
+        &["metric", "agent", "variant", ">direct", ">indirect", ">negative", ">a run"],
+    );
+    let has_costs = results.agents.len() > 1 && results.job.cost_usd.is_some_and(|cost| cost > 0.0);
+    for ((metric, agent, variant), rows) in &lines {
+        let shown =
+            |text: &String, is_needed: bool| if is_needed { text.clone() } else { String::new() };
+        let is_alone = results.changes.is_empty() && metrics.len() == 1;
+        let mut cells = vec![
+            shown(metric, metrics.len() > 1),
+            shown(agent, results.agents.len() > 1 || is_alone),
+            variant_cell(results, variant),
+        ];
+        cells.extend(Class::ALL.map(|class| {
+            rows.iter().find(|row| row.class == class).map(|row| cell(row)).unwrap_or_default()
+        }));
+        cells.push(shown(&dollars(results.cost_of_a_run(agent)), has_costs));
+        table.push(cells);
+    }
+    table.block()
+}
+
+fn cell(row: &RateRow) -> String {
+    let [low, high] = row.similar_prompts.map(|end| format!("{:.0}", end * 100.0));
+    let rate = row
+        .estimate
+        .map_or_else(|| rate_or_range(row), |rate| format!("{}% ({low}–{high})", rough(rate)));
+    format!("{}/{} {rate}", row.successes, row.runs)
+}
+
+/// The commonest causes, each with its remedy and a run to read.
+pub(super) fn causes(results: &Results, most: usize) -> Option<Block> {
+    let mut causes: IndexMap<Cause, Vec<&CauseRow>> = IndexMap::new();
+    for row in results.funnels.iter().filter(|row| row.tag.is_none()).flat_map(|row| &row.causes) {
+        causes.entry(row.cause).or_default().push(row);
+    }
+    let runs = |rows: &[&CauseRow]| rows.iter().map(|row| row.runs).sum::<usize>();
+    causes.sort_by_cached_key(|_, rows| Reverse(runs(rows)));
+    let line = |(cause, rows): (&Cause, &Vec<&CauseRow>)| {
+        let largest = rows.iter().max_by_key(|row| row.runs)?;
+        let detail =
+            largest.details.first().map(|top| format!(" (such as {})", brief(&top.detail, 40)));
+        Some(format!(
+            "{} × {}{}. {} `pickrate show {}-{}`",
+            runs(rows),
+            cause.title(),
+            detail.unwrap_or_default(),
+            cause.remedy(),
+            results.job.id,
+            largest.example
+        ))
+    };
+    Block::first_of("Why runs missed", causes.iter().filter_map(line).collect(), most)
+}
