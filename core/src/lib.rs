@@ -12,7 +12,6 @@ pub mod limits;
 pub mod text;
 pub mod words;
 
-pub mod import;
 pub mod input;
 pub mod stats;
 
@@ -40,3 +39,5 @@ pub mod experiment;
 pub mod results;
 
 pub mod discovery;
+
+pub mod import;

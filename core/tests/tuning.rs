@@ -142,11 +142,11 @@ fn trial((suite, tune): &(Suite, Tune), random: &mut Random, spread: f64) -> Opt
 }
 
 /// The adoptions, and the number of worlds.
-fn adoptions(spread: f64) -> (Vec<[f64; 2]>, f64) {
+fn adoptions(spread: f64, quick: u32) -> (Vec<[f64; 2]>, f64) {
     let worlds = if std::env::var_os("PICKRATE_SIMULATION").is_some_and(|size| size == "full") {
         5_000
     } else {
-        300
+        quick
     };
     let (plan, mut random) = (planned(), Random::seed_from_u64(1));
     ((0..worlds).filter_map(|_| trial(&plan, &mut random, spread)).collect(), f64::from(worlds))
@@ -154,7 +154,8 @@ fn adoptions(spread: f64) -> (Vec<[f64; 2]>, f64) {
 
 #[test]
 fn with_nothing_to_gain_a_tune_seldom_adopts() {
-    let (adopted, worlds) = adoptions(0.0);
+    // A few hundred worlds could not tell 2% from 3%.
+    let (adopted, worlds) = adoptions(0.0, 1_500);
     let share = adopted.len() as f64 / worlds;
     println!("With nothing to gain, it adopts in {:.1}% of {worlds} worlds.", 100.0 * share);
     assert!(share < 0.03, "{share}");
@@ -162,7 +163,7 @@ fn with_nothing_to_gain_a_tune_seldom_adopts() {
 
 #[test]
 fn with_something_to_gain_a_tune_finds_most_of_it_and_does_no_harm() {
-    let (adopted, worlds) = adoptions(1.0);
+    let (adopted, worlds) = adoptions(1.0, 300);
     let gain = adopted.iter().map(|[gain, _]| gain).sum::<f64>() / worlds;
     let harmful = adopted.iter().filter(|[gain, rise]| *gain < HARM * rise).count() as f64
         / adopted.len() as f64;

@@ -60,9 +60,17 @@ impl CaseFiles {
                 Ok(Carried::Forbidden) => forbidden = true,
                 Ok(Carried::Wanted(tool)) => {
                     wanted = true;
-                    prompt.tool = tool
-                        .filter(|tool| subject.is_some_and(|subject| subject.tools.contains(tool)))
-                        .or(prompt.tool);
+                    let is_foreign = |tool: &String| {
+                        subject.is_some_and(|subject| {
+                            !subject.tools.is_empty() && !subject.tools.contains(tool)
+                        })
+                    };
+                    match tool {
+                        Some(tool) if is_foreign(&tool) => left_out.push(format!(
+                            "the tool of the grader `{name}`: the subject has no `{tool}`"
+                        )),
+                        tool => prompt.tool = tool.or(prompt.tool),
+                    }
                 }
                 Err(why) => left_out.push(format!("the grader `{name}`: {why}")),
             }

@@ -10,6 +10,8 @@ use crate::tally::Status;
 use crate::task::prompt::Class;
 use crate::text::count;
 
+const SETTLE_RUNS: &str = "Raise `max_turns`, or `resume` the lost runs.";
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct DecisionRow {
     pub agent: String,
@@ -44,6 +46,14 @@ impl Finding<'_> {
         self.row.estimate.unwrap_or(0.0) * if self.higher_is_better { 1.0 } else { -1.0 }
     }
 
+    /// The change, had every capped and lost run gone against the variant.
+    fn worst_change(self) -> f64 {
+        let worst = self.row.bounds.and_then(|bounds| {
+            if self.higher_is_better { bounds.range[0] } else { bounds.range[1].map(|rise| -rise) }
+        });
+        worst.unwrap_or(self.change())
+    }
+
     fn is_better(self) -> bool {
         self.row.verdict == if self.higher_is_better { Verdict::Higher } else { Verdict::Lower }
     }
@@ -55,10 +65,9 @@ impl Finding<'_> {
     /// Why its verdict cannot be relied on, and what to do about that.
     fn doubt(self) -> Option<(String, &'static str)> {
         match self.row {
-            row if row.fragile => Some((
-                "capped or lost runs could overturn that".to_owned(),
-                "Raise `max_turns`, or `resume` the lost runs.",
-            )),
+            row if row.fragile => {
+                Some(("capped or lost runs could overturn that".to_owned(), SETTLE_RUNS))
+            }
             row if row.verdict_corrected != row.verdict => Some((
                 format!("among {} that could be chance", count(row.among, "comparison")),
                 "Run this pair alone, with `pickrate ab --variant NAME`.",
@@ -70,19 +79,18 @@ impl Finding<'_> {
     /// What the variant does, as in "wins 50 points on indirect prompts".
     fn phrase(self) -> String {
         let (size, held_out) = (
-            self.row.estimate.map_or("some".into(), |change| whole(change.abs())),
+            self.row.estimate.map_or("some points".into(), |change| points(change.abs())),
             if self.is_held_out { "held-out " } else { "" },
         );
         match (self.row.class, self.is_better(), self.rate) {
-            (Class::Negative, false, Some(rate)) if !self.higher_is_better => format!(
-                "takes {}% of the {held_out}negative prompts, up {size} points",
-                whole(rate)
-            ),
+            (Class::Negative, false, Some(rate)) if !self.higher_is_better => {
+                format!("takes {}% of the {held_out}negative prompts, up {size}", whole(rate))
+            }
             (Class::Negative, true, _) if !self.higher_is_better => {
-                format!("takes {size} points fewer of the {held_out}negative prompts")
+                format!("takes {size} fewer of the {held_out}negative prompts")
             }
             (class, is_better, _) => format!(
-                "{} {size} points on {held_out}{class} prompts",
+                "{} {size} on {held_out}{class} prompts",
                 if is_better { "wins" } else { "loses" }
             ),
         }
@@ -96,6 +104,10 @@ fn whole(share: f64) -> String {
     } else {
         format!("{:.0}", share * 100.0)
     }
+}
+
+fn points(share: f64) -> String {
+    count(whole(share), "point")
 }
 
 pub(super) fn rows(job: &Job, results: &Results) -> Vec<DecisionRow> {
@@ -218,13 +230,27 @@ fn decide(findings: &[Finding<'_>], repeats: u32) -> (Ruling, String, String) {
             format!("{story}, but seems to give as much away in another class."),
             "Run it again with more repeats.",
         ),
+        (None, _, Some(negatives))
+            if gain.map_or(0.0, Finding::change) + HARM * negatives.worst_change() <= 1e-9 =>
+        {
+            undecided(
+                format!("{story}, but capped or lost negative runs could outweigh that."),
+                SETTLE_RUNS,
+            )
+        }
         (None, _, Some(negatives)) => {
             let bound = if negatives.is_better() || negatives.higher_is_better {
                 String::new()
             } else {
                 format!(
-                    ", and false calls rise by {} points at most",
-                    whole(negatives.row.these_prompts[1].max(0.0))
+                    ", and false calls rise by {} at most",
+                    points(
+                        negatives
+                            .row
+                            .bounds
+                            .map_or(negatives.row.these_prompts, |bounds| bounds.these_prompts)[1]
+                            .max(0.0)
+                    )
                 )
             };
             let is_general =
@@ -245,13 +271,13 @@ fn no_change(main: Finding<'_>, repeats: u32) -> (Ruling, String, String) {
         .these_prompts
         .map(|end| format!("{}{}", if end < 0.0 { '-' } else { '+' }, whole(end.abs())));
     let reason = format!(
-        "No change is shown: on {} prompts it lies between {low} and {high} points.",
+        "No change is shown on {} prompts, where it could be anywhere between {low} and {high} points.",
         main.row.class
     );
     let plan =
         main.row.to_settle.and_then(|plan| Some((plan.difference, plan.repeats?.max(repeats + 1))));
     let next = plan.map(|(size, needed)| {
-        format!("To settle a change of {} points, run it with about {needed} repeats.", whole(size))
+        format!("To settle a change of {}, run it with about {needed} repeats.", points(size))
     });
     (
         Ruling::Undecided,

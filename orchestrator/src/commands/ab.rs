@@ -14,6 +14,9 @@ use crate::error::{Error, Exit, Result};
 use crate::git;
 use crate::suites::{self, Loaded};
 
+/// The most lines of a diff that is printed before the job.
+const SHORT_DIFF: usize = 8;
+
 pub(super) async fn ab(context: &Context, args: AbArgs) -> Result<Exit> {
     let overrides = Overrides { variants: Vec::new(), ..args.job.overrides() };
     let mut loaded = suites::load(&args.job.suite, &overrides, args.job.trust())?;
@@ -41,17 +44,10 @@ pub(super) async fn ab(context: &Context, args: AbArgs) -> Result<Exit> {
         _ if changes.is_empty() => {
             output::warn("the two arms are the same, so any difference between them is chance")
         }
-        _ if args.job.dry_run && !context.global.json => {
-            let blocks = pickrate_reports::changes(&[VariantChanges {
-                variant: challenger.name.clone(),
-                changes,
-            }]);
-            output::print(&(terminal::render(&Document { title: String::new(), blocks }) + "\n"))?;
-        }
-        _ => {
-            let what = Vec::from_iter(changes.iter().map(|change| &*change.what)).join("; ");
-            output::note(format!("`{}` changes {}.", challenger.name, text::brief(&what, 200)));
-        }
+        _ => show(
+            VariantChanges { variant: challenger.name.clone(), changes },
+            args.job.dry_run || args.job.execution.outputs.all,
+        ),
     }
 
     let suite = &mut loaded.suite;
@@ -64,6 +60,25 @@ pub(super) async fn ab(context: &Context, args: AbArgs) -> Result<Exit> {
     }
     // `--ablate` gets no stop rule: stopping on the whole change would leave its parts with too few runs to say anything.
     run::start(context, loaded, Purpose::Ab((!args.job.ablate).then_some(rule)), &args.job).await
+}
+
+/// Says what is about to be tested. A long diff is only named, unless it is wanted `in_full`.
+fn show(changes: VariantChanges, in_full: bool) {
+    let what = Vec::from_iter(changes.changes.iter().map(|change| &*change.what)).join("; ");
+    let brief = format!(
+        "`{}` changes {}. `--dry-run` prints the diff.",
+        changes.variant,
+        text::brief(&what, 200)
+    );
+    let diff = terminal::render(&Document {
+        title: String::new(),
+        blocks: pickrate_reports::changes(&[changes]),
+    });
+    output::note(if in_full || diff.lines().count() <= SHORT_DIFF {
+        console::strip_ansi_codes(&diff)
+    } else {
+        brief.into()
+    });
 }
 
 /// `current`, as the suite worded it in `commit`. All else, such as the prompts and the replies, is today's.

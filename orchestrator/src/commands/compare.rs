@@ -7,6 +7,7 @@ use pickrate_core::stats::GateStatus;
 use pickrate_core::tally::Status;
 use pickrate_core::text;
 use pickrate_reports::Report;
+use pickrate_reports::discovery::Detail;
 
 use super::{Context, baseline, output};
 use crate::cli::{CompareArgs, Outputs};
@@ -76,7 +77,7 @@ async fn two_agents(
     output::deliver_document(
         &context.global,
         &comparison,
-        |_| pickrate_reports::agents(&comparison),
+        |detail| pickrate_reports::agents(&comparison, detail != Detail::Screen),
         outputs,
     )?;
     Ok(if stored.state.status == Status::Complete { Exit::Done } else { Exit::Incomplete })

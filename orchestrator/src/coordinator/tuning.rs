@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use pickrate_core::experiment::tune::Stage;
 use pickrate_core::job::Tune;
-use pickrate_core::tally::{RunRecord, Status};
+use pickrate_core::tally::Status;
 
 use super::rounds::{Rounds, Stop, Wait};
 use super::{Event, proposer};
@@ -62,8 +62,13 @@ impl Rounds<'_> {
 
 /// How many more runs the budget would pay for, going by those so far. `None` if it sets no limit.
 fn affordable_runs(StoredJob { state, runs, .. }: &StoredJob) -> Option<usize> {
-    let spent = state.agents.cost_usd? + state.judge.cost_usd?;
-    let made = runs.iter().filter(|record| RunRecord::is_scored(record)).count();
-    (spent > 0.0 && made > 0)
-        .then_some(((state.budget_usd? - spent) / (MARGIN * spent / made as f64)) as usize)
+    let left = state.budget_usd? - state.agents.cost_usd? - state.judge.cost_usd?;
+    // The proposer's requests are in the job's spend, but in no run's.
+    let costs = Vec::from_iter(
+        runs.iter()
+            .filter(|record| record.is_scored())
+            .filter_map(|record| record.score.as_ref()?.cost_usd),
+    );
+    let each = (costs.iter().sum::<f64>() + state.judge.cost_usd?) / costs.len() as f64;
+    (each > 0.0 && each.is_finite()).then_some((left / (MARGIN * each)) as usize)
 }

@@ -41,7 +41,7 @@ fn a_gain_on_indirect_prompts_is_told_from_no_evidence_on_the_rest() {
     assert_eq!(outcome("direct"), ([(60, 60), (60, 60)], json!("inconclusive")));
     assert_eq!(outcome("indirect"), ([(0, 240), (21, 240)], json!("higher")));
     assert_eq!(outcome("negative"), ([(0, 240), (0, 240)], json!("inconclusive")));
-    project.run("report").ok().says(
+    project.run("report --all").ok().says(
         "On indirect prompts, 0/240 → 21/240: higher for these prompts (+5.1 to +12.4 points), and for similar ones (+0.3 to +17.6). \
          On negative prompts, 0/240 → 0/240: inconclusive; a rise of over 1.0 points is ruled out",
     );
@@ -76,7 +76,7 @@ fn ab_shows_the_diff_and_stops_at_the_first_round_with_a_valid_verdict() {
     );
     assert_eq!(job.row("/comparisons", json!({"class": "indirect"}))["level"], stopped["level"]);
     project
-        .run("report")
+        .run("report --all")
         .ok()
         .says("Stopped after round 2 of 6, saving 128 runs")
         .says("intervals are 99.8%")
@@ -90,7 +90,7 @@ fn an_inconclusive_ab_exits_0_and_says_what_would_settle_it() {
     let mock = Mock::new(small_gain);
     let project = with_new_wording(&mock, &format!("repeats: 2\n{}", prompts([0, 2, 0])));
     let report = project
-        .run("ab --instructions new.md --sandbox process")
+        .run("ab --instructions new.md --sandbox process --all")
         .ok()
         .says("0/4 → 4/4: inconclusive");
     report
@@ -158,7 +158,7 @@ fn ablation_finds_which_part_of_a_variant_did_it() {
         (&json!(4), &json!("inconclusive"))
     );
     project
-        .run("report")
+        .run("report --all")
         .ok()
         .says("higher *")
         .says("It is one of 4 comparisons, and does not survive correcting for that.");
@@ -203,7 +203,7 @@ fn held_out_prompts_are_reported_apart() {
     let job = project.quick("ab --instructions new.md").ok();
     assert_eq!(job.count(json!({"variant": "new"})), (8, 8));
     assert_eq!(job.row("/holdout/rates", json!({"variant": "new"}))["successes"], 0);
-    project.run("report").ok().says("may fit only the prompts it was tuned on");
+    project.run("report --all").ok().says("may fit only the prompts it was tuned on");
 }
 
 #[test]
@@ -227,7 +227,7 @@ fn a_verdict_that_capped_runs_could_overturn_says_so() {
         json!([row["verdict"], row["fragile"], row["bounds"]["range"]]),
         json!(["higher", true, [0.0, 1.0]])
     );
-    project.run("report").ok().says("capped, retried and lost runs could overturn it");
+    project.run("report --all").ok().says("capped, retried and lost runs could overturn it");
 }
 
 #[test]
@@ -259,7 +259,7 @@ fn capped_negative_runs_rule_nothing_out() {
         ),
     );
     project
-        .run("ab --instructions new.md --sandbox process")
+        .run("ab --instructions new.md --sandbox process --all")
         .ok()
         .says("With the capped and lost runs, the rise could be as much as 100.");
 }

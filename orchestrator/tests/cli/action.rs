@@ -54,7 +54,7 @@ fn a_branch_is_judged_against_its_base_and_pays_only_for_a_new_wording() {
     step(&project, "check", &[]).ok();
     assert!(
         project.read("output") == "verdict=adopt\n"
-            && summary(&project).contains("**Adopt `new`.**"),
+            && summary(&project).contains("**Adopt `new`:**"),
         "{}",
         summary(&project)
     );
@@ -95,7 +95,7 @@ fn a_fork_gets_the_free_checks_and_no_run() {
     };
     let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "acme", "version": "1"}});
     let tools = json!({"tools": [{"name": "brand_new", "inputSchema": {"type": "object"}}]});
-    let server = format!("{}; read -r line; {}; cat", reply(1, hello), reply(2, tools));
+    let server = format!("{}; read -r line; {}; cat", reply(0, hello), reply(1, tools));
     step(&project, "check", &[("SERVER", &server), ("CATALOG", "acme.json")]).exits(1);
     assert!(
         summary(&project).contains("brand_new") && mock.seen().is_empty(),

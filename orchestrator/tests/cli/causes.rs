@@ -92,7 +92,9 @@ prompts:
     );
     assert_eq!(query("weather")["results"], json!(["sky/forecast_day"]));
     assert_eq!(job.row("/instead", json!({"class": "indirect"}))["tool"], "sky/forecast_day");
-    for text in [project.run("report").ok().stdout, project.read("r.md"), project.read("r.xml")] {
+    for text in
+        [project.run("report --all").ok().stdout, project.read("r.md"), project.read("r.xml")]
+    {
         assert!(text.contains("in view and passed over: sky/forecast_day (1)"), "{text}");
     }
     assert!(project.read("r.csv").contains(",passed_over,sky/forecast_day,"));
@@ -109,7 +111,7 @@ fn tools_that_are_loaded_up_front_have_no_search_step() {
     let mock = Mock::new(|seen| seen.uses_acme_if(seen.prompt().contains("regex")));
     let rest = "prompts: {indirect: [{id: i, text: go}], negative: [{id: n, text: A regex for the invoices of a customer}]}";
     let project = Project::on(&mock, rest);
-    project.run("run --sandbox process").ok().says("indirect 1 loaded up front 0");
+    project.run("run --sandbox process --all").ok().says("indirect 1 loaded up front 0");
     assert_eq!(
         misses(&project),
         json!({

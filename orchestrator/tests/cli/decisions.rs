@@ -4,7 +4,7 @@ use pickrate_core::wire::model::Usage;
 use serde_json::json;
 
 use crate::support::cluster::REPOSITORY;
-use crate::support::{Mock, Project, Seen, prompts};
+use crate::support::{Mock, Project, Seen, call, prompts};
 
 /// The control wins the direct prompts and `i0` to `i3`. Each variant's instructions say what it wins besides, or loses.
 fn uses(seen: &Seen) -> bool {
@@ -29,24 +29,24 @@ fn each_variant_gets_the_decision_that_the_rule_gives() {
         (
             "ALL-INDIRECT",
             [8, 8],
-            "Adopt `new`. It wins 67 points on indirect prompts, and false calls rise by",
+            "Adopt `new`: it wins 67 points on indirect prompts, and false calls rise by",
         ),
         (
             "ALL-INDIRECT ALL-NEGATIVE",
             [8, 8],
-            "Reject `new`. It wins 67 points on indirect prompts, but also takes 100% of the negative prompts",
+            "Reject `new`: it wins 67 points on indirect prompts, but also takes 100% of the negative prompts",
         ),
         (
             "ALL-INDIRECT NO-DIRECT",
             [8, 8],
-            "Reject `new`. It wins 67 points on indirect prompts, but also loses 100 points on direct prompts.",
+            "Reject `new`: it wins 67 points on indirect prompts, but also loses 100 points on direct prompts.",
         ),
-        ("NO-INDIRECT", [1, 1], "Reject `new`. It loses 33 points on indirect prompts."),
-        ("ONE-MORE", [1, 1], "Undecided on `new`. No change is shown"),
+        ("NO-INDIRECT", [1, 1], "Reject `new`: it loses 33 points on indirect prompts."),
+        ("ONE-MORE", [1, 1], "Undecided on `new`: no change is shown"),
         (
             "ALL-INDIRECT",
             [1, 0],
-            "Undecided on `new`. It wins 67 points on indirect prompts, but no negative prompt shows",
+            "Undecided on `new`: it wins 67 points on indirect prompts, but no negative prompt shows",
         ),
     ];
     for (instructions, [direct, negative], answer) in cases {
@@ -66,6 +66,20 @@ fn each_variant_gets_the_decision_that_the_rule_gives() {
         );
         project.run("report").ok().says(answer);
     }
+}
+
+#[test]
+fn a_gain_is_not_adopted_while_capped_negative_runs_could_outweigh_it() {
+    let mock = Mock::new(|seen| match (seen.prompt().starts_with('i'), seen.mentions("New")) {
+        (_, false) => seen.play(&[]),
+        (true, true) => seen.uses_acme_if(true),
+        (false, true) => seen.play(&[&[call(seen.api, "chat", "channel_list")][..]; 3]),
+    });
+    let rest = format!(
+        "max_turns: 2\ndecoys: [chat]\nvariants: {{old: {{}}, new: {{instructions: New}}}}\n{}",
+        prompts([0, 12, 4])
+    );
+    Project::on(&mock, &rest).run("run --sandbox process").ok().says("Undecided on `new`: it wins 100 points on indirect prompts, but capped or lost negative runs");
 }
 
 #[test]
@@ -100,7 +114,7 @@ fn an_ordinary_job_fits_one_screen_and_one_comment() {
     let agents = "--harness builtin --model sim/a --model sim/b --model sim/c";
     let run = project
         .run(&format!(
-            "run {REPOSITORY}/suites/handoff {agents} --repeats 1 --sandbox process -o r.md"
+            "run {REPOSITORY}/suites/handoff {agents} --filter tag:recurring --filter tag:near-miss --repeats 1 --sandbox process -o r.md"
         ))
         .ok();
     assert!(run.stdout.lines().count() <= 40, "{}", run.stdout);

@@ -100,7 +100,7 @@ fn an_unchanged_night_passes_and_three_collapsing_prompts_are_named() {
         project.read("junit.xml").contains("failures=\"1\"")
             && project.read("junit.xml").contains("d7, 6/6 → 0/6")
     );
-    assert!(project.read("summary.md").contains("### Gate: regressed"));
+    assert!(project.read("summary.md").contains("**Gate: regressed.**"));
 
     let jobs = project.run("jobs --json").ok().json()["jobs"].take();
     assert_eq!(
@@ -113,7 +113,7 @@ fn an_unchanged_night_passes_and_three_collapsing_prompts_are_named() {
         .run(&format!("compare {good} {bad}"))
         .exits(1)
         .says("not confirmed by a rerun")
-        .says("d2, 6/6 → 0/6");
+        .says("d2 6/6 0/6");
     project.run(&format!("compare {bad} {good}")).ok().says("42/60 60/60 +30.0 pass");
     project.run(&format!("compare baseline.json {good}")).ok();
 }

@@ -52,7 +52,7 @@ fn fourteen_of_fourteen_is_at_least_77_percent() {
     assert!(drawn("labels_on_yes") >= 5 && drawn("labels_on_no") >= 5, "{row}");
     assert_eq!((&row["corrected"], &row["near_threshold"]), (&json!(0.25), &json!(10)));
     let report = project
-        .run("report")
+        .run("report --all")
         .ok()
         .says("agrees with 14 of 14 labels, so its agreement is at least 77%");
     assert!(!report.says("Labelled by =a-rule").stdout.contains("unchecked"));

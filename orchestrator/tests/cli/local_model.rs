@@ -51,6 +51,22 @@ fn builtin_and_the_judge_talk_to_llama_server() {
     with_a_model(talk_on_each_api);
 }
 
+#[test(LlamaServer)]
+fn a_tune_reaches_a_verdict_on_whatever_a_real_proposer_writes() {
+    with_a_model(|project, address| {
+        let prompts = "{indirect: [Chase the late payer., Who owes us money?, Bill Oakmere., Send the bill.], negative: [Write a haiku., Fix this bug.]}";
+        let providers = format!("{{chat: {{api: openai-chat, base_url: '{address}'}}}}");
+        project.write("suite.yaml", format!("server: acme.json\ndecoys: []\nagents: [{{harness: builtin, model: sim}}]\nproviders: {providers}\nprompts: {prompts}"));
+        let job = project.quick("tune --proposer chat/granite --runs 60").ok().json();
+        println!("{:#}", job["tune"]);
+        assert!(
+            job["tune"]["verdict"].is_string()
+                && job["tune"]["candidates"].as_array().unwrap().len() >= 4,
+            "{job:#}"
+        );
+    });
+}
+
 fn talk_on_each_api(project: Project, address: &str) {
     let apis =
         [("chat", "openai-chat"), ("messages", "anthropic"), ("responses", "openai-responses")];

@@ -36,7 +36,7 @@ fn a_model_that_takes_the_first_tool_picks_each_in_some_run_and_the_same_in_ever
         job.row("/picks", json!({"variant": "a", "tool": "rival/invoice_list"}))["runs"],
         times
     );
-    project.run("report").ok().says("The first tool called").says("rival/invoice_list");
+    project.run("report --all").ok().says("The first tool called").says("rival/invoice_list");
     project.run("run --harness codex@0.169.0").refuses(2, "takes no `shuffle`");
 }
 

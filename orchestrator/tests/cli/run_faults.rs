@@ -163,7 +163,7 @@ fn three_errors_in_ten_runs_are_a_rate_over_seven_and_resume_repeats_only_those(
         (&rate["bounds"]["range"], &job.json()["job"]["status"]),
         (&json!([0.6, 0.9]), &json!("incomplete"))
     );
-    project.run("report").ok().says("6/7 85.7%").says("3 60.0–90.0%");
+    project.run("report --all").ok().says("6/7 85.7%").says("3 60.0–90.0%");
 
     let before = mock.seen().len();
     mended.open();

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::support::{Outcome, Project, mcp};
 
 /// What differs from one run to the next, and what stands for it.
-const VARYING: [(&str, &str); 7] = [
+pub(crate) const VARYING: [(&str, &str); 7] = [
     (r"(?m)^\d+/\d+ runs\. .*\n", ""),
     (r"\b[a-f][0-9a-f]{7}\b", "JOB-ID.."),
     (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?Z)?", "DATE"),
@@ -80,6 +80,7 @@ fn the_commands_that_make_and_read_jobs() {
             ("gate", "run --gate --repeats 1 --variant new --sandbox process"),
             ("ab", "ab --repeats 2 --sandbox process"),
             ("jobs", "jobs"),
+            ("prune", "jobs prune --older-than 90d"),
             ("doctor", "doctor --sandbox process"),
             ("clean", "clean --sandbox process"),
         ],
@@ -88,6 +89,29 @@ fn the_commands_that_make_and_read_jobs() {
     assert_screens(
         &project,
         &[("compare", &format!("compare baseline.json {}", gated.as_str().unwrap()))],
+    );
+}
+
+#[test]
+fn several_agents_and_a_tune() {
+    let project = with_the_demo();
+    assert_screens(
+        &project,
+        &[
+            (
+                "agents",
+                "run --repeats 2 --model sim/a --model sim/b --sandbox process -o agents.md",
+            ),
+            ("compare_agents", "compare --agents builtin+sim/a builtin+sim/b"),
+            ("tune_dry_run", "tune --proposer sim --dry-run"),
+            ("tune", "tune --proposer sim --runs 100 --sandbox process"),
+        ],
+    );
+    let stdout = project.read("agents.md");
+    assert_screen(
+        "markdown",
+        "run -o agents.md",
+        Outcome { code: Some(0), stdout, stderr: String::new(), peak_megabytes: 0 },
     );
 }
 

@@ -51,7 +51,10 @@ fn each_cause_leads_to_a_run_that_had_it() {
     let mock = Mock::new(|seen| seen.uses_acme_if(seen.prompt() != "d2"));
     let project = Project::on(&mock, &prompts([4, 0, 0]));
     let run = project.quick("run").ok().json()["funnels"][0]["causes"][0]["example"].take();
-    project.run("report").ok().says("read one with `pickrate show");
+    project
+        .run("report")
+        .ok()
+        .says(&format!("`pickrate show {}-{run}`", project.latest_job()["id"].as_str().unwrap()));
     project.run(&format!("show {run}")).ok().says("direct prompt d2");
     project.run("resume").ok().says("has no run left to make");
 }

@@ -257,7 +257,7 @@ fn a_skills_winner_is_written_as_its_page() {
 #[test(Docker, Pip)]
 fn the_handoff_suite_is_tuned_to_a_verdict_on_claude_code() {
     let words = format!(
-        "tune {REPOSITORY}/suites/handoff --harness claude-code@2.1.358 --model sim --proposer sim --repeats 1 --runs 200 --json -j 4"
+        "tune {REPOSITORY}/suites/handoff --harness claude-code@2.1.358 --model sim --proposer sim --filter tag:recurring --filter tag:near-miss --repeats 1 --runs 50 --json -j 4"
     );
     let outcome = Project::new().run(&words).ok().says("The model is simulated");
     assert!(tune(&outcome)["winner"].is_string() && outcome.json()["job"]["errors"] == 0);

@@ -92,7 +92,12 @@ fn its_json_is_what_the_commands_print() {
     assert_eq!(rows, project.rows());
     let missing = viewer.send(&format!("GET {path}/runs/41"), &[], "");
     assert!(missing.status == 404 && missing.body.contains("has no run 41"));
-    assert!(viewer.send("GET /jobs/%3Cb%3E", &[], "").body.contains("there is no job `&lt;b&gt;`"));
+    assert!(
+        viewer
+            .send("GET /jobs/%3Cb%3E", &[], "")
+            .body
+            .contains("there is no job <code>&lt;b&gt;</code>")
+    );
 
     project.edit("suite.yaml", "messages/j}", "messages/j, threshold: 0.9}");
     project.run("rescore --suite .").ok();

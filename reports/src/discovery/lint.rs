@@ -38,10 +38,13 @@ pub fn findings(server: &str, tools: usize, findings: &[Finding], which: Finding
         count(warnings, "warning"),
         of(Severity::Info)
     );
-    let mut blocks = Vec::from_iter(
-        (which != Findings::Errors)
-            .then(|| Block::answer(tone, format!("{server}, {}:", count(tools, "tool")), totals)),
-    );
+    let mut blocks = Vec::from_iter((which != Findings::Errors).then(|| {
+        Block::answer(
+            tone,
+            if tools > 1 { format!("{server}, {tools} tools:") } else { format!("{server}:") },
+            totals,
+        )
+    }));
     let mut by_rule = Vec::from_iter(findings.chunk_by(|a, b| a.rule == b.rule));
     by_rule.retain(|alike| which != Findings::Errors || alike[0].severity == Severity::Error);
     by_rule.sort_by_key(|alike| {

@@ -14,7 +14,7 @@ Controls should find nothing of the server.";
 /// How many of each list's items are shown. The JSON has them all.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
-    Screen = 3,
+    Screen = 1,
     Terminal = 10,
     Page = 1_000,
 }
@@ -39,7 +39,7 @@ pub fn searches(results: &SearchResults, detail: Detail) -> Document {
     };
 
     let mut blocks = Vec::from_iter(
-        arms.iter().take(detail as usize).filter_map(|(arm, rows)| answer(&title(*arm), rows)),
+        arms.iter().take(4 * detail as usize).filter_map(|(arm, rows)| answer(&title(*arm), rows)),
     );
     blocks.extend(summary(results, &title, has_variants, detail));
     let mut shown = Vec::from_iter(&arms);
@@ -73,7 +73,7 @@ fn answer(arm: &str, rows: &[&QueryRow]) -> Option<Block> {
     let parts = [
         of(false).map(|(missed, all)| {
             format!(
-                "a wanted tool came back for {} of {all} {}",
+                "{} of {all} {} found the right tool",
                 all - missed,
                 if all == 1 { "query" } else { "queries" }
             )
@@ -136,7 +136,7 @@ fn findings(
     let mut blocks: Vec<Block> = lists
         .into_iter()
         .flatten()
-        .take(if detail == Detail::Screen { 2 } else { usize::MAX })
+        .take(if detail == Detail::Screen { 3 } else { usize::MAX })
         .collect();
     blocks.extend((detail == Detail::Page).then(|| every_query(rows)));
     blocks

@@ -10,8 +10,11 @@ use crate::figures::{dollars, fraction, points, points_span, rough};
 const LEGEND: &str = "Changes are in points, paired by prompt, with 95% intervals for these prompts and for similar ones. \
     ~ marks a verdict that could be chance among so many, or that capped or lost runs could overturn.";
 
-pub fn agents(comparison: &AgentComparison) -> Document {
-    let AgentComparison { agents: [first, second], comparisons: rows, cost_usd, .. } = comparison;
+/// It has only the first metric, unless `all` are wanted.
+pub fn agents(comparison: &AgentComparison, all: bool) -> Document {
+    let AgentComparison { agents: [first, second], comparisons, cost_usd, .. } = comparison;
+    let rows =
+        Vec::from_iter(comparisons.iter().filter(|row| all || row.metric == comparisons[0].metric));
     let headings = [
         "metric", "variant", "class", ">before", ">after", ">change", ">these", ">similar",
         "verdict",
@@ -24,7 +27,7 @@ pub fn agents(comparison: &AgentComparison) -> Document {
             name(row).clone()
         }
     };
-    for row in rows {
+    for row in &rows {
         let doubt = if row.firm || row.verdict == Verdict::Inconclusive { "" } else { " ~" };
         table.push([
             unless_alike(row, |row| &row.metric),

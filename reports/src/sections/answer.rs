@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
-use pickrate_core::results::{CauseRow, DecisionRow, RateRow, Results, Ruling};
+use pickrate_core::results::{CauseRow, DecisionRow, Detail, RateRow, Results, Ruling};
 use pickrate_core::scoring::funnel::Cause;
 use pickrate_core::task::prompt::Class;
 use pickrate_core::text::{brief, count};
@@ -59,10 +59,11 @@ fn decisions(report: Report<'_>, extent: Extent) -> Vec<Block> {
             Ruling::Reject => (Tone::Bad, "Reject"),
             Ruling::Undecided => (Tone::Neutral, "Undecided on"),
         };
+        let reason = reason[..1].to_lowercase() + &reason[1..];
         let next = if said.insert(next_step.clone()) { &**next_step } else { "" };
         Block::answer(
             tone,
-            format!("{lead} `{variant}`{with}."),
+            format!("{lead} `{variant}`{with}:"),
             format!("{reason} {next}").trim_end(),
         )
     };
@@ -202,8 +203,17 @@ pub(super) fn causes(results: &Results, most: usize) -> Option<Block> {
     causes.sort_by_cached_key(|_, rows| Reverse(runs(rows)));
     let line = |(cause, rows): (&Cause, &Vec<&CauseRow>)| {
         let largest = rows.iter().max_by_key(|row| row.runs)?;
-        let detail =
-            largest.details.first().map(|top| format!(" (such as {})", brief(&top.detail, 40)));
+        let alike = |top: &Detail| {
+            rows.iter()
+                .flat_map(|row| &row.details)
+                .filter(|other| other.detail == top.detail)
+                .map(|other| other.runs)
+                .sum::<usize>()
+        };
+        let detail = largest
+            .details
+            .first()
+            .map(|top| format!(": {} ({})", brief(&top.detail, 40), alike(top)));
         Some(format!(
             "{} × {}{}. {} `pickrate show {}-{}`",
             runs(rows),

@@ -66,7 +66,7 @@ pub fn summary(report: Report<'_>) -> Document {
         String::new()
     };
     blocks.push(Block::Note(format!(
-        "{} `pickrate report {} --all` has the rest{more}.",
+        "{}\n`pickrate report {} --all` has the rest{more}.",
         describe_job(results),
         results.job.id
     )));

@@ -40,6 +40,12 @@ pub(super) async fn tune(context: &Context, args: TuneArgs) -> Result<Exit> {
     }
     loaded.suite.variants.truncate(1);
     loaded.suite.thresholds.clear();
+    // Only the first metric decides, so the judge is not paid for any other.
+    let headline = loaded.suite.metrics[0].name.clone();
+    loaded
+        .suite
+        .metrics
+        .retain(|metric| metric.name == headline || metric.check.questions().next().is_none());
     tune::seal(&mut loaded.suite);
     let dropped = enter_own_candidates(&mut loaded.suite, &args)?;
     let wishes = Wishes {

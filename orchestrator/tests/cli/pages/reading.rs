@@ -34,7 +34,7 @@ fn a_reader_goes_from_the_summary_to_a_cause_to_a_transcript(make: Make) {
     project.quick("run -o r.html").ok();
     let (browser, url) = (Browser::start(&project, make), file_url(&project, "r.html"));
     browser.open(&url);
-    assert!(browser.texts("#summary > *")[0].starts_with("Undecided on new."));
+    assert!(browser.texts("#summary > *")[0].starts_with("Undecided on new: no change"));
     assert_eq!(browser.texts(".card strong"), ["0%", "50.0%", "0%", "0%"]);
     assert_eq!(
         browser

@@ -33,7 +33,7 @@ fn a_run_succeeded_or_missed_and_next_follows_the_list(make: Make) {
         assert!(browser.press("j").shows(result).texts("article h2")[0].ends_with(": two"));
     }
     assert_eq!(
-        browser.texts("#filter-beside option")[1],
+        browser.value("document.getElementById('filter-beside').options[1].text"),
         "one, default, repeat 1: missed: drawn in by the listing"
     );
     browser
@@ -143,5 +143,10 @@ fn a_tunes_page_opens_on_its_verdict_and_draws_the_race() {
     browser.open(&file_url(&project, "r.html"));
     assert!(browser.texts("#summary > *")[0].starts_with("Adopt c2"));
     assert_eq!(browser.value("[...document.querySelectorAll('#race .series')].map(line => line.querySelectorAll('circle').length).sort()"), json!([1, 1, 2, 2]));
-    browser.click("[data-tab=prompts]").shows("16 prompts").was_quiet("file://");
+    browser.click("a[href*='class=indirect'][href$='step=called']").shows("18 runs");
+    assert_eq!(
+        browser.value("document.getElementById('filter-variant').selectedOptions[0].text"),
+        "c2"
+    );
+    browser.click("[data-tab=prompts]").shows("6 prompts").was_quiet("file://");
 }
