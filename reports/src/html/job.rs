@@ -80,13 +80,17 @@ pub fn job(report: Report<'_>) -> Result<String, RenderError> {
         job_id: &summary.id.0,
         overview: sections::describe_job(results),
         tested: format!(
-            "The {} ({}, in {}) against {}, on {} × {}.",
+            "The {} ({}, in {}) against {}, on {} × {}{}.",
             suite.subject(),
             suite.variants[0].size(),
             count(suite.variants.len(), "wording"),
             count(suite.decoys.len(), "decoy"),
-            count(suite.prompts.len(), "prompt"),
-            count(suite.repeats, "repeat")
+            count(
+                results.tune.as_ref().map_or(suite.prompts.len(), |tune| tune.sealed.prompts.len()),
+                "prompt"
+            ),
+            count(summary.repeats, "repeat"),
+            if job.tune().is_some() { " in the final" } else { "" }
         ),
         headline: &suite.metrics[0].name,
         agents: agents.collect(),

@@ -30,8 +30,8 @@ pub(super) fn of(tune: &TuneReport) -> Option<Race<'_>> {
             .flat_map(|candidate| &candidate.rounds)
             .filter_map(|round| round.score)
     };
-    let top = (scores().reduce(f64::max)? * 10.0).floor() / 10.0 + 0.1;
-    let bottom = (scores().reduce(f64::min)? * 10.0).floor() / 10.0;
+    let top = (scores().reduce(f64::max)? * 10.0).ceil() / 10.0;
+    let bottom = ((scores().reduce(f64::min)? * 10.0).floor() / 10.0).min(top - 0.1);
     let count = tune.candidates.iter().map(|candidate| candidate.rounds.len()).max()?;
     let rounds = Vec::from_iter(
         (0..count).map(|round| (100.0 * (round as f64 + 0.5) / count as f64).round()),

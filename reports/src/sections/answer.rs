@@ -17,7 +17,6 @@ use crate::figures::{dollars, rough};
 
 /// The most that a screen shows.
 const DECISIONS: usize = 4;
-const ROWS: usize = 8;
 
 pub(super) fn answers(report: Report<'_>, extent: Extent) -> Vec<Block> {
     let results = report.results;
@@ -129,8 +128,8 @@ fn finding(Report { job, results, .. }: Report<'_>) -> Block {
     Block::answer(Tone::Neutral, lead, format!("in {others}{and}{last} runs{by}."))
 }
 
-/// Agents and variants by class. A screen has the further metrics only if they all fit.
-pub(super) fn grid(Report { job, results, .. }: Report<'_>, extent: Extent) -> Option<Block> {
+/// Agents and variants by class, in up to `most` rows. A further metric is there only if all its rows fit.
+pub(super) fn grid(Report { job, results, .. }: Report<'_>, most: usize) -> Option<Block> {
     let kinds = [
         (&results.rates, ""),
         (&results.first_turn_rates, ", first turn"),
@@ -148,9 +147,9 @@ pub(super) fn grid(Report { job, results, .. }: Report<'_>, extent: Extent) -> O
         }
     }
     let (all, arms) = (lines.len(), results.arms.len());
-    if all > extent.or_all(ROWS) {
+    if all > most {
         lines.truncate(
-            ROWS.checked_div(arms).filter(|whole| *whole > 0).map_or(ROWS, |whole| whole * arms),
+            most.checked_div(arms).filter(|whole| *whole > 0).map_or(most, |whole| whole * arms),
         );
     }
     let metrics = IndexSet::<&String>::from_iter(lines.keys().map(|key| &key.0));

@@ -29,7 +29,7 @@ pub(super) fn section(report: Report<'_>) -> Vec<Block> {
         format!(
             "{}, {} each, capped at {} and {}.",
             count(suite.prompts.len(), "prompt"),
-            count(suite.repeats, "repeat"),
+            count(results.job.repeats, "repeat"),
             count(suite.max_turns, "turn"),
             humantime::format_duration(suite.timeout)
         ),

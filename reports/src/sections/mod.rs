@@ -55,6 +55,8 @@ impl Extent {
 
 /// A screen shows every grave warning, and others up to this many in all.
 const WARNINGS: usize = 3;
+/// The rows of a screen's table.
+const ROWS: usize = 8;
 
 /// One screen: the answer, the headline table, the commonest causes and the warnings that matter.
 pub fn summary(report: Report<'_>) -> Document {
@@ -83,7 +85,7 @@ fn screen(report: Report<'_>) -> (Vec<Block>, usize) {
         let failures = gate::failures(results);
         let has_room = failures.is_empty();
         blocks.extend(failures);
-        blocks.extend(answer::grid(report, Extent::Screen));
+        blocks.extend(answer::grid(report, ROWS));
         blocks.extend(
             funnel::picks_if_measured(report)
                 .or_else(|| answer::causes(results, if has_room { 3 } else { 1 })),
@@ -97,12 +99,12 @@ fn screen(report: Report<'_>) -> (Vec<Block>, usize) {
 /// The answer, and then all the tables of a job's page.
 pub fn in_full(report: Report<'_>) -> Document {
     let results = report.results;
-    let Tabs { answers, grid, causes, conclusions, race, warnings, tool_usage, rates, inputs } =
+    let Tabs { answers, causes, conclusions, race, warnings, tool_usage, rates, inputs, .. } =
         tabs(report);
     let funnel = [funnel::steps(report), funnel::causes(report, Tags::All)];
     let parts = [
         answers,
-        grid,
+        Vec::from_iter(answer::grid(report, usize::MAX)),
         causes,
         warnings,
         vec![overview(results)],
@@ -202,7 +204,7 @@ pub(crate) fn tabs(report: Report<'_>) -> Tabs {
     };
     Tabs {
         answers: answer::answers(report, Extent::All),
-        grid: Vec::from_iter(answer::grid(report, Extent::All)),
+        grid: Vec::from_iter(answer::grid(report, results.arms.len())),
         causes: Vec::from_iter(answer::causes(results, 3)),
         conclusions: match results.tune {
             Some(_) => tune::winner(results, Extent::All),

@@ -10,8 +10,8 @@ use crate::document::{Block, Table, Tone};
 use crate::figures::{fraction, points, points_span};
 
 /// The most that a screen shows.
-const DIFF_LINES: usize = 6;
-const CLAIMS: usize = 4;
+const DIFF_LINES: usize = 4;
+const CLAIMS: usize = 3;
 const SOURCES: usize = 2;
 
 pub(super) fn answer(results: &Results) -> Vec<Block> {
