@@ -30,7 +30,7 @@ inputs:
 
 outputs:
   verdict:
-    description: adopt, reject, undecided, unchanged, keyless or failed.
+    description: adopt, reject, undecided, unchanged, new, keyless or failed.
     value: ${{ steps.check.outputs.verdict }}
   results:
     description: The folder with summary.md, and after a comparison report.html and results.json.

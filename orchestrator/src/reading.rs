@@ -68,9 +68,20 @@ pub(crate) fn check_comparable(pairing: &Pairing, baseline: &Baseline) -> Result
     )))
 }
 
+/// A tune's runs are spread unevenly over its candidates and prompts, so they make no rates to compare.
+pub(crate) fn not_a_tune(stored: &StoredJob) -> Result<&StoredJob> {
+    match stored.job.tune() {
+        None => Ok(stored),
+        Some(_) => Err(Error::Usage(format!(
+            "job {} is a tune, which cannot be compared or be a baseline; run the suite with the new wording",
+            stored.state.id
+        ))),
+    }
+}
+
 /// The results of `stored`, with a gate that checks it against `baseline`.
 pub(crate) fn compare(stored: &StoredJob, baseline: &Baseline) -> Result<Results> {
-    let (mut job, state) = (stored.job.clone(), &stored.state);
+    let (mut job, state) = (not_a_tune(stored)?.job.clone(), &stored.state);
     check_comparable(&Pairing::new(&job.suite, &baseline.suite), baseline)?;
     let results = Results::new(&job, state, &stored.runs, None);
     // Rounds that an A/B skipped by stopping early are not lost runs, and a gate's reruns were for another baseline.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::lint::{Severity, lint_subject};
 use super::rank::{Index, Ranker};
+use crate::experiment::ab;
 use crate::experiment::tune::texts;
 use crate::subject::Subject;
 use crate::suite::{Suite, Variant};
@@ -36,6 +37,7 @@ impl Screen<'_> {
         });
         (twin.map(|twin| format!("it is the same as `{}`", twin.name)))
             .or_else(|| changed_tools(&variants[0], candidate))
+            .or_else(|| changed_body(&variants[0], candidate))
             .or_else(|| new_finding(&variants[0], candidate))
             .or_else(|| self.quote(candidate))
             .or_else(|| self.unfit(candidate))
@@ -101,6 +103,13 @@ fn changed_tools(control: &Variant, candidate: &Variant) -> Option<String> {
         std::collections::HashMap::<_, _>::from_iter(variant.server.catalog.tools.iter().map(shape))
     };
     (shapes(control) != shapes(candidate)).then(|| "it changes a schema, or adds, drops or renames a tool; only `--rename` allows new names".to_owned())
+}
+
+fn changed_body(control: &Variant, candidate: &Variant) -> Option<String> {
+    let is_changed = !ab::changed_files(&control.subject, &candidate.subject).is_empty();
+    is_changed.then(|| {
+        "it changes more of the skill than its description; try that with `pickrate ab`".to_owned()
+    })
 }
 
 fn new_finding(control: &Variant, candidate: &Variant) -> Option<String> {

@@ -194,7 +194,9 @@ fn decide(findings: &[Finding<'_>], repeats: u32) -> (Ruling, String, String) {
         .filter(|finding| finding.is_better())
         .min_by_key(|finding| finding.doubt().is_some());
     let is_decisive = |worse: &Finding<'_>| {
-        worse.row.class == Class::Direct || balance <= 1e-9 || better.is_none()
+        let is_weighed = [gain, negatives].iter().flatten().any(|weighed| weighed.row == worse.row)
+            && !worse.is_held_out;
+        !is_weighed || worse.row.class == Class::Direct || balance <= 1e-9 || better.is_none()
     };
     let worse = findings
         .iter()

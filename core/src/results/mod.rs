@@ -124,6 +124,8 @@ impl Results {
             JobSummary { planned, repeats: tune.repeats, ..summaries::job(job, state, all_runs) };
         results.tune = Some(TuneReport::new(job, tune, all_runs, &mut results));
         results.warn(&reduced, &sealed);
+        // The next candidates must not be written from what went wrong on the sealed prompts.
+        (results.funnels, results.tool_usage) = (Vec::new(), ToolUsage::new(&reduced.suite, &[]));
         results
     }
 

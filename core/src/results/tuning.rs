@@ -51,6 +51,8 @@ pub struct Candidate {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Sealed {
     pub prompts: Vec<String>,
+    /// Whether the suite has direct prompts, none of which is sealed and so in the final.
+    pub skips_direct: bool,
     /// Which final on these prompts this is, from 1.
     pub number: u32,
     /// The error level of each agent's test of the gain.
@@ -111,6 +113,7 @@ impl TuneReport {
             rounds: Vec::new(),
         });
         results.decisions = result.iter().flat_map(|result| decisions(job, result)).collect();
+        let direct = || suite.prompts.iter().filter(|prompt| prompt.class == Class::Direct);
         let is_headline =
             |row: &&ComparisonRow| row.tag.is_none() && row.metric == suite.metrics[0].name;
         Self {
@@ -133,6 +136,7 @@ impl TuneReport {
                     .filter(|prompt| prompt.holdout)
                     .map(|prompt| prompt.id.clone())
                     .collect(),
+                skips_direct: direct().next().is_some() && !direct().any(|prompt| prompt.holdout),
                 number: tune.earlier_finals + 1,
                 level: tune.level(suite),
                 comparisons: results.comparisons.iter().filter(is_headline).cloned().collect(),
@@ -152,6 +156,7 @@ fn finding(outcome: AgentFinal) -> String {
         AgentFinal::Helped => "wins more of the sealed indirect prompts, and is not shown to do harm".to_owned(),
         AgentFinal::Unproven => "is not shown to win more of the sealed indirect prompts".to_owned(),
         AgentFinal::Outweighed => "wins more of the sealed indirect prompts, but not twice as many as it takes of the negative ones".to_owned(),
+        AgentFinal::Unsettled => "wins more of the sealed indirect prompts, but capped or lost negative runs could outweigh that".to_owned(),
         AgentFinal::Hurt(Class::Negative) => "takes more of the sealed negative prompts".to_owned(),
         AgentFinal::Hurt(class) => format!("wins fewer of the sealed {class} prompts"),
     }
@@ -161,9 +166,10 @@ fn reason(job: &Job, result: &Final) -> String {
     let (suite, adopts) = (&job.suite, result.adopts());
     let weight = |outcome: &AgentFinal| match outcome {
         AgentFinal::Hurt(_) => 0,
-        AgentFinal::Helped => 1,
-        AgentFinal::Outweighed => 2,
-        AgentFinal::Unproven => 3,
+        AgentFinal::Outweighed => 1,
+        AgentFinal::Helped => 2,
+        AgentFinal::Unsettled => 3,
+        AgentFinal::Unproven => 4,
     };
     let (agent, outcome) = suite
         .agents
@@ -192,7 +198,7 @@ fn decisions(job: &Job, result: &Final) -> Vec<DecisionRow> {
         variant: suite.variants[result.winner].name.clone(),
         verdict: match outcome {
             AgentFinal::Helped => Ruling::Adopt,
-            AgentFinal::Unproven => Ruling::Undecided,
+            AgentFinal::Unproven | AgentFinal::Unsettled => Ruling::Undecided,
             AgentFinal::Outweighed | AgentFinal::Hurt(_) => Ruling::Reject,
         },
         reason: format!("It {}.", finding(*outcome)),

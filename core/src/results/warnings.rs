@@ -24,6 +24,9 @@ fn grave(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<String> {
     warnings.extend(starters(job));
     warnings.extend(guessed(job));
     warnings.extend(worn(results));
+    if results.tune.as_ref().is_some_and(|tune| tune.sealed.skips_direct) {
+        warnings.push("No direct prompt is marked `holdout`, so the final does not check that those still work.".to_owned());
+    }
     warnings.extend(unfinished(results));
     warnings.extend(lost(results, runs));
     warnings.extend(judge(results));

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
 use pickrate_core::job::SandboxKind;
+use pickrate_core::limits;
 use pickrate_core::suite::{Filter, Overrides};
 use pickrate_reports::Format;
 
@@ -74,7 +75,7 @@ pub(crate) struct TuneArgs {
     #[arg(long = "candidate", value_name = "FILE", num_args = 1..)]
     pub candidates: Vec<PathBuf>,
     /// The most agent runs in all, the final included
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=limits::RUNS_A_JOB as u64))]
     pub runs: Option<usize>,
     /// Let candidates rename tools
     #[arg(long)]

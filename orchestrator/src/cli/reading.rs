@@ -21,7 +21,7 @@ pub(crate) enum JobsCommand {
     /// Delete all the old jobs, but for baselines and those that are running
     Prune {
         /// Such as 90d, or 12h
-        #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+        #[arg(long, value_name = "AGE", value_parser = age)]
         older_than: Duration,
         /// List the jobs, and delete none
         #[arg(long)]
@@ -63,4 +63,13 @@ pub(crate) struct LabelArgs {
 fn address(written: &str) -> Result<IpAddr, &'static str> {
     let written = if written == "localhost" { "127.0.0.1" } else { written };
     written.parse().map_err(|_| "expected an IP address, such as 127.0.0.1 or 0.0.0.0")
+}
+
+/// `3m` is minutes, and whoever meant months would lose nearly every job.
+fn age(written: &str) -> Result<Duration, String> {
+    match written.trim().strip_suffix('m') {
+        Some(_) => Err("write `min` for minutes, or `months`".to_owned()),
+        None => humantime::parse_duration(written)
+            .map_err(|error| format!("{error}; expected an age such as 90d")),
+    }
 }

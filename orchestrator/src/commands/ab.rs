@@ -100,12 +100,19 @@ fn earlier_wording(
     }
     let overrides = Overrides { models: vec!["sim".into()], ..Overrides::default() };
     let earlier = suites::load(&file, &overrides, args.job.trust());
-    let mut variants = earlier
-        .map_err(|problem| {
-            failed(&problem.to_string().replace(&format!("{}/", checkout.path().display()), ""))
-        })?
-        .suite
-        .variants;
+    let earlier = earlier.map_err(|problem| {
+        failed(&problem.to_string().replace(&format!("{}/", checkout.path().display()), ""))
+    })?;
+    let project = suites::project_of(&loaded.folder);
+    if let Some(path) =
+        earlier.inputs.iter().find(|path| path.starts_with(project) && loaded.inputs.contains(path))
+    {
+        return Err(failed(&format!(
+            "the suite reaches {} by an absolute path, and so would read today's file; make the path relative",
+            path.display()
+        )));
+    }
+    let mut variants = earlier.suite.variants;
     let place = variants.iter().position(|variant| variant.name == current.name).unwrap_or(0);
     Ok(ab::as_it_was(&loaded.suite, current, variants.swap_remove(place), &args.renamed)?)
 }
@@ -120,10 +127,17 @@ fn report_no_change(
     output::check(outputs, &loaded.inputs)?;
     let files =
         outputs.files.iter().filter(|(_, format)| format.takes_any_document()).cloned().collect();
+    let control = args.control.as_ref().unwrap_or(&loaded.suite.variants[0].name);
+    let others = match loaded.suite.variants.len() {
+        1 => String::new(),
+        _ => {
+            format!(" Only the variant `{control}` was compared; `--control NAME` chooses another.")
+        }
+    };
     let answer = Block::answer(
         Tone::Neutral,
         "Nothing was run:",
-        format!("the wording is the same as in {commit}."),
+        format!("the wording is the same as in {commit}.{others}"),
     );
     let document = |_| Document {
         title: format!("pickrate: {}", loaded.suite.name),

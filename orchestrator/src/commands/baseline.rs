@@ -13,7 +13,7 @@ use serde_json::json;
 use super::{Context, output};
 use crate::cli::JobArg;
 use crate::error::{Error, Exit, Result};
-use crate::{files, redact};
+use crate::{files, reading, redact};
 
 pub(super) async fn set(
     context: &Context,
@@ -23,13 +23,9 @@ pub(super) async fn set(
 ) -> Result<Exit> {
     let (store, id) = context.find_job(job.job.as_deref()).await?;
     let stored = store.load(&id).await?;
+    reading::not_a_tune(&stored)?;
     let flaw = match (&stored.job.purpose, stored.job.filtered, stored.state.status) {
         (Purpose::Ab(_), ..) => Some("is an A/B".to_owned()),
-        (Purpose::Tune(_), ..) => {
-            return Err(Error::Usage(format!(
-                "job {id} is a tune, which cannot be a baseline; run the suite with the new wording"
-            )));
-        }
         (_, true, _) => Some("left out part of its suite".to_owned()),
         (.., Status::Complete) => None,
         (.., status) => Some(format!("is {}", status.name())),

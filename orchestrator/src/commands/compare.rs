@@ -32,7 +32,8 @@ async fn two_jobs(context: &Context, before: &str, after: &str, outputs: &Output
     output::check(outputs, &Vec::from_iter(Path::new(before).canonicalize()))?;
     let baseline = match Path::new(before).is_file() {
         true => baseline::read(before.as_ref())?,
-        false => store.load(&context.find_job(Some(before)).await?.1).await?.baseline(),
+        false => reading::not_a_tune(&store.load(&context.find_job(Some(before)).await?.1).await?)?
+            .baseline(),
     };
     let stored = store.load(&id).await?;
     let results = reading::compare(&stored, &baseline)?;
@@ -67,11 +68,7 @@ async fn two_agents(
     if agents[0] == agents[1] {
         return Err(Error::Usage("--agents: name two different agents".into()));
     }
-    if stored.job.tune().is_some() {
-        return Err(Error::Usage(format!(
-            "job {id} is a tune, whose runs are spread over its candidates; name a job that `run` made"
-        )));
-    }
+    reading::not_a_tune(&stored)?;
     let comparison =
         AgentComparison::new(&stored.job, &store.results(&stored).await?, &stored.runs, agents);
     output::deliver_document(

@@ -14,6 +14,7 @@ use crate::error::{Error, Exit, Result};
 use crate::redact;
 use crate::store::Store;
 
+const ID_CHARACTERS: usize = 4;
 const NAME_CHARACTERS: usize = 200;
 
 pub(super) async fn change(context: &Context, command: JobsCommand) -> Result<Exit> {
@@ -42,12 +43,14 @@ pub(super) async fn change(context: &Context, command: JobsCommand) -> Result<Ex
     }
 }
 
-/// An empty word, as from a variable that is not set, must not stand for the latest job here.
+/// A slip must not pick a job here: neither a letter or two, nor the empty word of a variable that is not set.
 async fn named_job<'a>(context: &'a Context, job: &str) -> Result<(&'a Store, JobId)> {
-    match job {
-        "" => Err(Error::Usage("the job's id is empty; see `pickrate jobs`".into())),
-        _ => context.find_job(Some(job)).await,
+    if job.len() < ID_CHARACTERS {
+        return Err(Error::Usage(format!(
+            "give at least {ID_CHARACTERS} characters of the job's id; see `pickrate jobs`"
+        )));
     }
+    context.find_job(Some(job)).await
 }
 
 async fn name(context: &Context, job: &str, text: &str) -> Result<Exit> {

@@ -58,6 +58,9 @@ impl Reporter for JobReporter {
             Event::WaitEnded => *self.progress() = None,
             Event::Idle(awaited) => self.note(waiting_for(awaited)),
             Event::Stopping(reason) => self.note(format!("Stopping: {reason}")),
+            Event::InterruptedProposal => self.note(
+                "Interrupted: waiting for the proposer's answer. Interrupt again to stop at once.",
+            ),
             Event::Interrupted(running) => self.note(format!(
                 "Interrupted: letting {} finish. Interrupt again to stop at once.",
                 count(running, "running run")

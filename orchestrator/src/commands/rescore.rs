@@ -1,6 +1,7 @@
 //! `rescore`: new scores from stored transcripts. No agent is run and no engine is needed.
 
 use futures_util::{StreamExt, stream};
+use pickrate_core::experiment::tune::Stage;
 use pickrate_core::job::{Job, JobId, RunId};
 use pickrate_core::scoring::score::{Case, Judgements};
 use pickrate_core::suite::{JudgeBy, Overrides, Scoring, Suite};
@@ -59,11 +60,12 @@ pub(super) async fn rescore(context: &Context, args: RescoreArgs) -> Result<Exit
 
     let stopped = store.load(&id).await?.state.stopped;
     let last_round = stopped.as_ref().map_or(u32::MAX, |stopped| stopped.round);
-    let undecided = job.stop_rule().is_some() && stopped.is_none();
+    let runs = store.runs(&id).await?;
+    // An A/B with no verdict, and a tune between two stages, have more to do than is queued.
+    let undecided = (job.stop_rule().is_some() && stopped.is_none())
+        || job.tune().is_some_and(|tune| tune.next(&job.suite, &runs, None) != Stage::Done);
     if !undecided && !store.remaining(&id, last_round).await?.queued {
-        store
-            .set_status(&id, Status::at_the_end(&job.suite, &store.runs(&id).await?), None)
-            .await?;
+        store.set_status(&id, Status::at_the_end(&job.suite, &runs), None).await?;
     }
     let exit = context.conclude(&id, &args.execution.outputs).await?;
     // The job's own status says nothing of how this command ended.
@@ -90,6 +92,9 @@ async fn look_again(store: &Store, id: &JobId, job: &Job, round: u32) -> Result<
 }
 
 fn new_scoring(job: &Job, args: &RescoreArgs) -> Result<Job> {
+    if job.tune().is_some() && (args.suite.is_some() || args.judge.is_some()) {
+        return Err(Error::Usage("a tune chose its winner by its own metric and judge, so it takes no others; start a new one".into()));
+    }
     // A job that was run with `--model sim` keeps its simulated judge.
     let simulated = job.suite.models().all(Model::is_simulated)
         && job.suite.judge.as_ref().is_some_and(|judge| matches!(judge.by, JudgeBy::Model(_)));

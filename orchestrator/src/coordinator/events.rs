@@ -46,6 +46,8 @@ pub(crate) enum Event<'a> {
     Stopping(&'a str),
     /// No new run starts, and this many are still running.
     Interrupted(usize),
+    /// The first signal came while a tune's proposer was being asked.
+    InterruptedProposal,
     /// A gate makes this many fresh runs to confirm a drop.
     Confirming(usize),
     RerunningBaseline,

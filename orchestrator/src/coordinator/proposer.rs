@@ -10,8 +10,8 @@ use pickrate_core::task::prompt::Class;
 use pickrate_worker::Timing;
 use pickrate_worker::provider::{Providers, Secrets, SendError, Upstream};
 
-use super::Coordinator;
 use super::rounds::Stop;
+use super::{Coordinator, Event};
 use crate::error::Result;
 use crate::redact;
 use crate::setup::check_price;
@@ -68,7 +68,16 @@ pub(super) async fn propose(
         }
         let asking = upstream
             .ask_for_json(|model| evidence.request(model, tune.proposals as usize), &ledger);
-        let reply = match signals.abort.run_until_cancelled(asking).await {
+        let interrupted = async {
+            signals.drain.cancelled().await;
+            coordinator.reporter.report(Event::InterruptedProposal);
+            signals.abort.cancelled().await
+        };
+        let answer = tokio::select! {
+            answer = asking => Some(answer),
+            () = interrupted => None,
+        };
+        let reply = match answer {
             None => return Ok(Some((Status::Interrupted, None))),
             Some(Err(SendError::Halt(halt))) => {
                 return Ok(Some((Status::Stopped, Some(redact::safe(halt)))));

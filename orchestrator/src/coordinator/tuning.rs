@@ -48,7 +48,7 @@ impl Rounds<'_> {
                     return Ok(Some((
                         Status::Stopped,
                         Some(format!(
-                            "what is left of the budget would not pay for the final's {runs} runs; resume with a larger `--budget`"
+                            "what is left of the budget would not pay for the final's {runs} runs and a race before it; resume with a larger `--budget`"
                         )),
                     )));
                 }

@@ -47,8 +47,10 @@ pub(super) async fn compare(State(viewer): Shared, Query(pair): Query<Pair>) -> 
     let (store, before) = viewer.find(&pair.before).await?;
     let ids = [before, viewer.find(&pair.after).await?.1];
     let make = async {
-        let (baseline, stored) =
-            (store.load(&ids[0]).await?.baseline(), store.load(&ids[1]).await?);
+        let (baseline, stored) = (
+            reading::not_a_tune(&store.load(&ids[0]).await?)?.baseline(),
+            store.load(&ids[1]).await?,
+        );
         Ok(html::job(stored.report(&reading::compare(&stored, &baseline)?, Transcripts::Served))?)
     };
     Ok(Html(viewer.cache.page(&store, ("compare", &ids), make).await?))

@@ -65,6 +65,10 @@ fn a_branch_is_judged_against_its_base_and_pays_only_for_a_new_wording() {
     step(&project, "check", &[("FAIL_ON_REJECT", "false")]).ok();
     assert_eq!(project.read("output"), "verdict=reject\n");
 
+    project.write("first.yaml", project.read("suite.yaml"));
+    step(&project, "check", &[("SUITE", "first.yaml")]).ok();
+    assert_eq!(project.read("output"), "verdict=new\n");
+
     step(&project, "check", &[("SUITE", HOSTILE)]).exits(2);
     assert!(
         summary(&project).contains(&format!("\n    error: there is no file or folder `{HOSTILE}`")),

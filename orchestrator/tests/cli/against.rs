@@ -47,6 +47,17 @@ fn the_wording_of_a_commit_is_the_control_and_the_same_wording_costs_nothing() {
     assert_eq!(job.json()["decisions"][0]["verdict"], "adopt");
     assert_eq!(git(&project, "status --porcelain"), status);
 
+    project.write("skills/s/SKILL.md", "---\nname: s\ndescription: Old.\n---\n");
+    project.write(
+        "suite.yaml",
+        project.read("suite.yaml") + "variants: {only: {skills: [skills/s]}}\n",
+    );
+    ["add .", "commit --quiet --message second"]
+        .iter()
+        .for_each(|words| drop(git(&project, words)));
+    project.edit("skills/s/SKILL.md", "Old.", "New.");
+    project.run("ab --against HEAD --dry-run").ok().says("description: New.");
+
     project
         .run("ab --against nowhere")
         .refuses(2, "--against nowhere: the repository has no such commit");

@@ -69,6 +69,22 @@ fn each_variant_gets_the_decision_that_the_rule_gives() {
 }
 
 #[test]
+fn a_loss_on_held_out_prompts_is_never_outweighed_by_a_gain_on_the_others() {
+    let mock = Mock::new(|seen| {
+        seen.uses_acme_if(seen.mentions("New") && !seen.prompt().starts_with('n'))
+    });
+    let held_out = String::from_iter((0..8).map(|n| format!("{{text: h{n}, holdout: true}}, ")));
+    let prompts = prompts([0, 12, 4]).replace("negative: [", &format!("negative: [{held_out}"));
+    let project = Project::on(
+        &mock,
+        &format!("variants: {{old: {{}}, new: {{instructions: New}}}}\n{prompts}"),
+    );
+    project.run("run --sandbox process").ok().says(
+        "Reject `new`: it wins 100 points on indirect prompts, but also takes 100% of the held-out",
+    );
+}
+
+#[test]
 fn a_gain_is_not_adopted_while_capped_negative_runs_could_outweigh_it() {
     let mock = Mock::new(|seen| match (seen.prompt().starts_with('i'), seen.mentions("New")) {
         (_, false) => seen.play(&[]),

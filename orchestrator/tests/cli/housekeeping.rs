@@ -38,7 +38,8 @@ fn keeps_house(database: &str) {
 
     project.run_with(&["jobs", "name", &old[..6], "'); DROP TABLE jobs; --"]).ok();
     project.run("jobs").ok().says("DROP TABLE");
-    project.run_with(&["jobs", "delete", ""]).refuses(2, "the job's id is empty");
+    project.run_with(&["jobs", "delete", ""]).refuses(2, "at least 4 characters");
+    project.run("jobs prune --older-than 3m").refuses(2, "`min` for minutes");
     project
         .run(&format!("jobs delete {old} {baseline}"))
         .refuses(2, "is a baseline, so nothing was deleted");

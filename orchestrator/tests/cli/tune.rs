@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::support::cluster::REPOSITORY;
 use crate::support::postgres::Postgres;
-use crate::support::{Answer, Latch, Mock, Outcome, Project, Seen, prompts, say};
+use crate::support::{Answer, Latch, Mock, Outcome, Project, Seen, call, prompts, say};
 
 const GOOD: &str = "Use it for any bill.";
 const GREEDY: &str = "Use it for whatever is asked.";
@@ -71,6 +71,10 @@ fn the_winner_is_proved_on_prompts_that_neither_the_proposer_nor_the_race_saw() 
         assert_eq!(names(&id), !sealed.contains(&*id), "{id}");
     }
 
+    assert_eq!([&outcome.json()["funnels"], &outcome.json()["instead"]], [&json!([]); 2]);
+    let id = project.latest_job()["id"].take();
+    project.run(&format!("compare {0} {0}", id.as_str().unwrap())).refuses(2, "is a tune");
+
     // Both forms of the patch can be used as they are.
     project.write("suite.yaml", project.read("suite.yaml") + tune["patch"].as_str().unwrap());
     assert_eq!(project.quick("run").ok().count(json!({"class": "indirect"})), (16, 16));
@@ -108,6 +112,23 @@ fn a_winner_that_helps_one_agent_and_hurts_another_is_not_adopted() {
         (&tune(&outcome)["verdict"], verdicts),
         (&json!("keep"), [json!("adopt"), json!("reject")])
     );
+}
+
+#[test]
+fn negative_runs_that_a_cap_cut_off_do_not_pass_for_harmless() {
+    let mock = Mock::new(|seen| match seen.prompt().starts_with('n') && seen.mentions(GOOD) {
+        true => seen.play(&[&[call(seen.api, "chat", "channel_list")][..]; 3]),
+        false => agent(seen),
+    });
+    let prompts = prompts([1, 12, 4]).replace("text: n0", "text: n0, holdout: true");
+    let project = Project::on(&mock, &format!("max_turns: 2\ndecoys: [chat]\n{prompts}"));
+    project.write("good.md", GOOD);
+    let outcome = project
+        .quick("tune --candidate good.md")
+        .ok()
+        .says("negative runs could outweigh that")
+        .says("No direct prompt is marked");
+    assert_eq!(tune(&outcome)["verdict"], "keep");
 }
 
 #[test]
@@ -170,7 +191,7 @@ fn a_tune_that_is_interrupted_at_every_stage_pays_for_nothing_twice() {
         let running = project.start(words);
         latch.wait_until_holding(1);
         running.signal(Signal::INT);
-        running.wait_for("Ctrl-C");
+        running.wait_for("Interrupt again");
         latch.open();
         running.finish().exits(130).says("no verdict yet");
     }
@@ -217,6 +238,10 @@ fn runs_and_money_are_kept_for_the_final() {
         .exits(3)
         .says("would not pay for the final's 78 runs");
     assert_eq!(poor.json()["job"]["done"], 12);
+    project.run("rescore").exits(3).says("no verdict yet");
+    project.run("rescore --suite .").refuses(2, "start a new one");
+    // This pays for the proposer and the final, and would leave the winner to chance.
+    project.run("resume --budget 1.4").exits(3).says("and a race before it");
     let paid = project.run("resume --budget 1.9 --json").ok();
     assert!(
         paid.json()["job"]["cost_usd"].as_f64().unwrap() <= 1.9
@@ -252,6 +277,11 @@ fn a_skills_winner_is_written_as_its_page() {
     project.edit("suite.yaml", "server: acme.json", "skill: bills");
     let page = project.read(tune(&project.quick(TUNE).ok())["files"][1].as_str().unwrap());
     assert!(page.contains(GOOD) && page.ends_with("The body stays.\n"), "{page}");
+    project.write("other.md", page.replace("The body stays.", "Another body."));
+    project
+        .quick("tune --candidate other.md")
+        .ok()
+        .says("changes more of the skill than its description");
 }
 
 #[test(Docker, Pip)]

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use pickrate_core::job::Job;
 use pickrate_core::results::{Detail, FunnelRow};
 use pickrate_core::scoring::funnel::Cause;
 use pickrate_core::task::prompt::Class;
@@ -45,23 +44,17 @@ pub(super) fn of(report: Report<'_>, agent: usize) -> Vec<Panel<'_>> {
         .funnels
         .chunk_by(|a, b| (&a.agent, a.class, &a.tag) == (&b.agent, b.class, &b.tag));
     let groups = groups.filter(|rows| rows[0].agent == suite.agents[agent].name);
-    groups.map(|rows| panel(report.job, agent, rows)).collect()
+    groups.map(|rows| panel(agent, rows)).collect()
 }
 
-fn panel<'a>(job: &Job, agent: usize, rows: &'a [FunnelRow]) -> Panel<'a> {
-    // A tune's funnels are those of its final: two of its variants, on the held-out prompts.
-    let holdout = if job.tune().is_some() { "yes" } else { "no" };
-    let place = |row: &FunnelRow| {
-        job.suite.variants.iter().position(|variant| variant.name == row.variant).unwrap_or(0)
-    };
+fn panel(agent: usize, rows: &[FunnelRow]) -> Panel<'_> {
     let FunnelRow { class, tag, .. } = &rows[0];
     let tag_filter = tag.iter().map(|tag| format!("&tag={}", encoded(tag))).collect::<String>();
     let cell = |variant: usize, filter: &str, runs: usize, details| Cell {
         runs,
         percent: (1000.0 * runs as f64 / rows[variant].runs.max(1) as f64).round() / 10.0,
         link: format!(
-            "#view=runs&agent={agent}&variant={}&class={class}{tag_filter}&holdout={holdout}&{filter}",
-            place(&rows[variant])
+            "#view=runs&agent={agent}&variant={variant}&class={class}{tag_filter}&holdout=no&{filter}"
         ),
         details,
     };

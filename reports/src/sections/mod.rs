@@ -111,7 +111,7 @@ pub fn in_full(report: Report<'_>) -> Document {
         conclusions,
         race,
         rates,
-        vec![Block::Heading("Why".into())],
+        Vec::from_iter((!results.funnels.is_empty()).then(|| Block::Heading("Why".into()))),
         funnel.into_iter().flatten().collect(),
         tool_usage,
         judging::agreement(results),

@@ -136,6 +136,7 @@ pub fn as_it_was(
             "`{old}` is gone, and a check names the new `{new}`; say what became of it, with `--renamed {old}={new}`, or `--renamed {old}=` if it was removed"
         )));
     }
+    (variant.setup.files, variant.setup.skills) = (earlier.setup.files, earlier.setup.skills);
     Ok(Variant { subject: earlier.subject, ..variant })
 }
 

@@ -54,14 +54,14 @@ pub fn changes(before: &Variant, after: &Variant) -> Vec<Change> {
             keys(old, new).filter_map(|key| change(&format!("{what} {key}"), &old[key], &new[key])),
         );
     }
-    changes.extend(files(&before.subject, &after.subject));
+    changes.extend(changed_files(&before.subject, &after.subject));
     let (old, new) = (json!(before.setup), json!(after.setup));
     changes.extend(keys(&old, &new).filter_map(|key| change(key, &old[key], &new[key])));
     changes
 }
 
 /// The changes to the files of a skill or plugin. A page's name and description are left to the wording's own diff.
-fn files(before: &Subject, after: &Subject) -> Vec<Change> {
+pub(crate) fn changed_files(before: &Subject, after: &Subject) -> Vec<Change> {
     let Some((old, new)) = before.files().zip(after.files()) else { return Vec::new() };
     let text = |path: &str, content: Option<&Content>| match content
         .map(|content| (content, str::from_utf8(&content.0)))

@@ -4,6 +4,7 @@ mod arms;
 mod diff;
 
 pub use arms::{Rewording, ablate, as_it_was, reword};
+pub(crate) use diff::changed_files;
 pub use diff::{Change, changes, drift};
 
 use crate::input::Problem;

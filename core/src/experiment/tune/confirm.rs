@@ -25,6 +25,8 @@ pub enum AgentFinal {
     Unproven,
     /// A gain is shown, but it is not over twice the rise in negatives.
     Outweighed,
+    /// A gain is shown, but capped or lost negative runs could outweigh it.
+    Unsettled,
     /// This class is shown to be worse.
     Hurt(Class),
 }
@@ -32,7 +34,10 @@ pub enum AgentFinal {
 impl Final {
     pub fn adopts(&self) -> bool {
         self.agents.contains(&AgentFinal::Helped)
-            && !self.agents.iter().any(|agent| matches!(agent, AgentFinal::Hurt(_)))
+            && !self
+                .agents
+                .iter()
+                .any(|agent| matches!(agent, AgentFinal::Hurt(_) | AgentFinal::Outweighed))
     }
 }
 
@@ -78,12 +83,15 @@ impl Tune {
                 .bounds(new, level)
                 .is_none_or(|bounds| Verdict::of(bounds.these_prompts) == Verdict::Higher);
             let is_whole = !all.iter().flatten().any(|column| column.lost_too_many());
+            let [old_negative, new_negative] = &all[2];
+            let worst = old_negative.bounds(new_negative, ALPHA).and_then(|bounds| bounds.range[1]);
             match indirect.estimate.zip(negative.estimate) {
                 _ if old.compare(new, level).verdict != Verdict::Higher || !holds || !is_whole => {
                     AgentFinal::Unproven
                 }
-                Some((gain, rise)) if gain > HARM * rise => AgentFinal::Helped,
-                Some(_) => AgentFinal::Outweighed,
+                Some((gain, rise)) if gain <= HARM * rise => AgentFinal::Outweighed,
+                Some((gain, rise)) if gain > HARM * worst.unwrap_or(rise) => AgentFinal::Helped,
+                Some(_) => AgentFinal::Unsettled,
                 None => AgentFinal::Unproven,
             }
         };

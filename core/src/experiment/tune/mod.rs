@@ -30,7 +30,7 @@ pub enum Stage {
     /// A round of the race, from 1.
     Race(u32, Vec<Run>),
     Final(Vec<Run>),
-    /// The money that is left would not pay for the final.
+    /// The money that is left would not pay for the final and one round of the race.
     Unaffordable,
     Done,
 }
@@ -54,6 +54,9 @@ impl Tune {
             _ if asks_more && !has_raced => Stage::Propose,
             _ => match self.next_round(suite, runs, spare.map(Option::unwrap_or_default)) {
                 Ok((round, runs)) => Stage::Race(round, runs),
+                Err(_) if spare.is_some() && !has_raced && suite.variants.len() > 2 => {
+                    Stage::Unaffordable
+                }
                 Err(winner) => Stage::Final(self.the_final(suite, winner)),
             },
         }

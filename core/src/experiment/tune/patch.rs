@@ -61,7 +61,7 @@ impl Patch {
             texts(winner).flat_map(sentences).filter(|sentence| !before.contains(sentence));
         Self {
             variant: format!(
-                "# These changes are to the wording of the variant `{}`.\n{variant}",
+                "# This holds only what differs from the variant `{}`. If that has keys of its own, merge these into a copy of it.\n{variant}",
                 control.name
             ),
             claims: indexmap::IndexSet::<&str>::from_iter(claims)

@@ -121,8 +121,8 @@ impl Outlook {
         let (sealed, more) =
             (count(self.sealed_indirect, "sealed indirect prompt"), 2 * self.more_sealed_needed);
         (more > 0).then(|| format!(
-            "With {sealed}, the final would often miss a gain of 20 points. Add {more} more indirect prompts, half of which are \
-             then sealed; `pickrate init --more {more} --model MODEL` drafts them."
+            "With {sealed}, the final would often miss a gain of 20 points. Add {more} more indirect prompts, or if you mark prompts \
+             `holdout`, half as many with that mark. `pickrate init --more {more} --model MODEL` drafts them."
         ))
     }
 }

@@ -125,6 +125,10 @@ impl Standing {
     fn add(&mut self, class: Class, outcome: Option<&Outcome>) {
         let count = if class == Class::Negative { &mut self.negative } else { &mut self.indirect };
         *count = match outcome {
+            // A negative run that a cap cut off must not earn a candidate anything.
+            Some(Outcome::Unsettled) if class == Class::Negative => {
+                Count::new(count.successes() + 1, count.failures())
+            }
             Some(Outcome::Yes) => Count::new(count.successes() + 1, count.failures()),
             Some(Outcome::No | Outcome::Unsettled) => {
                 Count::new(count.successes(), count.failures() + 1)

@@ -143,10 +143,5 @@ fn a_tunes_page_opens_on_its_verdict_and_draws_the_race() {
     browser.open(&file_url(&project, "r.html"));
     assert!(browser.texts("#summary > *")[0].starts_with("Adopt c2"));
     assert_eq!(browser.value("[...document.querySelectorAll('#race .series')].map(line => line.querySelectorAll('circle').length).sort()"), json!([1, 1, 2, 2]));
-    browser.click("a[href*='class=indirect'][href$='step=called']").shows("18 runs");
-    assert_eq!(
-        browser.value("document.getElementById('filter-variant').selectedOptions[0].text"),
-        "c2"
-    );
-    browser.click("[data-tab=prompts]").shows("6 prompts").was_quiet("file://");
+    browser.click("[data-tab=prompts]").shows("16 prompts").was_quiet("file://");
 }
