@@ -3,12 +3,13 @@
 //! A template can make values of any size and take any time, and a worker is shared between jobs.
 
 use std::io::{self, BufRead, Write};
-use std::process::Stdio;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use pickrate_core::input::matcher::Fields;
 use pickrate_core::server::replies::{PlayError, Played, Player, Replies};
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, Signal, setrlimit};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
@@ -29,7 +30,7 @@ pub(crate) enum GuardedPlayer {
 }
 
 pub(crate) struct Process {
-    _child: Child,
+    child: Child,
     input: ChildStdin,
     output: Lines<BufReader<ChildStdout>>,
 }
@@ -80,7 +81,7 @@ impl Process {
         let pipes = child.stdin.take().zip(child.stdout.take());
         let (mut input, output) = pipes.ok_or_else(|| io::Error::other("it has no pipes"))?;
         input.write_all(&line(&(replies, seed))?).await?;
-        Ok(Self { _child: child, input, output: BufReader::new(output).lines() })
+        Ok(Self { child, input, output: BufReader::new(output).lines() })
     }
 
     async fn ask(
@@ -94,12 +95,21 @@ impl Process {
         };
         match tokio::time::timeout(TIME, exchange).await {
             Ok(Some(answer)) => Ok((GuardedPlayer::Apart(self), answer)),
-            Ok(None) => Err(format!(
-                "a template went over the limit of {} GiB of memory",
-                MEMORY_BYTES >> 30
-            )),
+            // `wait` does not hang, since the process ends when its input is closed.
+            Ok(None) => {
+                drop(self.input);
+                Err(self.child.wait().await.map_or_else(|error| error.to_string(), death))
+            }
             Err(_) => Err(format!("a template went over the limit of {} s", TIME.as_secs())),
         }
+    }
+}
+
+/// Why the process gave no answer. A Rust program aborts when it is refused memory.
+fn death(status: ExitStatus) -> String {
+    match status.signal() == Some(Signal::ABORT.as_raw()) {
+        true => format!("a template went over the limit of {} GiB of memory", MEMORY_BYTES >> 30),
+        false => format!("the process that runs the templates ended early, with {status}"),
     }
 }
 
@@ -127,4 +137,16 @@ pub fn play_replies() -> io::Result<()> {
         io::stdout().write_all(&line(&answer)?)?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_abort_is_blamed_on_memory() {
+        let by = |signal: Signal| death(ExitStatus::from_raw(signal.as_raw()));
+        assert_eq!(by(Signal::ABORT), "a template went over the limit of 1 GiB of memory");
+        assert!(by(Signal::KILL).ends_with("ended early, with signal: 9 (SIGKILL)"));
+    }
 }

@@ -16,7 +16,7 @@ fn a_template_that_takes_all_memory_fails_only_its_own_run() {
     let template = "{% set all %}{% for n in range(400) %}{{ 'x' * 30000000 }}{% endfor %}{% endset %}{{ all | length }}";
     project
         .write("replies.yaml", json!({"tools": {"invoice_send": {"text": template}}}).to_string());
-    let job = project.quick("run").exits(3).says("a template went over the limit");
+    let job = project.quick("run").exits(3).says("a template went over the limit of 1 GiB");
     assert!(job.peak_megabytes < 300, "{}", job.peak_megabytes);
 }
 

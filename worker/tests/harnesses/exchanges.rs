@@ -180,6 +180,26 @@ fn pi_searches_and_calls_from_scripts() {
 }
 
 #[test]
+fn a_scripts_call_that_the_harness_refuses_is_a_failed_call_and_one_that_it_skips_is_none() {
+    let name = "tools.mcp__post_room__parcel_track";
+    for (shown, calls) in
+        [("Validation failed: `rush` is required", vec![true]), ("Output:", vec![])]
+    {
+        let system = "<codemode>\n- mcp__post_room: Letters and parcels.\n</codemode>";
+        let mut talk = Talk::new("pi@1.10.0", chat(system, &["bash", "codemode code"]));
+        let search = "return await api({query: \"post room parcel track room letters\"})";
+        let found =
+            format!("// mcp__post_room\n// Track a parcel.\n{name}(args: {{}}): Promise<{{}}>;");
+        talk.turn("codemode", json!({"code": search}), &found);
+        talk.turn("codemode", json!({"code": format!("return await {name}({{}})")}), shown);
+
+        let transcript = talk.recorder.transcript(Ending::Finished, 0.0);
+        let tracked = transcript.calls().filter(|call| call.tool == track());
+        assert_eq!(Vec::from_iter(tracked.map(|call| call.failed)), calls, "{shown}");
+    }
+}
+
+#[test]
 fn pi_loads_deferred_tools_with_a_search() {
     let (system, name) = ("- mcp__post_room (tool_search)", "mcp__post_room__parcel_track");
     let mut talk = Talk::new("pi@1.10.0", chat(system, &["bash", "tool_search query"]));
