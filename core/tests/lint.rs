@@ -80,6 +80,7 @@ fn cases() -> Vec<(&'static str, BTreeSet<&'static str>)> {
             skill("name: acme\ndescription: Sends invoices to all of a firm's customers.", ""),
         ),
         ("short-description", skill("name: acme\ndescription: Use when billing.", "")),
+        ("hidden-skill", skill(&format!("name: acme\n{fine}\ndisable-model-invocation: true"), "")),
         ("long-body", skill(&format!("name: acme\n{fine}"), &"Step.\n".repeat(501))),
         ("no-note", of_a_subject(Subject::Cli, Some("Bill with the program."), "")),
         ("", of_a_subject(Subject::Cli, Some("Bill with `acme`."), "")),

@@ -14,7 +14,7 @@ impl ListedSkill {
     pub(crate) fn of(request: &Request, name: &str) -> Self {
         let quoted = regex::escape(name);
         let form = Regex::new(&format!(
-            r"(?m)(?:^\s*- |<name>)((?:[\w.-]+:)?{quoted})(?::|</name>\s*<description>|$)\s?([^<\n]*)"
+            r"(?m)(?:^\s*- (?:\S+ \()?|<name>)((?:[\w.-]+:)?{quoted})(?:\)?:|</name>\s*<description>|$)\s?([^<\n]*)"
         ));
         let mut texts =
             request.context().chain(request.tools.iter().map(|tool| tool.description.as_str()));

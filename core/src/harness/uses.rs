@@ -1,8 +1,10 @@
 //! What counts as a use of the subject, beside a call that reaches a stub under the subject's own name.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use indexmap::IndexSet;
+use regex::Regex;
 use serde_json::Value;
 
 use super::is_name_character;
@@ -14,6 +16,9 @@ use crate::wire::{Item, Request};
 pub const SKILL_KEYS: [&str; 4] = ["skill", "name", "id", "command"];
 /// The arguments in which harnesses name the sub-agent to start.
 const AGENT_KEYS: [&str; 4] = ["subagent_type", "agent_type", "agent_name", "agent"];
+
+/// How many of a skill's passages one text must hold to be taken for its body.
+const PASSAGES: usize = 3;
 
 #[derive(Clone, Debug, Default)]
 pub struct Uses {
@@ -30,8 +35,12 @@ pub struct Uses {
 pub struct OwnSkill {
     pub name: String,
     pub description: String,
-    /// A line of its body.
-    pub telling_line: Option<String>,
+    /// What else a harness calls it, after its file or folder.
+    pub(super) alias: String,
+    /// Where its page is installed.
+    pub(super) path: String,
+    /// Pieces of its body that no other skill has, the longest first.
+    pub(super) passages: Vec<String>,
 }
 
 impl Uses {
@@ -49,16 +58,26 @@ impl Uses {
         is_of_the_plugin.then(|| self.own(self.served.get(tool).unwrap_or(&tool.name)))
     }
 
-    /// The subject's skills and agents that a call of one of the harness's own tools uses.
-    pub(crate) fn within(&self, tool: &ToolRef, arguments: &Value) -> Vec<ToolRef> {
+    /// The subject's skills and agents that a call of one of the harness's own tools uses. `seen` is the call's result, once it has one.
+    pub(crate) fn within(
+        &self,
+        tool: &ToolRef,
+        arguments: &Value,
+        seen: Option<&str>,
+    ) -> Vec<ToolRef> {
         let is_called =
             |given: &str, name: &str| given == name || given == format!("{}:{name}", self.subject);
+        // A read that gave no front matter may have failed. If it gave the body, `shown_in` finds that.
+        let is_read =
+            is_for_skills(&tool.name) || seen.is_none_or(|seen| seen.contains("description:"));
         let loaded = skills_loaded_by(tool, arguments);
-        let skills = self
-            .skills
-            .iter()
-            .map(|skill| &skill.name)
-            .filter(|name| loaded.iter().any(|given| is_called(given, name)));
+        let is_loaded = |skill: &&OwnSkill| {
+            loaded
+                .iter()
+                .any(|given| is_called(given, &skill.name) || is_called(given, &skill.alias))
+        };
+        let skills =
+            self.skills.iter().filter(|skill| is_read && is_loaded(skill)).map(|skill| &skill.name);
         let started = || {
             AGENT_KEYS
                 .iter()
@@ -80,28 +99,50 @@ impl Uses {
                 Item::Reply(_) => None,
             })
         };
-        let is_shown = |line: &String| texts().any(|text| text.contains(line));
-        let shown =
-            self.skills.iter().filter(|skill| skill.telling_line.as_ref().is_some_and(is_shown));
-        shown.map(|skill| self.own(&skill.name)).collect()
+        let holds_the_body = |skill: &OwnSkill, text: &String| {
+            !skill.passages.is_empty()
+                && skill.passages.iter().take(PASSAGES).all(|passage| text.contains(passage))
+        };
+        // Claude Code marks a command that the user typed, so its body may be too short to know.
+        let was_typed = |name: &String| {
+            let marks = [name.clone(), format!("{}:{name}", self.subject)]
+                .map(|name| format!("<command-name>/{name}</command-name>"));
+            request.items.iter().any(|item| matches!(item, Item::User(text) if marks.iter().any(|mark| text.contains(mark))))
+        };
+        let is_shown = |skill: &&OwnSkill| {
+            texts().any(|text| holds_the_body(skill, text))
+                || was_typed(&skill.name)
+                || was_typed(&skill.alias)
+        };
+        self.skills.iter().filter(is_shown).map(|skill| self.own(&skill.name)).collect()
     }
 }
 
-/// The names of the skills that a call loads: through the harness's tool for skills, or by the path of their file.
+/// The names of the skills that a call loads: through the harness's tool for skills, or by reading their file.
 pub fn skills_loaded_by(tool: &ToolRef, arguments: &Value) -> IndexSet<String> {
-    if tool.server.is_some() {
+    static PRINTING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"\b(?:awk|bat|cat|head|less|more|nl|sed|tail|Get-Content) (?:[^|;&>\\]|\\[^n])*",
+        )
+        .expect("a valid pattern")
+    });
+    let is_for = |verbs: &[&str]| verbs.iter().any(|verb| tool.name.to_lowercase().contains(verb));
+    if tool.server.is_some() || is_for(&["write", "edit", "patch", "replace", "create"]) {
         return IndexSet::new();
     }
     let named = SKILL_KEYS.into_iter().find_map(|key| arguments[key].as_str());
-    let named = named
-        .filter(|_| is_for_skills(&tool.name))
-        .map(|name| name.trim().trim_start_matches('/').to_owned());
-    let text = arguments.to_string();
-    let ending = format!("/{SKILL_FILE}");
-    let folders = text
-        .match_indices(&ending)
-        .filter_map(|(end, _)| text[..end].rsplit(|c| !is_name_character(c) && c != '.').next());
-    named.into_iter().chain(folders.map(str::to_owned)).filter(|name| !name.is_empty()).collect()
+    let named =
+        named.filter(|_| is_for_skills(&tool.name)).map(|name| name.trim().trim_start_matches('/'));
+    let (text, ending) = (arguments.to_string(), &format!("/{SKILL_FILE}"));
+    let reads = match is_for(&["read", "view"]) {
+        true => vec![text.as_str()],
+        false => PRINTING.find_iter(&text).map(|command| command.as_str()).collect(),
+    };
+    let folders = reads.into_iter().flat_map(|read| {
+        let ends = read.match_indices(ending);
+        ends.filter_map(|(end, _)| read[..end].rsplit(|c| !is_name_character(c) && c != '.').next())
+    });
+    named.into_iter().chain(folders).filter(|name| !name.is_empty()).map(str::to_owned).collect()
 }
 
 /// Whether a harness's tool loads a skill, as `Skill`, `skills` and `activate_skill` do.

@@ -41,8 +41,10 @@ pub fn commands_in(help: &str) -> Vec<(String, &str)> {
 
 /// The tool that `argv` calls, and its arguments. The program's own name is not in `argv`.
 pub fn call(program: &Server, argv: &[String]) -> (String, Value) {
+    // Before a value, `-h` is more often a host.
     let asks_for_help = argv.first().is_none_or(|first| first == HELP)
-        || argv.iter().any(|word| word == "--help" || word == "-h");
+        || argv.iter().any(|word| word == "--help")
+        || argv.last().is_some_and(|last| last == "-h");
     let commands = program
         .catalog
         .tools
@@ -59,13 +61,14 @@ pub fn call(program: &Server, argv: &[String]) -> (String, Value) {
         Some((tool, start, length)) => (tool, [&argv[..start], &argv[start + length..]].concat()),
         None => (program.catalog.names().last().unwrap_or_default(), argv.to_vec()),
     };
-    let mut arguments = options(&rest);
+    let mut arguments =
+        options(&rest, program.catalog.tool(HELP).map_or("", |help| help.description()));
     arguments.insert("line".into(), argv.join(" ").into());
     (tool.to_owned(), arguments.into())
 }
 
 /// `--dry-run --id 4 a` gives `{"dry_run": true, "id": "4", "args": ["a"]}`.
-fn options(argv: &[String]) -> Map<String, Value> {
+fn options(argv: &[String], help: &str) -> Map<String, Value> {
     let (mut options, mut plain, mut words) = (Map::new(), Vec::new(), argv.iter().peekable());
     while let Some(word) = words.next() {
         match word.strip_prefix("--") {
@@ -76,7 +79,7 @@ fn options(argv: &[String]) -> Map<String, Value> {
                     None => (
                         option,
                         words
-                            .next_if(|next| !next.starts_with("--"))
+                            .next_if(|next| !next.starts_with("--") && !is_a_switch(word, help))
                             .map_or(json!(true), |next| json!(next)),
                     ),
                 };
@@ -89,6 +92,14 @@ fn options(argv: &[String]) -> Map<String, Value> {
     options
 }
 
+/// Whether `help` lists `option` with no value after it, as in `[--json]` and `--json   Print JSON`.
+fn is_a_switch(option: &str, help: &str) -> bool {
+    let mut rests = help.match_indices(option).map(|(at, _)| &help[at + option.len()..]);
+    rests.any(|rest| {
+        rest.is_empty() || ["]", "  ", "\t", "\n"].iter().any(|end| rest.starts_with(end))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -96,7 +107,11 @@ mod tests {
 
     #[test]
     fn a_command_line_calls_its_longest_command_with_its_options() {
-        let tools = tools("acme", "Usage", &["invoice".into(), "invoice send".into()]);
+        let tools = tools(
+            "acme",
+            "Usage: acme [--json] [--to WHO]",
+            &["invoice".into(), "invoice send".into()],
+        );
         let program = Server {
             name: "acme".into(),
             catalog: Catalog::parse(&json!(tools).to_string()).unwrap(),
@@ -110,5 +125,10 @@ mod tests {
         assert_eq!(called(line), ("invoice_send".into(), arguments));
         let tools = ["", "invoice send -h", "invoice void", "status"].map(|line| called(line).0);
         assert_eq!(tools, ["help", "help", "invoice", "acme"]);
+        let (tool, arguments) = called("-h db.local invoice send --json 42");
+        assert_eq!(
+            (&*tool, &arguments["json"], &arguments["args"][2]),
+            ("invoice_send", &json!(true), &json!("42"))
+        );
     }
 }

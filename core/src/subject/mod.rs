@@ -11,8 +11,10 @@
 //! | cli | The note in the project's file | `help`, each listed command, and the program for any other call |
 
 pub mod cli;
+mod layout;
 mod page;
 
+pub(crate) use layout::{Layout, Placed};
 pub use page::Page;
 
 use std::collections::BTreeMap;
@@ -68,6 +70,17 @@ pub struct Inside {
     pub files: Folder,
     /// The time limit for each answer.
     pub timeout: Duration,
+}
+
+impl Part {
+    /// The path of its Markdown file in the plugin.
+    pub(crate) fn page(&self) -> Option<String> {
+        match self {
+            Self::Skill { folder } => Some(format!("{folder}{SKILL_FILE}")),
+            Self::Command { file } | Self::Agent { file } => Some(file.clone()),
+            Self::Tool { .. } => None,
+        }
+    }
 }
 
 impl Subject {

@@ -1,12 +1,15 @@
 //! A Markdown file with YAML front matter, as skills, commands, agents and eval cases are written.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Map, Value};
 
 use crate::input::{File, Problem, yaml};
 use crate::task::workspace::Content;
 
-/// The fewest characters in a line of the body by which the body can be recognised.
-const TELLING_LINE: usize = 24;
+/// The shortest piece of a body by which the body can be recognised.
+const PASSAGE_BYTES: usize = 24;
 
 #[derive(Clone, Debug, Default)]
 pub struct Page {
@@ -64,13 +67,22 @@ impl Page {
             .then(|| format!("---\n{front}---\n{}", self.body))
     }
 
-    /// A line that shows, where a request holds it, that the model was given the body.
-    pub fn telling_line(&self) -> Option<&str> {
-        let is_plain = |line: &&str| {
-            !line.contains(['$', '"', '\\', '<']) && !self.field("description").contains(line)
+    /// Pieces of the body that reach the model unchanged, and that no list of skills shows. The longest come first.
+    pub fn passages(&self) -> Vec<&str> {
+        // Harnesses fill in variables, and may escape quotes and angle brackets.
+        static CHANGING: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"\$\{?\w*\}?(?:\[\d+\])?|!`[^`]*`|["\\<>]"#).expect("a valid pattern")
+        });
+        let is_listed = |piece: &str| {
+            self.fields.values().filter_map(Value::as_str).any(|field| field.contains(piece))
         };
-        let lines = self.body.lines().take(50).map(str::trim).filter(is_plain);
-        lines.filter(|line| line.len() >= TELLING_LINE).max_by_key(|line| line.len())
+        let pieces =
+            self.body.lines().take(50).flat_map(|line| CHANGING.split(line)).map(str::trim);
+        let mut passages = Vec::from_iter(
+            pieces.filter(|piece| piece.len() >= PASSAGE_BYTES && !is_listed(piece)),
+        );
+        passages.sort_by_key(|passage| std::cmp::Reverse(passage.len()));
+        passages
     }
 }
 

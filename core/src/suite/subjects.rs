@@ -14,7 +14,8 @@ use crate::server::config::{self, Configured, Machine, Whereabouts};
 use crate::server::endpoint::Endpoint;
 use crate::server::live::Address;
 use crate::subject::{
-    AGENT_PREFIX, Folder, PLUGIN_FILE, Page, Part, Plugin, SKILL_FILE, Subject, as_a_tool, cli,
+    AGENT_PREFIX, Folder, Layout, PLUGIN_FILE, Page, Part, Placed, Plugin, SKILL_FILE, Subject,
+    as_a_tool, cli,
 };
 use crate::task::workspace::Content;
 use crate::{limits, text};
@@ -50,16 +51,26 @@ pub fn plugin_subject(
         })?;
     let name = json.get("name").and_then(Value::as_str).unwrap_or(last_part(folder)).to_owned();
     check_name("plugin", &name, "-_.").map_err(|message| manifest.problem(None, message))?;
-    let mut contents = read_folder(folder, files)?;
-    // Its servers are stubs, and its parts are installed in the usual folders.
-    json.retain(|key, _| !["mcpServers", "skills", "commands", "agents"].contains(&key.as_str()));
+    let layout = Layout::of(&json).map_err(|message| manifest.problem(None, message))?;
+    let mut contents = read_folder_and(folder, &Vec::from_iter(layout.places()), files)?;
+    // Its servers are stubs.
+    json.remove("mcpServers");
     contents.insert(PLUGIN_FILE.into(), Content(Value::from(json).to_string().into_bytes().into()));
 
-    let mut parts = Vec::new();
-    for path in contents.keys() {
-        let Some((part, name, prefix)) = part_at(path) else { continue };
-        parts
-            .push((page_as_a_tool(&files.read(&format!("{folder}/{path}"))?, name, prefix)?, part));
+    let mut parts: Vec<(Value, Part)> = Vec::new();
+    for Placed { part, scope, stem } in
+        layout.parts(&Vec::from_iter(contents.keys().map(String::as_str)))
+    {
+        let file = files.read(&format!("{folder}/{}", part.page().unwrap_or_default()))?;
+        let prefix = if matches!(part, Part::Agent { .. }) { AGENT_PREFIX } else { "" };
+        let unnamed = if stem.is_empty() { &name } else { &stem };
+        let tool = page_as_a_tool(&file, unnamed, &format!("{prefix}{scope}"))?;
+        if let Some((_, other)) = parts.iter().find(|(other, _)| other["name"] == tool["name"]) {
+            let other = other.page().unwrap_or_default();
+            return Err(file
+                .problem(None, format!("it has the same name as `{other}`; rename one of them")));
+        }
+        parts.push((tool, part));
     }
     let mut servers = Vec::new();
     for (server, catalog) in plugin_catalogs(folder, &manifest, catalogs, files)? {
@@ -87,20 +98,6 @@ pub fn plugin_subject(
         .zip(parts.into_iter().map(|(_, part)| part))
         .collect();
     Ok(Variant::of(Subject::Plugin(Plugin { files: contents, parts, servers }), wording))
-}
-
-/// The part that a plugin's file is the page of, with the name that its path gives it and the prefix of that name.
-fn part_at(path: &str) -> Option<(Part, &str, &'static str)> {
-    let stem = last_part(path).strip_suffix(".md")?;
-    Some(match path.split_once('/')? {
-        _ if last_part(path) == SKILL_FILE => {
-            let folder = path.strip_suffix(SKILL_FILE)?;
-            (Part::Skill { folder: folder.to_owned() }, last_part(folder.trim_end_matches('/')), "")
-        }
-        ("commands", _) => (Part::Command { file: path.to_owned() }, stem, ""),
-        ("agents", _) => (Part::Agent { file: path.to_owned() }, stem, AGENT_PREFIX),
-        _ => return None,
-    })
 }
 
 fn plugin_catalogs(
@@ -246,8 +243,18 @@ fn page_as_a_tool(file: &File, unnamed: &str, prefix: &str) -> Result<Value, Pro
 
 /// A folder's files, without hidden ones, which can hold keys.
 pub(super) fn read_folder(folder: &str, files: &dyn Files) -> Result<Folder, Problem> {
-    let is_installed = |path: &String| {
+    read_folder_and(folder, &[], files)
+}
+
+/// The same, with what is in the places that are `named`, even if those are hidden.
+fn read_folder_and(folder: &str, named: &[&str], files: &dyn Files) -> Result<Folder, Problem> {
+    let is_plain = |path: &str| {
         !path.split('/').any(|part| part.starts_with('.') || NOT_INSTALLED.contains(&part))
+    };
+    let is_installed = |path: &String| {
+        let rests =
+            named.iter().filter_map(|place| Path::new(path).strip_prefix(place).ok()?.to_str());
+        rests.chain([path.as_str()]).any(is_plain)
     };
     let (mut contents, mut size) = (Folder::new(), 0);
     for path in files.list(folder)?.into_iter().filter(is_installed) {

@@ -55,7 +55,7 @@ fn rename(action: &mut Action, uses: &Uses) {
 
 /// The uses that `call` makes of the subject. It is marked as their means, so that it counts as no rival.
 fn carried(call: &mut Call, uses: &Uses, dialect: &Dialect) -> Vec<Call> {
-    let mut used = uses.within(&call.tool, &call.arguments);
+    let mut used = uses.within(&call.tool, &call.arguments, call.seen.as_deref());
     let line = dialect.shell_command(&call.tool, &call.arguments).filter(|_| uses.is_a_program);
     let runs_it = line.is_some_and(|line| programs(&line).contains(&uses.subject));
     call.is_a_means = runs_it || !used.is_empty();

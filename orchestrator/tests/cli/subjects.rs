@@ -3,7 +3,7 @@
 use pickrate_stubs::Move;
 use serde_json::{Value, json};
 
-use crate::support::{Answer, BOTH, Mock, Project, Seen, call, seen_by_the_model};
+use crate::support::{Answer, BOTH, CLAUDE_CODE, Mock, Project, Seen, call, seen_by_the_model};
 
 const SKILL: &str = "---\nname: proofs\ndescription: Checks page proofs for printing. Use when a PDF is to be proofread before it goes to the printer.\n---\nRead every page twice, and list each widow and orphan.\n";
 
@@ -125,6 +125,66 @@ fn a_plugin_is_used_by_its_skill_or_its_server_as_a_plugin_and_in_parts() {
         [json!(["yes", "yes"]), json!(["yes", "yes"]), json!(["no", "no"])]
     );
     assert!(mock.seen().iter().any(|seen| seen.mentions("- print:proofs: Checks page proofs")));
+}
+
+#[test(Docker, Pip)]
+fn only_loading_or_reading_a_skill_is_a_use_of_it() {
+    let mock = Mock::new(obedient);
+    let prompts = [
+        ("read", "shell cat ~/.[ac]*/skills/proofs/SKILL.md"),
+        ("rival", "skill essays"),
+        ("listed", "shell ls -l ~/.[ac]*/skills/proofs/SKILL.md"),
+        ("missing", "shell cat elsewhere/proofs/SKILL.md"),
+        ("named", "shell echo skills/proofs/SKILL.md > notes.txt"),
+    ];
+    let direct = prompts.map(|(id, text)| json!({"id": id, "text": text}));
+    let rest = format!("decoys: [./essays]\nprompts: {}", json!({"direct": direct}));
+    let project = testing(&mock, BOTH, "skill: print/skills/proofs", &rest);
+    // The rival has the same body.
+    project.write("essays/SKILL.md", SKILL.replace("proofs", "essays"));
+    project.run("run").ok();
+    for (id, _) in prompts {
+        assert_eq!(used(&project, id), [if id == "read" { "yes" } else { "no" }; 2], "{id}");
+    }
+}
+
+#[test(Docker, Pip)]
+fn claude_code_gets_a_plugin_as_it_is_shipped_and_a_typed_command_is_a_use() {
+    let mock = Mock::new(obedient);
+    let rest = "variants: {old: {}, new: {tools: {ship: {name: post}, proofs: {description: Reworded.}}}}
+prompts: {direct: [{id: typed, text: '/print:git:sync 4'}, {id: folder, text: 'skill print:checking'}, {id: none, text: hello}]}";
+    let project = testing(&mock, CLAUDE_CODE, "plugin: print", rest);
+    std::fs::rename(project.path("print/skills/proofs"), project.path("print/skills/checking"))
+        .unwrap();
+    project.write(
+        "print/.claude-plugin/plugin.json",
+        r#"{"name": "print", "commands": ["./more", "./x/ship.md"]}"#,
+    );
+    for page in [
+        "more/git/sync.md",
+        "more/db/sync.md",
+        "x/ship.md",
+        "commands/replaced.md",
+        "tests/fake/SKILL.md",
+    ] {
+        project.write(&format!("print/{page}"), "---\ndescription: Does it.\n---\nDo $ARGUMENTS.");
+    }
+    project.run("run").ok();
+    let outcomes = ["typed", "folder", "none"].map(|id| json!(used(&project, id)));
+    assert_eq!(outcomes, [json!(["yes", "yes"]), json!(["yes", "yes"]), json!(["no", "no"])]);
+    for seen in mock.seen() {
+        let ship = if seen.mentions("- print:checking (print:proofs): Reworded.") {
+            "post"
+        } else {
+            "ship"
+        };
+        let names = ["git:sync", "db:sync", "ship", "post", "replaced", "fake"];
+        let listed = Vec::from_iter(
+            names.into_iter().filter(|name| seen.mentions(&format!("- print:{name}: "))),
+        );
+        assert_eq!(listed, ["git:sync", "db:sync", ship]);
+    }
+    assert!(mock.seen().iter().any(|seen| seen.mentions("- print:post: ")));
 }
 
 #[test(Docker, Pip)]

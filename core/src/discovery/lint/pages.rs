@@ -24,11 +24,8 @@ pub(super) fn of(variant: &Variant) -> Vec<Described<'_>> {
     let described = |tool| {
         let (path, is_a_skill) = match &variant.subject {
             Subject::Plugin(plugin) => {
-                match plugin.parts.get(variant.control_name(Tool::name(tool)))? {
-                    Part::Skill { folder } => (format!("{folder}{SKILL_FILE}"), true),
-                    Part::Command { file } | Part::Agent { file } => (file.clone(), false),
-                    Part::Tool { .. } => return None,
-                }
+                let part = plugin.parts.get(variant.control_name(Tool::name(tool)))?;
+                (part.page()?, matches!(part, Part::Skill { .. }))
             }
             _ => (SKILL_FILE.to_owned(), true),
         };
@@ -72,6 +69,12 @@ pub(super) fn says_not_when(described: &Described<'_>) -> Option<String> {
     let is_latin = description.chars().all(|c| !c.is_alphabetic() || c.is_ascii());
     (is_latin && !WHEN.is_match(description) && described.page.field("when_to_use").is_empty())
         .then(|| "The description does not say when to use it. Add \"Use when…\", in the words that people type.".into())
+}
+
+pub(super) fn hidden(described: &Described<'_>) -> Option<String> {
+    let is_hidden =
+        described.page.fields.get("disable-model-invocation").is_some_and(|flag| *flag == true);
+    (described.is_a_skill && is_hidden).then(|| "It has `disable-model-invocation: true`, so it runs only when a user types its command.".into())
 }
 
 pub(super) fn long_body(described: &Described<'_>) -> Option<String> {

@@ -65,7 +65,7 @@ const SKILLS: Source = Source::Document {
     read: "2026-12-29",
 };
 
-pub static RULES: [Rule; 29] = [
+pub static RULES: [Rule; 30] = [
     Rule {
         name: "no-tools",
         severity: Error,
@@ -285,6 +285,14 @@ pub static RULES: [Rule; 29] = [
         why: "The model chooses from the name and description alone, so these must give the occasion as well as the job.",
         source: SKILLS,
         test: Page(pages::says_not_when),
+    },
+    Rule {
+        name: "hidden-skill",
+        severity: Warning,
+        summary: "A skill is hidden from the model",
+        why: "Such a skill is left out of the list that the model chooses from, so no description can make it fire.",
+        source: seen_in("Claude Code 2.1.358"),
+        test: Page(pages::hidden),
     },
     Rule {
         name: "long-body",
