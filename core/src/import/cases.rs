@@ -1,6 +1,6 @@
 //! One `claude plugin eval` case, as a prompt.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::graders::{self, Carried};
 use super::{Imported, Sought, names};
@@ -53,26 +53,44 @@ impl CaseFiles {
             tags: tags.map(str::to_owned).collect(),
             ..Imported::new(Class::Indirect, text.to_owned())
         };
-        let (mut wanted, mut forbidden, mut left_out) = (false, false, Vec::new());
+        let (mut wanted, mut banned, mut left_out) = (false, Vec::new(), Vec::new());
+        let is_foreign = |tool: &String| {
+            subject
+                .is_some_and(|subject| !subject.tools.is_empty() && !subject.tools.contains(tool))
+        };
         for (name, grader) in &graders {
             match graders::carry(grader) {
                 Ok(Carried::Check(check)) => prompt.expect.push(check),
-                Ok(Carried::Forbidden) => forbidden = true,
+                Ok(Carried::Forbidden(tool)) => banned.push((name, tool)),
                 Ok(Carried::Wanted(tool)) => {
                     wanted = true;
-                    let is_foreign = |tool: &String| {
-                        subject.is_some_and(|subject| {
-                            !subject.tools.is_empty() && !subject.tools.contains(tool)
-                        })
-                    };
                     match tool {
                         Some(tool) if is_foreign(&tool) => left_out.push(format!(
                             "the tool of the grader `{name}`: the subject has no `{tool}`"
                         )),
-                        tool => prompt.tool = tool.or(prompt.tool),
+                        Some(tool) if prompt.tool.is_some() => prompt.expect.push(json!({"called": tool})),
+                        Some(tool) => prompt.tool = Some(tool),
+                        None if grader["input_match"].is_string() => left_out.push(format!(
+                            "the `input_match` of the grader `{name}`: it names no one skill, so any will do"
+                        )),
+                        None => {}
                     }
                 }
                 Err(why) => left_out.push(format!("the grader `{name}`: {why}")),
+            }
+        }
+        let forbidden = !banned.is_empty();
+        // A ban on one of several tools does not say that the others are unwanted.
+        let is_partly_banned = !wanted
+            && subject.is_some_and(|subject| {
+                banned.iter().all(|(_, tool)| tool.is_some()) && subject.tools.len() > banned.len()
+            });
+        for (name, tool) in banned.into_iter().filter(|_| wanted) {
+            match tool.filter(|tool| !is_foreign(tool)) {
+                Some(tool) => prompt.expect.push(json!({"not": {"called": tool}})),
+                None => left_out.push(format!(
+                    "the grader `{name}`: what it bans is no one tool of the subject"
+                )),
             }
         }
         let settings = SETTINGS.into_iter().filter(|key| keys.contains_key(*key));
@@ -87,7 +105,9 @@ impl CaseFiles {
             _ if subject.is_some_and(|subject| names(text, &subject.name)) => Class::Direct,
             _ => Class::Indirect,
         };
-        prompt.tags.extend((wanted == forbidden).then(|| GUESSED_TAG.to_owned()));
+        prompt
+            .tags
+            .extend((wanted == forbidden || is_partly_banned).then(|| GUESSED_TAG.to_owned()));
         Ok(Converted { prompt, left_out })
     }
 

@@ -1,5 +1,8 @@
 //! The graders of `claude plugin eval`, as checks.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::input::Pattern;
@@ -7,7 +10,8 @@ use crate::input::Pattern;
 pub(super) enum Carried {
     /// The subject must be used, by this tool if only one will do.
     Wanted(Option<String>),
-    Forbidden,
+    /// This tool of the subject must not be used, or with `None` none of them.
+    Forbidden(Option<String>),
     Check(Value),
 }
 
@@ -46,7 +50,8 @@ fn tool_used(grader: &Value, tool: &str) -> Result<Carried, String> {
     );
     let (is_a_skill, is_served) = (tool == "Skill", tool.starts_with("mcp__") && input.is_none());
     match (min, max) {
-        (_, Some(0)) if is_a_skill => Ok(Carried::Forbidden),
+        (_, Some(0)) if is_a_skill => Ok(Carried::Forbidden(input.and_then(only_skill))),
+        (_, Some(0)) if is_served => Ok(Carried::Forbidden(Some(tool_name(tool)?))),
         (1, None) if is_a_skill => Ok(Carried::Wanted(input.and_then(only_skill))),
         (1, None) if is_served => Ok(Carried::Wanted(Some(tool_name(tool)?))),
         _ if input.is_some() => Err("`input_match` is a regex over all the arguments; write `with` for the one that matters".into()),
@@ -56,13 +61,12 @@ fn tool_used(grader: &Value, tool: &str) -> Result<Carried, String> {
     }
 }
 
-/// The skill that an `input_match` ends with, as in `"skill"\s*:\s*"(?:acme:)?billing"`, unless it has a choice of several.
+/// The skill that an `input_match` ends with, as in `"skill"\s*:\s*"(?:acme:)?billing"`, unless it could fit several.
 fn only_skill(pattern: &str) -> Option<String> {
-    let name = pattern
-        .trim_end_matches(['"', ')'])
-        .rsplit(|c: char| !c.is_alphanumeric() && !"-_".contains(c))
-        .next()?;
-    (!pattern.contains('|') && !name.is_empty()).then(|| name.to_owned())
+    static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?:^|[":^]|\)\?|\\b)(\w[\w-]*)(?:"|\$|\\b)*$"#).expect("a valid pattern")
+    });
+    Some(NAMED.captures(pattern).filter(|_| !pattern.contains('|'))?[1].to_owned())
 }
 
 fn tool_name(tool: &str) -> Result<String, String> {
@@ -100,4 +104,19 @@ fn regex(grader: &Value, pattern: &str) -> Result<Value, String> {
 
 fn unless(is_negated: bool, check: Value) -> Value {
     if is_negated { json!({"not": check}) } else { check }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_skill_is_named_only_by_a_pattern_that_fits_no_other() {
+        for (pattern, skill) in [
+            (r#""skill"\s*:\s*"(?:acme:)?billing""#, Some("billing")),
+            (r"\bpdf-proof\b", Some("pdf-proof")),
+            ("pdf.proof", None),
+            ("billing|proofs", None),
+        ] {
+            assert_eq!(super::only_skill(pattern).as_deref(), skill, "{pattern}");
+        }
+    }
 }

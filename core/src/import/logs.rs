@@ -34,6 +34,20 @@ pub(super) struct Exchange {
     pub programs: IndexSet<String>,
 }
 
+impl Exchange {
+    /// The skills and commands that the prompt itself starts, as `/proofs` and `$proofs` do.
+    pub(super) fn typed(&self) -> impl Iterator<Item = &str> {
+        let words = || self.prompt.split_whitespace();
+        let command = words().next().and_then(|first| first.strip_prefix('/'));
+        command.into_iter().chain(words().filter_map(|word| word.strip_prefix('$')))
+    }
+
+    /// Whether it is a command with no request after it, such as `/clear`.
+    pub(super) fn is_a_bare_command(&self) -> bool {
+        self.prompt.starts_with('/') && !self.prompt.contains(char::is_whitespace)
+    }
+}
+
 impl Log {
     pub fn read_line(&mut self, line: &str) {
         let Ok(line) = serde_json::from_str::<Value>(line.trim_start_matches('\u{feff}')) else {

@@ -7,13 +7,16 @@ use regex::{Captures, Regex};
 const MASK: &str = "[masked]";
 
 /// In each, the group `keep` is the text before the secret.
-static FORMS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
+static FORMS: LazyLock<[Regex; 9]> = LazyLock::new(|| {
     [
         r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z)",
         r"(?<keep>://[^/\s:@]*:)[^/\s]+(?<after>@)",
         r"(?<keep>(?i:\b(?:bearer|basic)) )[\w.~+/=-]{16,}",
-        r#"(?<keep>(?i:(?:key|token|secret|passw(?:or)?d|pwd|credentials?)["']?\s*[=:]\s*|password is |--(?:password|token|api-key) ))(?:"[^"\n]{4,}"|'[^'\n]{4,}'|[^\s"',;&]{6,})"#,
+        r#"(?<keep>(?i:(?:key|token|secret|passw(?:or)?d|_pass|pwd|credentials?)(?:_\w+)?["']?\s*[=:]\s*|(?:password|api key|secret key|access token) is |--(?:password|token|api-key) ))(?:"[^"\n]{4,}"|'[^'\n]{4,}'|[^\s"',;&]{6,})"#,
         r"\b(?:[spr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|ASIA|AIza|hf_|npm_)[\w-]{12,}",
+        r"(?<keep>\s(?:-u|--user) [^\s:]+:)\S+",
+        r"(?<keep>\b(?:mysql|mariadb)\w* (?:[^\n]* )?-p)\S+",
+        r"(?<keep>(?:hooks\.slack\.com/services|/api/webhooks)/)\S+",
         r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
     ]
     .map(|form| Regex::new(form).expect("a valid pattern"))
@@ -26,7 +29,9 @@ pub(super) fn masked(text: &str) -> String {
         form.replace_all(&text, format!("${{keep}}{MASK}${{after}}")).into_owned()
     });
     let is_random = |run: &str| {
-        run.matches(char::is_numeric).count() >= 3
+        let capitals = run.matches(char::is_uppercase).count();
+        (run.matches(char::is_numeric).count() >= 3
+            || (run.len() / 3..run.len()).contains(&capitals))
             && run.matches('/').count() < 3
             && run.contains(char::is_alphabetic)
     };
@@ -55,6 +60,20 @@ mod tests {
                 "Authorization: Bearer [masked]",
             ),
             ("-----BEGIN RSA PRIVATE KEY-----\nabc".to_owned(), "[masked]"),
+            (
+                "DB_PASS=hunter22 SECRET_KEY_BASE=hunter22".to_owned(),
+                "DB_PASS=[masked] SECRET_KEY_BASE=[masked]",
+            ),
+            (
+                "curl -u me:hunter22; mysql -h db -phunter22".to_owned(),
+                "curl -u me:[masked] mysql -h db -p[masked]",
+            ),
+            ("my API key is 0000-0000-0000".to_owned(), "my API key is [masked]"),
+            (
+                "hooks.slack.com/services/T0/B0/dummy".to_owned(),
+                "hooks.slack.com/services/[masked]",
+            ),
+            (format!("{0}/{0}", "aBcDeFGhIj".repeat(2)), "[masked]"),
             (format!("it is {long}."), "it is [masked]."),
         ] {
             assert_eq!(masked(&text), wanted);

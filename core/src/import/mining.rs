@@ -45,13 +45,14 @@ impl Sought {
     /// Harnesses add prefixes to a name and change its marks, as in `plugin_acme_billing` and `acme:billing`.
     fn is_used_in(&self, exchange: &Exchange) -> bool {
         let plain = |name: &str| plain_words(name).to_lowercase();
-        let is_it = |used: &String| {
+        let is_it = |used: &str| {
             let (used, own) = (used.strip_prefix("plugin_").unwrap_or(used), plain(&self.name));
             plain(used) == own
                 || used.split([':', '_']).any(|part| plain(part) == own)
                 || plain(&self.name).strip_prefix("plugin ") == Some(&plain(used))
         };
-        exchange.used.iter().any(is_it) || exchange.programs.contains(&self.name)
+        exchange.used.iter().map(String::as_str).chain(exchange.typed()).any(is_it)
+            || exchange.programs.contains(&self.name)
     }
 }
 
@@ -72,7 +73,10 @@ pub fn subjects_in(logs: &[Log]) -> Vec<&str> {
 pub fn mine(logs: &[Log], subject: &Sought) -> Mined {
     let (mut led, mut others) = (IndexMap::new(), IndexSet::new());
     for log in logs {
-        for thread in log.exchanges.chunk_by(|_, next| !stands_alone(&next.prompt)) {
+        for thread in log
+            .exchanges
+            .chunk_by(|last, next| !last.is_a_bare_command() && !stands_alone(&next.prompt))
+        {
             let opening = &thread[0].prompt;
             match thread.iter().position(|exchange| subject.is_used_in(exchange)) {
                 _ if opening.len() > limits::PROMPT_BYTES => {}

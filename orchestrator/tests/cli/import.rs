@@ -69,6 +69,44 @@ fn eval_cases_become_prompts_and_each_grader_that_is_left_out_is_named() {
 }
 
 #[test]
+fn every_tool_that_a_case_wants_or_bans_is_carried_over() {
+    let project = Project::new();
+    let grader = |tool: &str, most: Value| json!({"name": tool, "type": "tool_used", "tool": format!("mcp__acme__{tool}"), "max": most});
+    let (wanted, banned) = (|tool| grader(tool, Value::Null), |tool| grader(tool, json!(0)));
+    for (name, graders) in
+        [("a", vec![wanted("send"), wanted("list"), banned("void")]), ("b", vec![banned("void")])]
+    {
+        project.write(
+            &format!("evals/{name}/case.yaml"),
+            json!({"prompt": name, "graders": graders}).to_string(),
+        );
+    }
+    project.run("import evals -o p.yaml").ok().says("1 indirect, 1 negative");
+    let checks = "tool: \"send\"\n    tags: [\"guessed\"]\n    expect:\n      - {\"called\":\"list\"}\n      - {\"not\":{\"called\":\"void\"}}\n";
+    assert!(project.read("p.yaml").contains(checks), "{}", project.read("p.yaml"));
+}
+
+#[test]
+fn a_prompt_that_starts_the_subject_is_direct_and_a_bare_command_is_no_prompt() {
+    let project = Project::new();
+    let user = |text: &str| json!({"type": "user", "message": {"content": text}});
+    let loads = json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "name": "Skill", "input": {"skill": "proofs"}}]}});
+    let said = [
+        user("/proofs verify it"),
+        user("Use $proofs on this lemma of mine"),
+        user("/clear"),
+        user("Check my lemma"),
+        loads,
+    ];
+    project.write("one.jsonl", lines(&said));
+    project
+        .run("import one.jsonl --subject proofs -o p.yaml")
+        .ok()
+        .says("2 direct, 1 indirect, 0 negative");
+    assert!(project.read("p.yaml").contains("indirect:\n  - text: \"Check my lemma\""));
+}
+
+#[test]
 fn logs_give_the_prompts_that_led_to_the_subject_and_near_misses_with_secrets_masked() {
     let project = Project::new();
     let user = |text: &str| json!({"type": "user", "message": {"content": text}});
