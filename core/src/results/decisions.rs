@@ -37,6 +37,8 @@ struct Finding<'a> {
     row: &'a ComparisonRow,
     higher_is_better: bool,
     is_held_out: bool,
+    /// Whether it is of another metric than the one that the job is about. It can then only count against the variant.
+    is_aside: bool,
     /// The variant's own rate.
     rate: Option<f64>,
 }
@@ -83,6 +85,9 @@ impl Finding<'_> {
             if self.is_held_out { "held-out " } else { "" },
         );
         match (self.row.class, self.is_better(), self.rate) {
+            (class, ..) if self.is_aside => {
+                format!("makes `{}` {size} worse on {held_out}{class} prompts", self.row.metric)
+            }
             (Class::Negative, false, Some(rate)) if !self.higher_is_better => {
                 format!("takes {}% of the {held_out}negative prompts, up {size}", whole(rate))
             }
@@ -117,37 +122,46 @@ pub(super) fn rows(job: &Job, results: &Results) -> Vec<DecisionRow> {
         .map_or((Class::Indirect, &suite.metrics[0].name), |rule| (rule.class, &rule.metric));
     let row = |(agent, variant): (usize, usize)| {
         let (agent, variant) = (&suite.agents[agent].name, &suite.variants[variant].name);
-        let find = |class: Class, is_held_out: bool| {
+        let find = |metric: &String, class: Class, is_held_out: bool| {
             let (rows, rates) = if is_held_out {
                 (&results.holdout.comparisons, &results.holdout.rates)
             } else {
                 (&results.comparisons, &results.rates)
             };
-            // A metric such as `correct` may have no negative prompts, and the headline then stands in.
-            [metric, &suite.metrics[0].name].into_iter().find_map(|metric| {
-                let wanted = (agent, variant, class, &None, metric);
-                let row = rows.iter().find(|row| {
-                    (&row.agent, &row.variant, row.class, &row.tag, &row.metric) == wanted
-                })?;
-                let rate = rates
-                    .iter()
-                    .find(|row| {
-                        (&row.agent, &row.variant, row.class, &row.tag, &row.metric) == wanted
-                    })?
-                    .estimate;
-                let higher_is_better = suite
-                    .metrics
-                    .iter()
-                    .find(|known| known.name == *metric)?
-                    .want
-                    .higher_is_better(class)?;
-                Some(Finding { row, higher_is_better, is_held_out, rate })
-            })
+            let wanted = (agent, variant, class, &None, metric);
+            let row = rows.iter().find(|row| {
+                (&row.agent, &row.variant, row.class, &row.tag, &row.metric) == wanted
+            })?;
+            let rate = rates
+                .iter()
+                .find(|row| (&row.agent, &row.variant, row.class, &row.tag, &row.metric) == wanted)?
+                .estimate;
+            let higher_is_better = suite
+                .metrics
+                .iter()
+                .find(|known| known.name == *metric)?
+                .want
+                .higher_is_better(class)?;
+            Some(Finding { row, higher_is_better, is_held_out, is_aside: false, rate })
         };
         let order = [class, Class::Indirect, Class::Direct, Class::Negative];
-        let findings = Vec::from_iter([false, true].into_iter().flat_map(|held| {
-            indexmap::IndexSet::from(order).into_iter().filter_map(move |class| find(class, held))
+        let groups = || {
+            [false, true].into_iter().flat_map(|held| {
+                indexmap::IndexSet::from(order).into_iter().map(move |class| (class, held))
+            })
+        };
+        // A metric such as `correct` may have no negative prompts, and the headline then stands in.
+        let mut findings = Vec::from_iter(groups().filter_map(|(class, held)| {
+            find(metric, class, held).or_else(|| find(&suite.metrics[0].name, class, held))
         }));
+        let all = suite
+            .metrics
+            .iter()
+            .flat_map(|other| groups().filter_map(|(class, held)| find(&other.name, class, held)));
+        let is_aside =
+            |other: &Finding<'_>| findings.iter().all(|known| !std::ptr::eq(known.row, other.row));
+        let harms = Vec::from_iter(all.filter(|other| other.is_worse() && is_aside(other)));
+        findings.extend(harms.into_iter().map(|harm| Finding { is_aside: true, ..harm }));
         let (verdict, reason, next_step) = match results.job.status {
             Status::Complete => decide(&findings, results.job.repeats),
             Status::Running => {
@@ -168,23 +182,33 @@ pub(super) fn rows(job: &Job, results: &Results) -> Vec<DecisionRow> {
             next_step,
         }
     };
-    suite.arms().filter(|(_, variant)| *variant > 0).map(row).collect()
+    let mut rows = Vec::from_iter(suite.arms().filter(|(_, variant)| *variant > 0).map(row));
+    // All agents get the same wording, so one rejection decides what to do.
+    let rejected = Vec::from_iter(
+        rows.iter().filter(|row| row.verdict == Ruling::Reject).map(|row| row.variant.clone()),
+    );
+    for row in rows
+        .iter_mut()
+        .filter(|row| row.verdict == Ruling::Adopt && rejected.contains(&row.variant))
+    {
+        row.next_step = "Do not ship it while it is rejected with another agent.".into();
+    }
+    rows
 }
 
 /// The first of `findings` is the class that the job is about.
 fn decide(findings: &[Finding<'_>], repeats: u32) -> (Ruling, String, String) {
     let undecided = |reason: String, next: &str| (Ruling::Undecided, reason, next.to_owned());
-    let Some(main) = findings.first().copied() else {
+    let Some(main) = findings.first().copied().filter(|main| !main.is_aside) else {
         return undecided(
             "No metric says which way is better.".into(),
             "Give the first metric a `want`.",
         );
     };
     let of = |is_negative: bool| {
-        findings
-            .iter()
-            .copied()
-            .find(|finding| (finding.row.class == Class::Negative) == is_negative)
+        findings.iter().copied().find(|finding| {
+            !finding.is_aside && (finding.row.class == Class::Negative) == is_negative
+        })
     };
     let (gain, negatives) = (of(false), of(true));
     let balance = gain.map_or(0.0, Finding::change) + HARM * negatives.map_or(0.0, Finding::change);
@@ -213,7 +237,7 @@ fn decide(findings: &[Finding<'_>], repeats: u32) -> (Ruling, String, String) {
     match (worse, worse.or(better).and_then(Finding::doubt), negatives) {
         (_, Some((doubt, next)), _) => undecided(format!("{story}, though {doubt}."), next),
         (Some(worse), ..) if is_decisive(&worse) => {
-            let next = if worse.row.class == Class::Negative {
+            let next = if worse.row.class == Class::Negative && !worse.is_aside {
                 "Say in the wording what it is not for, and try again."
             } else {
                 "Keep the wording that you have."

@@ -7,6 +7,7 @@ use crate::experiment::ab::{self, Change};
 use crate::experiment::tune::{AgentFinal, Final, Patch, Standing, wording_tokens};
 use crate::job::plan::Run;
 use crate::job::{Job, Purpose, Tune};
+use crate::suite::Suite;
 use crate::tally::{RunRecord, Status};
 use crate::task::prompt::{Class, Prompt};
 use crate::text::count;
@@ -124,7 +125,16 @@ impl TuneReport {
             }),
             reason: match &result {
                 _ if !has_ended => "The tune has no verdict yet.".to_owned(),
-                None => "Keep what you have: no candidate passed the free checks.".to_owned(),
+                None => {
+                    let first = tune
+                        .dropped
+                        .first()
+                        .map(|(name, why)| format!(" The first, `{name}`: {why}."));
+                    format!(
+                        "Keep what you have: no candidate passed the free checks.{}",
+                        first.unwrap_or_default()
+                    )
+                }
                 Some(result) => reason(job, result),
             },
             winner: winner.map(|winner| winner.name.clone()),
@@ -151,7 +161,7 @@ impl TuneReport {
     }
 }
 
-fn finding(outcome: AgentFinal) -> String {
+fn finding(suite: &Suite, outcome: AgentFinal) -> String {
     match outcome {
         AgentFinal::Helped => "wins more of the sealed indirect prompts, and is not shown to do harm".to_owned(),
         AgentFinal::Unproven => "is not shown to win more of the sealed indirect prompts".to_owned(),
@@ -159,33 +169,37 @@ fn finding(outcome: AgentFinal) -> String {
         AgentFinal::Unsettled => "wins more of the sealed indirect prompts, but capped or lost negative runs could outweigh that".to_owned(),
         AgentFinal::Hurt(Class::Negative) => "takes more of the sealed negative prompts".to_owned(),
         AgentFinal::Hurt(class) => format!("wins fewer of the sealed {class} prompts"),
+        AgentFinal::Spoilt(metric, class) => format!("makes `{}` worse on the sealed {class} prompts", suite.metrics[metric].name),
     }
 }
 
 fn reason(job: &Job, result: &Final) -> String {
     let (suite, adopts) = (&job.suite, result.adopts());
     let weight = |outcome: &AgentFinal| match outcome {
-        AgentFinal::Hurt(_) => 0,
+        AgentFinal::Hurt(_) | AgentFinal::Spoilt(..) => 0,
         AgentFinal::Outweighed => 1,
         AgentFinal::Helped => 2,
         AgentFinal::Unsettled => 3,
         AgentFinal::Unproven => 4,
     };
-    let (agent, outcome) = suite
-        .agents
-        .iter()
-        .zip(&result.agents)
-        .min_by_key(|(_, outcome)| weight(outcome))
-        .expect("a suite has an agent");
-    let with =
-        if suite.agents.len() > 1 { format!("with {}, ", agent.name) } else { String::new() };
+    let outcome =
+        result.agents.iter().min_by_key(|outcome| weight(outcome)).expect("a suite has an agent");
+    let alike = suite.agents.iter().zip(&result.agents).filter(|(_, other)| *other == outcome);
+    let alike = Vec::from_iter(alike.map(|(agent, _)| &*agent.name));
+    let with = if alike.len() < suite.agents.len() {
+        format!("with {}, ", alike.join(" and "))
+    } else {
+        String::new()
+    };
     let (name, field) =
         (&suite.variants[result.winner].name, count(suite.variants.len() - 1, "candidate"));
     match adopts {
-        true => format!("Adopt `{name}`, the best of {field}: {with}it {}.", finding(*outcome)),
+        true => {
+            format!("Adopt `{name}`, the best of {field}: {with}it {}.", finding(suite, *outcome))
+        }
         false => format!(
             "Keep what you have: {with}`{name}`, the best of {field}, {}.",
-            finding(*outcome)
+            finding(suite, *outcome)
         ),
     }
 }
@@ -199,9 +213,9 @@ fn decisions(job: &Job, result: &Final) -> Vec<DecisionRow> {
         verdict: match outcome {
             AgentFinal::Helped => Ruling::Adopt,
             AgentFinal::Unproven | AgentFinal::Unsettled => Ruling::Undecided,
-            AgentFinal::Outweighed | AgentFinal::Hurt(_) => Ruling::Reject,
+            AgentFinal::Outweighed | AgentFinal::Hurt(_) | AgentFinal::Spoilt(..) => Ruling::Reject,
         },
-        reason: format!("It {}.", finding(*outcome)),
+        reason: format!("It {}.", finding(suite, *outcome)),
         next_step: String::new(),
     };
     suite.agents.iter().zip(&result.agents).map(row).collect()

@@ -132,9 +132,9 @@ fn guessed(job: &Job) -> Option<String> {
 }
 
 fn worn(results: &Results) -> Option<String> {
-    let sealed = &results.tune.as_ref()?.sealed;
+    let sealed = &results.tune.as_ref().filter(|tune| tune.winner.is_some())?.sealed;
     (sealed.number > 1).then(|| format!(
-        "These sealed prompts have now judged {} finals, so the gain had to pass a test that many times as strict. New prompts would mend that.",
+        "This is final number {} on these sealed prompts, so its test is that many times as strict. New prompts would mend that.",
         sealed.number
     ))
 }

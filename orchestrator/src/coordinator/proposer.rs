@@ -19,6 +19,8 @@ use crate::store::{JobLedger, StoredJob};
 
 /// The number under which the ledger has the proposer's requests. Runs are numbered from 1.
 const PROPOSER: u32 = 0;
+/// How the name begins under which a reply with no candidate is listed among the dropped.
+const REPLY: &str = "reply ";
 
 pub(super) fn connect(
     suite: &Suite,
@@ -95,12 +97,30 @@ pub(super) async fn propose(
             Ok(proposals) => proposals.into_iter().for_each(|proposal| {
                 enter(&mut grown, &mut tune, proposal, (&queries, evidence.may_rename))
             }),
-            Err(why) => tune.dropped.push((format!("reply {}", tune.proposals), why)),
+            Err(why) => tune.dropped.push((format!("{REPLY}{}", tune.proposals), why)),
+        }
+        let failure = failure(&grown.suite, &tune);
+        if failure.is_some() {
+            tune.proposals = 0;
+            tune.dropped.clear();
         }
         grown.purpose = Purpose::Tune(tune.clone().into());
         store.set_inputs(id, &grown).await?;
+        if failure.is_some() {
+            return Ok(Some((Status::Stopped, failure)));
+        }
     }
     Ok(None)
+}
+
+/// Why the tune cannot go on, if every request has been made and there is no candidate at all. That is no verdict on the wording.
+fn failure(suite: &Suite, tune: &Tune) -> Option<String> {
+    let (_, why) = tune.dropped.last()?;
+    let has_none =
+        suite.variants.len() == 1 && tune.dropped.iter().all(|(name, _)| name.starts_with(REPLY));
+    (has_none && tune.proposals as usize == DIRECTIONS.len()).then(|| {
+        redact::safe(format!("the proposer wrote no candidate in {} replies, so try a stronger model. Of the last: {why}", tune.proposals))
+    })
 }
 
 /// Adds a proposal to the job's variants, or to those that are dropped.

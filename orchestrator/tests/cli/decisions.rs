@@ -69,6 +69,24 @@ fn each_variant_gets_the_decision_that_the_rule_gives() {
 }
 
 #[test]
+fn no_next_step_ships_a_wording_that_another_agent_rejects() {
+    let mock = Mock::new(|seen| {
+        seen.uses_acme_if(
+            seen.prompt().starts_with('i') && seen.mentions("New") == (seen.request.model == "m"),
+        )
+    });
+    let agents = "[{name: a, harness: builtin, model: chat/m}, {name: b, harness: builtin, model: chat/other}]";
+    let rest =
+        format!("variants: {{old: {{}}, new: {{instructions: New}}}}\n{}", prompts([0, 12, 4]));
+    let job = Project::with_agents(&mock, agents, &rest).quick("run").ok();
+    let [a, b] = ["a", "b"].map(|agent| job.row("/decisions", json!({"agent": agent})));
+    assert_eq!(
+        [&a["verdict"], &b["verdict"], &a["next_step"]],
+        ["adopt", "reject", "Do not ship it while it is rejected with another agent."]
+    );
+}
+
+#[test]
 fn a_loss_on_held_out_prompts_is_never_outweighed_by_a_gain_on_the_others() {
     let mock = Mock::new(|seen| {
         seen.uses_acme_if(seen.mentions("New") && !seen.prompt().starts_with('n'))

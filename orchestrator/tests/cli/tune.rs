@@ -92,7 +92,10 @@ fn a_gain_that_is_bought_with_negative_prompts_is_not_adopted_and_a_second_final
         [&json!("keep"), &Value::Null, &json!(0.05)]
     );
     project.run("report").ok().says("Keep what you have: `greedy`, the best of 1 candidate, takes more of the sealed negative prompts.");
-    let second = project.quick("tune --candidate greedy.md").ok().says("have now judged 2 finals");
+    let second = project
+        .quick("tune --candidate greedy.md")
+        .ok()
+        .says("final number 2 on these sealed prompts");
     assert_eq!(tune(&second)["sealed"]["level"], 0.025);
 }
 
@@ -112,6 +115,40 @@ fn a_winner_that_helps_one_agent_and_hurts_another_is_not_adopted() {
         (&tune(&outcome)["verdict"], verdicts),
         (&json!("keep"), [json!("adopt"), json!("reject")])
     );
+}
+
+#[test]
+fn a_wording_that_draws_the_wrong_tool_is_adopted_by_neither_a_tune_nor_an_ab() {
+    let mock = Mock::new(|seen| match seen.mentions(GOOD) && !seen.prompt().starts_with('n') {
+        true => seen.play(&[&[call(seen.api, "acme", "invoice_list")]]),
+        false => agent(seen),
+    });
+    let prompts = prompts([8, 16, 8]).replace("text: d", "tool: invoice_send, text: d");
+    let project = Project::on(&mock, &prompts);
+    project.write("good.md", GOOD);
+    let outcome = project
+        .quick("tune --candidate good.md")
+        .ok()
+        .says("makes `correct` worse on the sealed direct prompts");
+    assert_eq!(tune(&outcome)["verdict"], "keep");
+    project.quick("ab --instructions good.md --repeats 1").ok();
+    project.run("report").ok().says("Reject `new`: it wins 100 points on indirect prompts, but also makes `correct` 100 points worse on direct prompts.");
+}
+
+#[test]
+fn a_proposer_that_writes_no_candidate_gives_no_verdict_and_is_asked_again_on_resume() {
+    let mended = Latch::default();
+    let is_mended = mended.clone();
+    let mock = Mock::new(move |seen| match is_to_the_proposer(seen) {
+        true if is_mended.is_open() => candidates(&[GOOD]),
+        true => say("Sorry, no."),
+        false => agent(seen),
+    });
+    let project = project(&mock);
+    let stopped = project.quick(TUNE).exits(3).says("the proposer wrote no candidate in 6 replies");
+    assert_eq!(tune(&stopped)["verdict"], Value::Null);
+    mended.open();
+    assert_eq!(tune(&project.run("resume --json").ok())["verdict"], "adopt");
 }
 
 #[test]

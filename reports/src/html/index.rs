@@ -64,6 +64,7 @@ pub(super) fn json(report: Report<'_>) -> serde_json::Result<String> {
         "id": results.job.id,
         "agents": Vec::from_iter(suite.agents.iter().map(|agent| &agent.name)),
         "variants": Vec::from_iter(suite.variants.iter().map(|variant| &variant.name)),
+        "winner": results.tune.as_ref().and_then(|tune| tune.winner.as_ref()),
         "metrics": Vec::from_iter(suite.metrics.iter().map(|m| json!({"name": m.name, "want": m.want}))),
         "causes": Vec::from_iter(causes.iter().map(|(name, title)| json!({"name": name, "title": title}))),
         "prompts": Vec::from_iter(prompts),

@@ -1,5 +1,6 @@
 //! The gate's status, its checks, and what to make of each that did not pass.
 
+use indexmap::IndexSet;
 use pickrate_core::experiment::gate::{Cause, Check, GateReport, ThresholdCheck};
 use pickrate_core::results::Results;
 use pickrate_core::stats::GateStatus;
@@ -150,6 +151,16 @@ fn thresholds(results: &Results, gate: &GateReport) -> Table {
 }
 
 fn meaning(gate: &GateReport) -> String {
+    let regressed = gate.checks.iter().filter(|check| check.status == GateStatus::Regressed);
+    let worse = IndexSet::<String>::from_iter(
+        regressed.map(|check| format!("`{}` on {} prompts", check.metric, check.class)),
+    );
+    let worse = match worse.first() {
+        Some(first) => {
+            format!("{first} is worse{}.", if worse.len() > 1 { ", among others" } else { "" })
+        }
+        None => "A threshold is not met.".to_owned(),
+    };
     let meaning = match gate.status {
         GateStatus::Pass => "Nothing is shown to be worse.",
         GateStatus::Blind => {
@@ -160,7 +171,7 @@ fn meaning(gate: &GateReport) -> String {
         GateStatus::Invalid => {
             "Too many runs were lost or never ran to tell. This says nothing about the server."
         }
-        GateStatus::Regressed => "Something is worse.",
+        GateStatus::Regressed => &worse,
     };
     match &gate.baseline {
         Some(job) if gate.differences.is_empty() && gate.left_out.is_empty() => {

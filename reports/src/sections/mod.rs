@@ -266,8 +266,8 @@ pub(crate) fn describe_job(results: &Results) -> String {
         Some(date) => format!("{cost} at list prices of {date}"),
         None => cost,
     };
-    // A job's time is added up only when work on it stops.
-    let time = if job.status == Status::Running {
+    // A job's time is added up only when work on it stops, so a job that was killed may have none.
+    let time = if job.status == Status::Running || job.seconds == 0.0 {
         String::new()
     } else {
         format!(" in {}", figures::time(job.seconds))

@@ -104,3 +104,11 @@ export function paged(items, noun) {
     pager: el("p", { class: "pager" }, el("span", { role: "status" }, where), links),
   };
 }
+
+/**
+ * The setting for the page that holds a line. The first page needs none.
+ * @param {number} line From 0.
+ */
+export function pageOf(line) {
+  return line < PAGE ? "" : Math.floor(line / PAGE) + 1;
+}

@@ -13,7 +13,7 @@ import { direction, OUTCOMES, outcomeLink, outcomeOf, tone } from "./job.js";
  */
 function gridOf(job) {
   const [agent, metric] = [chosen("agent", job.agents), chosen("metric", job.metrics)];
-  const variant = chosen("variant", job.variants) || job.variants.length - 1;
+  const variant = chosen("variant", job.variants) || (job.winner ? job.variants.indexOf(job.winner) : job.variants.length - 1);
   /** @type {Run[][][]} */
   const cells = job.prompts.map(() => job.variants.map(() => []));
   for (const run of job.runs) if (run.agent === agent) cells[run.prompt.place][run.variant].push(run);
@@ -41,9 +41,12 @@ function gridOf(job) {
   return { lines, metric, variant, before, compares };
 }
 
-/** @param {Job} job */
+/**
+ * The runs of each line.
+ * @param {Job} job
+ */
 export function gridRuns(job) {
-  return gridOf(job).lines.flatMap((line) => line.runs.flat());
+  return gridOf(job).lines.map((line) => line.runs.flat());
 }
 
 /** @param {Job} job */

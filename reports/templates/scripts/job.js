@@ -11,7 +11,7 @@ import { el } from "./dom.js";
  * @typedef {{agent: string, variant: string, metric: string, counts: [number, number, number][]}} Before
  * @typedef {{run: number, question: string, yes: boolean, by: string, address: string}} Label
  * @typedef {{id: string, labels: Label[], agents: string[], variants: string[], metrics: {name: string, want: string}[],
- *   causes: Cause[], prompts: Prompt[], runs: Run[], baseline: Before[], kept: Set<number> | null}} Job
+ *   causes: Cause[], prompts: Prompt[], runs: Run[], baseline: Before[], winner: string | null, kept: Set<number> | null}} Job
  * @typedef {[number, number, number, number, number, number, string, number, number, number, number]} Row
  */
 

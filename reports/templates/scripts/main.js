@@ -17,8 +17,10 @@ let served = /** @type {HTMLElement} */ (main.cloneNode(true));
 let loaded;
 let draws = 0;
 /** @type {Map<string, number>} How far down the reader was at each address. */
-const places = new Map();
-let shown = { address: address({}), run: "" };
+const places = new Map([[address({}), history.state?.scrollY ?? 0]]);
+/** @type {Map<HTMLSelectElement, string>} What the reader has picked in a form that is not yet sent. */
+const picks = new Map();
+let shown = { address: "", run: "" };
 
 async function draw() {
   const turn = ++draws;
@@ -33,6 +35,7 @@ async function draw() {
     const { value = "" } = /** @type {HTMLElement} */ (control).dataset;
     if ("value" in control && control.value !== value) control.value = value;
   }
+  for (const [control, value] of picks) control.value = value;
   if (moves) {
     const current = document.getElementById(view.id);
     const left = current?.querySelector(`a[data-run="${CSS.escape(shown.run)}"]`);
@@ -76,6 +79,7 @@ addEventListener("keydown", (event) => {
 for (const kind of ["input", "change"]) {
   addEventListener(kind, ({ target }) => {
     if (!(target instanceof HTMLInputElement || target instanceof HTMLSelectElement)) return;
+    for (const control of target.form?.querySelectorAll("select") ?? []) picks.set(control, control.value);
     const name = target.dataset.setting;
     if (!name || target.value === setting(name)) return;
     // Back undoes all the typing in a box at once.
@@ -86,7 +90,12 @@ for (const kind of ["input", "change"]) {
 
 addEventListener("hashchange", draw);
 // A browser would otherwise fill a form with what was in it before Back, which the page may not show.
-addEventListener("pageshow", () => document.forms.namedItem("find")?.reset());
+addEventListener("pageshow", () => {
+  document.forms.namedItem("find")?.reset();
+  picks.clear();
+});
+// A reload keeps this state.
+addEventListener("scrollend", () => history.replaceState({ scrollY }, ""));
 if (document.getElementById("index")) history.scrollRestoration = "manual";
 draw();
 if (document.body.hasAttribute("data-served")) {

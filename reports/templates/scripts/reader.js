@@ -3,7 +3,7 @@
 import { address, setting } from "./address.js";
 import { conversationView } from "./conversation.js";
 import { el } from "./dom.js";
-import { menu } from "./filters.js";
+import { menu, pageOf } from "./filters.js";
 import { gridRuns } from "./grid.js";
 import { resultOf } from "./job.js";
 import { wantedRuns } from "./list.js";
@@ -25,15 +25,17 @@ export async function readerView(job, page) {
   const back = el("a", { class: "button", href: address({ run: "", beside: "" }), "data-key": "Escape" }, "← Back");
   if (!run) return [el("p", {}, back, ` This job has no ended run ${setting("run")}.`)];
 
-  const listed = cameFrom(job, page);
+  const lines = cameFrom(job, page);
+  const listed = lines.flat();
   /** @type {(title: string, key: string, step: number) => HTMLElement | false} */
   const neighbour = (title, key, step) => {
     const to = listed.includes(run) && listed[listed.indexOf(run) + step];
+    const page = to ? pageOf(lines.findIndex((line) => line.includes(to))) : "";
     return (
       !!to &&
       el(
         "a",
-        { id: `to-${key}`, class: "button", href: address({ run: to.number, beside: "" }), "data-key": key },
+        { id: `to-${key}`, class: "button", href: address({ run: to.number, beside: "", page }), "data-key": key },
         title,
         el("kbd", {}, key),
       )
@@ -60,16 +62,16 @@ export async function readerView(job, page) {
 }
 
 /**
- * The runs of the list that the reader came from, in its order.
+ * The runs on each line of the list that the reader came from.
  * @param {Job} job
  * @param {HTMLElement} page
  */
 function cameFrom(job, page) {
   if (setting("view") === "prompts") return gridRuns(job);
-  if (setting("view") !== "judge") return wantedRuns(job);
+  if (setting("view") !== "judge") return wantedRuns(job).map((run) => [run]);
   const numbers = new Set([...page.querySelectorAll("#judge [data-run]")].map((link) => Number(link.getAttribute("data-run"))));
   const byNumber = new Map(job.runs.map((run) => [run.number, run]));
-  return [...numbers].flatMap((number) => byNumber.get(number) ?? []);
+  return [[...numbers].flatMap((number) => byNumber.get(number) ?? [])];
 }
 
 /**

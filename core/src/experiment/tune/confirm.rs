@@ -29,15 +29,19 @@ pub enum AgentFinal {
     Unsettled,
     /// This class is shown to be worse.
     Hurt(Class),
+    /// The metric in this place, which is not the first, is shown to be worse in this class.
+    Spoilt(usize, Class),
 }
 
 impl Final {
     pub fn adopts(&self) -> bool {
         self.agents.contains(&AgentFinal::Helped)
-            && !self
-                .agents
-                .iter()
-                .any(|agent| matches!(agent, AgentFinal::Hurt(_) | AgentFinal::Outweighed))
+            && !self.agents.iter().any(|agent| {
+                matches!(
+                    agent,
+                    AgentFinal::Hurt(_) | AgentFinal::Spoilt(..) | AgentFinal::Outweighed
+                )
+            })
     }
 }
 
@@ -60,14 +64,14 @@ impl Tune {
         let tallies =
             sealed().all(|record| record.score.is_some()).then(|| Tallies::new(suite, sealed()))?;
         let agent = |agent: usize| {
-            let columns = |class| {
+            let columns = |metric, class| {
                 let group =
                     Group { class, tag: None, holdout: true, prompts: prompts(suite, class, true) };
                 [0, winner].map(|variant| {
-                    tallies.column(suite, (agent, variant), &group, 0).unwrap_or_default()
+                    tallies.column(suite, (agent, variant), &group, metric).unwrap_or_default()
                 })
             };
-            let all = Class::ALL.map(columns);
+            let all = Class::ALL.map(|class| columns(0, class));
             let [direct, indirect, negative] =
                 all.each_ref().map(|[old, new]| old.compare(new, ALPHA));
             let harms = [
@@ -77,6 +81,18 @@ impl Tune {
             ];
             if let Some((class, ..)) = harms.into_iter().find(|(_, verdict, bad)| verdict == bad) {
                 return AgentFinal::Hurt(class);
+            }
+            let is_spoilt = |&(metric, class): &(usize, Class)| {
+                let [old, new] = columns(metric, class);
+                suite.metrics[metric].want.higher_is_better(class).is_some_and(|higher| {
+                    old.compare(&new, ALPHA).verdict
+                        == if higher { Verdict::Lower } else { Verdict::Higher }
+                })
+            };
+            let mut others =
+                (1..suite.metrics.len()).flat_map(|metric| Class::ALL.map(|class| (metric, class)));
+            if let Some((metric, class)) = others.find(is_spoilt) {
+                return AgentFinal::Spoilt(metric, class);
             }
             let ([old, new], level) = (&all[1], self.level(suite));
             let holds = old

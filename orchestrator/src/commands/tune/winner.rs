@@ -5,6 +5,7 @@ use std::path::Path;
 
 use pickrate_core::experiment::tune::Patch;
 use pickrate_core::results::Results;
+use pickrate_core::subject::SKILL_FILE;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::commands::output;
@@ -66,10 +67,7 @@ fn find(texts: &[(String, String)], project: &Path) -> Vec<String> {
     for entry in small.take(FILES_SEARCHED) {
         let Ok(text) = fs::read_to_string(entry.path()) else { continue };
         let path = entry.path().strip_prefix(project).unwrap_or(entry.path()).display();
-        for (_, sought, places) in found
-            .iter_mut()
-            .filter(|(_, sought, places)| sought.len() > 3 && places.len() < PLACES_SHOWN)
-        {
+        for (_, sought, places) in found.iter_mut().filter(|(_, sought, _)| sought.len() > 3) {
             places.extend(
                 text.lines()
                     .position(|line| line.contains(sought.as_str()))
@@ -80,6 +78,31 @@ fn find(texts: &[(String, String)], project: &Path) -> Vec<String> {
     found
         .into_iter()
         .filter(|(.., places)| !places.is_empty())
-        .map(|(what, _, places)| format!("{what}: {}", places.join(", ")))
+        .map(|(what, _, places)| format!("{what}: {}", likeliest(places)))
         .collect()
+}
+
+/// The first few places. Documents come last, since a report or a README only quotes the text.
+fn likeliest(mut places: Vec<String>) -> String {
+    let is_a_document = |place: &String| {
+        [".html:", ".md:", ".xml:", ".csv:", ".jsonl:"].iter().any(|ending| place.contains(ending))
+    };
+    places.sort_by_key(|place| is_a_document(place) && !place.contains(SKILL_FILE));
+    let more = places.len().saturating_sub(PLACES_SHOWN);
+    places.truncate(PLACES_SHOWN);
+    places.extend((more > 0).then(|| format!("and {more} more")));
+    places.join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn source_comes_before_reports_and_the_rest_are_counted() {
+        let places =
+            ["a.md:1", "b.html:2", "c.md:3", "server.py:4", "x/SKILL.md:5"].map(str::to_owned);
+        assert_eq!(
+            super::likeliest(places.into()),
+            "server.py:4, x/SKILL.md:5, a.md:1, and 2 more"
+        );
+    }
 }

@@ -48,6 +48,8 @@ fn a_run_is_labelled_with_the_verdict_hidden_and_a_slip_is_mended(make: Make) {
         .press(wrong)
         .shows("2 labelled")
         .until(READY)
+        // Undoing does not wait until the page takes answers.
+        .until("!document.body.toggleAttribute('data-ready', false)")
         .press("u")
         .shows("1 labelled");
     browser

@@ -213,10 +213,27 @@ fn the_reader_keeps_their_place_and_is_told_when_the_jobs_or_the_viewer_are_gone
         };
         assert_eq!(browser.shows("page 1 of 3").value(place), before);
     }
+    browser
+        .until("history.state?.scrollY == scrollY")
+        .value("(window.isOld = true, location.reload())");
+    assert_eq!(browser.until("!window.isOld").shows("page 1 of 3").value(place)[0], before[0]);
+    browser
+        .click("#run-100 a")
+        .shows("Checks")
+        .press("j")
+        .until("document.getElementById('to-k').hash.includes('run=100')")
+        .press(ESCAPE)
+        .shows("page 2 of 3");
 
     browser.open(&viewer.url("/"));
-    job.project.quick("run --repeats 1 --filter id:i1").ok();
-    browser.until("document.querySelectorAll('[name=before] option').length == 2");
+    let another_job = |jobs: usize| {
+        job.project.quick("run --repeats 1 --filter id:i1").ok();
+        browser
+            .until(&format!("document.querySelectorAll('[name=before] option').length == {jobs}"))
+    };
+    let pair = "[...document.querySelectorAll('#compare select')].map(menu => menu.value)";
+    let picked = another_job(2).click("[name=after] option:last-child").value(pair);
+    assert_eq!(another_job(3).value(pair), picked);
     std::fs::remove_dir_all(job.project.path(".pickrate")).unwrap();
     browser.shows("There are no jobs yet");
     job.project.quick("run --repeats 1 --filter id:i1").ok();
