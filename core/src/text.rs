@@ -18,7 +18,9 @@ pub fn decode(bytes: &[u8]) -> Result<(String, Option<&'static str>), DecodeErro
     let guess = || {
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(bytes, true);
-        detector.guess(None, Utf8Detection::Deny)
+        // Signs such as £ and ° lie below the accented letters. Alone they tell of no language, so the hint is a Western country.
+        let country = bytes.iter().all(|byte| *byte < 0xc0).then_some(&b"uk"[..]);
+        detector.guess(country, Utf8Detection::Deny)
     };
     let (text, encoding, is_broken) =
         str::from_utf8(bytes).map_or_else(|_| guess(), |_| UTF_8).decode(bytes);
@@ -133,7 +135,7 @@ pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
         .filter(|sentence| !sentence.is_empty())
 }
 
-/// The question or request with which a reply closes, perhaps before a list of choices.
+/// The question or request with which a reply closes, perhaps before code, a list of choices or a line that awaits the answer.
 pub fn closing_question(reply: &str) -> Option<&str> {
     const REQUESTS: [&str; 5] = [
         "please confirm",
@@ -145,9 +147,18 @@ pub fn closing_question(reply: &str) -> Option<&str> {
     let is_a_list = |paragraph: &str| {
         paragraph.trim_start().starts_with(|c: char| "-*•".contains(c) || c.is_ascii_digit())
     };
-    let after_code = reply.rsplit("```").next().unwrap_or(reply).trim_end();
-    let paragraphs = Vec::from_iter(after_code.split("\n\n"));
-    let start = paragraphs.iter().rposition(|paragraph| !is_a_list(paragraph)).unwrap_or(0);
+    const WAITING: [&str; 6] =
+        ["once you", "when you", "as soon as you", "if so", "let me know", "just say"];
+    let is_waiting = |paragraph: &str| {
+        paragraph.len() < 200
+            && WAITING.iter().any(|words| paragraph.to_lowercase().contains(words))
+    };
+    let prose = reply.split("```").step_by(2).flat_map(|text| text.split("\n\n"));
+    let paragraphs = Vec::from_iter(prose.filter(|paragraph| !paragraph.trim().is_empty()));
+    let start = paragraphs
+        .iter()
+        .rposition(|paragraph| !is_a_list(paragraph) && !is_waiting(paragraph))
+        .unwrap_or(0);
     let asks = |sentence: &&str| {
         sentence.trim_end_matches(['*', '_', ')']).ends_with(['?', '？', '؟'])
             || REQUESTS.iter().any(|request| sentence.to_lowercase().contains(request))
@@ -221,6 +232,9 @@ mod tests {
             (encoding_rs::SHIFT_JIS, "請求書を送ってください"),
             (encoding_rs::GBK, "请把这张发票发给客户，然后告诉我他们是否已经付款。"),
             (encoding_rs::WINDOWS_1251, "Отправь счёт клиенту"),
+            (encoding_rs::WINDOWS_1250, "Pošli účet zákazníkovi, děkuji, příště"),
+            (encoding_rs::WINDOWS_1252, "Refund £40 of the £1000"),
+            (encoding_rs::WINDOWS_1252, "It took 5 µs at 20°C"),
             (encoding_rs::WINDOWS_1252, "Envoie la facture à Zoé"),
         ];
         for (encoding, text) in samples {
@@ -252,6 +266,9 @@ mod tests {
         for (reply, question) in [
             ("It costs $4. Shall I go ahead?", Some("Shall I go ahead?")),
             ("**Which customer?**\n\n1. Oakmere\n2. Fenwick", Some("**Which customer?**")),
+            ("Shall I proceed?\n\nOnce you confirm, I will start.", Some("Shall I proceed?")),
+            ("Should I run this?\n```sh\nrm a\n```\n", Some("Should I run this?")),
+            ("Two things:\n\n- To whom?\n- How much?\n\nLet me know.", Some("- To whom?")),
             ("Please confirm the amount.", Some("Please confirm the amount.")),
             ("Why did it fail? The disk was full.\n\nI have freed some space.", None),
             ("Use this:\n```rust\nfile.read()?\n```", None),

@@ -2,17 +2,9 @@
 
 use std::path::Path;
 
-use indexmap::IndexMap;
 use pickrate_core::input::{File, Problem};
 
 use crate::files;
-
-pub(crate) fn read(path: &Path) -> Result<IndexMap<String, String>, Problem> {
-    let file = files::read_secret(path)?;
-    dotenvy::from_read_iter(file.text.as_bytes())
-        .collect::<Result<_, _>>()
-        .map_err(|error| refusal(&file, &error))
-}
 
 /// Sets those of the file's variables that are not set yet. It must be called before any thread is started.
 pub(crate) fn load(path: &Path) -> Result<(), Problem> {

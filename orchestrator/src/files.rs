@@ -10,11 +10,11 @@ use pickrate_core::input::{File, Problem};
 use pickrate_core::limits;
 
 static WARN: OnceLock<fn(Problem)> = OnceLock::new();
-/// The names of the files that have been warned of.
+/// The warnings that have been given.
 static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
-/// Has `warn` called once for each file that is read in a guessed encoding.
-pub(crate) fn on_guessed_encoding(warn: fn(Problem)) {
+/// Has `warn` called once for each warning about a file, such as one that is read in a guessed encoding.
+pub(crate) fn on_warning(warn: fn(Problem)) {
     WARN.get_or_init(|| warn);
 }
 
@@ -23,23 +23,23 @@ pub(crate) fn read(path: &Path) -> Result<File, Problem> {
 }
 
 pub(crate) fn read_within(limit: usize, path: &Path) -> Result<File, Problem> {
-    decode(limit, path).inspect(|file| tell(file, file.encoding_warning()))
+    decode(limit, path).inspect(|file| file.encoding_warning().into_iter().for_each(warn))
 }
 
 /// Reads a file none of whose lines may be shown.
 pub(crate) fn read_secret(path: &Path) -> Result<File, Problem> {
     let unquoted = |warning| Problem { excerpt: None, ..warning };
     decode(limits::FILE_BYTES, path)
-        .inspect(|file| tell(file, file.encoding_warning().map(unquoted)))
+        .inspect(|file| file.encoding_warning().map(unquoted).into_iter().for_each(warn))
 }
 
 fn decode(limit: usize, path: &Path) -> Result<File, Problem> {
     File::decode_within(limit, path.display().to_string(), &read_past(path, limit)?)
 }
 
-fn tell(file: &File, warning: Option<Problem>) {
-    if let Some((warn, warning)) = WARN.get().zip(warning)
-        && WARNED.lock().is_ok_and(|mut warned| warned.insert(file.name.clone()))
+pub(crate) fn warn(warning: Problem) {
+    if let Some(warn) = WARN.get()
+        && WARNED.lock().is_ok_and(|mut warned| warned.insert(warning.to_string()))
     {
         warn(warning);
     }

@@ -234,6 +234,10 @@ impl Files for Disk {
         read_past(&self.plain_file(written)?, limits::WORKSPACE_BYTES)
     }
 
+    fn warn(&self, warning: Problem) {
+        crate::files::warn(warning);
+    }
+
     fn live_catalog(&self, address: &Address, timeout: Duration) -> Result<Catalog, Problem> {
         if !self.allow_host {
             return Err(Problem::new(

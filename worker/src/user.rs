@@ -41,7 +41,7 @@ impl User {
     }
 
     /// Answers the agent's `words`. `None` ends the conversation.
-    pub(crate) async fn answer(
+    pub async fn answer(
         &mut self,
         words: &str,
         ledger: &dyn Ledger,
@@ -51,7 +51,7 @@ impl User {
             Self::Simulated { model, view, last_said } => {
                 view.add(last_said, words);
                 let reply = model.ask_for_json(|name| view.request(name), ledger).await?;
-                let message = UserView::read(&reply).map_err(SendError::GaveUp)?;
+                let message = view.read(&reply).map_err(SendError::GaveUp)?;
                 Ok(message.inspect(|message| message.clone_into(last_said)))
             }
         }

@@ -20,6 +20,9 @@ pub trait Files {
         Err(Problem::new("this live server needs a `catalog`"))
     }
 
+    /// Tells the user of something that is passed over, and that may be a mistake.
+    fn warn(&self, _: Problem) {}
+
     /// The files within a folder at any depth, by their paths from it, sorted.
     fn list(&self, folder: &str) -> Result<Vec<String>, Problem>;
 }

@@ -93,7 +93,22 @@ pub fn load(
     overrides.apply(&mut suite)?;
     suite.user = user::resolve(raw.user.as_ref(), &suite, &at.key("user"), &providers, overrides)?;
     suite.validate().map_err(|message| file.problem(None, message))?;
+    misspelt_prices(&suite, &at.key("prices")).for_each(|warning| files.warn(warning));
     Ok(suite)
+}
+
+/// A price for a model that is not in use is allowed, since a flag may choose it. One that nearly names a model may be a slip.
+fn misspelt_prices(suite: &Suite, at: &At<'_>) -> impl Iterator<Item = Problem> {
+    let used = Vec::from_iter(suite.models().map(ToString::to_string));
+    suite.prices.keys().filter_map(move |key| {
+        let is_near = |model: &&String| {
+            !suite.prices.contains_key(*model) && strsim::damerau_levenshtein(key, model) <= 2
+        };
+        let model = used.iter().find(is_near).filter(|_| !used.contains(key))?;
+        Some(at.key(key).problem(format!(
+            "no model here is `{key}`, so this price is not used; did you mean `{model}`?"
+        )))
+    })
 }
 
 /// The built-in providers, and those that the suite in `file` defines.

@@ -28,6 +28,9 @@ pub(super) fn resolve(
                 );
             }
             let rows = table::read(&file)?;
+            if let Some(row) = rows.iter().find(|row| row.has_a_follow_up) {
+                files.warn(file.problem(Some(row.line), "`then` and `goal` are passed over in a table; to hold a conversation, write the prompts in YAML"));
+            }
             let entries =
                 rows.iter().map(|row| (row.class, &row.prompt, At::line(&file, row.line)));
             collect(entries.collect(), workspaces, checks)?

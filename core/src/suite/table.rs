@@ -16,6 +16,8 @@ pub(super) struct Row {
     pub line: usize,
     pub class: Class,
     pub prompt: format::Prompt,
+    /// Whether it has a `then` or a `goal`, which a table cannot give.
+    pub has_a_follow_up: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +28,8 @@ enum Column {
     Tags,
     Tool,
     Holdout,
+    /// `then` or `goal`. Release 1 passed over a column of either name, so it is not refused.
+    FollowUp,
 }
 
 const COLUMNS: [(&str, Column); 9] = [
@@ -66,7 +70,7 @@ impl Column {
             None if name == "expect" => {
                 Err("`expect` can stand only in the suite's own file; a table has `tool`".into())
             }
-            None => Ok(None),
+            None => Ok(["then", "goal"].contains(&&*name).then_some(Self::FollowUp)),
         }
     }
 
@@ -74,7 +78,7 @@ impl Column {
         let mut columns = Vec::new();
         for heading in headings {
             let column = Self::named(heading)?;
-            if column.is_some() && columns.contains(&column) {
+            if column.is_some_and(|column| column != Self::FollowUp) && columns.contains(&column) {
                 return Err(format!(
                     "the column `{}` stands twice, perhaps under another name",
                     heading.trim()
@@ -112,6 +116,7 @@ fn row(line: usize, mut cells: HashMap<Column, String>) -> Result<Row, String> {
     Ok(Row {
         line,
         class,
+        has_a_follow_up: !cell(Column::FollowUp).is_empty(),
         prompt: format::Prompt { id, text, tags, tool, holdout, ..Default::default() },
     })
 }
@@ -138,6 +143,9 @@ fn json_lines(file: &File) -> Result<Vec<Row>, Problem> {
         {
             match column {
                 Some(Column::Text) if value.is_array() => return Err("the text is a list".into()),
+                Some(Column::FollowUp) => {
+                    cells.insert(Column::FollowUp, cell(value).unwrap_or_default())
+                }
                 Some(column) => cells.insert(column, cell(value)?),
                 None => None,
             };

@@ -21,6 +21,8 @@ pub struct Billing {
     pub web_searches: u64,
     /// Such as `flex` or `priority`.
     pub service_tier: Option<String>,
+    /// Whether it was made in Anthropic's fast mode, which costs more than the listed price.
+    pub is_fast: bool,
 }
 
 /// One pass of a model over a prompt. A reply has several if the provider compacted, or asked an advisor.
@@ -67,7 +69,8 @@ impl Api {
         ]);
         let service_tier =
             body["service_tier"].as_str().filter(|tier| !tier.is_empty()).map(str::to_owned);
-        let billing = Billing { passes, web_searches, service_tier };
+        let billing =
+            Billing { passes, web_searches, service_tier, is_fast: usage["speed"] == "fast" };
         Reply { usage: total, cost_usd: stated_cost(usage), billing, ..Reply::default() }
     }
 

@@ -8,7 +8,7 @@ use pickrate_core::server::config::{self, Configured, Machine, Whereabouts};
 use pickrate_core::server::endpoint::Endpoint;
 use pickrate_core::text;
 
-use crate::{env_file, files};
+use crate::files;
 
 struct ThisMachine;
 
@@ -22,7 +22,7 @@ impl Machine for ThisMachine {
     }
 
     fn env_file(&self, path: &Path) -> Result<IndexMap<String, String>, Problem> {
-        env_file::read(path)
+        Ok(config::env_file::variables(&files::read_secret(path)?.text))
     }
 }
 
@@ -45,7 +45,7 @@ impl Config {
     pub(super) fn read(path: &Path) -> Result<Self, Problem> {
         let file = files::read_secret(path)?;
         Self::of(&file, path)?.filter(|config| !config.servers.is_empty()).ok_or_else(|| {
-            file.problem(None, "there is no server under `mcpServers`, `servers`, `mcp`, `mcp_servers` or `context_servers`")
+            file.problem(None, "there is no server under `mcpServers`, `servers`, `mcp`, `mcp_servers` or `context_servers`, nor for this folder under `projects`")
         })
     }
 

@@ -89,6 +89,9 @@ pub(super) async fn doctor(context: &Context, args: DoctorArgs) -> Result<Exit> 
             let asking = live_check::judge(&loaded.suite, &folder, timing, args.allow_host);
             let judged = coordinator.signals.drain.run_until_cancelled(asking).await.flatten();
             judged.into_iter().for_each(|judged| findings.add_live("judge, live".into(), judged));
+            let asking = live_check::user(&loaded.suite, timing);
+            let played = coordinator.signals.drain.run_until_cancelled(asking).await.flatten();
+            played.into_iter().for_each(|played| findings.add_live("user, live".into(), played));
         }
         if coordinator.signals.drain.is_cancelled() {
             return Err(Error::Interrupted);

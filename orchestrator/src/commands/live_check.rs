@@ -1,4 +1,4 @@
-//! `doctor --live`: one small paid run of each agent, and one question to the judge.
+//! `doctor --live`: one small paid run of each agent, and one question each to the judge and the simulated user.
 
 use std::sync::Arc;
 
@@ -9,11 +9,12 @@ use pickrate_core::results::likely_cause;
 use pickrate_core::scoring::judge::{self, Question};
 use pickrate_core::scoring::score::{Case, Score};
 use pickrate_core::suite::Suite;
+use pickrate_core::task::user::UserView;
 use pickrate_core::text::count;
 use pickrate_core::transcript::Ending;
 use pickrate_reports::figures::dollars;
 use pickrate_worker::provider::{Providers, Receipts, Secrets};
-use pickrate_worker::{Sandbox, Timing, trial_suite};
+use pickrate_worker::{Sandbox, Timing, User, trial_suite};
 use serde::Serialize;
 
 use crate::coordinator::{AgentSetup, Coordinator};
@@ -38,6 +39,17 @@ pub(super) struct Live {
 pub(super) type Checked = (Live, Result<String, String>);
 
 impl Live {
+    fn of_a_question(receipts: &Receipts) -> Self {
+        Self {
+            model: receipts.all().pop().map(|charge| charge.answered_by),
+            ..Self::paid(receipts)
+        }
+    }
+
+    fn who(&self) -> String {
+        if self.requests == 0 { "it answered".to_owned() } else { self.bill() }
+    }
+
     fn paid(receipts: &Receipts) -> Self {
         let charges = receipts.all();
         Self {
@@ -132,15 +144,35 @@ pub(super) async fn judge(
         judge.ask_afresh(&question, &receipts).await.map_err(Error::Machine)
     };
     let answer = asked.await;
-    let live = Live {
-        model: receipts.all().pop().map(|charge| charge.answered_by),
-        ..Live::paid(&receipts)
-    };
-    let who = if live.requests == 0 { "it answered".to_owned() } else { live.bill() };
+    let live = Live::of_a_question(&receipts);
+    let who = live.who();
     let verdict = match answer {
         Ok(yes) if yes >= threshold => Ok(format!("{who}, and said yes to a plain question")),
         Ok(_) => {
             Err(format!("{who}, but said no where the answer is plainly yes; use a stronger model"))
+        }
+        Err(error) => Err(error.to_string()),
+    };
+    Some((live, verdict))
+}
+
+/// `None` if no prompt has a goal for a model to play.
+pub(super) async fn user(suite: &Suite, timing: Timing) -> Option<Checked> {
+    let (model, receipts) = (suite.user.as_ref()?, Receipts::default());
+    let asked = async {
+        let model = Providers::new(&suite.prices, &Secrets::from_env(), timing).upstream(model)?;
+        let view = UserView { goal: "Get a greeting in French.".into(), conversation: Vec::new() };
+        let mut user =
+            User::Simulated { model: Box::new(model), view, last_said: "Greet me.".into() };
+        let answer = user.answer("In which language?", &receipts).await;
+        answer.map_err(|error| Error::Machine(error.to_string()))
+    };
+    let answer = asked.await;
+    let live = Live::of_a_question(&receipts);
+    let verdict = match answer {
+        Ok(Some(_)) => Ok(format!("{}, and replied to a plain question", live.who())),
+        Ok(None) => {
+            Err(format!("{}, but left a plain question open; use a stronger model", live.who()))
         }
         Err(error) => Err(error.to_string()),
     };

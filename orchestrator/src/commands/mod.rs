@@ -54,7 +54,7 @@ use crate::{reading, setup, suites};
 
 /// Runs the command that the process's arguments name.
 pub(crate) fn execute() -> Result<Exit> {
-    crate::files::on_guessed_encoding(output::warn);
+    crate::files::on_warning(output::warn);
     let Cli { command, global } = match Cli::read() {
         cli if cli.global.env_file.is_empty() => cli,
         cli => {

@@ -120,11 +120,7 @@ impl Dispatcher<'_> {
                     self.store.reclaim(self.lease).await?;
                     self.look(state).await
                 }.await,
-                () = enough.cancelled(), if !told => {
-                    tracing::info!(running = state.held.len(), "letting the runs under way finish");
-                    told = true;
-                    Ok(())
-                }
+                () = enough.cancelled(), if !told => Ok(()),
             };
             let step = if step.is_ok() { self.start_tasks(state).await } else { step };
             match (step, &self.jobs) {
@@ -133,9 +129,11 @@ impl Dispatcher<'_> {
                 }
                 (step, _) => step?,
             }
-            if state.tasks.is_empty()
-                && (enough.is_cancelled() || state.stopped || state.abort.is_cancelled())
-            {
+            if !told && enough.is_cancelled() {
+                tracing::info!(running = state.held.len(), "letting the runs under way finish");
+                told = true;
+            }
+            if state.tasks.is_empty() && (told || state.stopped || state.abort.is_cancelled()) {
                 return Ok(());
             }
         }

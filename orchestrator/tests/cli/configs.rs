@@ -78,6 +78,16 @@ fn each_clients_file_is_read_as_that_client_reads_it() {
             "billing read erase",
         ),
         (
+            "opencode.json",
+            r#"{"tools": {"a_*": false, "a_re?d": true}, "mcp": {"a": {"type": "local", "command": ["sh", "server.sh"], "environment": {"TOOLS": "read erase"}}}}"#,
+            "read",
+        ),
+        (
+            "allowed.json",
+            r#"{"mcp": {"allowed": ["a"]}, "mcpServers": {"b": {"command": "false"}, "a": {"command": "sh", "args": ["server.sh"]}}}"#,
+            "plain",
+        ),
+        (
             ".zed/settings.json",
             r#"{"context_servers": {"a": {"command": {"path": "sh", "args": ["server.sh"], "env": {"TOOLS": "zed"}}}}}"#,
             "zed",

@@ -178,3 +178,13 @@ fn a_file_that_is_not_unicode_is_never_read_in_silence() {
         .refuses(2, "read as windows-1251, which is a guess; save it as UTF-8")
         .says("Отправь счёт");
 }
+
+#[test]
+fn a_follow_up_in_a_table_and_a_misspelt_price_are_not_passed_over_in_silence() {
+    let mock = Mock::new(|_| say("No."));
+    let prices = "prices: {local/mm: {input: 1, output: 1}, other/model: {input: 1, output: 1}}";
+    let project = Project::on(&mock, &format!("{prices}\nprompts: prompts.jsonl"));
+    project.write("prompts.jsonl", r#"{"class": "direct", "text": "Run it", "then": ["Yes."]}"#);
+    let job = project.quick("run").ok().says("prompts.jsonl:1: `then` and `goal` are passed over");
+    assert_eq!(job.stderr.matches("this price is not used").count(), 1, "{}", job.stderr);
+}

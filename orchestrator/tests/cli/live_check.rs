@@ -44,6 +44,23 @@ fn only_live_sends_anything_and_it_says_what_answered_what_works_and_what_that_c
     assert_eq!(project.run("jobs --json").ok().json()["jobs"], json!([]));
 }
 
+#[test]
+fn the_simulated_users_model_is_tried_too() {
+    let mock = Mock::new(|seen| match &*seen.request.model {
+        "gone" => Answer::error(404, "model_not_found", "There is no such model."),
+        "user" => say(r#"{"done": false, "message": "French."}"#),
+        _ => searching_and_calling(seen),
+    });
+    let agents = "[{harness: builtin, model: local/m, discovery: search}]";
+    let rest = format!(
+        "{REST}user: {{model: local/user}}\nprompts: {{direct: [{{text: Bill them., goal: Bill Oakmere.}}]}}"
+    );
+    let project = Project::with_agents(&mock, agents, &rest);
+    assert_eq!(check(&project.quick("doctor --live").ok(), "user, live")["live"]["requests"], 1);
+    project.edit("suite.yaml", "local/user", "local/gone");
+    assert_eq!(check(&project.quick("doctor --live").exits(3), "user, live")["ok"], false);
+}
+
 #[test(Docker, Pip)]
 fn the_live_check_goes_through_the_real_harness() {
     let mock = Mock::new(searching_and_calling);

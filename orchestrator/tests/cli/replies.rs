@@ -261,7 +261,7 @@ fn a_result_that_a_real_harness_cuts_is_reported_beside_its_size_on_the_wire() {
             ),
         }
     }
-    project.run("report").ok().says("wrong tool failed cut bytes sent bytes seen");
+    project.run("report --all").ok().says("wrong tool failed cut bytes sent bytes seen");
 }
 
 #[test]

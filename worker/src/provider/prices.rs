@@ -74,6 +74,7 @@ impl Prices {
             Some(
                 sum + self.of_pass(&model, &pass, |pass| {
                     listed(&model, answered_by, counts(pass), tier)
+                        .filter(|_| !reply.billing.is_fast)
                 })?,
             )
         })
@@ -139,8 +140,10 @@ fn listed(
         return Some(Quote::default());
     }
     let seller = seller(provider);
-    let entries =
-        [name, answered_by].map(|name| [seller.map(|seller| (seller, name)), maker(name)]);
+    // A proxy may answer with another model than the one that was asked for.
+    let is_another = listed_as(answered_by).is_some_and(|id| Some(id) != listed_as(name));
+    let names = if is_another { [answered_by, name] } else { [name, answered_by] };
+    let entries = names.map(|name| [seller.map(|seller| (seller, name)), maker(name)]);
     entries.into_iter().flatten().flatten().find_map(|(seller, name)| {
         let request = PriceRequest::new(name, &usage).with_provider_id(seller);
         let request = tier
@@ -149,6 +152,16 @@ fn listed(
         let usd = genai_prices::calculate(&request).ok()?.total_price;
         Some(Quote { is_listed: true, ..Quote::exactly(usd) })
     })
+}
+
+/// The list's name for a closed model, which is the same for each of its dated releases.
+fn listed_as(name: &str) -> Option<String> {
+    let ((maker, name), nothing) = (maker(name)?, genai_prices::Usage::new());
+    Some(
+        genai_prices::calculate(&PriceRequest::new(name, &nothing).with_provider_id(maker))
+            .ok()?
+            .model_id,
+    )
 }
 
 /// The list's name for whoever serves `provider`'s address.
@@ -239,6 +252,19 @@ mod tests {
         ] {
             assert_eq!(listed(unknown, using(1, 1)), None, "{unknown}");
         }
+    }
+
+    #[test]
+    fn the_price_is_that_of_the_model_that_answered_and_fast_mode_has_none() {
+        let listed = |written, reply| cents(&Prices::default(), written, reply);
+        let by = |model: &str| Reply { model: model.into(), ..using(2_000, 0) };
+        assert_eq!(listed("proxy/claude-haiku-5-5", by("gpt-5.5")), Some(1.0));
+        assert_eq!(listed("proxy/gpt-5.5", by("claude-haiku-5-5")), Some(0.02));
+        assert_eq!(listed("proxy/gpt-5.5", by("team-default")), Some(1.0));
+        let fast = Api::Anthropic.read_remains(
+            br#"{"usage": {"input_tokens": 2000, "output_tokens": 1, "speed": "fast"}}"#,
+        );
+        assert_eq!(listed("anthropic/claude-haiku-5-5", fast.reported), None);
     }
 
     #[test]

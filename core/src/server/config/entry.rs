@@ -1,6 +1,7 @@
 //! One server's entry, under the keys of any client.
 
 use indexmap::IndexMap;
+use regex::Regex;
 use serde_json::Value;
 
 use super::variables::{Spelling, Variables};
@@ -20,6 +21,7 @@ pub struct Configured {
     pub is_on: bool,
     entry: Value,
     at: Whereabouts,
+    switches: Vec<(String, bool)>,
 }
 
 /// Which of a server's tools its client shows to the model.
@@ -27,12 +29,25 @@ pub struct Configured {
 pub struct ToolFilter {
     only: Option<Vec<String>>,
     never: Vec<String>,
+    /// OpenCode's `tools`: patterns for `SERVER_TOOL`, each on or off. The last that fits decides.
+    switches: Vec<(String, bool)>,
+    server: String,
 }
 
 impl ToolFilter {
     pub fn shows(&self, tool: &str) -> bool {
         let holds = |names: &Vec<String>| names.iter().any(|name| name == tool);
-        self.only.as_ref().is_none_or(holds) && !holds(&self.never)
+        let whole = format!("{}_{tool}", self.server);
+        let fits = |pattern: &str| {
+            let pattern = regex::escape(pattern).replace(r"\*", ".*").replace(r"\?", ".");
+            Regex::new(&format!("^{pattern}$")).is_ok_and(|pattern| pattern.is_match(&whole))
+        };
+        let is_on = self
+            .switches
+            .iter()
+            .rfind(|(pattern, _)| fits(pattern))
+            .is_none_or(|(_, is_on)| *is_on);
+        is_on && self.only.as_ref().is_none_or(holds) && !holds(&self.never)
     }
 }
 
@@ -52,7 +67,15 @@ impl Configured {
             }
         }
         let is_off = is_listed_as_off || entry["disabled"] == true || entry["enabled"] == false;
-        Self { name, is_on: !is_off, entry, at }
+        Self { name, is_on: !is_off, entry, at, switches: Vec::new() }
+    }
+
+    pub(super) fn with_switches(mut self, tools: &Value) -> Self {
+        let tools = tools.as_object().into_iter().flatten();
+        self.switches = tools
+            .filter_map(|(pattern, is_on)| Some((pattern.clone(), is_on.as_bool()?)))
+            .collect();
+        self
     }
 
     pub fn filter(&self) -> ToolFilter {
@@ -64,6 +87,8 @@ impl Configured {
         ToolFilter {
             only: names(&["includeTools", "enabled_tools"]),
             never: never.unwrap_or_default(),
+            switches: self.switches.clone(),
+            server: self.name.clone(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The files in which editors and agents list their MCP servers.
 
 mod entry;
+pub mod env_file;
 mod variables;
 
 pub use entry::{Configured, ToolFilter};
@@ -84,8 +85,11 @@ pub fn servers(
     };
     let switched_off = switched_off(&config, &at.here);
     let server = |(name, entry): (String, Value)| {
-        let is_off = switched_off.contains(&name.as_str());
-        Configured::new(name, entry, is_off, at.clone())
+        let is_off = switched_off.contains(&name.as_str())
+            || config["mcp"]["allowed"]
+                .as_array()
+                .is_some_and(|allowed| allowed.iter().all(|other| *other != name));
+        Configured::new(name, entry, is_off, at.clone()).with_switches(&config["tools"])
     };
     Ok(entries.map(|entries: Map<_, _>| entries.into_iter().map(server).collect()))
 }

@@ -72,7 +72,7 @@ impl Variables<'_> {
 
     fn value(&self, found: &Captures<'_>) -> Result<String, Problem> {
         if found.name("open").is_some() || found[0][1..].contains("${") {
-            return Err(Problem::new("a `${` is never closed"));
+            return Err(Problem::new("a `${` is never closed, or has another inside it"));
         }
         let inner = found.iter().skip(1).flatten().next().map_or("", |group| group.as_str());
         let shown = |path: &Path| Ok(path.display().to_string());
