@@ -122,7 +122,7 @@ impl Uses {
 pub fn skills_loaded_by(tool: &ToolRef, arguments: &Value) -> IndexSet<String> {
     static PRINTING: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(
-            r"\b(?:awk|bat|cat|head|less|more|nl|sed|tail|Get-Content) (?:[^|;&>\\]|\\[^n])*",
+            r#"\b(?:awk|bat|cat|head|less|more|nl|sed|tail|Get-Content) (?:'[^'\n]*'|"[^"\n]*"|\\\n|[^|;&>\n])*"#,
         )
         .expect("a valid pattern")
     });
@@ -133,7 +133,7 @@ pub fn skills_loaded_by(tool: &ToolRef, arguments: &Value) -> IndexSet<String> {
     let named = SKILL_KEYS.into_iter().find_map(|key| arguments[key].as_str());
     let named =
         named.filter(|_| is_for_skills(&tool.name)).map(|name| name.trim().trim_start_matches('/'));
-    let (text, ending) = (arguments.to_string(), &format!("/{SKILL_FILE}"));
+    let (text, ending) = (texts(arguments), &format!("/{SKILL_FILE}"));
     let reads = match is_for(&["read", "view"]) {
         true => vec![text.as_str()],
         false => PRINTING.find_iter(&text).map(|command| command.as_str()).collect(),
@@ -145,6 +145,17 @@ pub fn skills_loaded_by(tool: &ToolRef, arguments: &Value) -> IndexSet<String> {
     named.into_iter().chain(folders).filter(|name| !name.is_empty()).map(str::to_owned).collect()
 }
 
+/// The texts within `arguments`, each on its own line, but for a list's, which are one command's words.
+fn texts(arguments: &Value) -> String {
+    match arguments {
+        // A script has its commands' line ends escaped.
+        Value::String(text) => text.replace("\\n", "\n"),
+        Value::Array(items) => Vec::from_iter(items.iter().map(texts)).join(" "),
+        Value::Object(fields) => Vec::from_iter(fields.values().map(texts)).join("\n"),
+        _ => String::new(),
+    }
+}
+
 /// Whether a harness's tool loads a skill, as `Skill`, `skills` and `activate_skill` do.
 pub fn is_for_skills(tool: &str) -> bool {
     let name = tool.to_lowercase();
@@ -152,4 +163,31 @@ pub fn is_for_skills(tool: &str) -> bool {
         name == *word
             || ["use_", "activate_", "load_"].iter().any(|verb| name == format!("{verb}{word}"))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_skills_file_is_loaded_by_what_prints_it_and_by_nothing_else() {
+        for (tool, arguments, loads) in [
+            ("Read", json!({"file_path": "/a/proofs/SKILL.md"}), true),
+            ("Bash", json!({"command": "pwd\ncat a/proofs/SKILL.md"}), true),
+            ("Bash", json!({"command": "sed -n '1,20p;21q' a/proofs/SKILL.md"}), true),
+            ("shell", json!({"command": ["cat", "a/proofs/SKILL.md"]}), true),
+            ("exec", json!(r#"tools.exec_command({cmd: "pwd\nhead a/proofs/SKILL.md"})"#), true),
+            ("Bash", json!({"command": "cat notes; ls a/proofs/SKILL.md"}), false),
+            ("Bash", json!({"command": "cat notes > a/proofs/SKILL.md"}), false),
+            ("Edit", json!({"file_path": "/a/proofs/SKILL.md"}), false),
+        ] {
+            assert_eq!(
+                skills_loaded_by(&ToolRef::builtin(tool), &arguments).contains("proofs"),
+                loads,
+                "{arguments}"
+            );
+        }
+    }
 }

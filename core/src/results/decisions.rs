@@ -189,7 +189,7 @@ pub(super) fn rows(job: &Job, results: &Results) -> Vec<DecisionRow> {
     );
     for row in rows
         .iter_mut()
-        .filter(|row| row.verdict == Ruling::Adopt && rejected.contains(&row.variant))
+        .filter(|row| row.verdict != Ruling::Reject && rejected.contains(&row.variant))
     {
         row.next_step = "Do not ship it while it is rejected with another agent.".into();
     }

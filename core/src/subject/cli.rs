@@ -92,18 +92,38 @@ fn options(argv: &[String], help: &str) -> Map<String, Value> {
     options
 }
 
-/// Whether `help` lists `option` with no value after it, as in `[--json]` and `--json   Print JSON`.
+/// Whether `help` shows `option` only with no value after it, as in `[--json]` and `--json   Print JSON`.
 fn is_a_switch(option: &str, help: &str) -> bool {
-    let mut rests = help.match_indices(option).map(|(at, _)| &help[at + option.len()..]);
-    rests.any(|rest| {
-        rest.is_empty() || ["]", "  ", "\t", "\n"].iter().any(|end| rest.starts_with(end))
-    })
+    let rests = help.lines().filter_map(|line| Some(line.split_once(option)?.1));
+    let mut rests = rests
+        .filter(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '-'))
+        .peekable();
+    // yargs gives a value's type at the end of the line.
+    let is_typed = |rest: &str| {
+        ["[string]", "[number]", "[array]", "[choices"].iter().any(|kind| rest.contains(kind))
+    };
+    rests.peek().is_some()
+        && rests.all(|rest| {
+            !is_typed(rest)
+                && (rest.is_empty() || ["]", "  ", "\t"].iter().any(|end| rest.starts_with(end)))
+        })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::server::catalog::Catalog;
+
+    #[test]
+    fn an_option_is_a_switch_only_if_the_help_never_gives_it_a_value() {
+        let helps = [
+            "  --by   Hurry\n  --bye N",
+            "  --by  Who  [string]",
+            "  --by NAME\nIt needs --by",
+            "  --other",
+        ];
+        assert_eq!(helps.map(|help| is_a_switch("--by", help)), [true, false, false, false]);
+    }
 
     #[test]
     fn a_command_line_calls_its_longest_command_with_its_options() {

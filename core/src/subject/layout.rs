@@ -24,11 +24,7 @@ impl Layout {
     pub(crate) fn of(manifest: &Map<String, Value>) -> Result<Self, String> {
         let listed = |key: &str| {
             let Some(given) = manifest.get(key) else { return Ok(vec![key.to_owned()]) };
-            let paths = given.as_array().map_or(std::slice::from_ref(given), Vec::as_slice);
-            let plain = |path: &str| {
-                Vec::from_iter(path.split('/').filter(|part| !["", "."].contains(part))).join("/")
-            };
-            let paths = paths.iter().map(|path| path.as_str().map(plain));
+            let paths = each(given).iter().map(|path| path.as_str().map(plain));
             paths
                 .collect::<Option<Vec<_>>>()
                 .ok_or(format!("pickrate reads `{key}` only as a path or a list of paths"))
@@ -36,6 +32,20 @@ impl Layout {
         let mut skills = listed("skills")?;
         skills.push("skills".into());
         Ok(Self { skills, commands: listed("commands")?, agents: listed("agents")? })
+    }
+
+    /// Puts the path `new` wherever `manifest` lists `old`, or with `None` takes `old` out.
+    pub(crate) fn relist(manifest: &mut Map<String, Value>, old: &str, new: Option<&str>) {
+        let mended = |path: &Value| match path.as_str().map(plain).as_deref() == Some(old) {
+            true => new.map(|new| format!("./{new}").into()),
+            false => Some(path.clone()),
+        };
+        for (_, paths) in manifest
+            .iter_mut()
+            .filter(|(key, _)| ["skills", "commands", "agents"].contains(&key.as_str()))
+        {
+            *paths = each(paths).iter().filter_map(mended).collect();
+        }
     }
 
     pub(crate) fn places(&self) -> impl Iterator<Item = &str> {
@@ -79,6 +89,15 @@ impl Placed {
         let (scope, stem) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
         Self { part, scope: scope.replace('/', ":"), stem: stem.to_owned() }
     }
+}
+
+/// The items of a list, or the one value that stands for a list.
+fn each(given: &Value) -> &[Value] {
+    given.as_array().map_or(std::slice::from_ref(given), Vec::as_slice)
+}
+
+fn plain(path: &str) -> String {
+    Vec::from_iter(path.split('/').filter(|part| !["", "."].contains(part))).join("/")
 }
 
 /// The folder of a skill's file, with its closing slash.

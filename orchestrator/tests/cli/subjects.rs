@@ -151,38 +151,41 @@ fn only_loading_or_reading_a_skill_is_a_use_of_it() {
 #[test(Docker, Pip)]
 fn claude_code_gets_a_plugin_as_it_is_shipped_and_a_typed_command_is_a_use() {
     let mock = Mock::new(obedient);
-    let rest = "variants: {old: {}, new: {tools: {ship: {name: post}, proofs: {description: Reworded.}}}}
-prompts: {direct: [{id: typed, text: '/print:git:sync 4'}, {id: folder, text: 'skill print:checking'}, {id: none, text: hello}]}";
+    let rest = "variants: {old: {}, new: {tools: {ship: {name: post}, gone: null, proofs: {description: Reworded.}}}}
+prompts: {direct: [{id: typed, text: '/print:git:sync 4'}, {id: folder, text: 'skill print:checking'}, {id: none, text: skill checking}]}
+decoys: [./checking]";
     let project = testing(&mock, CLAUDE_CODE, "plugin: print", rest);
     std::fs::rename(project.path("print/skills/proofs"), project.path("print/skills/checking"))
         .unwrap();
     project.write(
         "print/.claude-plugin/plugin.json",
-        r#"{"name": "print", "commands": ["./more", "./x/ship.md"]}"#,
+        r#"{"name": "print", "commands": ["./more", "./x/ship.md", "./x/gone.md"]}"#,
     );
     for page in [
         "more/git/sync.md",
         "more/db/sync.md",
         "x/ship.md",
+        "x/gone.md",
         "commands/replaced.md",
         "tests/fake/SKILL.md",
     ] {
         project.write(&format!("print/{page}"), "---\ndescription: Does it.\n---\nDo $ARGUMENTS.");
     }
+    // The rival is named as the plugin's skill's folder is.
+    project.write("checking/SKILL.md", "---\nname: checking\ndescription: Checks.\n---\nCheck.");
     project.run("run").ok();
     let outcomes = ["typed", "folder", "none"].map(|id| json!(used(&project, id)));
     assert_eq!(outcomes, [json!(["yes", "yes"]), json!(["yes", "yes"]), json!(["no", "no"])]);
     for seen in mock.seen() {
-        let ship = if seen.mentions("- print:checking (print:proofs): Reworded.") {
-            "post"
-        } else {
-            "ship"
-        };
-        let names = ["git:sync", "db:sync", "ship", "post", "replaced", "fake"];
+        let is_new = seen.mentions("- print:checking (print:proofs): Reworded.");
+        let names = ["git:sync", "db:sync", "ship", "post", "gone", "replaced", "fake"];
         let listed = Vec::from_iter(
             names.into_iter().filter(|name| seen.mentions(&format!("- print:{name}: "))),
         );
-        assert_eq!(listed, ["git:sync", "db:sync", ship]);
+        assert_eq!(
+            listed.join(" "),
+            format!("git:sync db:sync {}", if is_new { "post" } else { "ship gone" })
+        );
     }
     assert!(mock.seen().iter().any(|seen| seen.mentions("- print:post: ")));
 }

@@ -79,6 +79,9 @@ impl Installation {
             self.skills.push(name.clone());
         }
         for skill in &mut self.uses.skills {
+            if skills.contains_key(&skill.alias) {
+                skill.alias = format!("{}:{}", self.uses.subject, skill.alias);
+            }
             let others = self
                 .files
                 .iter()

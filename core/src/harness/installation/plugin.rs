@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Installation, skills_folder, unscoped};
 use crate::harness::{Manifest, fill};
 use crate::input::Problem;
 use crate::server::ToolRef;
 use crate::server::catalog::{Catalog, Server, Tool};
-use crate::subject::{AGENT_PREFIX, PLUGIN_FILE, Part, Plugin, SKILL_FILE};
+use crate::subject::{AGENT_PREFIX, Layout, PLUGIN_FILE, Part, Plugin, SKILL_FILE};
 use crate::task::workspace::Content;
 
 /// Where a plugin is put, below the home folder.
@@ -36,6 +37,21 @@ impl Installation {
         let root = self.plugin.as_ref().map(|folder| format!("~/{folder}"));
         if let Some(root) = &root {
             self.add_folder(root, &plugin.files);
+            let is_kept = |name: &String| {
+                wording
+                    .catalog
+                    .names()
+                    .any(|kept| renamed_from.get(kept).map_or(kept, String::as_str) == name)
+            };
+            for (_, part) in plugin.parts.iter().filter(|(name, _)| !is_kept(name)) {
+                let place = match part {
+                    Part::Skill { folder } if !folder.is_empty() => {
+                        Some(folder.trim_end_matches('/').to_owned())
+                    }
+                    _ => part.page(),
+                };
+                place.into_iter().for_each(|place| self.move_within(root, &place, None));
+            }
         }
         self.add_plugin_servers(manifest, plugin, wording);
         for tool in &wording.catalog.tools {
@@ -85,8 +101,8 @@ impl Installation {
         let new = format!("{parent}{stem}");
         match part {
             _ if new == old => {}
-            Part::Skill { .. } => self.move_within(root, old, &new),
-            _ => self.move_within(root, &page, &format!("{new}{ending}")),
+            Part::Skill { .. } => self.move_within(root, old, Some(&new)),
+            _ => self.move_within(root, &page, Some(&format!("{new}{ending}"))),
         }
         let scope = shipped_as
             .trim_start_matches(AGENT_PREFIX)
@@ -103,21 +119,21 @@ impl Installation {
         }
     }
 
-    /// Moves a file or folder of the plugin at `root`, and mends the manifest if that names it.
-    fn move_within(&mut self, root: &str, old: &str, new: &str) {
+    /// Moves a file or folder of the plugin at `root`, or with `None` removes it. The manifest is mended if it names it.
+    fn move_within(&mut self, root: &str, old: &str, new: Option<&str>) {
         let from = format!("{root}/{old}");
-        let moved = |(path, content): (String, Content)| {
-            let rest =
-                path.strip_prefix(&from).filter(|rest| rest.is_empty() || rest.starts_with('/'));
-            (rest.map(|rest| format!("{root}/{new}{rest}")).unwrap_or(path), content)
+        let moved = |(path, content): (String, Content)| match path
+            .strip_prefix(&from)
+            .filter(|rest| rest.is_empty() || rest.starts_with('/'))
+        {
+            Some(rest) => Some((format!("{root}/{}{rest}", new?), content)),
+            None => Some((path, content)),
         };
-        self.files = std::mem::take(&mut self.files).into_iter().map(moved).collect();
-        if let Some(manifest) = self.files.get_mut(&format!("{root}/{PLUGIN_FILE}")) {
-            let text = String::from_utf8_lossy(&manifest.0).into_owned();
-            let mend = |text: String, end| {
-                text.replace(&format!("\"./{old}{end}"), &format!("\"./{new}{end}"))
-            };
-            *manifest = Content(["\"", "/\""].into_iter().fold(text, mend).into_bytes().into());
+        self.files = std::mem::take(&mut self.files).into_iter().filter_map(moved).collect();
+        if let Some(file) = self.files.get_mut(&format!("{root}/{PLUGIN_FILE}")) {
+            let mut manifest = serde_json::from_slice(&file.0).unwrap_or_default();
+            Layout::relist(&mut manifest, old, new);
+            *file = Content(Value::from(manifest).to_string().into_bytes().into());
         }
     }
 
