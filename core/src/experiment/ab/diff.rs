@@ -161,18 +161,28 @@ fn shown(value: &Value) -> String {
 
 fn lines(before: &str, after: &str) -> Vec<String> {
     let diff = TextDiff::from_lines(before, after);
+    let only_ends_differ = before.lines().eq(after.lines());
     let hunks = diff.grouped_ops(2);
     let changes = hunks.iter().flatten().flat_map(|op| diff.iter_changes(op));
     changes
         .map(|change| {
             // A change of trailing white space alone would otherwise show as two equal lines.
-            let line = change.value().trim_end_matches('\n');
-            let end = if change.tag() != ChangeTag::Equal && line.ends_with([' ', '\t']) {
-                "␣"
-            } else {
-                ""
-            };
+            let line = change.value().trim_end_matches(['\r', '\n']);
+            let has_a_blank_end = line.ends_with([' ', '\t'])
+                || (only_ends_differ && change.value().ends_with("\r\n"));
+            let end = if change.tag() != ChangeTag::Equal && has_a_blank_end { "␣" } else { "" };
             format!("{}{line}{end}", change.tag())
         })
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::lines;
+
+    #[test]
+    fn a_windows_line_end_is_marked_only_where_it_is_the_whole_change() {
+        assert_eq!(lines("a\r\nb\r\n", "a\r\nc\r\n"), [" a", "-b", "+c"]);
+        assert_eq!(lines("a\n", "a\r\n"), ["-a", "+a␣"]);
+    }
 }
