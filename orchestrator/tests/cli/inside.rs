@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::support::{BOTH, Mock, Project, call, engine, mcp, obedient, seen_by_the_model};
 
 /// Answers every call by adding a line to a file, and dies at the second.
-const SERVER: &str = r#"echo starting up
+pub(crate) const SERVER: &str = r#"echo starting up
 while read -r line; do
   id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\),.*/\1/p')
   case "$line" in

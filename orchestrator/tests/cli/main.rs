@@ -22,6 +22,7 @@ mod conformance;
 mod conversations;
 mod cost;
 mod decisions;
+mod elsewhere;
 mod endings;
 mod experiments;
 mod fidelity;
