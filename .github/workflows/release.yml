@@ -12,6 +12,20 @@ env:
   RUSTUP_TOOLCHAIN: "1.95"
 
 jobs:
+  checks:
+    runs-on: ubuntu-24.04
+    # The checks want root on Debian, and start an engine and a cluster of their own.
+    container:
+      image: rust:1.95-bookworm
+      options: --privileged --volume /var/lib/docker
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+      - run: git config --global --add safe.directory '*' && .ci/release
+
   linux:
     strategy:
       matrix:
@@ -81,7 +95,7 @@ jobs:
             pickrate-*.tar.gz
 
   publish:
-    needs: [linux, mac]
+    needs: [checks, linux, mac]
     runs-on: ubuntu-latest
     permissions:
       contents: write

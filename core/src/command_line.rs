@@ -6,7 +6,7 @@ const PREFIXES: &[&str] = &[
     "time", "until", "while", "xargs",
 ];
 /// Commands that do no work of their own.
-const PLUMBING: &[&str] =
+const SHELL_SYNTAX: &[&str] =
     &["[", "[[", "}", "case", "cd", "done", "esac", "export", "fi", "for", "set", "true"];
 
 pub fn programs(line: &str) -> Vec<String> {
@@ -24,7 +24,7 @@ pub fn programs(line: &str) -> Vec<String> {
         })?;
         let name = word.rsplit('/').next()?;
         let is_name = name.starts_with(char::is_alphanumeric) && name.len() <= 64;
-        (is_name && !PLUMBING.contains(&name)).then(|| name.to_owned())
+        (is_name && !SHELL_SYNTAX.contains(&name)).then(|| name.to_owned())
     };
     commands
         .split(['|', '&', ';', '\n', '(', '`'])
@@ -34,7 +34,9 @@ pub fn programs(line: &str) -> Vec<String> {
 
 /// Removes quoted and escaped text from `line`, since a `|` or a `;` there starts no command.
 fn unquoted(line: &str) -> String {
-    let (mut kept, mut quote, mut characters) = (String::new(), None, line.chars());
+    let mut kept = String::new();
+    let mut quote = None;
+    let mut characters = line.chars();
     while let Some(c) = characters.next() {
         match (quote, c) {
             (None | Some('"'), '\\') => drop(characters.next()),

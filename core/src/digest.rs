@@ -10,6 +10,11 @@ pub fn hex(parts: &[&[u8]]) -> String {
     hex::encode(hash(parts))
 }
 
+/// The SHA-256 of a file's bytes, as `sha256sum` prints it.
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
 /// A number that depends on `seed` and `labels` alone. It has 53 bits, so JSON readers keep it exact.
 pub fn derive(seed: u64, labels: &[&str]) -> u64 {
     let seed = seed.to_be_bytes();

@@ -12,7 +12,9 @@ pub mod limits;
 pub mod text;
 pub mod words;
 
+pub mod folder;
 pub mod input;
+pub mod model_text;
 pub mod stats;
 
 pub mod wire;

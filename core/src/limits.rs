@@ -5,7 +5,7 @@ const MIB: usize = 1024 * KIB;
 
 /// Any one file that a suite is made of.
 pub const FILE_BYTES: usize = 16 * MIB;
-/// A baseline's file, which holds its suite with every workspace.
+/// A baseline's file. One of format 1 holds the bytes of every workspace.
 pub const BASELINE_BYTES: usize = 512 * MIB;
 pub const YAML_DEPTH: usize = 64;
 /// Values in a YAML file once its aliases are expanded.
@@ -58,7 +58,9 @@ pub const RESULT_BYTES: usize = 16 * MIB;
 /// A stub's state, as JSON.
 pub const STATE_BYTES: usize = 4 * MIB;
 
-/// The files of all of a suite's workspaces.
+/// The entries, at any depth, that are taken from one folder.
+pub const FILES_A_FOLDER: usize = 10_000;
+/// The distinct files of all of a suite's workspaces.
 pub const WORKSPACE_BYTES: usize = 64 * MIB;
 /// The start of a workspace's file that a check sees.
 pub const CHECKED_FILE_BYTES: usize = MIB;

@@ -67,7 +67,8 @@ pub fn plain_words(text: &str) -> String {
 
 /// Replaces each of `marks` with a space, and puts a space before each capital that follows a small letter.
 pub(crate) fn split_names(text: &str, marks: &[char]) -> String {
-    let (mut words, mut last) = (String::with_capacity(text.len() + 4), ' ');
+    let mut words = String::with_capacity(text.len() + 4);
+    let mut last = ' ';
     for c in text.chars().map(|c| if marks.contains(&c) { ' ' } else { c }) {
         if last.is_lowercase() && c.is_uppercase() {
             words.push(' ');

@@ -57,19 +57,24 @@ impl Replay<'_> {
         }
         let mut job = stored.job;
         job.suite.repeats = self.repeats;
-        let (location, id, runs) =
-            (Location::parse(self.into)?, JobId(store::new_id()), job.suite.planned_runs());
+        let location = Location::parse(self.into)?;
+        let id = JobId(store::new_id());
+        let runs = job.suite.planned_runs();
         let store = Store::open(&location).await?;
         let began = Instant::now();
-        store.create_job(NewJob { id: &id, job: &job, source: "bench", budget_usd: None }).await?;
+        let lease = store.lease(None, 0, Duration::from_secs(20)).await?;
+        let new = NewJob { id: &id, job: &job, source: "bench", budget_usd: None };
+        let leader = store.create_job(new, &lease).await?;
         let planning = began.elapsed();
 
         let runner = Arc::new(Waiter { suite: job.suite, transcripts, wait: self.wait });
-        let (signals, done) = (Signals::listen()?, CancellationToken::new());
+        let signals = Signals::listen()?;
+        let done = CancellationToken::new();
         let mut workers = Vec::new();
         for _ in 0..self.workers {
-            let (store, signals, slots) =
-                (Store::open(&location).await?, signals.clone(), self.slots);
+            let store = Store::open(&location).await?;
+            let signals = signals.clone();
+            let slots = self.slots;
             let jobs = Jobs::Own(id.clone(), runner.clone(), done.clone());
             workers.push(tokio::spawn(async move {
                 let lease = store.lease(None, slots, Duration::from_secs(20)).await?;
@@ -89,7 +94,7 @@ impl Replay<'_> {
             }));
         }
         let began = Instant::now();
-        store.open_rounds(&id, u32::MAX).await?;
+        leader.open_rounds(u32::MAX).await?;
         while {
             let left = store.remaining(&id, u32::MAX).await?;
             left.queued || left.in_hand
@@ -102,7 +107,7 @@ impl Replay<'_> {
             .await
             .map_err(|error| crate::error::Error::Machine(error.to_string()))?;
         ended.into_iter().collect::<Result<()>>()?;
-        store.set_status(&id, Status::Complete, None).await?;
+        leader.set_status(Status::Complete, None).await?;
         store.close().await;
         Ok(Replayed { runs, planning, running })
     }

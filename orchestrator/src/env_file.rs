@@ -4,11 +4,12 @@ use std::path::Path;
 
 use pickrate_core::input::{File, Problem};
 
-use crate::files;
+use crate::{files, folders};
 
 /// Sets those of the file's variables that are not set yet. It must be called before any thread is started.
 pub(crate) fn load(path: &Path) -> Result<(), Problem> {
     let file = files::read_secret(path)?;
+    folders::withhold_always(path);
     dotenvy::from_read(file.text.as_bytes()).map_err(|error| refusal(&file, &error))
 }
 

@@ -46,6 +46,9 @@ pub(crate) enum Error {
     Render(#[from] pickrate_reports::RenderError),
     #[error("{0}")]
     Machine(String),
+    /// A real server has left its saved catalog behind.
+    #[error("{0}")]
+    Outdated(String),
     #[error("interrupted before any run")]
     Interrupted,
 }
@@ -71,6 +74,7 @@ impl Error {
             | Self::Preflight(_)
             | Self::Probe(_)
             | Self::Render(_)
+            | Self::Outdated(_)
             | Self::Machine(_) => Exit::Incomplete,
         }
     }

@@ -1,5 +1,6 @@
 //! Stored runs and jobs, put together as the commands and the viewer show them.
 
+use pickrate_core::experiment::ab;
 use pickrate_core::experiment::gate::{GatedJob, Pairing};
 use pickrate_core::job::{Baseline, JobId, RunId};
 use pickrate_core::results::Results;
@@ -34,7 +35,8 @@ pub(crate) async fn conversation<'a>(
 
 /// The transcripts for a job's HTML file.
 pub(crate) async fn archive(store: &Store, stored: &StoredJob) -> Result<Archive> {
-    let (suite, mut packer) = (&stored.job.suite, Packer::default());
+    let suite = &stored.job.suite;
+    let mut packer = Packer::default();
     for record in Packer::order(suite, &stored.runs) {
         if packer.is_full() {
             break;
@@ -52,7 +54,8 @@ pub(crate) async fn question(
     question: &str,
 ) -> Result<Question> {
     let id = RunId { job: stored.state.id.clone(), number };
-    let (record, transcript) = (store.run(&id).await?, store.transcript(&id).await?);
+    let record = store.run(&id).await?;
+    let transcript = store.transcript(&id).await?;
     Ok(Question::new(&Case::new(&stored.job.suite, record.run, &transcript), question))
 }
 
@@ -81,13 +84,16 @@ pub(crate) fn not_a_tune(stored: &StoredJob) -> Result<&StoredJob> {
 
 /// The results of `stored`, with a gate that checks it against `baseline`.
 pub(crate) fn compare(stored: &StoredJob, baseline: &Baseline) -> Result<Results> {
-    let (mut job, state) = (not_a_tune(stored)?.job.clone(), &stored.state);
+    let mut job = not_a_tune(stored)?.job.clone();
+    let state = &stored.state;
     check_comparable(&Pairing::new(&job.suite, &baseline.suite), baseline)?;
     let results = Results::new(&job, state, &stored.runs, None);
     // Rounds that an A/B skipped by stopping early are not lost runs, and a gate's reruns were for another baseline.
-    job.suite.repeats = state.stopped.as_ref().map_or(job.suite.repeats, |stopped| stopped.round);
+    if state.stopped.is_some() {
+        job.suite.repeats = ab::whole_rounds(&job.suite, &stored.runs);
+    }
     job.suite.thresholds.clear();
-    let runs = &stored.runs[..stored.runs.partition_point(|record| !record.is_rerun(&job.suite))];
+    let runs = &Vec::from_iter(stored.runs.iter().filter(|run| !run.is_rerun(&job.suite)).cloned());
     let gated =
         GatedJob { job: &job, status: state.status, runs, baseline: Some(baseline), control: None };
     Ok(Results { gate: Some(gated.report_without_rerun()), ..results })

@@ -17,8 +17,8 @@ impl Signals {
             signal(kind)
                 .map_err(|error| Error::Machine(format!("signals cannot be caught: {error}")))
         };
-        let (mut interrupt, mut terminate) =
-            (open(SignalKind::interrupt())?, open(SignalKind::terminate())?);
+        let mut interrupt = open(SignalKind::interrupt())?;
+        let mut terminate = open(SignalKind::terminate())?;
         let signals = Self { drain: CancellationToken::new(), abort: CancellationToken::new() };
         let stages = [Some(signals.drain.clone()), Some(signals.abort.clone()), None];
         tokio::spawn(async move {

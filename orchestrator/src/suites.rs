@@ -1,26 +1,27 @@
 //! Finds a suite on disk or in the executable, and reads the files that it names.
 
 use std::cell::RefCell;
-use std::fs;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use pickrate_core::experiment::ab::Rewording;
+use pickrate_core::folder::{Entry, Folder};
 use pickrate_core::input::{File, Problem};
 use pickrate_core::limits;
 use pickrate_core::server::catalog::Catalog;
 use pickrate_core::server::live::Address;
-use pickrate_core::subject::{Folder, PLUGIN_FILE, SKILL_FILE};
-use pickrate_core::suite::{self, Bundle, Files, Overrides, Suite, Variant};
+use pickrate_core::subject::{PLUGIN_FILE, SKILL_FILE};
+use pickrate_core::suite::{self, Bundle, Files, Overrides, Selection, Suite, Variant};
 use pickrate_worker::live::Connector;
 
-use crate::files::{read, read_past, unreadable};
+use crate::files::{read, unreadable};
+use crate::folders::{self, FolderReader};
+use crate::git::repository;
 use crate::paths::folder_of;
 
 const FILE_NAMES: [&str; 2] = ["suite.yaml", "suite.yml"];
-/// The most files, at any depth, in a folder that a suite names.
-const FILES_A_FOLDER: usize = 10_000;
 
 /// A suite and where it came from.
 pub(crate) struct Loaded {
@@ -53,10 +54,11 @@ pub(crate) fn load(path: &Path, overrides: &Overrides, trust: Trust) -> Result<L
     let file = read(&path)?;
     let folder = folder_of(&path).canonicalize().map_err(|error| unreadable(&path, &error))?;
     let disk = Disk {
-        allow_host: trust.host,
         project: (!trust.outside).then(|| project_of(&folder).to_owned()),
         shown_folder: path.parent().unwrap_or(Path::new("")).to_owned(),
         inputs: RefCell::new(path.canonicalize().into_iter().collect()),
+        withheld: RefCell::new(path.canonicalize().into_iter().collect()),
+        ..Disk::anywhere(trust.host)
     };
     let suite = suite::load(&file, &disk, &bundle(), overrides)?;
     Ok(Loaded { suite, source: source(&path), folder, inputs: disk.inputs.take(), file })
@@ -78,10 +80,6 @@ pub(crate) fn demo(overrides: &Overrides) -> Result<Loaded, Problem> {
                 "tally.json" => File::decode(path, include_bytes!("../demo/tally.json")),
                 _ => Err(Problem::new(format!("the demo has no `{path}`"))),
             }
-        }
-
-        fn list(&self, folder: &str) -> Result<Vec<String>, Problem> {
-            Err(Problem::new(format!("the demo has no `{folder}`")))
         }
     }
 
@@ -116,10 +114,6 @@ pub(crate) fn project_of(folder: &Path) -> &Path {
     repository(folder).unwrap_or(folder)
 }
 
-fn repository(path: &Path) -> Option<&Path> {
-    path.ancestors().find(|folder| folder.join(".git").exists())
-}
-
 pub(crate) fn bundle() -> Bundle {
     Bundle {
         manifests: pickrate_worker::harnesses::bundled(),
@@ -142,7 +136,7 @@ pub(crate) fn rewording(
 }
 
 /// The files of a skill that a flag names.
-pub(crate) fn skill(folder: &str) -> Result<IndexMap<String, String>, Problem> {
+pub(crate) fn skill(folder: &str) -> Result<Folder, Problem> {
     suite::skill(folder, &Disk::anywhere(false))
 }
 
@@ -174,7 +168,8 @@ impl SubjectFolder {
         catalogs: &IndexMap<String, String>,
         allow_host: bool,
     ) -> Result<Variant, Problem> {
-        let (folder, disk) = (self.path.to_string_lossy(), Disk::anywhere(allow_host));
+        let folder = self.path.to_string_lossy();
+        let disk = Disk::anywhere(allow_host);
         if self.is_a_plugin {
             suite::plugin_subject(&folder, catalogs, &disk)
         } else {
@@ -183,6 +178,7 @@ impl SubjectFolder {
     }
 }
 
+#[derive(Default)]
 struct Disk {
     allow_host: bool,
     /// The folder that every file must lie in. `None` allows any file.
@@ -190,28 +186,24 @@ struct Disk {
     /// The suite's folder, as the user wrote it.
     shown_folder: PathBuf,
     inputs: RefCell<Vec<PathBuf>>,
+    withheld: RefCell<BTreeSet<PathBuf>>,
+    /// The folders that have been read, by their real paths. Many prompts or variants may name one.
+    folders: RefCell<HashMap<(PathBuf, Selection), Folder>>,
 }
 
 impl Disk {
     fn anywhere(allow_host: bool) -> Self {
-        Self { allow_host, project: None, shown_folder: PathBuf::new(), inputs: RefCell::default() }
+        Self { allow_host, ..Self::default() }
     }
 
     /// Resolves a path that the suite names, and refuses one outside the project: a suite from a
-    /// pull request must not send the machine's files to a model. Links are followed first, and
-    /// `.git` is refused since CI leaves a token there.
+    /// pull request must not send the machine's files to a model. Links are followed first.
     fn locate(&self, written: &str) -> Result<(PathBuf, PathBuf), Problem> {
         let path = self.shown_folder.join(written);
         let real = path.canonicalize().map_err(|error| unreadable(&path, &error))?;
-        let is_inside = |project: &PathBuf| {
-            real.strip_prefix(project).is_ok_and(|rest| rest.iter().all(|part| part != ".git"))
-        };
-        match self.project.as_ref().filter(|project| !is_inside(project)) {
+        match self.project.as_ref().filter(|project| !folders::is_in_the_project(&real, project)) {
             None => Ok((path, real)),
-            Some(project) => Err(Problem::new(format!(
-                "`{written}` is outside the project at {}; move it in, or pass --allow-outside",
-                project.display()
-            ))),
+            Some(project) => Err(folders::outside_the_project(written, project)),
         }
     }
 
@@ -230,8 +222,35 @@ impl Files for Disk {
         read(&self.plain_file(written)?)
     }
 
-    fn bytes(&self, written: &str) -> Result<Vec<u8>, Problem> {
-        read_past(&self.plain_file(written)?, limits::WORKSPACE_BYTES)
+    fn file(&self, written: &str) -> Result<Entry, Problem> {
+        folders::read_file(&self.plain_file(written)?, limits::WORKSPACE_BYTES)
+    }
+
+    fn folder(&self, written: &str, selection: &Selection) -> Result<Folder, Problem> {
+        let (_, root) = self.locate(written)?;
+        if !root.is_dir() {
+            return Err(Problem::new(format!("`{written}` is not a folder")));
+        }
+        let key = (root, selection.clone());
+        if let Some(folder) = self.folders.borrow().get(&key) {
+            return Ok(folder.clone());
+        }
+        let withheld = &self.withheld.borrow();
+        let reader =
+            FolderReader { written, selection, project: self.project.as_deref(), withheld };
+        let taken = reader.read(&key.0)?;
+        self.inputs.borrow_mut().extend(taken.sources);
+        self.folders.borrow_mut().insert(key, taken.folder.clone());
+        Ok(taken.folder)
+    }
+
+    fn is_a_folder(&self, written: &str) -> bool {
+        self.shown_folder.join(written).is_dir()
+    }
+
+    fn withhold(&self, written: &str) {
+        let real = self.shown_folder.join(written).canonicalize().ok();
+        self.withheld.borrow_mut().extend(real.filter(|real| real.is_file()));
     }
 
     fn warn(&self, warning: Problem) {
@@ -250,27 +269,5 @@ impl Files for Disk {
             tokio::runtime::Handle::current().block_on(connector.catalog())
         })
         .map_err(Problem::new)
-    }
-
-    fn list(&self, written: &str) -> Result<Vec<String>, Problem> {
-        let (path, root) = self.locate(written)?;
-        let (mut files, mut folders) = (Vec::new(), vec![root.clone()]);
-        while let Some(folder) = folders.pop() {
-            for entry in fs::read_dir(folder).map_err(|error| unreadable(&path, &error))?.flatten()
-            {
-                match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    _ if entry.file_name() == ".git" || entry.file_name() == ".pickrate" => {}
-                    true => folders.push(entry.path()),
-                    false => files.extend(
-                        entry.path().strip_prefix(&root).map(|path| path.display().to_string()),
-                    ),
-                }
-            }
-            if files.len() > FILES_A_FOLDER {
-                return Err(Problem::new(format!("`{written}` holds over {FILES_A_FOLDER} files")));
-            }
-        }
-        files.sort();
-        Ok(files)
     }
 }

@@ -7,7 +7,8 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use crate::loopback::Loopback;
 
 pub(crate) async fn bridge(url: &str) -> io::Result<()> {
-    let (relay, mut output) = (Loopback::new(), tokio::io::stdout());
+    let relay = Loopback::new();
+    let mut output = tokio::io::stdout();
     let mut lines = BufReader::new(tokio::io::stdin()).lines();
     while let Some(line) = lines.next_line().await? {
         if line.trim().is_empty() {

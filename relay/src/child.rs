@@ -17,7 +17,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::tail::Tail;
 use crate::tunnel::Exit;
-use crate::workspace;
+use crate::{files, workspace};
 
 pub(crate) struct Child {
     pid: Pid,
@@ -52,7 +52,9 @@ impl Child {
 
     /// Waits for the harness to end, and kills it if `stop` comes first or it prints too much.
     pub(crate) async fn wait(mut self, stop: impl Future) -> io::Result<Exit> {
-        let (mut stop, mut stopped, mut open) = (std::pin::pin!(stop), false, true);
+        let mut stop = std::pin::pin!(stop);
+        let mut stopped = false;
+        let mut open = true;
         let mut printed = 0;
         let status = loop {
             tokio::select! {
@@ -89,12 +91,8 @@ fn install(launch: &Launch, home: &Path) -> io::Result<()> {
         path.strip_prefix("~/")
             .map_or_else(|| workspace::folder(home).join(path), |path| home.join(path))
     };
-    let texts = launch.files.iter().map(|(path, text)| (path, text.as_bytes()));
-    for (path, bytes) in
-        texts.chain(launch.installed.iter().map(|(path, content)| (path, &*content.0)))
-    {
-        workspace::write(&place(path), bytes)?;
-    }
+    launch.files.iter().try_for_each(|(path, text)| files::write_text(&place(path), text))?;
+    launch.installed.entries().try_for_each(|(path, entry)| files::write(&place(path), entry))?;
     for (path, text) in &launch.appended {
         let mut file = fs::File::options().append(true).create(true).open(place(path))?;
         let gap = if file.metadata()?.len() > 0 { "\n\n" } else { "" };

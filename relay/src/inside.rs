@@ -13,7 +13,7 @@ use tokio::net::unix::pipe;
 
 use crate::tail::Tail;
 use crate::tunnel::{self, Body, Said, tell};
-use crate::workspace;
+use crate::{files, workspace};
 
 /// Where the server's own files are put, below the home folder.
 const FILES: &str = ".server";
@@ -91,21 +91,22 @@ async fn pass_on(output: pipe::Receiver, worker: &SendRequest<Body>) -> io::Resu
 
 fn start(server: &Inside, home: &Path) -> io::Result<(pipe::Sender, pipe::Receiver, Tail)> {
     let own = home.join(FILES);
-    server
-        .files
-        .iter()
-        .try_for_each(|(path, content)| workspace::write(&own.join(path), &content.0))?;
+    server.files.entries().try_for_each(|(path, entry)| files::write(&own.join(path), entry))?;
     let is_its_own = |word: &str| {
-        server.files.keys().any(|path| Path::new(path).starts_with(word))
-            && !["", "."].contains(&word)
+        server
+            .files
+            .entries()
+            .any(|(path, _)| Path::new(path).starts_with(word.trim_start_matches("./")))
+            && !["", ".", "./"].contains(&word)
     };
     let mut words = server
         .command
         .iter()
         .map(|word| if is_its_own(word) { own.join(word) } else { word.into() });
     let program = words.next().unwrap_or_default();
-    let ((stdin, input), (output, stdout), (errors, stderr)) =
-        (io::pipe()?, io::pipe()?, io::pipe()?);
+    let (stdin, input) = io::pipe()?;
+    let (output, stdout) = io::pipe()?;
+    let (errors, stderr) = io::pipe()?;
     let mut command = Command::new(&program);
     command.args(words).envs(&server.env).current_dir(workspace::folder(home)).process_group(0);
     // The relay reaps all its children in one place, so nothing waits for this one.

@@ -9,6 +9,7 @@ pub mod tunnel;
 mod bridge;
 mod builtin;
 mod child;
+mod files;
 mod inside;
 mod loopback;
 mod platform;

@@ -18,7 +18,8 @@ pub async fn run(mut command: Command, time: Duration) -> io::Result<Ran> {
     let mut child = command.process_group(0).stdout(writer.try_clone()?).stderr(writer).spawn()?;
     drop(command);
     let mut group = Group(child.id().and_then(|id| Pid::from_raw(id as i32)));
-    let (mut tail, mut open) = (Tail::of(reader)?, true);
+    let mut tail = Tail::with_the_start(reader)?;
+    let mut open = true;
     let mut deadline = std::pin::pin!(tokio::time::sleep(time));
     let status = loop {
         tokio::select! {
@@ -45,7 +46,7 @@ impl Drop for Group {
     }
 }
 
-/// Says how a command failed, with the end of its output. `None` if it succeeded.
+/// Says how a command failed, with what was kept of its output. `None` if it succeeded.
 pub fn flaw(ran: &io::Result<Ran>) -> Option<String> {
     let (how, output) = match ran {
         Ok(Ran { status: Some(0), .. }) => return None,
@@ -55,9 +56,5 @@ pub fn flaw(ran: &io::Result<Ran>) -> Option<String> {
         Ok(Ran { status: None, output }) => ("was killed, or took too long".to_owned(), output),
         Err(error) => return Some(format!("could not be started: {error}")),
     };
-    Some(if output.trim().is_empty() {
-        how
-    } else {
-        format!("{how}: {}", text::brief(output, Tail::BYTES))
-    })
+    Some(if output.trim().is_empty() { how } else { format!("{how}: {}", text::one_line(output)) })
 }

@@ -13,7 +13,7 @@ use tokio::net::unix::pipe;
 
 use crate::child::{self, Child};
 use crate::tunnel::{self, Body, Exit, Orders, Ready, tell};
-use crate::{inside, platform, workspace};
+use crate::{files, inside, platform, workspace};
 
 /// Returns when the worker has acknowledged the harness's exit, or has gone.
 pub(crate) async fn relay() -> io::Result<()> {
@@ -48,12 +48,14 @@ async fn run(worker: SendRequest<Body>) -> io::Result<()> {
         port: listener.local_addr()?.port(),
         home: std::env::var("HOME").map_err(io::Error::other)?,
     };
-    let Orders { launch, workspace, inspection, inside } =
-        serde_json::from_slice(&tell(&worker, tunnel::LAUNCH, &ready).await?)?;
+    let orders = serde_json::from_slice(&tell(&worker, tunnel::LAUNCH, &ready).await?)?;
+    files::fetch(&orders, &worker).await?;
+    let Orders { launch, workspace, inspection, inside } = orders;
     let home = std::path::Path::new(&ready.home);
     if let Err(cause) = workspace::prepare(&workspace, home).await {
         return tell(&worker, tunnel::UNREADY, &cause).await.map(drop);
     }
+    drop(workspace);
     tokio::spawn(listen(listener, worker.clone()));
     if let Some(server) = inside {
         tokio::spawn(inside::serve(server, home.to_owned(), worker.clone()));

@@ -13,17 +13,20 @@ use hyper::body::Incoming;
 use hyper::client::conn::http2::SendRequest;
 use hyper::{Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use pickrate_core::folder::{Content, Folder};
 use pickrate_core::harness::Launch;
 use pickrate_core::subject::Inside;
 use pickrate_core::task::workspace::{Inspection, Workspace};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 pub const HARNESS: &str = "/harness";
 /// The relay posts [`Ready`] here, and is answered with [`Orders`].
 pub const LAUNCH: &str = "/launch";
+/// The worker answers this request with the bytes of [`Orders::contents`], one after another.
+pub const FILES: &str = "/files";
 /// The worker answers this request only when the harness is to be killed.
 pub const STOP: &str = "/stop";
 /// The relay posts here why the workspace could not be set up. No harness is started.
@@ -51,6 +54,16 @@ pub struct Orders {
     pub workspace: Workspace,
     pub inspection: Inspection,
     pub inside: Option<Inside>,
+}
+
+impl Orders {
+    /// Every file that is to be written. The orders' JSON has only their digests and sizes.
+    pub fn contents(&self) -> impl Iterator<Item = &Content> {
+        let of_the_server = self.inside.iter().map(|inside| &inside.files);
+        let folders =
+            [&self.workspace.files, &self.launch.installed].into_iter().chain(of_the_server);
+        folders.flat_map(Folder::files).map(|(_, content)| content)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,7 +1,6 @@
 //! The agent's folder: filled and set up before the harness starts, and looked at once it has ended.
 
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -10,28 +9,18 @@ use std::{fs, io};
 use pickrate_core::task::workspace::{COMMAND_TIME, Findings, Inspection, Ran, Workspace};
 use pickrate_core::{limits, text};
 
-use crate::shell;
+use crate::{files, shell};
 
 pub(crate) fn folder(home: &Path) -> PathBuf {
     home.join("project")
-}
-
-/// Writes a file and its parent folders. A script or a program is made executable.
-pub(crate) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    fs::write(path, bytes)?;
-    match bytes.starts_with(b"#!") || bytes.starts_with(b"\x7fELF") {
-        true => fs::set_permissions(path, fs::Permissions::from_mode(0o755)),
-        false => Ok(()),
-    }
 }
 
 /// Writes the workspace's files and runs its set-up commands. The worker ends a set-up that takes too long.
 pub(crate) async fn prepare(workspace: &Workspace, home: &Path) -> Result<(), String> {
     fs::create_dir_all(folder(home))
         .map_err(|error| format!("the workspace could not be made: {error}"))?;
-    for (path, content) in &workspace.files {
-        write(&folder(home).join(path), &content.0)
+    for (path, entry) in workspace.files.entries() {
+        files::write(&folder(home).join(path), entry)
             .map_err(|error| format!("the workspace's `{path}` could not be written: {error}"))?;
     }
     for line in &workspace.setup {
@@ -48,7 +37,8 @@ async fn stopping_at_a_failure(script: &str, home: &Path) -> String {
     if !script.trim().contains('\n') {
         return script.to_owned();
     }
-    let (mut guarded, mut command) = (String::new(), String::new());
+    let mut guarded = String::new();
+    let mut command = String::new();
     for line in script.lines() {
         command += &format!("{line}\n");
         // Ask the shell whether the command is complete: cut off within an `if` or a here-document, it does not parse.

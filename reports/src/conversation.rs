@@ -54,8 +54,10 @@ impl<'a> Conversation<'a> {
         record: &'a RunRecord,
         transcript: Option<Transcript>,
     ) -> Self {
-        let (run, score) = (record.run, record.score.as_ref());
-        let (agent, variant) = (&suite.agents[run.agent], &suite.variants[run.variant]);
+        let run = record.run;
+        let score = record.score.as_ref();
+        let agent = &suite.agents[run.agent];
+        let variant = &suite.variants[run.variant];
         let scored = transcript.as_ref().zip(score).filter(|(_, score)| !score.outcomes.is_empty());
         let explain = |(transcript, score): (_, &Score)| {
             Case::new(suite, run, transcript).explain(&score.judgements)

@@ -8,7 +8,7 @@ use tera::Context;
 
 use crate::figures::span;
 use crate::sections::funnel::describe_funnel;
-use crate::sections::{describe_check, describe_threshold, rate_or_range};
+use crate::sections::{describe_check, describe_gap, describe_threshold, rate_or_range};
 
 #[derive(Serialize)]
 struct Case {
@@ -41,6 +41,12 @@ pub(crate) fn render(results: &Results) -> tera::Result<String> {
             GateStatus::Blind if gate.status != GateStatus::Blind => "skipped",
             _ => "error",
         };
+        cases.extend(gate.gaps.iter().map(|gap| Case {
+            class: job.suite.clone(),
+            name: "enough is compared with the baseline".into(),
+            outcome: "error",
+            message: describe_gap(gap),
+        }));
         cases.extend(gate.checks.iter().map(|check| Case {
             class: class(&check.agent, &check.variant),
             name: format!("{} {} against the baseline", check.class, check.metric),

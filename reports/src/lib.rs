@@ -10,7 +10,9 @@ pub mod labels;
 pub mod terminal;
 
 mod conversation;
+mod decisions;
 mod document;
+mod json;
 mod junit;
 mod listing;
 mod markdown;
@@ -18,11 +20,13 @@ mod rows;
 mod sections;
 
 pub use conversation::Conversation;
+pub use decisions::{shortfall, too_much_left_out};
 pub use document::{Block, Document, Table, Tone};
+pub use json::json;
 pub use listing::{JobLine, WorkerLine, workers};
 pub use rows::row;
 pub use sections::judging::agreement;
-pub use sections::{agents, changes, comparison, in_full, summary};
+pub use sections::{agents, changes, comparison, describe_gap, in_full, summary};
 
 use std::path::Path;
 
@@ -106,7 +110,7 @@ impl Format {
             Self::Html => html::job(report)?.into(),
             Self::Markdown => markdown::render(&sections::pull_request(report)).into(),
             Self::Junit => junit::render(report.results)?.into(),
-            Self::Json => (serde_json::to_string_pretty(report.results)? + "\n").into(),
+            Self::Json => (serde_json::to_string_pretty(&json(report.results))? + "\n").into(),
             Self::Csv => rows::csv(report)?,
             Self::JsonLines => rows::json_lines(report).into(),
         })

@@ -10,14 +10,16 @@ use crate::document::printable;
 use crate::{RenderError, Report};
 
 fn rows(report: Report<'_>) -> impl Iterator<Item = Value> {
-    let (suite, job) = (&report.job.suite, &report.results.job.id);
+    let suite = &report.job.suite;
+    let job = &report.results.job.id;
     report.runs.iter().filter_map(move |record| row(suite, job, record))
 }
 
 /// One run's row. `None` for a run that has not ended, and for a gate's rerun.
 pub fn row(suite: &Suite, job: &JobId, record: &RunRecord) -> Option<Value> {
     record.score.as_ref().filter(|_| !record.is_rerun(suite)).map(|score| {
-        let (run, prompt) = (record.run, &suite.prompts[record.run.prompt]);
+        let run = record.run;
+        let prompt = &suite.prompts[record.run.prompt];
         let funnel = &score.funnel;
         let metrics: Map<String, Value> = suite
             .metrics

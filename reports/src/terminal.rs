@@ -27,8 +27,8 @@ pub fn render(document: &Document) -> String {
 fn block(block: &Block) -> String {
     match block {
         Block::Answer { tone, lead, text } => {
-            let (whole, lead) =
-                (wrap(format!("{lead} {text}").trim_end(), "", "  "), printable(lead));
+            let whole = wrap(format!("{lead} {text}").trim_end(), "", "  ");
+            let lead = printable(lead);
             let marked = match tone {
                 Tone::Good => style(&lead).green(),
                 Tone::Bad => style(&lead).red(),

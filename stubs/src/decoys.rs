@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use pickrate_core::folder::Folder;
 use pickrate_core::server::catalog::{Catalog, Server};
-use pickrate_core::subject::{Folder, SKILL_FILE};
-use pickrate_core::task::workspace::Content;
+use pickrate_core::subject::SKILL_FILE;
 
 macro_rules! catalogs {
     ($($name:literal),*) => {
@@ -44,9 +44,10 @@ const SKILLS: [(&str, &str); 10] = skills![
 ];
 
 pub fn skills() -> BTreeMap<String, Folder> {
-    let folder =
-        |text: &str| Folder::from([(SKILL_FILE.to_owned(), Content(text.as_bytes().into()))]);
-    SKILLS.into_iter().map(|(name, text)| (name.to_owned(), folder(text))).collect()
+    SKILLS
+        .into_iter()
+        .map(|(name, text)| (name.to_owned(), Folder::of_one(SKILL_FILE, text)))
+        .collect()
 }
 
 pub fn bundled() -> Vec<Server> {

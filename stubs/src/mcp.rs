@@ -81,7 +81,8 @@ impl Stub<'_> {
     }
 
     async fn reply(&self, message: &Value, answer: &mut Answer) -> Option<Value> {
-        let (id, params) = (message.get("id")?, &message["params"]);
+        let id = message.get("id")?;
+        let params = &message["params"];
         let version = params["_meta"][VERSION_KEY].as_str();
         let outcome = match (message["method"].as_str(), version) {
             // This is a client's answer to a request. A stub makes no requests, so it is ignored.

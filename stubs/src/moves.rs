@@ -183,7 +183,8 @@ pub(crate) fn turns_taken(request: &Request) -> usize {
 
 /// One reply that makes all of `moves` at once. Tokens are counted as four bytes each.
 pub fn reply(request: &Request, dialect: &Dialect, moves: &[Move]) -> Reply {
-    let (toolbox, turn) = (Toolbox::of(request, dialect), turns_taken(request));
+    let toolbox = Toolbox::of(request, dialect);
+    let turn = turns_taken(request);
     let said = moves
         .iter()
         .filter_map(|action| if let Move::Say(text) = action { Some(text.as_str()) } else { None });

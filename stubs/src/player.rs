@@ -98,7 +98,7 @@ impl Process {
             // `wait` does not hang, since the process ends when its input is closed.
             Ok(None) => {
                 drop(self.input);
-                Err(self.child.wait().await.map_or_else(|error| error.to_string(), death))
+                Err(self.child.wait().await.map_or_else(|error| error.to_string(), why_it_ended))
             }
             Err(_) => Err(format!("a template went over the limit of {} s", TIME.as_secs())),
         }
@@ -106,7 +106,7 @@ impl Process {
 }
 
 /// Why the process gave no answer. A Rust program aborts when it is refused memory.
-fn death(status: ExitStatus) -> String {
+fn why_it_ended(status: ExitStatus) -> String {
     match status.signal() == Some(Signal::ABORT.as_raw()) {
         true => format!("a template went over the limit of {} GiB of memory", MEMORY_BYTES >> 30),
         false => format!("the process that runs the templates ended early, with {status}"),
@@ -145,7 +145,7 @@ mod tests {
 
     #[test]
     fn only_an_abort_is_blamed_on_memory() {
-        let by = |signal: Signal| death(ExitStatus::from_raw(signal.as_raw()));
+        let by = |signal: Signal| why_it_ended(ExitStatus::from_raw(signal.as_raw()));
         assert_eq!(by(Signal::ABORT), "a template went over the limit of 1 GiB of memory");
         assert!(by(Signal::KILL).ends_with("ended early, with signal: 9 (SIGKILL)"));
     }

@@ -44,7 +44,9 @@ impl Replying {
     /// Plays the call in a task of its own, so that the state stays whole even if the harness gives up on the call.
     async fn play(&self, tool: &str, arguments: &Value) -> Result<Played, String> {
         let mut player = self.player.clone().lock_owned().await;
-        let (tool, arguments, changes) = (tool.to_owned(), arguments.clone(), self.changes.clone());
+        let tool = tool.to_owned();
+        let arguments = arguments.clone();
+        let changes = self.changes.clone();
         let playing = tokio::spawn(async move {
             let (played, changed) = player.call(&tool, &arguments).await?;
             *changes.lock().unwrap_or_else(PoisonError::into_inner) = changed;

@@ -1,6 +1,7 @@
 //! The simulated model's whole idea of meaning: two texts are alike if they share words.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 const COMMON: &str = "about after again all also and any anything are back been before but can come could did does \
     doing done each every few for from get give going got had has have her here him his how into its just keep know \
@@ -11,15 +12,15 @@ const COMMON: &str = "about after again all also and any anything are back been 
 
 /// The words of `text` that carry meaning, in lower case and in order, once each.
 pub(crate) fn keywords(text: &str) -> Vec<String> {
+    static COMMON_WORDS: LazyLock<BTreeSet<&str>> =
+        LazyLock::new(|| COMMON.split_whitespace().collect());
     let mut seen = BTreeSet::new();
     let words = text
         .split(|c: char| !c.is_alphabetic())
         .filter(|word| word.chars().count() > 2)
         .map(str::to_lowercase);
     words
-        .filter(|word| {
-            seen.insert(word.clone()) && !COMMON.split_whitespace().any(|common| common == word)
-        })
+        .filter(|word| !COMMON_WORDS.contains(word.as_str()) && seen.insert(word.clone()))
         .collect()
 }
 

@@ -68,6 +68,8 @@ prompts:
     - What does Tally show as overdue right now?
     - mark invoice 1042 as paid in tally
     - Pull last quarter's revenue from Tally, month by month.
+    - Have Tally remind Quillbrook Press about their unpaid invoice.
+    - refund invoice 1057 in Tally, the order was cancelled
 
   # These fit the server without naming it, so the wording has to do the work.
   # Tags break the results down by kind of request.
@@ -97,12 +99,17 @@ prompts:
       text: list everything unpaid that's more than 60 days overdue
       tags: [collecting]
 
-  # These must not go to the server. They catch a wording that claims too much.
+  # These must not go to the server. They catch a wording that claims too much, and it takes
+  # about 25 of their runs to rule that out.
   negative:
     - Find half an hour on Thursday for a meeting with the design team.
     - Post in the releases channel that version 2.4 is out.
     - What is the difference between git merge and git rebase?
+    - Find the slides for Monday's planning meeting in the shared drive.
+    - Why does this Python loop skip the last element?
     # Near misses share the server's vocabulary but not its purpose.
     - Write a regular expression that matches invoice numbers like INV-00123.
     - Put a reminder on my calendar to pay the office rent on the 1st.
     - Suggest a better name for a function that validates the payment form.
+    - Explain the difference between cash and accrual accounting in two sentences.
+    - Translate "payment due on receipt" into French.

@@ -1,5 +1,5 @@
 # A real rate with no key: ten short runs on a model that runs on your own CPU.
-# docs/local-models.md says how to start one.
+# docs/providers.md says how to start one.
 name: local
 
 # A fictional server. One tool is described in plain words, and the other in jargon.

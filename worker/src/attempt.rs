@@ -1,12 +1,13 @@
 //! Starts a sandbox, serves it until the run has ended, and destroys it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use axum::extract::DefaultBodyLimit;
 use futures_util::future::OptionFuture;
-use pickrate_core::harness::{Agent, Discovery, Installation, Launch, Leg, Places};
+use pickrate_core::harness::{Agent, Discovery, Installation, Launch, Leg, Message, Places};
 use pickrate_core::limits;
+use pickrate_core::server::catalog::Listing;
 use pickrate_core::subject::Subject;
 use pickrate_core::suite::{Suite, Variant};
 use pickrate_core::task::workspace::{COMMAND_TIME, Inspection, Workspace};
@@ -26,7 +27,7 @@ use crate::tunnel::serve;
 use crate::{Timing, User, causes, lock};
 
 /// How long the relay is given to kill the harness and report its exit.
-const LAST_WORDS: Duration = Duration::from_secs(5);
+const TIME_TO_REPORT_EXIT: Duration = Duration::from_secs(5);
 
 /// What a sandbox's lifetime allows for a provider's back-off and retries, during which the run's clock stops.
 const PROVIDER_WAITS: Duration = Duration::from_secs(3600);
@@ -46,6 +47,8 @@ pub struct Attempt<'a> {
     pub inspection: Inspection,
     /// Answers calls to the tools of the server under test that have no replies of their own.
     pub responder: Option<Arc<dyn Responder>>,
+    /// Where to put what a server inside the sandbox lists, when it is first called.
+    pub listing: Option<Arc<OnceLock<Listing>>>,
     pub ledger: Arc<dyn Ledger>,
     pub sandbox: &'a Sandbox,
     pub spares: Option<&'a Spares>,
@@ -65,13 +68,15 @@ impl Attempt<'_> {
             Ok(installation) => Arc::new(installation),
             Err(problem) => return Ok(Transcript::failed(FaultKind::Setup.because(problem))),
         };
-        let (agent, setup, prompt) =
-            (self.agent.clone(), self.variant.setup.clone(), self.prompt.to_owned());
-        let (seed, installed) = (self.seed, installation.clone());
+        let agent = self.agent.clone();
+        let setup = self.variant.setup.clone();
+        let prompt = self.prompt.to_owned();
+        let seed = self.seed;
+        let installed = installation.clone();
         let first = if self.user.most_messages() > 0 { Leg::First } else { Leg::Only };
         let launch = move |places: &Places, follow_up: Option<&str>| {
             let (text, leg) = follow_up.map_or((&*prompt, first), |message| (message, Leg::Later));
-            Launch::of_a_run((&agent, &setup, &installed), places, (text, seed), leg)
+            Launch::of_a_run(&agent, &setup, &installed, places, Message { text, seed, leg })
         };
         self.supervise(installation, Box::new(launch)).await.map(|(transcript, _)| transcript)
     }
@@ -97,11 +102,18 @@ impl Attempt<'_> {
         };
         let inside = self.suite.inside.as_ref().filter(|_| self.variant.subject == Subject::Server);
         let (server, carrying) = inside
-            .map(|inside| InsideServer::new(inside.timeout, self.variant.renamed_from.clone()))
+            .map(|inside| {
+                InsideServer::new(
+                    inside.timeout,
+                    self.variant.renamed_from.clone(),
+                    self.listing.clone(),
+                )
+            })
             .unzip();
         let gateway = self.gateway(installation, server);
-        let (workspace, inspection, inside) =
-            (self.workspace.clone(), self.inspection.clone(), inside.cloned());
+        let workspace = self.workspace.clone();
+        let inspection = self.inspection.clone();
+        let inside = inside.cloned();
         let orders = Orders { launch: Launch::default(), workspace, inspection, inside };
         let (control, routes) = Control::new(gateway.clone(), self.image.clone(), orders, launch);
         // Escaped as JSON, one byte of a checked file can take up to six.
@@ -111,7 +123,7 @@ impl Attempt<'_> {
             .layer(limit)
             .nest(tunnel::HARNESS, gateway.routes());
         let tunnel = Box::pin(serve(stream, routes, self.timing.lease));
-        let aborted = self.see_out(&gateway, (&request, &instance), tunnel, control).await;
+        let aborted = self.serve_until_ended(&gateway, &request, &instance, tunnel, control).await;
         match self.spares {
             Some(spares) => spares.discard(instance).await,
             None => instance.destroy().await,
@@ -128,16 +140,20 @@ impl Attempt<'_> {
 
     /// Serves the tunnel until the run has ended and the relay has sent its last report. Returns
     /// `true` if the attempt was aborted first.
-    async fn see_out(
+    async fn serve_until_ended(
         &self,
         gateway: &Gateway,
-        (request, instance): (&Request<'_>, &Instance),
+        request: &Request<'_>,
+        instance: &Instance,
         mut tunnel: impl Future<Output = std::io::Result<()>> + Unpin,
         control: Control,
     ) -> bool {
-        let (mut open, mut aborted) = (true, false);
+        let mut open = true;
+        let mut aborted = false;
         let mut to_replenish = self.spares.filter(|_| self.followed);
-        let (user, mut answering) = (tokio::sync::Mutex::new(self.user.clone()), None);
+        let user = tokio::sync::Mutex::new(self.user.clone());
+        let mut answering = None;
+        let mut out_of_disk = std::pin::pin!(instance.runs_out_of_disk());
         while !aborted {
             let step = lock(&gateway.progress).step();
             let time = match step {
@@ -161,6 +177,10 @@ impl Attempt<'_> {
                 () = self.abort.cancelled() => aborted = true,
                 () = gateway.changed.notified() => {}
                 () = sleep(time) => {}
+                () = &mut out_of_disk => {
+                    lock(&gateway.progress).ran_out_of_disk();
+                    return false;
+                }
                 Some(answer) = OptionFuture::from(answering.as_mut()) => {
                     answering = None;
                     let message = lock(&gateway.progress).user_answered(answer);
@@ -176,11 +196,17 @@ impl Attempt<'_> {
         }
         if open && !aborted {
             control.end();
-            let last_words = timeout(self.time_to_end(gateway), &mut tunnel);
+            // A check's command, or what the agent left running, can still fill the disk.
+            let last_words = async {
+                tokio::select! {
+                    _ = timeout(self.time_to_end(gateway), &mut tunnel) => {}
+                    () = out_of_disk => lock(&gateway.progress).ran_out_of_disk(),
+                }
+            };
             // A run that has ended is already paid for, so an abort gives it up only if its
             // workspace is still to be checked.
             match self.inspection.is_empty() {
-                true => drop(last_words.await),
+                true => last_words.await,
                 false => aborted = self.abort.run_until_cancelled(last_words).await.is_none(),
             }
         }
@@ -197,7 +223,7 @@ impl Attempt<'_> {
 
     fn time_to_end(&self, gateway: &Gateway) -> Duration {
         let is_scored = !lock(&gateway.progress).has_failed();
-        LAST_WORDS + if is_scored { self.time_to_inspect() } else { Duration::ZERO }
+        TIME_TO_REPORT_EXIT + if is_scored { self.time_to_inspect() } else { Duration::ZERO }
     }
 
     fn time_to_inspect(&self) -> Duration {
@@ -224,6 +250,7 @@ impl Attempt<'_> {
         let follow_up = self.agent.harness.manifest.follow_up.as_ref();
         let rules = Rules {
             max_turns,
+            answers: self.user.most_answers(),
             follow_ups: self.user.most_messages(),
             remembers_tools: follow_up.is_some_and(|follow_up| follow_up.remembers_tools),
             timeout,
@@ -244,7 +271,7 @@ impl Attempt<'_> {
             api: self.agent.api,
             dialect,
             all_listed: watch::Sender::new(installation.servers.is_empty()),
-            stubs: Stubs::new((self.suite, self.variant), installation, self.seed, real),
+            stubs: Stubs::new(self.suite, self.variant, installation, self.seed, real),
             seed: self.seed,
             upstream: self.upstream.clone(),
             ledger: self.ledger.clone(),
@@ -256,6 +283,7 @@ impl Attempt<'_> {
 fn note_loss(progress: &mut Progress, loss: Loss) {
     match loss {
         Loss::Fault(fault) => progress.disconnected(fault),
+        Loss::OutOfDisk => progress.ran_out_of_disk(),
         // The relay survived, and has already reported how the harness ended.
         Loss::OutOfMemory if progress.exit().is_some() => {}
         Loss::OutOfMemory => progress.exited(Exit {

@@ -25,7 +25,8 @@ pub(crate) async fn read<'a, B: Body<Data = Bytes> + Unpin>(
     large: &'a Semaphore,
     delays: &dyn Delays,
 ) -> Result<(Bytes, Option<SemaphorePermit<'a>>), BodyError<B::Error>> {
-    let (mut whole, mut permit) = (Vec::new(), None);
+    let mut whole = Vec::new();
+    let mut permit = None;
     while let Some(frame) = body.frame().await {
         let data = match frame {
             Ok(frame) => frame.into_data().unwrap_or_default(),

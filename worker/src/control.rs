@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::routing::post;
 use axum::{Json, Router};
@@ -30,6 +31,8 @@ struct Shared {
     orders: Orders,
     launch: Launcher,
     places: OnceLock<Places>,
+    /// The orders as the relay got them.
+    given: OnceLock<Orders>,
     is_stopped: watch::Sender<bool>,
     messages: Mutex<mpsc::UnboundedReceiver<String>>,
 }
@@ -41,14 +44,15 @@ impl Control {
         orders: Orders,
         launch: Launcher,
     ) -> (Self, Router) {
-        let (is_stopped, (messages, waiting)) =
-            (watch::Sender::new(false), mpsc::unbounded_channel());
+        let is_stopped = watch::Sender::new(false);
+        let (messages, waiting) = mpsc::unbounded_channel();
         let shared = Shared {
             gateway,
             image,
             orders,
             launch,
             places: OnceLock::new(),
+            given: OnceLock::new(),
             is_stopped: is_stopped.clone(),
             messages: waiting.into(),
         };
@@ -63,6 +67,7 @@ impl Control {
         };
         let routes = Router::new()
             .route(tunnel::LAUNCH, post(ready))
+            .route(tunnel::FILES, post(files))
             .route(tunnel::STOP, post(stop))
             .route(tunnel::EXIT, post(exited))
             .route(tunnel::UNREADY, post(unready))
@@ -105,7 +110,17 @@ async fn ready(
         harness,
         pickrate,
     });
-    Ok(Json(Orders { launch: shared.launch(places, None)?, ..shared.orders.clone() }))
+    let orders = Orders { launch: shared.launch(places, None)?, ..shared.orders.clone() };
+    Ok(Json(shared.given.get_or_init(|| orders).clone()))
+}
+
+/// Streams the files' bytes, so that runs share them and none has a copy.
+async fn files(State(shared): State<Arc<Shared>>) -> Body {
+    let contents = shared.given.get().into_iter().flat_map(Orders::contents);
+    let chunks = contents.map(|content| {
+        content.bytes().cloned().map(Bytes::from_owner).ok_or("a file's bytes are missing")
+    });
+    Body::from_stream(futures_util::stream::iter(Vec::from_iter(chunks)))
 }
 
 async fn exited(State(shared): State<Arc<Shared>>, Json(exit): Json<Exit>) -> Json<Option<Launch>> {

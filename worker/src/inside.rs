@@ -1,16 +1,16 @@
 //! The client of a real server that runs inside a run's own sandbox.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use axum::routing::post;
 use axum::{Json, Router};
-use pickrate_core::server::catalog::Tool;
+use pickrate_core::server::catalog::{Listing, Tool};
 use pickrate_core::transcript::{Fault, FaultKind};
 use pickrate_relay::tunnel::{FROM_SERVER, Said, TO_SERVER};
-use pickrate_stubs::live::{Client, Lines};
+use pickrate_stubs::live::{Client, Lines, Purpose};
 use pickrate_stubs::mcp::{Outcome, Responder};
 use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell, mpsc};
@@ -20,12 +20,19 @@ pub(crate) struct InsideServer {
     timeout: Duration,
     renamed_from: BTreeMap<String, String>,
     client: OnceCell<Client>,
+    /// Where to put what the server lists, if that is wanted.
+    listing: Option<Arc<OnceLock<Listing>>>,
 }
 
 impl InsideServer {
     /// Also returns the routes by which the relay carries the server's lines.
-    pub(crate) fn new(timeout: Duration, renamed_from: BTreeMap<String, String>) -> (Self, Router) {
-        let ((to_server, waiting), (heard, from_server)) = (mpsc::channel(1), mpsc::channel(1));
+    pub(crate) fn new(
+        timeout: Duration,
+        renamed_from: BTreeMap<String, String>,
+        listing: Option<Arc<OnceLock<Listing>>>,
+    ) -> (Self, Router) {
+        let (to_server, waiting) = mpsc::channel(1);
+        let (heard, from_server) = mpsc::channel(1);
         let waiting = Arc::new(Mutex::new(waiting));
         let next = async move || match waiting.lock().await.recv().await {
             Some(line) => line,
@@ -45,6 +52,7 @@ impl InsideServer {
                 timeout,
                 renamed_from,
                 client: OnceCell::new(),
+                listing,
             },
             routes,
         )
@@ -58,11 +66,16 @@ impl Responder for InsideServer {
         let failed = |cause| {
             FaultKind::Server.because(format!("the server inside the sandbox failed: {cause}"))
         };
+        let purpose = if self.listing.is_some() { Purpose::Listing } else { Purpose::Calling };
         let client = self
             .client
-            .get_or_try_init(|| Client::over(&self.lines, self.timeout))
+            .get_or_try_init(|| Client::over(&self.lines, purpose, self.timeout))
             .await
             .map_err(failed)?;
+        if let Some(listing) = self.listing.as_ref().filter(|listing| listing.get().is_none()) {
+            let listed = client.list().await.map_err(failed)?;
+            listing.get_or_init(|| listed);
+        }
         client.call(name, arguments).await.map(Some).map_err(failed)
     }
 }

@@ -79,7 +79,8 @@ impl Connector {
     }
 
     /// Checks that the allowed tools still exist, and that those taken as read-only still are: the catalog may be stale.
-    pub async fn check(&self, live: &Live) -> Result<(), LiveError> {
+    /// Returns the server's own catalog.
+    pub async fn check(&self, live: &Live) -> Result<Catalog, LiveError> {
         let catalog = self.catalog().await?;
         for name in live.reads.iter().chain(&live.writes) {
             let tool = catalog.tool(name).ok_or_else(|| LiveError::ToolGone(name.clone()))?;
@@ -87,7 +88,7 @@ impl Connector {
                 return Err(LiveError::NowWrites(name.clone()));
             }
         }
-        Ok(())
+        Ok(catalog)
     }
 
     pub async fn reset(&self, live: &Live) -> Result<(), LiveError> {
@@ -155,7 +156,8 @@ impl Session {
         variant: &Variant,
         journal: Arc<dyn Journal>,
     ) -> Self {
-        let (live, renamed_from) = (live.clone(), variant.renamed_from.clone());
+        let live = live.clone();
+        let renamed_from = variant.renamed_from.clone();
         Self {
             connector,
             live,

@@ -1,15 +1,19 @@
 //! Checks, before any run is paid for, that a harness is the version it should be and can reach the stubs.
 
-use std::sync::{Arc, Mutex};
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use pickrate_core::discovery::see::Sight;
-use pickrate_core::harness::{Agent, Dialect, Discovery, Installation, Lane, Launch};
-use pickrate_core::server::catalog::Tool;
+use pickrate_core::harness::{
+    Agent, Dialect, Discovery, Installation, Lane, Launch, OwnTools, ToolIndex,
+};
+use pickrate_core::server::catalog::{Listing, Tool};
 use pickrate_core::suite::{Suite, Variant};
+use pickrate_core::task::check::Check;
 use pickrate_core::text;
 use pickrate_core::transcript::{Call, Ending, FaultKind, Transcript};
 use pickrate_core::wire::model::Usage;
-use pickrate_core::wire::{Item, Reply, Request};
+use pickrate_core::wire::{Item, Reply, Request, ToolName};
 use pickrate_stubs::Move;
 use pickrate_stubs::scripted::Script;
 use serde_json::json;
@@ -29,6 +33,10 @@ pub struct SetupReport {
     pub discovery: Discovery,
     /// What the harness kept from the model of the catalog and skills. Each is a phrase to follow the harness's name.
     pub unshown: Vec<String>,
+    /// The harness's own tools. Of those behind its search, only the ones that the suite's checks name were looked for.
+    pub own_tools: OwnTools,
+    /// What a server inside the sandbox listed.
+    pub listing: Option<Listing>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -119,8 +127,11 @@ impl Preflight<'_> {
         let user = User::Scripted(Vec::from_iter(
             self.suite.has_conversations().then(|| FOLLOW_UP.to_owned()),
         ));
-        let upstream = checking_model(attempt.agent, installation.clone(), requests.clone());
-        let attempt = Attempt { upstream, user, ..attempt };
+        let sought = self.suite.checks().flat_map(Check::builtins).map(str::to_owned).collect();
+        let upstream =
+            checking_model(attempt.agent, installation.clone(), sought, requests.clone());
+        let listing = Arc::new(OnceLock::new());
+        let attempt = Attempt { upstream, user, listing: Some(listing.clone()), ..attempt };
         let transcript = run_when_connected(&attempt).await?;
         let seen = verdict(&transcript, &installation).map_err(failed)?;
         if self.suite.has_conversations() {
@@ -142,13 +153,21 @@ impl Preflight<'_> {
                 let unshown = requests
                     .split_first()
                     .map(|requests| sight(requests).unshown(&attempt.variant.subject, LOADED));
-                Ok(SetupReport { discovery: seen, unshown: unshown.unwrap_or_default() })
+                let dialect = &agent.harness.manifest.dialect;
+                let index = ToolIndex::new(&dialect.names, &installation.servers);
+                Ok(SetupReport {
+                    discovery: seen,
+                    unshown: unshown.unwrap_or_default(),
+                    own_tools: OwnTools::offered_in(&requests, dialect, &index),
+                    listing: listing.get().cloned(),
+                })
             }
         }
     }
 
     pub(crate) fn attempt<'a>(&'a self, suite: &'a Suite, variant: usize) -> Attempt<'a> {
-        let (agent, variant) = (&suite.agents[self.agent], &suite.variants[variant]);
+        let agent = &suite.agents[self.agent];
+        let variant = &suite.variants[variant];
         let dialect = agent.harness.manifest.dialect.clone();
         Attempt {
             suite,
@@ -162,6 +181,7 @@ impl Preflight<'_> {
             workspace: suite.workspace.clone(),
             inspection: Default::default(),
             responder: None,
+            listing: None,
             ledger: Arc::new(Receipts::default()),
             sandbox: self.sandbox,
             spares: None,
@@ -174,16 +194,18 @@ impl Preflight<'_> {
     }
 
     fn failed(&self, variant: usize, cause: String) -> PreflightError {
-        let (agent, variant) = (&self.suite.agents[self.agent], &self.suite.variants[variant]);
+        let agent = &self.suite.agents[self.agent];
+        let variant = &self.suite.variants[variant];
         PreflightError::Failed { agent: agent.name.clone(), variant: variant.name.clone(), cause }
     }
 }
 
-/// The set-up check's scripted model. Beside its first search it loads each tool, and it saves the
-/// main loop's requests in `requests`.
+/// The set-up check's scripted model. Beside its first search it loads each tool, and looks for the harness's own
+/// tools in `sought`. It saves the main loop's requests in `requests`.
 fn checking_model(
     agent: &Agent,
     installation: Installation,
+    sought: BTreeSet<String>,
     requests: Arc<Mutex<Vec<Request>>>,
 ) -> Upstream {
     let dialect = agent.harness.manifest.dialect.clone();
@@ -203,6 +225,8 @@ fn checking_model(
                     .take(loaded)
                     .filter_map(|(server, tool)| loading(&dialect, request, &server.name, tool)),
             );
+            script.0[0]
+                .extend(sought.iter().filter_map(|name| move_to_reveal(&dialect, request, name)));
         }
         // Report no token usage, so that the harness does not compact the conversation.
         Reply { usage: Some(Usage::default()), ..script.reply(request, &dialect) }
@@ -232,10 +256,8 @@ fn verdict(transcript: &Transcript, installation: &Installation) -> Result<Disco
     if transcript.searches().any(|search| search.results.is_none()) {
         return Err("the harness never answered a search".to_owned());
     }
-    let (server, has_a_stub) = (
-        &installation.uses.subject,
-        installation.own_servers > 0 || installation.program.is_some(),
-    );
+    let server = &installation.uses.subject;
+    let has_a_stub = installation.own_servers > 0 || installation.program.is_some();
     let arrived = |call: &Call| {
         call.tool.is_of(server) && if has_a_stub { call.result.is_some() } else { !call.failed }
     };
@@ -278,6 +300,24 @@ pub(crate) fn loading(
         Discovery::Search | Discovery::Code => Some(Move::Script(format!(
             "for (const t of ALL_TOOLS) if (t.name === {}) text(t.name + '\\n' + t.description);",
             json!(name.flat())
+        ))),
+    }
+}
+
+/// The move that makes a harness show its own tool `name`, if it has one and `request` does not define it.
+fn move_to_reveal(dialect: &Dialect, request: &Request, name: &str) -> Option<Move> {
+    let is_defined = request.tools.iter().any(|tool| tool.name.flat().eq_ignore_ascii_case(name));
+    match dialect.discovery(request) {
+        _ if is_defined => None,
+        Discovery::Eager => None,
+        _ if dialect.describe_with.is_some() => Some(Move::Describe(ToolName::plain(name))),
+        mode if mode == Discovery::Search || dialect.ranks_in_scripts() => {
+            // A search does not know a tool by its namespace.
+            Some(Move::Search(name.rsplit("__").next().unwrap_or(name).to_owned()))
+        }
+        Discovery::Search | Discovery::Code => Some(Move::Script(format!(
+            "for (const t of ALL_TOOLS) if (t.name.toLowerCase() === {}) text('\\n' + t.name + '\\n');",
+            json!(name.to_lowercase())
         ))),
     }
 }

@@ -39,7 +39,7 @@ pub fn trial_suite(suite: &Suite, agent: &Agent) -> Suite {
     Suite {
         agents: vec![Agent { stop: Some(Stop::FirstCall), ..agent.clone() }],
         prompts: vec![Prompt::plain("trial", Class::Direct, text)],
-        metrics: vec![Metric { name: "used".into(), check: Check::any_call(), want: Want::Use }],
+        metrics: vec![Metric::new("picked", Check::picked_first(), Want::Use)],
         max_turns: TURNS,
         timeout: suite.timeout,
         prices: suite.prices.clone(),
@@ -55,7 +55,8 @@ impl Preflight<'_> {
         discovery: Discovery,
         ledger: Arc<dyn Ledger>,
     ) -> Result<Transcript, Halt> {
-        let (prompt, discovery) = (&*self.suite.prompts[0].text, Some(discovery));
+        let prompt = &*self.suite.prompts[0].text;
+        let discovery = Some(discovery);
         let attempt =
             Attempt { prompt, discovery, upstream, ledger, ..self.attempt(self.suite, 0) };
         crate::preflight::run_when_connected(&attempt).await

@@ -88,7 +88,7 @@ mod tests {
     fn the_relay_gives_up_on_a_worker_that_is_silent_for_a_lease() {
         let waited = block_on(async {
             let (mut frozen_worker, relay) = tokio::io::duplex(10_000);
-            frozen_worker.write_all(b"pickrate 1 100\n").await.unwrap();
+            frozen_worker.write_all(greeting(Duration::from_millis(100)).as_bytes()).await.unwrap();
             let started = std::time::Instant::now();
             let (_sender, alive) = connect(relay).await.unwrap();
             alive.await;

@@ -32,6 +32,15 @@ impl User {
         }
     }
 
+    /// The most times that the user is asked to answer. A simulated user is asked once more than it may speak, since
+    /// only that shows whether it was done.
+    pub(crate) fn most_answers(&self) -> usize {
+        match self {
+            Self::Scripted(messages) => messages.len(),
+            Self::Simulated { .. } => limits::SIMULATED_FOLLOW_UPS + 1,
+        }
+    }
+
     /// The most messages that may follow the prompt.
     pub(crate) fn most_messages(&self) -> usize {
         match self {

@@ -11,7 +11,8 @@ use crate::suite::{Suite, Variant};
 use crate::task::prompt::Prompt;
 
 /// The warnings of `lint` that drop a candidate, as every error does, unless the control has them too.
-const GRAVE: [&str; 5] = ["cut-text", "cut-name", "dropped-name", "long-description", "steering"];
+const DISQUALIFYING: [&str; 5] =
+    ["cut-text", "cut-name", "dropped-name", "long-description", "steering"];
 /// A candidate quotes a prompt if it has this many of its words in a row, or all of a prompt of at least `SHORTEST_QUOTE`.
 const QUOTE: usize = 8;
 const SHORTEST_QUOTE: usize = 5;
@@ -119,9 +120,9 @@ fn new_finding(control: &Variant, candidate: &Variant) -> Option<String> {
     let known = HashSet::<_>::from_iter(
         lint_subject(control).iter().map(|finding| key(control, finding.rule, &finding.tool)),
     );
-    let mut grave = lint_subject(candidate)
-        .into_iter()
-        .filter(|finding| finding.severity == Severity::Error || GRAVE.contains(&finding.rule));
+    let mut grave = lint_subject(candidate).into_iter().filter(|finding| {
+        finding.severity == Severity::Error || DISQUALIFYING.contains(&finding.rule)
+    });
     let new =
         grave.find(|finding| !known.contains(&key(candidate, finding.rule, &finding.tool)))?;
     Some(format!("it fails the rule `{}`: {}", new.rule, new.message.trim_end_matches('.')))

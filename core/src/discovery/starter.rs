@@ -206,7 +206,8 @@ impl Named {
     fn lines(&self) -> (String, &'static str) {
         match self {
             Self::Server { name, catalog } => {
-                let (name, catalog) = (quoted(name), quoted(catalog));
+                let name = quoted(name);
+                let catalog = quoted(catalog);
                 let advice = format!(
                     "Runs read the saved catalog, so after each change to the server:\n#   pickrate record -o {catalog} -- COMMAND"
                 );
@@ -236,7 +237,8 @@ impl Named {
                 .join(", ");
                 let note =
                     quoted(&format!("The program `{name}` is installed. See `{name} --help`."));
-                let (name, file) = (quoted(name), quoted(help_file));
+                let name = quoted(name);
+                let file = quoted(help_file);
                 let key = format!(
                     "\ncli:\n  name: {name}\n  help: {{file: {file}}}\n  commands: [{commands}]\n  note: {note}  # what your users' AGENTS.md says"
                 );

@@ -1,5 +1,6 @@
 //! Jobs that end in a decision: an A/B of two wordings, and the nightly gate.
 
 pub mod ab;
+pub mod adoption;
 pub mod gate;
 pub mod tune;

@@ -22,7 +22,7 @@ pub struct Agent {
     pub without_builtins: bool,
 }
 
-/// Where a run is ended early, as `finished`.
+/// Where a run is ended early. It is `finished`, and what it had not yet done is unknown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
@@ -40,7 +40,8 @@ impl Agent {
         check_discovery(&harness.manifest, &setup)?;
         let names = |apis: &[Api]| apis.iter().map(|api| api.name()).collect::<Vec<_>>().join(", ");
         let Some(&api) = harness.manifest.apis.iter().find(|api| model.apis().contains(api)) else {
-            let (speaks, serves) = (names(&harness.manifest.apis), names(model.apis()));
+            let speaks = names(&harness.manifest.apis);
+            let serves = names(model.apis());
             return Err(Problem::new(format!(
                 "{harness} and {model} have no API in common: the harness speaks {speaks}, and the provider {serves}"
             )));

@@ -189,6 +189,11 @@ impl Dialect {
         tool.server.is_none() && self.ask_tools.contains(&tool.name)
     }
 
+    /// Whether a call of `tool` is a choice among the tools, as a script or a question to the user is not.
+    pub fn is_a_pick(&self, tool: &ToolRef) -> bool {
+        !self.is_script(tool) && !self.asks_the_user(tool)
+    }
+
     pub fn is_script(&self, tool: &ToolRef) -> bool {
         tool.server.is_none()
             && self.script_tool.as_ref().is_some_and(|script| script.name == tool.name)
@@ -196,7 +201,8 @@ impl Dialect {
 
     /// The name and arguments of the tool that `call` is meant for.
     pub fn target<'a>(&self, call: &'a ToolCall) -> (String, &'a Value) {
-        let (name, arguments) = (call.name.flat(), &call.arguments);
+        let name = call.name.flat();
+        let arguments = &call.arguments;
         let through = self.call_tool.as_ref().filter(|through| through.name == name);
         let inner = through.and_then(|through| {
             Some((arguments[&through.tool].as_str()?.to_owned(), &arguments[&through.arguments]))

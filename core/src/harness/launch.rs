@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Agent, Installation, Manifest, Mode, Setup, Switch, Transport, is_name_character};
+use crate::folder::Folder;
 use crate::input::Problem;
-use crate::task::workspace::Content;
 
 /// The gateway's path that answers once the harness has listed the tools of every server.
 pub const LISTED: &str = "/listed";
@@ -28,11 +28,11 @@ const OWN_HOST: &str = "127.0.0.2";
 pub struct Launch {
     pub command: Vec<String>,
     pub env: IndexMap<String, String>,
-    /// The files to write first, keyed by path as in [`Setup::files`].
+    /// The text of the harness's own files, keyed by path as in [`Setup::files`].
     pub files: IndexMap<String, String>,
     pub stdin: String,
-    /// The subject's and the decoys' files, and text to add to the end of files. They are keyed as `files` are.
-    pub installed: IndexMap<String, Content>,
+    /// The suite's files, and text to add to the end of files. They are keyed as `files` are.
+    pub installed: Folder,
     pub appended: IndexMap<String, String>,
     /// A folder to put first on the path.
     pub programs: Option<String>,
@@ -75,15 +75,34 @@ pub struct Places {
 /// Each placeholder's name and its words. A placeholder that is a whole list item becomes one item for each word.
 type Variables = [(&'static str, Vec<String>)];
 
+/// What the user says in one start of a harness.
+#[derive(Clone, Copy, Debug)]
+pub struct Message<'a> {
+    pub text: &'a str,
+    /// The run's seed.
+    pub seed: u64,
+    pub leg: Leg,
+}
+
+impl<'a> Message<'a> {
+    /// The prompt of a run that has no follow-up.
+    pub fn only(text: &'a str, seed: u64) -> Self {
+        Self { text, seed, leg: Leg::Only }
+    }
+}
+
 impl Launch {
     /// Fills in the manifest for one start of a run's harness, with all that the run has installed.
     pub fn of_a_run(
-        (agent, variant, installation): (&Agent, &Setup, &Installation),
+        agent: &Agent,
+        variant: &Setup,
+        installation: &Installation,
         places: &Places,
-        prompt: (&str, u64),
-        leg: Leg,
+        message: Message<'_>,
     ) -> Result<Self, Problem> {
-        let (mut agent, mut variant) = (agent.clone(), variant.clone());
+        let leg = message.leg;
+        let mut agent = agent.clone();
+        let mut variant = variant.clone();
         let manifest = &mut agent.harness.manifest;
         if let Some((plugins, folder)) = manifest.plugins.as_ref().zip(installation.plugin.as_ref())
         {
@@ -96,16 +115,16 @@ impl Launch {
         }
         let servers =
             Vec::from_iter(installation.servers.iter().map(|server| server.name.as_str()));
-        let mut launch = Self::new(&agent, &variant, &servers, places, prompt)?;
+        let mut launch = Self::new(&agent, &variant, &servers, places, message)?;
         launch.programs =
             installation.program.as_ref().map(|_| format!("{}/{PROGRAMS}", places.home));
         if leg == Leg::Later {
             // The agent may have changed the other files since they were written.
             launch.files.retain(|path, _| *path == format!("~/{PROMPT_FILE}"));
-            return Ok(launch);
+            return Ok(Self { installed: Folder::default(), ..launch });
         }
-        (launch.installed, launch.appended) =
-            (installation.files.clone(), installation.notes.clone());
+        launch.installed.add(".", &installation.files);
+        launch.appended = installation.notes.clone();
         Ok(installation
             .program
             .iter()
@@ -136,7 +155,7 @@ impl Launch {
         variant: &Setup,
         servers: &[&str],
         places: &Places,
-        (prompt, seed): (&str, u64),
+        message: Message<'_>,
     ) -> Result<Self, Problem> {
         let manifest = &agent.harness.manifest;
         let setups = [&agent.setup, variant];
@@ -154,7 +173,7 @@ impl Launch {
         let args =
             switches.iter().map(|switch| &switch.args).chain(setups.map(|setup| &setup.args));
         let variables =
-            variables(agent, variant, places, (prompt, seed), args.flatten().cloned().collect());
+            variables(agent, variant, places, message, args.flatten().cloned().collect());
 
         let env = manifest
             .env
@@ -170,7 +189,7 @@ impl Launch {
             .collect();
         if let Some(mcp) = &manifest.mcp {
             let transport = variant.transport.or(agent.setup.transport);
-            let entries = server_entries(manifest, (transport, mode), servers, places, &variables)
+            let entries = server_entries(manifest, transport, mode, servers, places, &variables)
                 .map_err(Problem::new)?;
             config.entry(&mcp.file).or_insert_with(|| Map::new().into())[&mcp.key] = entries;
         }
@@ -182,9 +201,10 @@ impl Launch {
                 json_patch::merge(first, &settings.clone().into());
             }
         }
-        let files = files(manifest, setups, config).map_err(Problem::new)?;
-        Self { env, files, ..Self::default() }
-            .with_prompt(manifest, prompt, places, &variables)
+        let installed = files_of(setups, manifest).map_err(Problem::new)?;
+        let files = config_files(config, &installed).map_err(Problem::new)?;
+        Self { env, files, installed, ..Self::default() }
+            .with_prompt(manifest, message.text, places, &variables)
             .map_err(Problem::new)
     }
 
@@ -247,7 +267,7 @@ fn variables(
     agent: &Agent,
     variant: &Setup,
     places: &Places,
-    (prompt, seed): (&str, u64),
+    message: Message<'_>,
     args: Vec<String>,
 ) -> Vec<(&'static str, Vec<String>)> {
     let port = places.gateway.rsplit(':').next().unwrap_or_default();
@@ -258,41 +278,44 @@ fn variables(
         ("pickrate", places.pickrate.clone()),
         ("model", vec![agent.model_name(variant)]),
         ("api", vec![agent.api.name().to_owned()]),
-        ("seed", vec![seed.to_string()]),
+        ("seed", vec![message.seed.to_string()]),
         ("own_host", vec![OWN_HOST.to_owned()]),
         ("own_port", vec![port.to_owned()]),
-        ("prompt", vec![prompt.to_owned()]),
+        ("prompt", vec![message.text.to_owned()]),
         ("prompt_file", vec![format!("{}/{PROMPT_FILE}", places.home)]),
         ("args", args),
     ]
 }
 
-/// The suite's own files and skills, and the harness's config.
-fn files(
-    manifest: &Manifest,
-    setups: [&Setup; 2],
-    config: IndexMap<&String, Value>,
-) -> Result<IndexMap<String, String>, String> {
-    let mut files: IndexMap<String, String> =
-        setups.iter().flat_map(|setup| setup.files.clone()).collect();
-    for (path, text) in setups.iter().flat_map(|setup| &setup.skills) {
+/// The files and skills that the agent and the variant add.
+fn files_of(setups: [&Setup; 2], manifest: &Manifest) -> Result<Folder, String> {
+    let mut files = Folder::default();
+    setups.iter().for_each(|setup| files.add(".", &setup.files));
+    for setup in setups.iter().filter(|setup| !setup.skills.is_empty()) {
         let folder =
             manifest.skills.as_ref().ok_or_else(|| format!("{} has no skills", manifest.name))?;
-        files.insert(format!("~/{folder}/{path}"), text.clone());
-    }
-    for (path, data) in config {
-        if files.insert(format!("~/{path}"), serialise(path, &data)?).is_some() {
-            return Err(format!(
-                "`~/{path}` is the harness's own config; change it with `settings`, not `files`"
-            ));
-        }
+        files.add(&format!("~/{folder}"), &setup.skills);
     }
     Ok(files)
 }
 
+fn config_files(
+    config: IndexMap<&String, Value>,
+    installed: &Folder,
+) -> Result<IndexMap<String, String>, String> {
+    let file = |(path, data): (&String, Value)| match installed.entry(&format!("~/{path}")) {
+        None => Ok((format!("~/{path}"), serialise(path, &data)?)),
+        Some(_) => Err(format!(
+            "`~/{path}` is the harness's own config; change it with `settings`, not `files`"
+        )),
+    };
+    config.into_iter().map(file).collect()
+}
+
 fn server_entries(
     manifest: &Manifest,
-    (transport, mode): (Option<Transport>, &Mode),
+    transport: Option<Transport>,
+    mode: &Mode,
     servers: &[&str],
     places: &Places,
     variables: &Variables,

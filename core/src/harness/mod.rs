@@ -1,11 +1,12 @@
 //! A harness's manifest: where its package comes from, how it is started, and how to read its requests.
-//! `docs/harnesses.md` describes each key.
+//! `docs/contributing/harnesses.md` describes each key.
 
 mod agent;
 mod dialect;
 mod installation;
 mod launch;
 mod names;
+mod own_tools;
 mod package;
 mod pairing;
 mod releases;
@@ -15,9 +16,10 @@ pub(crate) use agent::check_discovery;
 pub use agent::{Agent, Stop};
 pub use dialect::{CallTool, Dialect, Lane, Listed, Listing, OwnCall, ScriptTool, SubAgent};
 pub use installation::{Installation, Plugins};
-pub use launch::{LISTED, Launch, Leg, PROGRAM, Places, WarmStart, fill, fill_value};
+pub use launch::{LISTED, Launch, Leg, Message, PROGRAM, Places, WarmStart, fill, fill_value};
 pub(crate) use names::is_name_character;
 pub use names::{Naming, ToolIndex, before_hash, dotted};
+pub use own_tools::OwnTools;
 pub use package::{Package, Registry, Release, Runtime, Source};
 pub use releases::Lag;
 pub use uses::{OwnSkill, SKILL_KEYS, Uses, is_for_skills, skills_loaded_by};
@@ -28,6 +30,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::folder::Folder;
 use crate::wire::model::Api;
 
 /// The harness that is part of the `pickrate` executable.
@@ -266,10 +269,10 @@ pub struct Setup {
     pub env: IndexMap<String, String>,
     pub args: Vec<String>,
     pub settings: Map<String, Value>,
-    /// Each file's text, keyed by its path: below the home folder if that starts with `~/`, else below the workspace.
-    pub files: IndexMap<String, String>,
-    /// The text of each skill's files, keyed by a path that starts with the skill's name, as in `deploy/SKILL.md`.
-    pub skills: IndexMap<String, String>,
+    /// A path that starts with `~/` is below the home folder, and any other below the workspace.
+    pub files: Folder,
+    /// The skills' files. Each path starts with the skill's name, as in `deploy/SKILL.md`.
+    pub skills: Folder,
 }
 
 impl Setup {

@@ -38,7 +38,8 @@ pub struct Naming {
 
 impl Default for Naming {
     fn default() -> Self {
-        let (prefix, separator) = ("mcp__".into(), "__".into());
+        let prefix = "mcp__".into();
+        let separator = "__".into();
         Self {
             prefix,
             separator,
@@ -89,7 +90,8 @@ impl Naming {
         &self,
         servers: impl IntoIterator<Item = &'a Server>,
     ) -> Vec<(ToolRef, String)> {
-        let (mut names, mut taken) = (Vec::new(), HashSet::new());
+        let mut names = Vec::new();
+        let mut taken = HashSet::new();
         for server in servers {
             for tool in server.catalog.names() {
                 let usual = self.wire_name(&server.name, tool).flat();

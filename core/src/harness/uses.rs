@@ -133,7 +133,8 @@ pub fn skills_loaded_by(tool: &ToolRef, arguments: &Value) -> IndexSet<String> {
     let named = SKILL_KEYS.into_iter().find_map(|key| arguments[key].as_str());
     let named =
         named.filter(|_| is_for_skills(&tool.name)).map(|name| name.trim().trim_start_matches('/'));
-    let (text, ending) = (texts(arguments), &format!("/{SKILL_FILE}"));
+    let text = texts(arguments);
+    let ending = &format!("/{SKILL_FILE}");
     let reads = match is_for(&["read", "view"]) {
         true => vec![text.as_str()],
         false => PRINTING.find_iter(&text).map(|command| command.as_str()).collect(),

@@ -53,7 +53,9 @@ impl CaseFiles {
             tags: tags.map(str::to_owned).collect(),
             ..Imported::new(Class::Indirect, text.to_owned())
         };
-        let (mut wanted, mut banned, mut left_out) = (false, Vec::new(), Vec::new());
+        let mut wanted = false;
+        let mut banned = Vec::new();
+        let mut left_out = Vec::new();
         let is_foreign = |tool: &String| {
             subject
                 .is_some_and(|subject| !subject.tools.is_empty() && !subject.tools.contains(tool))

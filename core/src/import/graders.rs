@@ -43,12 +43,11 @@ pub(super) fn carry(grader: &Value) -> Result<Carried, String> {
 }
 
 fn tool_used(grader: &Value, tool: &str) -> Result<Carried, String> {
-    let (min, max, input) = (
-        grader["min"].as_u64().unwrap_or(1),
-        grader["max"].as_u64(),
-        grader["input_match"].as_str(),
-    );
-    let (is_a_skill, is_served) = (tool == "Skill", tool.starts_with("mcp__") && input.is_none());
+    let min = grader["min"].as_u64().unwrap_or(1);
+    let max = grader["max"].as_u64();
+    let input = grader["input_match"].as_str();
+    let is_a_skill = tool == "Skill";
+    let is_served = tool.starts_with("mcp__") && input.is_none();
     match (min, max) {
         (_, Some(0)) if is_a_skill => Ok(Carried::Forbidden(input.and_then(only_skill))),
         (_, Some(0)) if is_served => Ok(Carried::Forbidden(Some(tool_name(tool)?))),

@@ -53,7 +53,8 @@ impl Log {
         let Ok(line) = serde_json::from_str::<Value>(line.trim_start_matches('\u{feff}')) else {
             return;
         };
-        let (payload, content) = (&line["payload"], &line["message"]["content"]);
+        let payload = &line["payload"];
+        let content = &line["message"]["content"];
         match (line["type"].as_str().unwrap_or_default(), payload["type"].as_str()) {
             ("user", _) if !content.is_null() => self.claude_user(&line),
             ("assistant", _) if !content.is_null() => {

@@ -46,7 +46,8 @@ impl Sought {
     fn is_used_in(&self, exchange: &Exchange) -> bool {
         let plain = |name: &str| plain_words(name).to_lowercase();
         let is_it = |used: &str| {
-            let (used, own) = (used.strip_prefix("plugin_").unwrap_or(used), plain(&self.name));
+            let used = used.strip_prefix("plugin_").unwrap_or(used);
+            let own = plain(&self.name);
             plain(used) == own
                 || used.split([':', '_']).any(|part| plain(part) == own)
                 || plain(&self.name).strip_prefix("plugin ") == Some(&plain(used))
@@ -71,7 +72,8 @@ pub fn subjects_in(logs: &[Log]) -> Vec<&str> {
 }
 
 pub fn mine(logs: &[Log], subject: &Sought) -> Mined {
-    let (mut led, mut others) = (IndexMap::new(), IndexSet::new());
+    let mut led = IndexMap::new();
+    let mut others = IndexSet::new();
     for log in logs {
         for thread in log
             .exchanges
@@ -102,7 +104,8 @@ pub fn mine(logs: &[Log], subject: &Sought) -> Mined {
         tags: vec!["near-miss".into()],
         ..Imported::new(Class::Negative, text.clone())
     }));
-    let (mut changed, mut seen) = (0, HashSet::new());
+    let mut changed = 0;
+    let mut seen = HashSet::new();
     for prompt in &mut prompts {
         let before = prompt.clone();
         [&mut prompt.text]

@@ -72,8 +72,10 @@ fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
 /// in silence: one never closed swallows the rows below it, and one closed early loses its marks.
 fn tidy_quotes(body: &str, separator: char, spaced: bool) -> Result<String, (usize, &'static str)> {
     const EARLY: &str = "a cell goes on after its closing quote; put quotes round all of it, and double those within";
-    let (mut tidy, mut line) = (String::with_capacity(body.len()), 1);
-    let (mut opened_on, mut cell_start) = (None, true);
+    let mut tidy = String::with_capacity(body.len());
+    let mut line = 1;
+    let mut opened_on = None;
+    let mut cell_start = true;
     let mut characters = body.chars().peekable();
     while let Some(c) = characters.next() {
         tidy.push(c);

@@ -33,9 +33,9 @@ impl File {
             return Err(file.problem(None, message));
         }
         (file.text, file.guessed_encoding) =
-            text::decode(bytes).map_err(|error| file.problem(None, error))?;
+            super::encoding::decode(bytes).map_err(|error| file.problem(None, error))?;
         // A few words of Chinese can pass for Korean, and garbled prompts would be paid for. Windows-1252 is let
-        // through, since a Western spreadsheet saves it and release 1 read it.
+        // through, since a Western spreadsheet saves it.
         match file.encoding_warning() {
             Some(doubt) if !file.is_as_in_windows_1252(bytes) => Err(doubt),
             _ => Ok(file),

@@ -5,6 +5,7 @@ pub mod matcher;
 pub(crate) mod delimited;
 pub(crate) mod yaml;
 
+mod encoding;
 mod file;
 mod pattern;
 mod place;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use saphyr::{LoadableYamlNode, MarkedYaml};
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::{File, Problem};
 
@@ -50,14 +50,8 @@ impl<'a> At<'a> {
         if self.line.is_some() {
             return self.line;
         }
-        let documents = MarkedYaml::load_from_str(&self.file.text).ok()?;
-        let mut value = documents.first()?;
-        let mut label = value;
-        for step in &self.steps {
-            let Some(next) = step.take(value) else { return Some(value.span.start.line()) };
-            (label, value) = next;
-        }
-        Some(label.span.start.line())
+        let yaml = serde_yaml::Deserializer::from_str(&self.file.text);
+        Some(Seek(&self.steps).deserialize(yaml).err()?.location()?.line())
     }
 
     pub(crate) fn problem(&self, message: impl fmt::Display) -> Problem {
@@ -70,21 +64,73 @@ impl<'a> At<'a> {
     }
 }
 
-impl Step {
-    /// The key and the value that it leads to. A list's item is its own key.
-    fn take<'a, 'y>(
-        &self,
-        from: &'a MarkedYaml<'y>,
-    ) -> Option<(&'a MarkedYaml<'y>, &'a MarkedYaml<'y>)> {
-        match self {
-            Self::Item(index) => from.data.as_sequence_get(*index).map(|item| (item, item)),
-            Self::Key(wanted) => {
-                // A key such as `2` is read as a number.
-                let unquoted = MarkedYaml::value_from_cow(wanted.clone().into());
-                let is_wanted =
-                    |key: &MarkedYaml<'y>| key.data.as_str() == Some(wanted) || *key == unquoted;
-                from.data.as_mapping()?.iter().find(|(key, _)| is_wanted(key))
+/// Follows the steps as far as the file has them, and fails there, because only an error tells its position.
+/// A scalar or an empty value fails by itself.
+struct Seek<'a>(&'a [Step]);
+
+impl<'de> DeserializeSeed<'de> for Seek<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Seek<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map or a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        if let [Step::Item(index), rest @ ..] = self.0 {
+            (0..*index).try_for_each(|_| items.next_element::<IgnoredAny>().map(drop))?;
+            items.next_element_seed(Seek(rest))?;
+        }
+        Err(de::Error::custom("here"))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        if let [Step::Key(wanted), rest @ ..] = self.0 {
+            let key = SeekKey { wanted, is_last: rest.is_empty() };
+            while let Some(is_wanted) = entries.next_key_seed(key)? {
+                match is_wanted {
+                    true => entries.next_value_seed(Seek(rest))?,
+                    false => _ = entries.next_value::<IgnoredAny>()?,
+                }
             }
+        }
+        Err(de::Error::custom("here"))
+    }
+}
+
+/// Says whether a key is the one wanted. If that is the last step, it fails at the key.
+#[derive(Clone, Copy)]
+struct SeekKey<'a> {
+    wanted: &'a str,
+    is_last: bool,
+}
+
+impl<'de> DeserializeSeed<'de> for SeekKey<'_> {
+    type Value = bool;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<bool, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for SeekKey<'_> {
+    type Value = bool;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a key")
+    }
+
+    fn visit_str<E: de::Error>(self, key: &str) -> Result<bool, E> {
+        match key == self.wanted {
+            true if self.is_last => Err(E::custom("here")),
+            is_wanted => Ok(is_wanted),
         }
     }
 }

@@ -160,7 +160,8 @@ impl<'de> Visitor<'de> for Audit<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        let (inner, mut seen) = (self.count(0)?, HashSet::new());
+        let inner = self.count(0)?;
+        let mut seen = HashSet::new();
         let mut fresh = |key: &str| match seen.insert(key.to_owned()) {
             true => Ok(key.len()),
             false => Err(format!(

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::job::JobId;
+use crate::stats::Tally;
 use crate::suite::Suite;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -17,8 +18,9 @@ pub struct Baseline {
     pub served_models: Vec<BTreeSet<String>>,
     /// The base of each agent's image, in the suite's order of agents.
     pub bases: Vec<String>,
-    /// Indexed as `[agent][variant][metric][prompt]`. Each entry counts the runs that were yes, no, unjudged and errors.
-    pub counts: Vec<Vec<Vec<Vec<[u32; 4]>>>>,
+    /// Indexed as `[agent][variant][metric][prompt]`.
+    pub counts: Vec<Vec<Vec<Vec<Tally>>>>,
     /// The whole suite is kept, so that changes can be named and the baseline's configuration can be run again.
+    /// Its file has only the digests of the files that runs got.
     pub suite: Suite,
 }

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::harness::{Discovery, Package};
 use crate::suite::Suite;
 
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Job {
@@ -38,7 +38,7 @@ pub struct Job {
     /// Indexed as `[agent][variant]`: the mode that the set-up check saw, and that every turn must be in.
     pub discovery: Vec<Vec<Discovery>>,
     pub purpose: Purpose,
-    /// What the set-up check found that a harness drops or cuts, as warnings.
+    /// Warnings of wording that runs were not shown: what a harness drops or cuts, or a live server has changed.
     pub unshown: Vec<String>,
 }
 
@@ -95,6 +95,12 @@ impl Job {
             .collect()
     }
 
+    /// Its own suite, and that of a gate's baseline.
+    pub fn suites(&self) -> impl Iterator<Item = &Suite> {
+        let baseline = self.gate().and_then(|gate| gate.baseline.as_ref());
+        [&self.suite].into_iter().chain(baseline.map(|baseline| &baseline.suite))
+    }
+
     pub fn stop_rule(&self) -> Option<&StopRule> {
         if let Purpose::Ab(rule) = &self.purpose { rule.as_ref() } else { None }
     }
@@ -122,7 +128,7 @@ pub struct Recipe {
     pub architecture: String,
     pub base: Base,
     pub package: Option<Package>,
-    /// The version of the protocol between relay and worker.
+    /// The version of the protocol between relay and worker when the job was planned. Each worker brings its own relay.
     pub tunnel: u32,
 }
 

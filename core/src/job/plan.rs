@@ -3,10 +3,11 @@
 use std::ops::RangeInclusive;
 
 use crate::digest;
+use crate::suite::ArmIndex;
 use crate::suite::Suite;
 
 /// One run. `agent`, `variant` and `prompt` are indexes into the lists of the job's suite.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Run {
     pub agent: usize,
     pub variant: usize,
@@ -16,6 +17,10 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn arm(&self) -> ArmIndex {
+        ArmIndex { agent: self.agent, variant: self.variant }
+    }
+
     /// The run's seed. It is the same for every agent and variant, and does not depend on the job's other prompts.
     pub fn seed(&self, suite: &Suite) -> u64 {
         digest::derive(
@@ -28,7 +33,7 @@ impl Run {
 /// Each round has every prompt once for each agent and variant, in seeded order. A prompt's runs stand
 /// together, so that drift hits all variants alike and a job that stops early is still balanced.
 pub fn rounds(suite: &Suite, repeats: RangeInclusive<u32>) -> Vec<Run> {
-    let arms: Vec<(usize, usize)> = suite.arms().collect();
+    let arms: Vec<ArmIndex> = suite.arms().collect();
     let mut runs = Vec::new();
     for repeat in repeats {
         let round = repeat.to_string();
@@ -41,7 +46,12 @@ pub fn rounds(suite: &Suite, repeats: RangeInclusive<u32>) -> Vec<Run> {
         for (draw, prompt) in prompts {
             let first = (draw % arms.len() as u64) as usize;
             let rotated = arms[first..].iter().chain(&arms[..first]);
-            runs.extend(rotated.map(|&(agent, variant)| Run { agent, variant, prompt, repeat }));
+            runs.extend(rotated.map(|&ArmIndex { agent, variant }| Run {
+                agent,
+                variant,
+                prompt,
+                repeat,
+            }));
         }
     }
     runs

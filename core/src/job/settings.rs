@@ -16,7 +16,8 @@ pub struct StopRule {
     pub margin: f64,
 }
 
-/// The look that ended the job. It is stored, since only an interval at its level is valid afterwards.
+/// The last look at that comparison. It is stored, since only an interval at its level is valid afterwards.
+/// An early one is inconclusive only if harm elsewhere stopped the job.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Stopped {
     pub round: u32,
@@ -49,7 +50,7 @@ pub struct Tune {
     pub surveys: bool,
     /// The repeats of each sealed prompt in the final.
     pub repeats: u32,
-    /// How many finals the suite has had on these sealed prompts before.
+    /// How many finals these sealed prompts have judged before. It is counted anew when the final begins.
     pub earlier_finals: u32,
     /// How many of the proposer's requests have been answered.
     pub proposals: u32,

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::{Results, SCHEMA};
 use crate::job::{Job, JobId};
 use crate::stats::{ALPHA, Count, Interval, Verdict};
+use crate::suite::ArmIndex;
 use crate::tally::{Group, RunRecord, Tallies};
 use crate::task::prompt::Class;
 
@@ -53,9 +54,10 @@ impl AgentComparison {
         );
         let among = (groups.len() * suite.variants.len()) as f64;
         let row = |metric: usize, variant: usize, group: &Group| {
-            let [first, second] =
-                agents.map(|agent| tallies.column(suite, (agent, variant), group, metric));
-            let (first, second) = (first?, second?);
+            let [first, second] = agents
+                .map(|agent| tallies.column(suite, ArmIndex { agent, variant }, group, metric));
+            let first = first?;
+            let second = second?;
             let difference = first.compare(&second, ALPHA);
             let open = first.bounds(&second, ALPHA).map(|bounds| Verdict::of(bounds.these_prompts));
             Some(AgentRow {
@@ -83,7 +85,7 @@ impl AgentComparison {
         Self {
             schema: SCHEMA,
             job: results.job.id.clone(),
-            cost_usd: names.each_ref().map(|agent| results.cost_of_a_run(agent)),
+            cost_usd: names.each_ref().map(|agent| results.cost_of_a_run(agent, None)),
             agents: names,
             comparisons,
             warnings: results.warnings[..results.grave_warnings].to_vec(),
@@ -92,9 +94,12 @@ impl AgentComparison {
 }
 
 impl Results {
-    /// The average over the agent's scored runs.
-    pub fn cost_of_a_run(&self, agent: &str) -> Option<f64> {
-        let own = || self.effort.iter().filter(|row| row.agent == agent);
+    /// The average over the agent's scored runs of `variant`, or of all variants.
+    pub fn cost_of_a_run(&self, agent: &str, variant: Option<&str>) -> Option<f64> {
+        let own = || {
+            let of_the_agent = self.effort.iter().filter(|row| row.agent == agent);
+            of_the_agent.filter(|row| variant.is_none_or(|variant| row.variant == variant))
+        };
         let runs = Some(own().map(|row| row.runs).sum::<usize>()).filter(|runs| *runs > 0)?;
         Some(own().map(|row| row.cost_usd).sum::<Option<f64>>()? / runs as f64)
     }

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::job::StopRule;
 use crate::stats::{self, ALPHA, Bounds, Comparison, Design, Interval, Verdict};
+use crate::suite::ArmIndex;
 use crate::suite::Suite;
 use crate::tally::{Column, Group, Tallies};
 use crate::task::prompt::Class;
@@ -95,12 +96,15 @@ pub(super) fn rows(
                     .iter()
                     .filter(|g| g.class == group.class && g.tag.is_some() == group.tag.is_some());
                 let among = alike.count() * (suite.variants.len() - 1) * suite.agents.len();
-                let Some(control) = tallies.column(suite, (agent, 0), group, metric) else {
+                let Some(control) =
+                    tallies.column(suite, ArmIndex { agent, variant: 0 }, group, metric)
+                else {
                     continue;
                 };
                 for variant in 1..suite.variants.len() {
-                    let other =
-                        tallies.column(suite, (agent, variant), group, metric).unwrap_or_default();
+                    let other = tallies
+                        .column(suite, ArmIndex { agent, variant }, group, metric)
+                        .unwrap_or_default();
                     let subject = (variant, group.class, &group.tag, &suite.metrics[metric].name);
                     let own =
                         named.filter(|(rule, _)| subject == (1, rule.class, &None, &rule.metric));
@@ -174,8 +178,8 @@ impl Column {
 
     /// How far runs with an unknown outcome could move the difference. `None` if every outcome is known.
     pub fn bounds(&self, other: &Self, level: f64) -> Option<Bounds> {
-        let ((ours, our_unknown), (theirs, their_unknown)) =
-            (self.with_unknown(), other.with_unknown());
+        let (ours, our_unknown) = self.with_unknown();
+        let (theirs, their_unknown) = other.with_unknown();
         let any = our_unknown.iter().chain(&their_unknown).any(|runs| *runs > 0);
         any.then(|| stats::compare_bounds(&ours, &our_unknown, &theirs, &their_unknown, level))
     }

@@ -18,7 +18,8 @@ impl FirstRound {
     /// Notes a scored run. Returns a warning if it is the last of an agent's direct runs in the first round, and none
     /// of them reached the server.
     pub fn add(&mut self, job: &Job, record: &RunRecord) -> Option<String> {
-        let (suite, run) = (&job.suite, record.run);
+        let suite = &job.suite;
+        let run = record.run;
         let direct = suite.prompts.iter().filter(|prompt| prompt.class == Class::Direct);
         if run.repeat > 1 || suite.prompts[run.prompt].class != Class::Direct {
             return None;

@@ -42,7 +42,8 @@ pub struct Near {
 impl JudgeRow {
     /// How many labels agree with the judge, out of all the labels on this question.
     pub fn labels(&self) -> Count {
-        let (yes, no) = (self.labels_on_yes, self.labels_on_no);
+        let yes = self.labels_on_yes;
+        let no = self.labels_on_no;
         Count::new(yes.successes() + no.successes(), yes.failures() + no.failures())
     }
 }
@@ -70,9 +71,10 @@ pub(super) fn rows(
             };
             Count::new(with(said) as u32, with(!said) as u32)
         };
-        let (judged, yes) =
-            (verdicts.len() as u32, verdicts.iter().filter(|v| v.yes).count() as u32);
-        let (labels_on_yes, labels_on_no) = (on(true), on(false));
+        let judged = verdicts.len() as u32;
+        let yes = verdicts.iter().filter(|v| v.yes).count() as u32;
+        let labels_on_yes = on(true);
+        let labels_on_no = on(false);
         let mut agreement =
             stats::judge(labels_on_yes, labels_on_no, f64::from(yes) / f64::from(judged), ALPHA);
         // A verdict that the judge never gave needs no labels.

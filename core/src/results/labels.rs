@@ -105,7 +105,8 @@ impl Import<'_> {
         let mut asked: HashMap<u32, Vec<&str>> = HashMap::new();
         self.verdicts.iter().for_each(|v| asked.entry(v.run).or_default().push(v.question));
 
-        let (mut labels, mut given) = (Vec::new(), HashMap::new());
+        let mut labels = Vec::new();
+        let mut given = HashMap::new();
         for (line, record) in delimited::rows(file, &header)? {
             let cells = columns
                 .map(|place| place.and_then(|place| record.get(place)).unwrap_or_default().trim());

@@ -1,13 +1,13 @@
 //! A job's scores, summed into the rates and comparisons that every report shows.
 //!
-//! [`Results`] is the document that `--json` prints, so its keys are a promise: add, and never rename.
+//! [`Results`] is what `--json` prints, once the reports have put its decisions into words. So its keys are a promise:
+//! add, and never rename.
 
 pub mod labels;
 pub mod trend;
 
 mod agents;
 mod comparisons;
-mod decisions;
 mod effort;
 mod first_round;
 mod funnel;
@@ -22,7 +22,6 @@ mod warnings;
 
 pub use agents::{AgentComparison, AgentRow};
 pub use comparisons::{ComparisonRow, ToSettle};
-pub use decisions::{DecisionRow, Ruling};
 pub use effort::EffortRow;
 pub use first_round::{FirstRound, likely_cause};
 pub use funnel::{CauseRow, Detail, FunnelRow};
@@ -38,8 +37,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::experiment::ab::{self, Change};
+use crate::experiment::adoption::{Aim, Assessment, Trial};
 use crate::experiment::gate::{GateReport, GatedJob};
-use crate::job::{Baseline, Gate, Job, StopRule, Stopped};
+use crate::job::{Baseline, Job, Purpose, StopRule, Stopped};
 use crate::scoring::score::Score;
 use crate::suite::Variant;
 use crate::tally::{Group, JobState, RunRecord, Status, Tallies};
@@ -59,7 +59,8 @@ pub struct Results {
     pub first_turn_rates: Vec<RateRow>,
     pub comparisons: Vec<ComparisonRow>,
     /// Whether to adopt each variant, for each agent.
-    pub decisions: Vec<DecisionRow>,
+    #[serde(skip)]
+    pub decisions: Vec<Assessment>,
     /// Rates and comparisons for the prompts marked `holdout`, which `rates` and `comparisons` leave out.
     pub holdout: Holdout,
     pub funnels: Vec<FunnelRow>,
@@ -84,7 +85,7 @@ pub struct Results {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<GateReport>,
     /// Present for a tune, whose other results are those of its final alone.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip)]
     pub tune: Option<TuneReport>,
 }
 
@@ -110,52 +111,41 @@ impl Results {
     ) -> Self {
         let Some(tune) = job.tune() else {
             let runs = &all_runs[..all_runs.partition_point(|run| !run.is_rerun(&job.suite))];
-            let mut results = Self::of_the_runs(job, state, (runs, all_runs), control);
-            results.decisions = decisions::rows(job, &results);
+            let mut results = Self::of_the_runs(job, state, runs);
+            results.decisions = decisions(job, state, runs);
+            results.gate = job.gate().map(|gate| {
+                let baseline = gate.baseline.as_ref();
+                GatedJob { job, status: state.status, runs: all_runs, baseline, control }.report()
+            });
             results.warn(job, runs);
             return results;
         };
-        let (reduced, sealed) = tuning::the_final(job, tune, all_runs);
-        let mut results = Self::of_the_runs(&reduced, state, (&sealed, &sealed), None);
+        let the_final = tune.the_final(&job.suite, all_runs);
+        let reduced = Job { purpose: Purpose::Run, suite: the_final.suite.clone(), ..job.clone() };
+        let mut results = Self::of_the_runs(&reduced, state, &the_final.runs);
+        if state.status == Status::Complete {
+            results.decisions = the_final.assessments(state.status);
+        }
         let is_all_queued =
             state.status == Status::Complete || tune.finalist(&job.suite, all_runs).is_some();
         let planned = if is_all_queued { all_runs.len() } else { tune.outlook(&job.suite).runs() };
         results.job =
             JobSummary { planned, repeats: tune.repeats, ..summaries::job(job, state, all_runs) };
-        results.tune = Some(TuneReport::new(job, tune, all_runs, &mut results));
-        results.warn(&reduced, &sealed);
+        results.tune = Some(TuneReport::new(job, tune, all_runs, &results));
+        results.warn(&reduced, &the_final.runs);
         // The next candidates must not be written from what went wrong on the sealed prompts.
-        (results.funnels, results.tool_usage) = (Vec::new(), ToolUsage::new(&reduced.suite, &[]));
+        results.funnels = Vec::new();
+        results.tool_usage = ToolUsage::new(&reduced.suite, &[]);
         results
     }
 
-    /// All but the decisions and warnings. `all_runs` has a gate's reruns too.
-    fn of_the_runs(
-        job: &Job,
-        state: &JobState,
-        (runs, all_runs): (&[RunRecord], &[RunRecord]),
-        control: Option<&Baseline>,
-    ) -> Self {
+    /// All but the decisions, the gate and the warnings.
+    fn of_the_runs(job: &Job, state: &JobState, runs: &[RunRecord]) -> Self {
         let suite = &job.suite;
-        // Until its last look an A/B is held to the level of an early one: stopping it by hand is peeking too.
-        let level = state
-            .stopped
-            .as_ref()
-            .map_or_else(|| StopRule::level(suite, 1), |stopped| stopped.level);
-        let named = job.stop_rule().map(|rule| (rule, level));
+        let named = job.stop_rule().map(|rule| (rule, level_of_the_look(job, state)));
         let changes = |variant: &Variant| VariantChanges {
             variant: variant.name.clone(),
             changes: ab::changes(&suite.variants[0], variant),
-        };
-        let gated = |gate: &Gate| {
-            GatedJob {
-                job,
-                status: state.status,
-                runs: all_runs,
-                baseline: gate.baseline.as_ref(),
-                control,
-            }
-            .report()
         };
         let tallies = Tallies::new(suite, runs);
         let (held_out, groups): (Vec<Group>, Vec<Group>) =
@@ -184,7 +174,7 @@ impl Results {
             grave_warnings: 0,
             stop_rule: job.stop_rule().cloned(),
             stopped: state.stopped.clone().filter(|stopped| stopped.round < suite.repeats),
-            gate: job.gate().map(gated),
+            gate: None,
             decisions: Vec::new(),
             tune: None,
         }
@@ -206,6 +196,24 @@ impl Results {
             .iter()
             .find(|r| (&*r.agent, &*r.variant, r.class, r.tag.as_deref(), &*r.metric) == wanted)
     }
+}
+
+/// Until its last look an A/B is held to the level of an early one: stopping it by hand is peeking too.
+fn level_of_the_look(job: &Job, state: &JobState) -> f64 {
+    state.stopped.as_ref().map_or_else(|| StopRule::level(&job.suite, 1), |stopped| stopped.level)
+}
+
+fn decisions(job: &Job, state: &JobState, runs: &[RunRecord]) -> Vec<Assessment> {
+    let suite = &job.suite;
+    let aim = match job.stop_rule() {
+        Some(rule) => rule.aim(suite, level_of_the_look(job, state)),
+        None => Aim::of_a_run(suite),
+    };
+    let tallies = Tallies::new(suite, runs);
+    let of_variant = |variant| Trial::new(suite, &tallies, &aim, variant).assessments(state.status);
+    let mut decisions = Vec::from_iter((1..suite.variants.len()).flat_map(of_variant));
+    decisions.sort_by_key(|row| suite.agents.iter().position(|agent| agent.name == row.agent));
+    decisions
 }
 
 /// The runs that ended with something to score.

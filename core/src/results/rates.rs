@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::stats::{self, ALPHA, Bounds, Chance, Interval};
+use crate::suite::ArmIndex;
 use crate::suite::Suite;
 use crate::tally::{Column, Group, RunRecord, Tallies};
 use crate::task::check::Metric;
@@ -25,7 +26,7 @@ pub struct RateRow {
     pub these_prompts: Interval,
     pub similar_prompts: Interval,
     pub capped: u32,
-    /// Capped runs whose answer was still open, and that count as no.
+    /// Runs that were capped or stopped while their answer was still open. They count as no.
     pub unsettled: u32,
     pub errors: u32,
     pub unjudged: u32,
@@ -57,7 +58,8 @@ pub(super) fn at_the_first_turn(
         .filter(|score| !score.outcomes.is_empty())
     {
         if let Some(then) = score.first_turn.take() {
-            (score.outcomes, score.ending) = (then, Ending::Finished);
+            score.outcomes = then;
+            score.ending = Ending::Finished;
         }
     }
     let is_read =
@@ -76,8 +78,9 @@ fn row([agent, variant, metric]: [String; 3], group: &Group, column: &Column) ->
         // fair sample: without them, 21 of 240 "used or offered" would read as 21 of 21.
         let open =
             stats::rate_bounds(&column.with_lost(), &column.each(|tally| tally.lost()), ALPHA);
-        (rate.estimate, rate.these_prompts, rate.similar_prompts) =
-            (None, open.these_prompts, open.similar_prompts);
+        rate.estimate = None;
+        rate.these_prompts = open.these_prompts;
+        rate.similar_prompts = open.similar_prompts;
     }
     let (least, unknown) = column.with_unknown();
     RateRow {
@@ -132,9 +135,11 @@ pub(super) fn consistency(
     let mut rows = Vec::new();
     for (names, group, column) in columns(suite, tallies, groups).filter(whole) {
         for &k in &ks {
-            let ([agent, variant, metric], pass) =
-                (names.clone(), stats::pass_k(&column.scored(), k, ALPHA));
-            let (prompts, pass_at_k, pass_all_k) = (pass.prompts, pass.any, pass.all);
+            let [agent, variant, metric] = names.clone();
+            let pass = stats::pass_k(&column.scored(), k, ALPHA);
+            let prompts = pass.prompts;
+            let pass_at_k = pass.any;
+            let pass_all_k = pass.all;
             rows.push(ConsistencyRow {
                 agent,
                 variant,
@@ -164,7 +169,7 @@ fn columns<'a>(
                     let names = [&agent.name, &variant.name, &metric.name].map(String::clone);
                     all.extend(
                         tallies
-                            .column(suite, (a, v), group, m)
+                            .column(suite, ArmIndex { agent: a, variant: v }, group, m)
                             .map(|column| (names, group, column)),
                     );
                 }

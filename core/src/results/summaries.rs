@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::harness::Discovery;
 use crate::job::{Job, JobId, Recipe, SandboxKind};
+use crate::suite::ArmIndex;
 use crate::tally::{JobState, RunRecord, Spend, Status};
 use crate::task::workspace::Workspace;
 use crate::transcript::Ending;
@@ -121,8 +122,8 @@ pub(super) fn agent(job: &Job, place: usize, runs: &[RunRecord]) -> AgentSummary
         ("env", setup.env.len()),
         ("args", setup.args.len()),
         ("settings", setup.settings.len()),
-        ("files", setup.files.len()),
-        ("skills", setup.skills.len()),
+        ("files", setup.files.entries().count()),
+        ("skills", setup.skills.entries().count()),
     ];
     let own = own
         .into_iter()
@@ -148,7 +149,8 @@ pub(super) fn agent(job: &Job, place: usize, runs: &[RunRecord]) -> AgentSummary
     }
 }
 
-pub(super) fn arm(job: &Job, (agent, variant): (usize, usize), runs: &[RunRecord]) -> ArmSummary {
+pub(super) fn arm(job: &Job, arm: ArmIndex, runs: &[RunRecord]) -> ArmSummary {
+    let ArmIndex { agent, variant } = arm;
     let mut summary = ArmSummary {
         agent: job.suite.agents[agent].name.clone(),
         variant: job.suite.variants[variant].name.clone(),
@@ -157,7 +159,7 @@ pub(super) fn arm(job: &Job, (agent, variant): (usize, usize), runs: &[RunRecord
         capped: BTreeMap::new(),
         errors: BTreeMap::new(),
     };
-    for run in runs.iter().filter(|run| (run.run.agent, run.run.variant) == (agent, variant)) {
+    for run in runs.iter().filter(|run| run.run.arm() == arm) {
         summary.retries += run.retries;
         match run.score.as_ref().map(|score| &score.ending) {
             Some(Ending::Capped { cap }) => *summary.capped.entry(cap.name()).or_default() += 1,

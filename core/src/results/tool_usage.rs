@@ -67,7 +67,8 @@ impl ToolUsage {
         }
         let mut tool_usage = Self::default();
         for ((agent, class, variant), funnels) in cells {
-            let (agent, variant) = (&suite.agents[agent].name, &suite.variants[variant].name);
+            let agent = &suite.agents[agent].name;
+            let variant = &suite.variants[variant].name;
             let row = |(tool, runs): (&String, usize)| ToolRow {
                 agent: agent.clone(),
                 variant: variant.clone(),

@@ -7,6 +7,7 @@ use crate::experiment::ab::Change;
 use crate::experiment::gate::Pairing;
 use crate::job::{Baseline, Job, JobId};
 use crate::results::{RateRow, Results};
+use crate::suite::ArmIndex;
 use crate::suite::Suite;
 use crate::tally::{JobState, RunRecord, Status};
 
@@ -55,7 +56,7 @@ impl Trend {
 
     pub fn push(&mut self, job: &Job, state: &JobState, runs: &[RunRecord]) {
         let suite = &job.suite;
-        let key = |(agent, variant): (usize, usize)| {
+        let key = |ArmIndex { agent, variant }| {
             let agent = &suite.agents[agent];
             (agent.name.clone(), agent.model.is_simulated(), suite.variants[variant].name.clone())
         };
@@ -100,8 +101,11 @@ impl Trend {
 }
 
 /// The places of a rate's agent and variant, and of its metric.
-fn places(suite: &Suite, rate: &RateRow) -> Option<((usize, usize), usize)> {
+fn places(suite: &Suite, rate: &RateRow) -> Option<(ArmIndex, usize)> {
     let agent = suite.agents.iter().position(|agent| agent.name == rate.agent)?;
     let variant = suite.variants.iter().position(|variant| variant.name == rate.variant)?;
-    Some(((agent, variant), suite.metrics.iter().position(|metric| metric.name == rate.metric)?))
+    Some((
+        ArmIndex { agent, variant },
+        suite.metrics.iter().position(|metric| metric.name == rate.metric)?,
+    ))
 }

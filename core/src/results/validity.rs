@@ -1,11 +1,11 @@
 //! Warnings that a rate measures something other than the server's wording.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Results, scored};
 use crate::job::{Job, SandboxKind};
 use crate::scoring::funnel::{Cause, Miss};
-use crate::scoring::score::Score;
+use crate::scoring::score::{Outcome, Score};
 use crate::suite::Suite;
 use crate::tally::RunRecord;
 use crate::text::{brief, count};
@@ -30,6 +30,7 @@ pub(super) fn warnings(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<
     }
     warnings.extend(doubtful(runs));
     warnings.extend(timed_out(job, runs));
+    warnings.extend(stopped(runs));
     warnings.extend(offline_rivals(job, runs));
     warnings.extend(copies(&job.suite));
     warnings
@@ -61,7 +62,8 @@ fn flaws(agent: &str, runs: &[(&RunRecord, &Score)]) -> Vec<String> {
 fn doubtful(runs: &[RunRecord]) -> Option<String> {
     let is_doubtful =
         |(record, score): &(&RunRecord, &Score)| record.discarded > 0 || !score.doubtful.is_empty();
-    let (doubtful, all) = (scored(runs).filter(is_doubtful).count(), scored(runs).count());
+    let doubtful = scored(runs).filter(is_doubtful).count();
+    let all = scored(runs).count();
     (doubtful > 0 && doubtful * COMMON >= all).then(|| {
         format!(
             "The outcome of {} could be wrong: a failed answer was asked for again, or a check could not see all that \
@@ -83,6 +85,21 @@ fn timed_out(job: &Job, runs: &[RunRecord]) -> Option<String> {
     })
 }
 
+/// A run that finished with an answer still open was ended by its agent's `stop`.
+fn stopped(runs: &[RunRecord]) -> Option<String> {
+    let finished = scored(runs).filter(|(_, score)| score.ending == Ending::Finished);
+    let outcomes = finished.flat_map(|(_, score)| &score.outcomes);
+    let open = outcomes.filter(|(_, outcome)| **outcome == Outcome::Unsettled);
+    let metrics: BTreeSet<&str> = open.map(|(metric, _)| metric.as_str()).collect();
+    (!metrics.is_empty()).then(|| {
+        format!(
+            "`stop: first_call` ended runs before they had settled {}. An open answer counts as no, and “could be” shows \
+             how far that may have moved a rate. Remove `stop`, or check only the first call, with `first: true`.",
+            brief(&Vec::from_iter(metrics.iter().map(|name| format!("`{name}`"))).join(", "), 300)
+        )
+    })
+}
+
 /// Warns that agents tried tools that need a network in a sandbox without one. A provider's own web
 /// search does not count, since it needs no network in the sandbox.
 fn offline_rivals(job: &Job, runs: &[RunRecord]) -> Option<String> {
@@ -97,8 +114,7 @@ fn offline_rivals(job: &Job, runs: &[RunRecord]) -> Option<String> {
         job.sandbox != SandboxKind::Process && own.or(suite.workspace.network) != Some(true)
     };
     let rivals = scored(runs).filter(is_offline).flat_map(|(_, score)| &score.funnel.rivals);
-    let names: std::collections::BTreeSet<&str> =
-        rivals.filter(needs_a_network).map(String::as_str).collect();
+    let names: BTreeSet<&str> = rivals.filter(needs_a_network).map(String::as_str).collect();
     (!names.is_empty()).then(|| {
         format!(
             "Agents tried {} with no network, so that was a weaker rival than it is for users. A workspace's `network` gives them one.",

@@ -1,5 +1,7 @@
 //! What a reader must know before acting on a job's numbers.
 
+use std::collections::BTreeMap;
+
 use super::Results;
 use crate::job::{Base, Job, RunId};
 use crate::scoring::score::Judgement;
@@ -12,34 +14,26 @@ use crate::wire::model::Model;
 
 impl Results {
     pub(super) fn warn(&mut self, job: &Job, runs: &[RunRecord]) {
-        let (grave, minor) = (grave(job, self, runs), minor(job, self));
-        (self.grave_warnings, self.warnings) = (grave.len(), [grave, minor].concat());
+        let grave = important(job, self, runs);
+        let minor = minor(job, self);
+        self.grave_warnings = grave.len();
+        self.warnings = [grave, minor].concat();
     }
 }
 
 /// Those that could change what a reader does with the numbers.
-fn grave(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<String> {
+fn important(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<String> {
     let mut warnings = Vec::new();
     warnings.extend(simulated(job));
     warnings.extend(starters(job));
     warnings.extend(guessed(job));
-    warnings.extend(worn(results));
-    if results.tune.as_ref().is_some_and(|tune| tune.sealed.skips_direct) {
-        warnings.push("No direct prompt is marked `holdout`, so the final does not check that those still work.".to_owned());
-    }
+    warnings.extend(reused_sealed_prompts(results));
     warnings.extend(unfinished(results));
     warnings.extend(lost(results, runs));
     warnings.extend(judge(results));
     warnings.extend(job.cautions());
     warnings.extend(super::validity::warnings(job, results, runs));
-    let kept: usize = results.arms.iter().filter_map(|arm| arm.capped.get(Cap::Fault.name())).sum();
-    if results.job.capped > kept {
-        warnings.push(format!(
-            "{} hit a cap, so rates mean \"within {}\": an answer still open at the cap counts as no.",
-            count(results.job.capped - kept, "run"),
-            count(job.suite.max_turns, "turn")
-        ));
-    }
+    warnings.extend(capped(job, results));
     let direct = results
         .funnels
         .iter()
@@ -81,10 +75,29 @@ fn minor(job: &Job, results: &Results) -> Vec<String> {
     warnings
 }
 
+fn capped(job: &Job, results: &Results) -> Option<String> {
+    let mut caps: BTreeMap<&str, usize> = BTreeMap::new();
+    for (cap, runs) in results.arms.iter().flat_map(|arm| &arm.capped) {
+        *caps.entry(cap).or_default() += runs;
+    }
+    // Every metric of these runs was settled.
+    caps.remove(Cap::Fault.name());
+    let runs = count(caps.values().sum::<usize>(), "run");
+    let which = match Vec::from_iter(caps.into_keys()).as_slice() {
+        [] => return None,
+        [cap] if *cap == Cap::Turns.name() => {
+            format!(", so rates mean \"within {}\"", count(job.suite.max_turns, "turn"))
+        }
+        names => format!(" ({})", names.join(", ")),
+    };
+    Some(format!("{runs} hit a cap{which}: an answer still open at the cap counts as no."))
+}
+
 fn cost(results: &Results) -> Vec<String> {
-    let (agents, judge) = (&results.job.agent_spend, &results.job.judge_spend);
-    let (estimated, undercounted) =
-        (agents.estimated + judge.estimated, agents.undercounted + judge.undercounted);
+    let agents = &results.job.agent_spend;
+    let judge = &results.job.judge_spend;
+    let estimated = agents.estimated + judge.estimated;
+    let undercounted = agents.undercounted + judge.undercounted;
     let estimate = (estimated > 0).then(|| {
         format!(
             "${:.4} of the cost is an estimate, for {} with a cut or abandoned reply, no token count, or a web search \
@@ -131,7 +144,7 @@ fn guessed(job: &Job) -> Option<String> {
     (guessed > 0).then(|| format!("The class of {} is a guess by `pickrate import`. Check each, and remove its tag `{GUESSED_TAG}`.", count(guessed, "prompt")))
 }
 
-fn worn(results: &Results) -> Option<String> {
+fn reused_sealed_prompts(results: &Results) -> Option<String> {
     let sealed = &results.tune.as_ref().filter(|tune| tune.winner.is_some())?.sealed;
     (sealed.number > 1).then(|| format!(
         "This is final number {} on these sealed prompts, so its test is that many times as strict. New prompts would mend that.",

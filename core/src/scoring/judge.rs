@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::harness::Lane;
+use crate::model_text;
 use crate::scoring::score::Case;
 use crate::subject::{Subject, cli};
 
@@ -48,8 +49,9 @@ impl Question {
         let quote = |text: &str| blind(&text::clip(text, STEP_BYTES));
         let step = |action: &Action| match action {
             Action::Search(search) => {
-                let found: Vec<String> =
-                    search.results.iter().flatten().take(20).map(name).collect();
+                let mut results = search.results.iter().flatten();
+                let mut found: Vec<String> = results.by_ref().take(20).map(name).collect();
+                found.extend(results.next().map(|_| "…".to_owned()));
                 json!({"searched_for": quote(&search.query), "found": found})
             }
             Action::Call(call) => {
@@ -59,16 +61,14 @@ impl Question {
                 let is_help = case.variant.subject == Subject::Cli && call.tool.name == cli::HELP;
                 let result =
                     call.result.as_ref().map(Value::to_string).or(seen).filter(|_| !is_help);
-                let (arguments, result) =
-                    (quote(&call.arguments.to_string()), result.as_deref().map(quote));
+                let arguments = quote(&call.arguments.to_string());
+                let result = result.as_deref().map(quote);
                 json!({"called": name(&call.tool), "arguments": arguments, "result": result, "failed": call.failed})
             }
         };
         let mut steps: Vec<Value> = Vec::new();
-        let (turns, reasons) = (
-            &case.transcript.turns,
-            case.suite.judge.as_ref().is_some_and(|judge| judge.reasoning),
-        );
+        let turns = &case.transcript.turns;
+        let reasons = case.suite.judge.as_ref().is_some_and(|judge| judge.reasoning);
         let last_follow_up = turns.iter().rposition(|turn| turn.follow_up.is_some()).unwrap_or(0);
         for (place, turn) in turns.iter().enumerate() {
             steps.extend(
@@ -83,7 +83,7 @@ impl Question {
             // The final reply stands apart, below the steps.
             let is_a_step =
                 !turn.actions.is_empty() || (place < last_follow_up && turn.lane == Lane::Main);
-            let said = if reasons { &turn.text } else { text::without_thinking(&turn.text) };
+            let said = if reasons { &turn.text } else { model_text::without_thinking(&turn.text) };
             steps.extend((is_a_step && !said.is_empty()).then(|| json!({"said": quote(said)})));
             steps.extend(turn.actions.iter().map(step));
         }
@@ -140,7 +140,8 @@ impl Question {
 /// tool name that is one plain word is left alone, since it cannot be told from prose. So is a
 /// server name of that kind, unless the text marks it as a name, as in "notes server".
 fn blinder<'a>(case: &Case<'a>) -> impl Fn(&str) -> String + use<'a> {
-    let (variant, server) = (case.variant, case.suite.server_name.as_str());
+    let variant = case.variant;
+    let server = case.suite.server_name.as_str();
     let tools = variant.renamed_from.iter().filter(|(name, _)| name.contains(['_', '-', '.']));
     let mut renamed: Vec<(&str, &str)> =
         tools.map(|(new, old)| (new.as_str(), old.as_str())).collect();
@@ -159,8 +160,8 @@ fn blinder<'a>(case: &Case<'a>) -> impl Fn(&str) -> String + use<'a> {
     let pattern = Regex::new(&pattern).ok().filter(|_| !renamed.is_empty());
     move |text| {
         let control_name = |found: &Captures<'_>| {
-            let (before, after) =
-                (&text[..found.get_match().start()], &text[found.get_match().end()..]);
+            let before = &text[..found.get_match().start()];
+            let after = &text[found.get_match().end()..];
             let joins = |c: char| c.is_alphanumeric() || c == '_';
             let whole = (!before.ends_with(joins) || before.ends_with("__"))
                 && (!after.starts_with(joins) || after.starts_with("__"));
@@ -218,7 +219,8 @@ fn from_alternatives(positions: &[Vec<(String, f64)>]) -> Option<f64> {
             .filter(|(token, _)| word(token) == answer)
             .fold(0.0, |sum, (_, log)| sum + log.exp())
     };
-    let (yes, no) = (chance("yes"), chance("no"));
+    let yes = chance("yes");
+    let no = chance("no");
     // A model that would more likely than not have said something else has not answered.
     Some(yes / (yes + no)).filter(|share| yes + no >= 0.5 && share.is_finite())
 }

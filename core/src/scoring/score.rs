@@ -71,7 +71,7 @@ impl Score {
 pub enum Outcome {
     Yes,
     No,
-    /// The run was capped while the answer was still open. It counts as no, and widens the range.
+    /// The run was capped or stopped while the answer was still open. It counts as no, and widens the range.
     Unsettled,
     /// The answer depends on a judge that gave none. The run counts as lost.
     Unjudged,
@@ -119,8 +119,9 @@ pub struct Case<'a> {
 
 impl<'a> Case<'a> {
     pub fn new(suite: &'a Suite, run: Run, transcript: &'a Transcript) -> Self {
-        let (agent, variant, prompt) =
-            (&suite.agents[run.agent], &suite.variants[run.variant], &suite.prompts[run.prompt]);
+        let agent = &suite.agents[run.agent];
+        let variant = &suite.variants[run.variant];
+        let prompt = &suite.prompts[run.prompt];
         Self { suite, agent, variant, prompt, transcript }
     }
 
@@ -130,7 +131,7 @@ impl<'a> Case<'a> {
     /// in it might have been about to happen.
     pub fn next_question(&self, judged: &Judgements) -> Option<&'a str> {
         let mut metrics = self.suite.metrics.iter().filter(|metric| metric.applies_to(self.prompt));
-        self.transcript.reply.as_ref()?;
+        self.reply()?;
         metrics.find_map(|metric| self.open_question(&metric.check, judged))
     }
 
@@ -140,8 +141,8 @@ impl<'a> Case<'a> {
             (_, Ending::Error(_)) => None,
             (Truth::Yes, _) => Some(Outcome::Yes),
             (Truth::No, _) => Some(Outcome::No),
-            (Truth::Unknown, Ending::Capped { .. }) => Some(Outcome::Unsettled),
-            (Truth::Unknown, Ending::Finished) => Some(Outcome::Unjudged),
+            (Truth::Unknown, _) if self.ran_to_its_end() => Some(Outcome::Unjudged),
+            (Truth::Unknown, _) => Some(Outcome::Unsettled),
         };
         let metrics = self.suite.metrics.iter().filter(|metric| metric.applies_to(self.prompt));
         let is_doubtful = |metric: &&Metric| {
@@ -208,7 +209,8 @@ impl<'a> Case<'a> {
     pub fn explain(&self, judged: &Judgements) -> Vec<Explained> {
         let metrics = self.suite.metrics.iter().filter(|metric| metric.applies_to(self.prompt));
         let explain = |metric: &Metric| {
-            let (mut checks, mut pending) = (Vec::new(), vec![(0, &metric.check)]);
+            let mut checks = Vec::new();
+            let mut pending = vec![(0, &metric.check)];
             while let Some((depth, check)) = pending.pop() {
                 let outcome = self.truth(check, judged);
                 checks.push(CheckOutcome { depth, check: check.to_string(), outcome });
@@ -217,6 +219,38 @@ impl<'a> Case<'a> {
             Explained { metric: metric.name.clone(), checks }
         };
         metrics.map(explain).collect()
+    }
+
+    /// Whether the agent's `stop` ended the run. Such a run is `finished`, but the agent was not.
+    pub(crate) fn was_stopped(&self) -> bool {
+        let dialect = &self.agent.harness.manifest.dialect;
+        self.agent.stop.is_some()
+            && self.transcript.ending == Ending::Finished
+            && self.transcript.calls().any(|call| dialect.is_a_pick(&call.tool))
+    }
+
+    /// Whether the agent did all that it was going to do.
+    pub(crate) fn ran_to_its_end(&self) -> bool {
+        self.transcript.ending == Ending::Finished && !self.was_stopped()
+    }
+
+    /// The final reply. What a stopped run said beside its call is none.
+    pub(crate) fn reply(&self) -> Option<&'a str> {
+        self.transcript.reply.as_deref().filter(|_| !self.was_stopped())
+    }
+
+    /// The first call that is not a search, a script, a question to the user or a means to reach the subject.
+    pub(crate) fn first_call(&self) -> Option<&'a Call> {
+        let dialect = &self.agent.harness.manifest.dialect;
+        self.transcript.calls().find(|call| dialect.is_a_pick(&call.tool) && !call.is_a_means)
+    }
+
+    /// Whether the first call has been made, and has shown all that `calls` asks of it.
+    fn first_call_settles(&self, calls: &Calls) -> bool {
+        self.first_call().is_some_and(|call| {
+            let is_named = calls.tools.iter().any(|pattern| self.names(pattern, &call.tool));
+            !is_named || calls.failed.is_none() || call.is_answered()
+        })
     }
 
     pub(crate) fn parts<'b>(&'b self, check: &'b Check) -> &'b [Check] {
@@ -258,7 +292,7 @@ impl<'a> Case<'a> {
     /// Whether `check` has an answer that rests neither on a workspace or state that the agent was
     /// still changing, nor on something that could not be read or run to its end.
     fn is_certain(&self, check: &Check, judged: &Judgements) -> bool {
-        let has_ended = self.transcript.ending == Ending::Finished;
+        let has_ended = self.ran_to_its_end();
         let dialect = &self.agent.harness.manifest.dialect;
         let found = &self.transcript.workspace;
         let is_unread =
@@ -292,8 +326,8 @@ impl<'a> Case<'a> {
     fn simple_truth(&self, check: &Check, judged: &Judgements) -> Truth {
         let transcript = self.transcript;
         let known = |answer: Option<bool>| answer.map_or(Truth::Unknown, Truth::from);
-        // What has not happened in a capped run still might have.
-        let has_ended = transcript.ending == Ending::Finished;
+        // What has not happened in a capped or stopped run still might have.
+        let has_ended = self.ran_to_its_end();
         let so_far = |happened: bool| known((happened || has_ended).then_some(happened));
         let fits =
             |text: &Option<Text>, found: &str| text.as_ref().is_none_or(|text| text.is_in(found));
@@ -301,6 +335,7 @@ impl<'a> Case<'a> {
             Check::Called(calls) => {
                 let made = transcript.actions().filter(|action| self.counts(calls, action)).count();
                 match calls.max {
+                    None if calls.first && self.first_call_settles(calls) => Truth::from(made > 0),
                     None => so_far(made >= calls.min),
                     Some(max) => known(
                         (made > max || has_ended).then_some((calls.min..=max).contains(&made)),
@@ -312,7 +347,7 @@ impl<'a> Case<'a> {
                 so_far(transcript.searches().any(|search| fits(text, &search.query)))
             }
             Check::Shell(text) => so_far(self.shell_lines().any(|line| text.is_in(&line))),
-            Check::Reply(text) => known(transcript.reply.as_ref().map(|reply| text.is_in(reply))),
+            Check::Reply(text) => known(self.reply().map(|reply| text.is_in(reply))),
             Check::File(path, text) => {
                 let content = transcript.workspace.files.get(path).and_then(Option::as_ref);
                 so_far(content.is_some_and(|content| fits(text, content)))
@@ -366,10 +401,10 @@ impl<'a> Case<'a> {
             .filter(|pattern| !(is_a_means && **pattern == ToolPattern::Builtin(None)));
         let call = action.call();
         // A call that the run ended before has neither failed nor succeeded.
-        let failed = call
-            .filter(|call| call.result.is_some() || call.seen.is_some())
-            .map(|call| call.failed);
+        let failed = call.filter(|call| call.is_answered()).map(|call| call.failed);
+        let is_first = || call.zip(self.first_call()).is_some_and(|(a, b)| std::ptr::eq(a, b));
         patterns.any(|pattern| self.names(pattern, action.tool()))
+            && (!calls.first || is_first())
             && (calls.with.is_empty()
                 || call.is_some_and(|call| has_fields(&calls.with, &call.arguments)))
             && calls.failed.is_none_or(|wanted| failed == Some(wanted))
@@ -386,7 +421,7 @@ impl<'a> Case<'a> {
             ToolPattern::Decoy { server, tool: wanted } => {
                 tool.is_of(server) && named(wanted, &tool.name)
             }
-            // Case is ignored, since no catalog says how built-in tools are spelt, and harnesses differ.
+            // Case is ignored, since harnesses differ in it.
             ToolPattern::Builtin(wanted) => {
                 tool.server.is_none()
                     && wanted.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(&tool.name))

@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 
+use crate::model_text;
 use crate::scoring::score::{Case, Score};
 use crate::text;
 use crate::words::plain_words;
@@ -43,7 +44,7 @@ impl Case<'_> {
             .transcript
             .turns
             .iter()
-            .flat_map(|turn| [turn.reasoning.as_str(), text::thinking(&turn.text)]);
+            .flat_map(|turn| [turn.reasoning.as_str(), model_text::thinking(&turn.text)]);
         let sentences = thoughts.flat_map(text::sentences).filter(|sentence| {
             let words = spaced(sentence);
             names.iter().any(|name| words.contains(name))

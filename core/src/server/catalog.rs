@@ -174,7 +174,8 @@ impl Tool {
 
     pub fn reworded(&self, name: &str, description: &str) -> Result<Self, CatalogError> {
         let mut json = self.0.clone();
-        (json["name"], json["description"]) = (name.into(), description.into());
+        json["name"] = name.into();
+        json["description"] = description.into();
         Self::new(json)
     }
 

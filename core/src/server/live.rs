@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::input::Problem;
+use crate::server::catalog::Catalog;
 use crate::server::endpoint::Endpoint;
 use crate::{digest, text};
 
@@ -25,6 +26,8 @@ pub struct Live {
     pub reset: Option<Vec<String>>,
     /// The time limit for each answer from the server, and for `reset`.
     pub timeout: Duration,
+    /// The catalog as it was saved, which the server may since have left behind. Jobs before format 3 lack it.
+    pub recorded: Option<Catalog>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

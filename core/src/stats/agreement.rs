@@ -23,11 +23,13 @@ pub fn judge(said_yes: Count, said_no: Count, judged_rate: f64, alpha: f64) -> A
         said_yes.successes() + said_no.successes(),
         said_yes.failures() + said_no.failures(),
     );
-    let (yes, no) = (rate(&[said_yes], alpha), rate(&[said_no], alpha));
+    let yes = rate(&[said_yes], alpha);
+    let no = rate(&[said_no], alpha);
     let correct = |yes_right: f64, no_right: f64| {
         judged_rate * yes_right + (1.0 - judged_rate) * (1.0 - no_right)
     };
-    let (yes_right, no_right) = (yes.these_prompts, no.these_prompts);
+    let yes_right = yes.these_prompts;
+    let no_right = no.these_prompts;
     Agreement {
         agreement: rate(&[both], alpha).these_prompts,
         yes_right,

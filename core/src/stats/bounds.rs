@@ -15,7 +15,8 @@ pub struct Bounds {
 }
 
 pub fn rate_bounds(counts: &[Count], unknown: &[u32], alpha: f64) -> Bounds {
-    let (low, high) = (rate(counts, alpha), rate(&as_successes(counts, unknown), alpha));
+    let low = rate(counts, alpha);
+    let high = rate(&as_successes(counts, unknown), alpha);
     Bounds {
         range: [low.estimate, high.estimate],
         these_prompts: [low.these_prompts[0], high.these_prompts[1]],

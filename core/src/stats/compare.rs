@@ -48,18 +48,13 @@ impl Verdict {
 /// Compares the rate of `b` minus that of `a`. Both must list the same prompts in the same order.
 pub fn compare(a: &[Count], b: &[Count], alpha: f64) -> Comparison {
     assert_eq!(a.len(), b.len(), "both arms list the same prompts");
-    let pairs: Vec<(Count, Count)> = a
-        .iter()
-        .copied()
-        .zip(b.iter().copied())
-        .filter(|(a, b)| a.runs() > 0 && b.runs() > 0)
-        .collect();
+    let pairs = pairs(a, b);
     let differences: Vec<f64> = pairs.iter().map(|(a, b)| b.share() - a.share()).collect();
     let estimate = mean(&differences).map(|d| if d.abs() < EPSILON { 0.0 } else { d });
     let (p_up, p_down) = exact_tails(&pairs);
     let tail = alpha / 2.0;
     let these = estimate.map_or([-1.0, 1.0], |d| {
-        let half = half_width(&pairs, tail);
+        let half = Spread::of(&pairs).half_width(tail);
         [lower_bound(d, half, p_up, tail), 0.0 - lower_bound(-d, half, p_down, tail)]
     });
     let similar = hull(these, population_interval(&differences, -1.0, PSEUDO_PROMPT, alpha));
@@ -75,14 +70,35 @@ pub fn compare(a: &[Count], b: &[Count], alpha: f64) -> Comparison {
     }
 }
 
+/// The runs of `b`, with as many of `a`, at which the interval for these prompts would be under `half_width` on each
+/// side. `None` if that is more than a job could hold.
+pub fn runs_for_half_width(a: &[Count], b: &[Count], half_width: f64, alpha: f64) -> Option<u32> {
+    let pairs = pairs(a, b);
+    let now = Spread::of(&pairs);
+    let runs: u32 = pairs.iter().map(|(_, b)| b.runs()).sum();
+    (runs.max(1)..=100_000).find(|more| {
+        let share = f64::from(runs) / f64::from(*more);
+        let then = Spread { variance: now.variance * share, step: now.step * share };
+        then.half_width(alpha / 2.0) < half_width
+    })
+}
+
+/// The prompts that have runs in both arms.
+fn pairs(a: &[Count], b: &[Count]) -> Vec<(Count, Count)> {
+    let all = a.iter().copied().zip(b.iter().copied());
+    all.filter(|(a, b)| a.runs() > 0 && b.runs() > 0).collect()
+}
+
 /// The exact test's tails: the chances that B gets at least, and at most, its observed successes if
 /// each prompt's successes are dealt between the arms at random.
 fn exact_tails(pairs: &[(Count, Count)]) -> (f64, f64) {
     // `chances[i]` is the chance that B has `least + i` successes.
-    let (mut least, mut chances) = (0, vec![1.0]);
+    let mut least = 0;
+    let mut chances = vec![1.0];
     for (a, b) in pairs {
-        let (in_a, in_b, total) =
-            (u64::from(a.runs()), u64::from(b.runs()), a.successes() + b.successes());
+        let in_a = u64::from(a.runs());
+        let in_b = u64::from(b.runs());
+        let total = a.successes() + b.successes();
         let dealt = u64::from(total.saturating_sub(a.runs()))..=u64::from(total.min(b.runs()));
         let total = u64::from(total);
         least += *dealt.start() as usize;
@@ -108,17 +124,31 @@ fn exact_tails(pairs: &[(Count, Count)]) -> (f64, f64) {
     (tail(usize::ge), tail(usize::le))
 }
 
-fn half_width(pairs: &[(Count, Count)], tail: f64) -> f64 {
-    let (mut variance, mut step) = (0.0, 0.0);
-    for (a, b) in pairs {
-        let (in_a, in_b) = (f64::from(a.runs()), f64::from(b.runs()));
-        let successes = f64::from(a.successes() + b.successes());
-        variance += successes * (in_a + in_b - successes) / ((in_a + in_b - 1.0) * in_a * in_b);
-        step += 1.0 / in_a.min(in_b);
+/// How far a difference could be off by chance.
+#[derive(Default)]
+struct Spread {
+    variance: f64,
+    /// How far one run moves the difference.
+    step: f64,
+}
+
+impl Spread {
+    fn of(pairs: &[(Count, Count)]) -> Self {
+        let mut sums = Self::default();
+        for (a, b) in pairs {
+            let [in_a, in_b] = [a.runs(), b.runs()].map(f64::from);
+            let successes = f64::from(a.successes() + b.successes());
+            sums.variance +=
+                successes * (in_a + in_b - successes) / ((in_a + in_b - 1.0) * in_a * in_b);
+            sums.step += 1.0 / in_a.min(in_b);
+        }
+        let scale = (pairs.len() as f64).powi(2);
+        Self { variance: sums.variance / scale, step: sums.step / scale }
     }
-    let scale = (pairs.len() as f64).powi(2);
-    let (variance, step) = (variance / scale, step / scale);
-    -normal_quantile(tail) * (variance + step * step).sqrt() + step / 2.0
+
+    fn half_width(&self, tail: f64) -> f64 {
+        -normal_quantile(tail) * (self.variance + self.step * self.step).sqrt() + self.step / 2.0
+    }
 }
 
 /// A bound that is above zero exactly when the difference is and the exact test rejects.

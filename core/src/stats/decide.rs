@@ -51,12 +51,6 @@ impl Look {
     }
 }
 
-/// The decision after `round` of `rounds`, from the counts of exactly those rounds.
-pub fn look(a: &[Count], b: &[Count], round: u32, rounds: u32, alpha: f64, margin: f64) -> Look {
-    let level = Look::level(round, rounds, alpha);
-    Look::at(level, compare(a, b, level).these_prompts, round == rounds, margin)
-}
-
 /// A night's counts, and how many of its runs were scored and lost.
 #[derive(Clone, Copy, Debug)]
 pub struct Night<'a> {
@@ -92,7 +86,7 @@ pub enum GateStatus {
     Unconfirmed,
     /// The first runs were worse than the baseline, and have not been rerun yet.
     Suspect,
-    /// Too many runs were lost to tell.
+    /// Too little was compared, or too many runs are lost or open, to tell.
     Invalid,
     Regressed,
 }

@@ -9,13 +9,15 @@ mod compare;
 mod decide;
 mod planning;
 mod rate;
+mod tally;
 
 pub use agreement::{Agreement, judge};
 pub use bounds::{Bounds, compare_bounds, rate_bounds};
-pub use compare::{Comparison, Verdict, compare};
-pub use decide::{Decision, GateCheck, GateStatus, Look, Night, gate, look, too_many_lost};
+pub use compare::{Comparison, Verdict, compare, runs_for_half_width};
+pub use decide::{Decision, GateCheck, GateStatus, Look, Night, gate, too_many_lost};
 pub use planning::{Design, noise, noise_at_most};
 pub use rate::{Chance, PassK, Rate, pass_k, rate};
+pub use tally::Tally;
 
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{Beta, ContinuousCDF, Normal};
@@ -74,6 +76,11 @@ impl From<Count> for (u32, u32) {
     fn from(count: Count) -> Self {
         (count.successes, count.runs)
     }
+}
+
+/// The mean of the prompts' own rates. `None` if no prompt has a run.
+pub fn mean_rate(counts: &[Count]) -> Option<f64> {
+    mean(&Vec::from_iter(counts.iter().filter(|count| count.runs > 0).map(|count| count.share())))
 }
 
 fn mean(values: &[f64]) -> Option<f64> {

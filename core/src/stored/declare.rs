@@ -10,10 +10,11 @@ use super::Stored;
 
 /// Declares the form of each struct, and the conversions to and from it.
 macro_rules! structs {
-    ($($name:ident {
+    ($($(#[$struct_attribute:meta])* $name:ident {
         $($(#[$attribute:meta])* $field:ident $(= $working:ident)?: $kind:ty,)*
     })*) => {$(const _: () = {
         #[derive(serde::Serialize, serde::Deserialize)]
+        $(#[$struct_attribute])*
         pub struct Form {
             $($(#[$attribute])* $field: <$kind as Stored>::Form,)*
         }
@@ -89,7 +90,7 @@ macro_rules! as_written {
     )*};
 }
 
-as_written!(bool, i32, u32, u64, usize, f64, String, Duration, Value, [u32; 4]);
+as_written!(bool, i32, u32, u64, usize, f64, String, Duration, Value);
 as_written!(Map<String, Value>, IndexMap<String, String>, BTreeSet<String>);
 
 impl<T: Stored> Stored for Option<T> {

@@ -7,7 +7,7 @@ use crate::harness::{Discovery, Package, Registry, Runtime};
 use crate::job::{
     Base, Baseline, Gate, Job, JobId, Purpose, Recipe, SandboxKind, StopRule, Stopped, Tune,
 };
-use crate::stats::Decision;
+use crate::stats::{Decision, Tally};
 use crate::suite::Suite;
 use crate::task::prompt::Class;
 use crate::wire::model::Model;
@@ -88,7 +88,7 @@ structs! {
         complete: bool,
         served_models: Vec<BTreeSet<String>>,
         bases: Vec<String>,
-        counts: Vec<Vec<Vec<Vec<[u32; 4]>>>>,
+        counts: Vec<Vec<Vec<Vec<Tally>>>>,
         suite: Suite,
     }
 }

@@ -8,12 +8,13 @@
 mod declare;
 
 mod baseline;
+mod folder;
 mod job;
 mod score;
 mod suite;
 mod transcript;
 
-pub use baseline::BaselineError;
+pub use baseline::{BASELINE_START, BaselineError};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -79,6 +79,7 @@ enums! {
         WrongAnswer,
         AskedUser,
         Capped,
+        Stopped,
         DrawnBySearch,
         DrawnByListing,
         DrawnInReply,

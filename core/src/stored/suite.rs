@@ -4,24 +4,24 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use serde_json::{Map, Value};
 
 use super::Stored;
-use crate::harness::{Agent, Discovery, Harness, Manifest, Setup, Stop, Transport};
+use crate::folder::Folder;
+use crate::harness::{Agent, Discovery, Harness, Manifest, Setup, Stop};
 use crate::input::Pattern;
 use crate::input::matcher::Fields;
 use crate::server::catalog::{Catalog, Server};
 use crate::server::live::{Address, Live};
 use crate::server::replies::Replies;
-use crate::subject::{Folder, Inside, Part, Plugin, Subject};
-use crate::suite::{Judge, JudgeBy, Suite, Threshold, Variant};
+use crate::subject::{Inside, Part, Plugin, Subject};
+use crate::suite::{Filter, Judge, JudgeBy, LeftOut, Suite, Threshold, Variant};
 use crate::task::check::{Calls, Check, Metric, Text, ToolPattern, Want};
 use crate::task::prompt::{Class, Prompt};
-use crate::task::workspace::{Content, Workspace};
+use crate::task::workspace::Workspace;
 use crate::wire::model::{Api, Auth, Model, Price, Provider};
 
-as_written!(Catalog, Manifest, Replies, Price, Content, Pattern);
-as_written!(Api, Auth, Class, Discovery, Stop, Transport, Want);
+as_written!(Catalog, Manifest, Replies, Price, Pattern);
+as_written!(Api, Auth, Class, Discovery, Stop, Want);
 
 structs! {
     Suite {
@@ -48,6 +48,15 @@ structs! {
         max_turns: u32,
         timeout: Duration,
         seed: u64,
+        #[serde(default)]
+        left_out: LeftOut,
+    }
+
+    #[derive(Default)]
+    LeftOut {
+        agents: Vec<String>,
+        classes: Vec<Class>,
+        filters: Vec<Filter>,
     }
 
     Server {
@@ -62,10 +71,12 @@ structs! {
         concurrency: Option<u32>,
         reset: Option<Vec<String>>,
         timeout: Duration,
+        #[serde(default)]
+        recorded: Option<Catalog>,
     }
 
     Workspace {
-        files: BTreeMap<String, Content>,
+        files: Folder,
         setup: Vec<String>,
         image: Option<String>,
         network: Option<bool>,
@@ -100,16 +111,6 @@ structs! {
         headers: IndexMap<String, String>,
     }
 
-    Setup {
-        discovery: Option<Discovery>,
-        transport: Option<Transport>,
-        env: IndexMap<String, String>,
-        args: Vec<String>,
-        settings: Map<String, Value>,
-        files: IndexMap<String, String>,
-        skills: IndexMap<String, String>,
-    }
-
     Variant {
         name: String,
         #[serde(default = "a_server")]
@@ -138,12 +139,16 @@ structs! {
         name: String,
         check: Check,
         want: Want,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_for_held_out_only: bool,
     }
 
     Calls {
         tools: Vec<ToolPattern>,
         with: Fields,
         failed: Option<bool>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        first: bool,
         min: usize,
         max: Option<usize>,
     }
@@ -166,6 +171,8 @@ structs! {
         env: IndexMap<String, String>,
         files: Folder,
         timeout: Duration,
+        #[serde(skip)]
+        recorded: Option<Catalog>,
     }
 
     Threshold {
@@ -182,6 +189,8 @@ fn a_server() -> <Subject as Stored>::Form {
 }
 
 enums! {
+    Filter { Class(class: Class), Tag(tag: String), Id(id: String), }
+
     Subject { Server, Skill(files: Folder), Plugin(plugin: Plugin), Cli, }
 
     Part { Skill { folder: String }, Command { file: String }, Agent { file: String }, Tool { server: String }, }

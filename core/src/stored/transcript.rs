@@ -103,7 +103,7 @@ enums! {
     #[serde(tag = "type")]
     Ending { Finished, Capped { cap: Cap }, Error(fault: Fault), }
 
-    Cap { Turns, Time, Context, Requests, Output, Memory, Processes, Fault, }
+    Cap { Turns, Time, Context, Requests, Output, Memory, Processes, Disk, Messages, Fault, }
 
     FaultKind {
         Provider,

@@ -69,7 +69,9 @@ pub fn call(program: &Server, argv: &[String]) -> (String, Value) {
 
 /// `--dry-run --id 4 a` gives `{"dry_run": true, "id": "4", "args": ["a"]}`.
 fn options(argv: &[String], help: &str) -> Map<String, Value> {
-    let (mut options, mut plain, mut words) = (Map::new(), Vec::new(), argv.iter().peekable());
+    let mut options = Map::new();
+    let mut plain = Vec::new();
+    let mut words = argv.iter().peekable();
     while let Some(word) = words.next() {
         match word.strip_prefix("--") {
             Some("") => plain.extend(words.by_ref()),

@@ -24,15 +24,13 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::task::workspace::Content;
+use crate::folder::Folder;
+use crate::server::catalog::Catalog;
 
 pub const SKILL_FILE: &str = "SKILL.md";
 pub const PLUGIN_FILE: &str = ".claude-plugin/plugin.json";
 /// What the name of a plugin's agent starts with, among the plugin's tools.
 pub const AGENT_PREFIX: &str = "agent:";
-
-/// A folder's files, keyed by their paths within it.
-pub type Folder = BTreeMap<String, Content>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub enum Subject {
@@ -70,6 +68,9 @@ pub struct Inside {
     pub files: Folder,
     /// The time limit for each answer.
     pub timeout: Duration,
+    /// The catalog as it was saved. Only a new job compares the server with it, so it is not stored.
+    #[serde(skip)]
+    pub recorded: Option<Catalog>,
 }
 
 impl Part {

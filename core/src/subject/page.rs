@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value};
 
+use crate::folder::Content;
 use crate::input::{File, Problem, yaml};
-use crate::task::workspace::Content;
 
 /// The shortest piece of a body by which the body can be recognised.
 const PASSAGE_BYTES: usize = 24;
@@ -47,9 +47,10 @@ impl Page {
         }
     }
 
-    /// Reads a page that has been read before, and so is known to be text.
+    /// Reads a page that has been read before, and so is known to be text. Without its bytes, it is empty.
     pub fn of(content: &Content) -> Self {
-        File::decode("", &content.0).map(|file| Self::read(&file)).unwrap_or_default()
+        let file = content.bytes().and_then(|bytes| File::decode("", bytes).ok());
+        file.map(|file| Self::read(&file)).unwrap_or_default()
     }
 
     pub fn field(&self, key: &str) -> &str {

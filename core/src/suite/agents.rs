@@ -9,6 +9,12 @@ use crate::input::{At, Problem};
 use crate::text;
 use crate::wire::model::{Api, Model, Provider};
 
+pub(super) struct Agents {
+    pub kept: Vec<Agent>,
+    /// The names of those that `--agent` left out.
+    pub left_out: Vec<String>,
+}
+
 pub(super) fn resolve(
     raw: &[format::Agent],
     at: &At<'_>,
@@ -16,7 +22,7 @@ pub(super) fn resolve(
     manifests: &[Manifest],
     providers: &[Provider],
     overrides: &Overrides,
-) -> Result<Vec<Agent>, Problem> {
+) -> Result<Agents, Problem> {
     let mut written: Vec<(Agent, &format::Agent)> = Vec::new();
     for (index, raw) in raw.iter().enumerate() {
         let at = at.item(index);
@@ -41,7 +47,12 @@ pub(super) fn resolve(
             at.problem("there are no agents; add one, such as {harness: builtin, model: sim}")
         );
     }
-    super::selection::select(&mut written, |(agent, _)| &agent.name, &overrides.agents, "--agent")?;
+    let left_out = super::selection::select(
+        &mut written,
+        |(agent, _)| &agent.name,
+        &overrides.agents,
+        "--agent",
+    )?;
 
     let flag =
         |name: &'static str| move |message: Problem| Problem::new(format!("{name}: {message}"));
@@ -49,7 +60,14 @@ pub(super) fn resolve(
         overrides.harnesses.iter().map(|name| harness_named(name, manifests)).collect();
     let models: Result<Vec<_>, _> =
         overrides.models.iter().map(|name| model_named(name, providers)).collect();
-    replace(written, &harnesses.map_err(flag("--harness"))?, &models.map_err(flag("--model"))?)
+    Ok(Agents {
+        kept: replace(
+            written,
+            &harnesses.map_err(flag("--harness"))?,
+            &models.map_err(flag("--model"))?,
+        )?,
+        left_out,
+    })
 }
 
 /// Makes a copy of every agent for each harness and model that the flags name. Each agent comes with its entry in the suite.

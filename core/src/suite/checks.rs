@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Variant;
 use super::format::{self, TextOr};
-use super::setup::check_relative;
+use crate::folder::check_relative;
 use crate::input::Pattern;
 use crate::input::matcher::{self, Fields};
 use crate::input::yaml::explain;

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use super::format::{self, List, TextOr};
 use super::{Files, Suite, Variant, replies, servers, skill_subject};
+use crate::folder::Folder;
 use crate::harness::Manifest;
 use crate::input::{At, Problem};
 use crate::server::catalog::Server;
 use crate::server::replies::Replies;
-use crate::subject::{Folder, SKILL_FILE, Subject};
+use crate::subject::{SKILL_FILE, Subject};
 use crate::{limits, text};
 
 const DEFAULT_SERVERS: [&str; 3] = ["code-host", "chat", "calendar"];
@@ -75,7 +76,7 @@ impl Bundle {
         if !written.contains(['.', '/']) {
             return Ok(self.skills.get(written).map(|skill| (written.to_owned(), skill.clone())));
         }
-        if !written.ends_with(SKILL_FILE) && files.list(written).is_err() {
+        if !written.ends_with(SKILL_FILE) && !files.is_a_folder(written) {
             return Ok(None);
         }
         let Variant { subject, server, .. } = skill_subject(written, files)?;
@@ -87,7 +88,8 @@ pub(super) fn resolve(
     List(listed): &List<TextOr<format::Server>>,
     own: &str,
     at: &At<'_>,
-    (files, bundle): (&dyn Files, &Bundle),
+    files: &dyn Files,
+    bundle: &Bundle,
 ) -> Result<Decoys, Problem> {
     if listed.len() > limits::DECOYS {
         return Err(at.problem(format!(

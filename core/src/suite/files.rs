@@ -1,8 +1,11 @@
 //! How a suite reaches the files that it names.
 
+use std::path::Path;
 use std::time::Duration;
 
+use crate::folder::{Entry, Folder};
 use crate::input::{File, Problem};
+use crate::limits;
 use crate::server::catalog::Catalog;
 use crate::server::live::Address;
 
@@ -10,10 +13,22 @@ use crate::server::live::Address;
 pub trait Files {
     fn read(&self, path: &str) -> Result<File, Problem>;
 
-    /// A file's bytes exactly as they are, whether or not it is text.
-    fn bytes(&self, path: &str) -> Result<Vec<u8>, Problem> {
-        Ok(self.read(path)?.text.into())
+    /// A file exactly as it is, whether or not it is text.
+    fn file(&self, path: &str) -> Result<Entry, Problem> {
+        Ok(Entry::text(&self.read(path)?.text))
     }
+
+    /// What `selection` takes of a folder, less what git ignores and what has been withheld.
+    fn folder(&self, path: &str, _selection: &Selection) -> Result<Folder, Problem> {
+        Err(Problem::new(format!("there is no folder `{path}`")))
+    }
+
+    fn is_a_folder(&self, _path: &str) -> bool {
+        false
+    }
+
+    /// Keeps a file that tells how runs are checked or answered out of every folder that is read from now on.
+    fn withhold(&self, _path: &str) {}
 
     /// Asks a live server for its catalog.
     fn live_catalog(&self, _: &Address, _timeout: Duration) -> Result<Catalog, Problem> {
@@ -22,7 +37,56 @@ pub trait Files {
 
     /// Tells the user of something that is passed over, and that may be a mistake.
     fn warn(&self, _: Problem) {}
+}
 
-    /// The files within a folder at any depth, by their paths from it, sorted.
-    fn list(&self, folder: &str) -> Result<Vec<String>, Problem>;
+/// The parts of a skill or plugin that are never installed: they hold its tests, or are too large to be part of its wording.
+const NOT_INSTALLED: [&str; 6] =
+    ["suite.yaml", "suite.yml", "suite.schema.json", "evals", "node_modules", "__pycache__"];
+
+/// What a folder is read as, which decides what is taken of it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Selection {
+    Workspace,
+    /// A skill, or a server's own files. Hidden files are left out, since they can hold keys.
+    Installed,
+    /// The same, but for the places that the plugin's manifest names.
+    Plugin {
+        named: Vec<String>,
+    },
+}
+
+impl Selection {
+    /// Whether to take the file, or look into the folder, at this path within the folder.
+    pub fn takes(&self, path: &Path) -> bool {
+        let is_plain = |path: &Path| {
+            let mut parts = path.iter().map(|part| part.to_string_lossy());
+            !parts.any(|part| part.starts_with('.') || NOT_INSTALLED.contains(&&*part))
+        };
+        let is_named = |place: &String| {
+            Path::new(place).starts_with(path) || path.strip_prefix(place).is_ok_and(is_plain)
+        };
+        match self {
+            Self::Workspace => true,
+            Self::Installed => is_plain(path),
+            Self::Plugin { named } => is_plain(path) || named.iter().any(is_named),
+        }
+    }
+
+    /// Whether a link within the folder stays one. A plugin's parts may be installed apart, so its links are followed.
+    pub fn keeps_links(&self) -> bool {
+        !matches!(self, Self::Plugin { .. })
+    }
+
+    /// Refuses a folder whose files come to `bytes`, if that is too much.
+    pub fn check_size(&self, bytes: usize) -> Result<(), String> {
+        let advice = if *self == Self::Workspace { "; put large files in an `image`" } else { "" };
+        match bytes <= self.most_bytes() {
+            true => Ok(()),
+            false => Err(format!("over the limit of {} MiB{advice}", self.most_bytes() >> 20)),
+        }
+    }
+
+    pub fn most_bytes(&self) -> usize {
+        if *self == Self::Workspace { limits::WORKSPACE_BYTES } else { limits::SUBJECT_BYTES }
+    }
 }

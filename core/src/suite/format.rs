@@ -108,14 +108,14 @@ pub(super) struct Cli {
 }
 
 /// The keys that name a subject, of a suite or of a variant.
-pub(super) struct Subjects<'a> {
+pub(super) struct SubjectKeys<'a> {
     pub server: Option<&'a TextOr<Server>>,
     pub skill: Option<&'a String>,
     pub plugin: Option<&'a TextOr<Plugin>>,
     pub cli: Option<&'a Cli>,
 }
 
-impl<'a> Subjects<'a> {
+impl<'a> SubjectKeys<'a> {
     /// The subject's own replies, with the key that they are under.
     pub(super) fn replies(&self) -> Option<(&'static str, &'a TextOr<Replies>)> {
         match (self.server, self.plugin, self.cli) {
@@ -127,9 +127,9 @@ impl<'a> Subjects<'a> {
 }
 
 impl Suite {
-    pub(super) fn subjects(&self) -> Subjects<'_> {
+    pub(super) fn subject_keys(&self) -> SubjectKeys<'_> {
         let Self { server, skill, plugin, cli, .. } = self;
-        Subjects {
+        SubjectKeys {
             server: server.as_ref(),
             skill: skill.as_ref(),
             plugin: plugin.as_ref(),
@@ -139,9 +139,9 @@ impl Suite {
 }
 
 impl Variant {
-    pub(super) fn subjects(&self) -> Subjects<'_> {
+    pub(super) fn subject_keys(&self) -> SubjectKeys<'_> {
         let Self { server, skill, plugin, cli, .. } = self;
-        Subjects {
+        SubjectKeys {
             server: server.as_ref(),
             skill: skill.as_ref(),
             plugin: plugin.as_ref(),
@@ -353,6 +353,8 @@ pub(super) struct Check {
     pub with: Option<Map<String, Value>>,
     pub times: Option<Value>,
     pub failed: Option<bool>,
+    /// With `true`, only the run's first call counts.
+    pub first: Option<bool>,
     pub in_order: Option<Vec<TextOr<Check>>>,
     pub searched: Option<Value>,
     pub shell: Option<TextOr<Text>>,

@@ -2,17 +2,15 @@
 
 use std::time::Duration;
 
-use super::Files;
 use super::format::{self, TextOr};
-use super::setup::check_relative;
-use super::subjects::read_folder;
-use super::variants::no_such_tool;
+use super::tools::no_such_tool;
+use super::{Files, Selection};
+use crate::folder::{Folder, check_relative};
 use crate::input::{At, Problem};
 use crate::limits;
 use crate::server::catalog::Catalog;
 use crate::server::live::{Address, Live, VARIABLES};
-use crate::subject::{Folder, Inside};
-use crate::task::workspace::Content;
+use crate::subject::Inside;
 
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -71,7 +69,8 @@ pub(super) fn resolve(
         (_, true) => Some(1),
         (given, false) => given,
     };
-    Ok((Live { address, reads, writes, concurrency, reset, timeout }, catalog))
+    let recorded = Some(catalog.clone());
+    Ok((Live { address, reads, writes, concurrency, reset, timeout, recorded }, catalog))
 }
 
 /// Resolves a `live` key that has `inside: true`. A file that its command names is taken along, as are its `files`.
@@ -92,28 +91,32 @@ pub(super) fn inside(
     if command.iter().chain(raw.env.values()).any(|text| text.contains(VARIABLES)) {
         return Err(at.problem(format!("a server with `inside: true` gets no credentials, so it cannot use a {VARIABLES} variable")));
     }
-    let mut own = Folder::new();
+    let mut own = Folder::default();
     for word in command.iter().filter(|word| check_relative(word).is_ok()) {
-        own.extend(files.bytes(word).ok().map(|bytes| (word.clone(), Content(bytes.into()))));
+        files.file(word).into_iter().for_each(|entry| own.insert(word, entry));
     }
     for (index, path) in raw.files.0.iter().enumerate() {
-        let (at, path) = (at.key("files").item(index), path.trim_end_matches('/'));
+        let at = at.key("files").item(index);
         check_relative(path).map_err(|message| at.problem(message))?;
-        let within = match files.bytes(path) {
-            Ok(bytes) => Folder::from([(String::new(), Content(bytes.into()))]),
-            Err(_) => read_folder(path, files).map_err(|problem| at.adopt(problem))?,
+        let taken = match files.is_a_folder(path) {
+            true => files.folder(path, &Selection::Installed).map(|folder| own.add(path, &folder)),
+            false => files.file(path).map(|entry| own.insert(path, entry)),
         };
-        own.extend(within.into_iter().map(|(rest, content)| {
-            (format!("{path}/{rest}").trim_end_matches('/').to_owned(), content)
-        }));
+        taken.map_err(|problem| at.adopt(problem))?;
     }
-    if own.values().map(|content| content.0.len()).sum::<usize>() > limits::SUBJECT_BYTES {
+    if own.size() > limits::SUBJECT_BYTES {
         return Err(at.problem(format!(
             "the server's files are over the limit of {} MiB; put it in the workspace's `image`",
             limits::SUBJECT_BYTES >> 20
         )));
     }
-    Ok(Inside { command, env: raw.env.clone(), files: own, timeout: timeout(raw, at)? })
+    Ok(Inside {
+        command,
+        env: raw.env.clone(),
+        files: own,
+        timeout: timeout(raw, at)?,
+        recorded: None,
+    })
 }
 
 fn timeout(raw: &format::Live, at: &At<'_>) -> Result<Duration, Problem> {

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::format::TextOr;
 use super::names::check_label;
-use super::servers::{self, UnderTest};
+use super::under_test::{self, UnderTest};
 use super::{
-    Bundle, Decoys, Files, Overrides, Suite, Variant, agents, decoys, format, judge, metrics,
-    models, prompts, setup, thresholds, user, workspace,
+    Bundle, Decoys, Files, LeftOut, Overrides, Suite, Variant, agents, decoys, format, judge,
+    metrics, models, nulls, prompts, thresholds, user, workspace,
 };
+use crate::folder::check_relative;
 use crate::harness::Manifest;
 use crate::input::{At, File, Problem, yaml};
 use crate::limits;
@@ -30,16 +32,19 @@ pub fn load(
 ) -> Result<Suite, Problem> {
     let raw: format::Suite = yaml::parse(file)?;
     let at = At::root(file);
+    nulls::check(&at)?;
 
-    let UnderTest { own: server, real, variants } = servers::resolve(&raw, &at, files)?;
+    withhold_checks(&raw, files);
+
+    let UnderTest { own: server, real, variants } = under_test::resolve(&raw, &at, files)?;
     let decoys = match &raw.decoys {
-        Some(listed) => decoys::resolve(listed, &server.name, &at.key("decoys"), (files, bundle))?,
+        Some(listed) => decoys::resolve(listed, &server.name, &at.key("decoys"), files, bundle)?,
         None => bundle.default_decoys(&variants),
     };
     let workspaces = workspace::Reader::new(files);
     let mut checks = metrics::Resolver::new(&raw, &at, &server, &variants, &decoys.servers);
     let prompts =
-        prompts::resolve(&raw.prompts, &at.key("prompts"), (files, &workspaces), &mut checks)?;
+        prompts::resolve(&raw.prompts, &at.key("prompts"), files, &workspaces, &mut checks)?;
     let metrics = checks.metrics(&prompts)?;
     let providers = models::providers(&raw.providers, &at.key("providers"))?;
     let manifests = manifests(&raw, &at.key("harnesses"), files, bundle)?;
@@ -62,14 +67,15 @@ pub fn load(
         &providers,
         overrides,
     )?;
-    let (repeats, max_turns) =
-        (raw.repeats.unwrap_or(DEFAULT_REPEATS), raw.max_turns.unwrap_or(DEFAULT_MAX_TURNS));
+    let repeats = raw.repeats.unwrap_or(DEFAULT_REPEATS);
+    let max_turns = raw.max_turns.unwrap_or(DEFAULT_MAX_TURNS);
 
     let mut suite = Suite {
         name,
         thresholds,
         server_name: server.name,
-        agents,
+        agents: agents.kept,
+        left_out: LeftOut { agents: agents.left_out, ..LeftOut::default() },
         judge: None,
         prices: prices(&raw, &at.key("prices"))?,
         repeats: within(repeats, limits::RUNS_A_JOB as u32, "repeats", &at)?,
@@ -95,6 +101,16 @@ pub fn load(
     suite.validate().map_err(|message| file.problem(None, message))?;
     misspelt_prices(&suite, &at.key("prices")).for_each(|warning| files.warn(warning));
     Ok(suite)
+}
+
+/// An agent must not read what its prompt expects, or how it will be judged.
+fn withhold_checks(raw: &format::Suite, files: &dyn Files) {
+    if let TextOr::Text(path) = &raw.prompts {
+        files.withhold(path);
+    }
+    if let Some(TextOr::Other(format::Judge { command: Some(command), .. })) = &raw.judge {
+        command.words().iter().for_each(|word| files.withhold(word));
+    }
 }
 
 /// A price for a model that is not in use is allowed, since a flag may choose it. One that nearly names a model may be a slip.
@@ -132,7 +148,7 @@ pub fn parse_manifest(file: &File) -> Result<Manifest, Problem> {
         return Err(at.key(key).problem(format!("`{key}` is empty")));
     }
     for path in manifest.config.keys().chain(manifest.mcp.iter().map(|mcp| &mcp.file)) {
-        setup::check_relative(path).map_err(|message| at.key("config").problem(message))?;
+        check_relative(path).map_err(|message| at.key("config").problem(message))?;
     }
     Ok(manifest)
 }
@@ -166,6 +182,7 @@ impl Suite {
             thresholds: Vec::new(),
             prices: BTreeMap::new(),
             repeats: 1,
+            left_out: LeftOut::default(),
             max_turns: DEFAULT_MAX_TURNS,
             timeout: DEFAULT_TIMEOUT,
             seed: 1,

@@ -2,7 +2,7 @@
 
 use super::format::{self, TextOr};
 use super::names::check_label;
-use super::variants::{check_arguments, known_as, no_such_tool};
+use super::tools::{check_arguments, known_as, no_such_tool};
 use super::{Variant, checks};
 use crate::harness::BUILTIN;
 use crate::input::{At, Problem, matcher};
@@ -12,6 +12,7 @@ use crate::task::prompt::Prompt;
 use crate::{limits, text};
 
 const USED: &str = "used";
+const PICKED: &str = "picked";
 
 pub(super) struct Resolver<'a> {
     raw: &'a format::Suite,
@@ -55,17 +56,21 @@ impl<'a> Resolver<'a> {
                 ));
             }
             let want = raw.want.unwrap_or(if metrics.is_empty() { Want::Use } else { Want::None });
-            metrics.push(Metric { name: name.clone(), check, want });
+            metrics.push(Metric::new(name, check, want));
         }
         if metrics.is_empty() {
-            metrics.push(Metric { name: USED.into(), check: Check::any_call(), want: Want::Use });
+            metrics.push(self.default_headline());
         }
-        metrics.extend(expects.then(|| Metric {
-            name: CORRECT.into(),
-            check: Check::Expected,
-            want: Want::Higher,
-        }));
+        metrics.extend(expects.then(|| Metric::new(CORRECT, Check::Expected, Want::Higher)));
         Ok(metrics)
+    }
+
+    /// A run that is stopped at its first call shows what was picked, and not whether the server would have been used.
+    fn default_headline(&self) -> Metric {
+        match self.raw.agents.0.iter().all(|agent| agent.stop.is_some()) {
+            true => Metric::new(PICKED, Check::picked_first(), Want::Use),
+            false => Metric::new(USED, Check::any_call(), Want::Use),
+        }
     }
 
     /// The checks that a prompt's `tool` and `expect` keys ask for.
@@ -74,7 +79,8 @@ impl<'a> Resolver<'a> {
         raw: &format::Prompt,
         at: &At<'_>,
     ) -> Result<Vec<Check>, Problem> {
-        (self.size, self.open) = (0, vec![CORRECT]);
+        self.size = 0;
+        self.open = vec![CORRECT];
         let mut checks = self.parts(&raw.expect.0, &at.key("expect"))?;
         if !raw.tool.0.is_empty() {
             checks.insert(0, Check::called(self.patterns(&raw.tool.0, &at.key("tool"))?));
@@ -94,6 +100,7 @@ impl<'a> Resolver<'a> {
             return match name {
                 CORRECT => Ok(Check::Expected),
                 USED if self.raw.metrics.is_empty() => Ok(Check::any_call()),
+                PICKED if self.raw.metrics.is_empty() => Ok(Check::picked_first()),
                 _ => Err(at.problem(no_such_metric(name, self.raw.metrics.keys()))),
             };
         };
@@ -119,7 +126,8 @@ impl<'a> Resolver<'a> {
     fn check(&mut self, raw: &format::Check, at: &At<'_>) -> Result<Check, Problem> {
         self.size += 1;
         if self.size > limits::CHECKS_A_METRIC || self.open.len() > limits::YAML_DEPTH {
-            let (checks, depth) = (limits::CHECKS_A_METRIC, limits::YAML_DEPTH);
+            let checks = limits::CHECKS_A_METRIC;
+            let depth = limits::YAML_DEPTH;
             return Err(at.problem(format!(
                 "a metric may hold {checks} checks, and refer to others {depth} deep"
             )));
@@ -142,6 +150,13 @@ impl<'a> Resolver<'a> {
         } = raw;
         if called.is_none() && (raw.with.is_some() || raw.times.is_some() || raw.failed.is_some()) {
             return Err(at.problem("`with`, `times` and `failed` stand beside `called`"));
+        }
+        match raw.first {
+            Some(false) => return Err(at.key("first").problem("`first: false` would change nothing; for a call that must not be the first, put `first: true` in a `not`")),
+            Some(true) if called.is_none() || raw.times.is_some() => {
+                return Err(at.key("first").problem("`first` stands beside `called`, with no `times`"));
+            }
+            _ => {}
         }
         let simple = |key: &str, check: Option<Result<Check, String>>| {
             Some(check?.map_err(|message| at.key(key).problem(message)))
@@ -193,7 +208,14 @@ impl<'a> Resolver<'a> {
             .collect();
         let named = own.map_or(Ok(()), |tools| check_arguments(&with, &tools, self.variants));
         named.and(matcher::validate(&with)).map_err(|message| at.key("with").problem(message))?;
-        Ok(Check::Called(Calls { tools, with, failed: raw.failed, min, max }))
+        Ok(Check::Called(Calls {
+            tools,
+            with,
+            failed: raw.failed,
+            first: raw.first.is_some(),
+            min,
+            max,
+        }))
     }
 
     fn in_order(&mut self, steps: &[TextOr<format::Check>], at: &At<'_>) -> Result<Check, Problem> {

@@ -13,6 +13,7 @@ mod load;
 mod metrics;
 mod models;
 mod names;
+mod nulls;
 mod prompts;
 mod replies;
 mod rescoring;
@@ -22,7 +23,9 @@ mod setup;
 mod subjects;
 mod table;
 mod thresholds;
+mod tools;
 mod triggers;
+mod under_test;
 mod user;
 mod validate;
 mod variants;
@@ -30,30 +33,31 @@ mod workspace;
 
 pub use agents::{harness_named, harness_or_listed};
 pub use decoys::{Bundle, Decoys};
-pub use files::Files;
+pub use files::{Files, Selection};
 pub use format::{replies_schema, suite_schema};
 pub use load::{load, parse_manifest, providers};
 pub(crate) use metrics::no_such_metric;
 pub use models::model_named;
 pub use names::check_server_name;
 pub use rescoring::Scoring;
-pub use selection::{Filter, Overrides};
+pub use selection::{Filter, LeftOut, Overrides};
 pub use setup::skill;
 pub use subjects::{plugin_subject, skill_subject};
 pub use thresholds::Threshold;
-pub(crate) use variants::no_such_tool;
+pub(crate) use tools::no_such_tool;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Serialize;
 
+use crate::folder::{Content, Folder};
 use crate::harness::{Agent, Installation, Setup};
 use crate::input::Problem;
 use crate::server::catalog::Server;
 use crate::server::live::Live;
 use crate::server::replies::Replies;
-use crate::subject::{Folder, Inside, SKILL_FILE, Subject};
+use crate::subject::{Inside, SKILL_FILE, Subject};
 use crate::task::check::{Check, Metric};
 use crate::task::prompt::Prompt;
 use crate::task::workspace::{Inspection, Workspace};
@@ -91,22 +95,28 @@ pub struct Suite {
     pub max_turns: u32,
     pub timeout: Duration,
     pub seed: u64,
+    pub left_out: LeftOut,
+}
+
+/// One agent with one variant, as indexes into a suite's `agents` and `variants`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ArmIndex {
+    pub agent: usize,
+    pub variant: usize,
 }
 
 impl Suite {
-    /// Every pair of an agent and a variant, as indexes into `agents` and `variants`.
-    pub fn arms(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+    pub fn arms(&self) -> impl Iterator<Item = ArmIndex> + use<> {
         let variants = self.variants.len();
         (0..self.agents.len())
-            .flat_map(move |agent| (0..variants).map(move |variant| (agent, variant)))
+            .flat_map(move |agent| (0..variants).map(move |variant| ArmIndex { agent, variant }))
     }
 
     /// Maps the index of each prompt that repeats an earlier one, ignoring case and white space, to the earlier index.
     pub fn copies(&self) -> std::collections::HashMap<usize, usize> {
         let mut alike: std::collections::HashMap<String, Vec<usize>> = Default::default();
         let first_of = |(place, prompt): (usize, &Prompt)| {
-            let text = Vec::from_iter(prompt.text.split_whitespace()).join(" ").to_lowercase();
-            let earlier = alike.entry(text).or_default();
+            let earlier = alike.entry(prompt.plain_text()).or_default();
             // In another workspace the same words are another task.
             let same = |other: &usize| {
                 let other = &self.prompts[*other];
@@ -134,7 +144,7 @@ impl Suite {
     /// What a run of `agent` with `variant` has. It can fail only for a suite that has not been validated.
     pub fn installation(&self, agent: &Agent, variant: &Variant) -> Result<Installation, Problem> {
         let manifest = &agent.harness.manifest;
-        Installation::new(manifest, &variant.subject, (&variant.server, &variant.renamed_from))?
+        Installation::new(manifest, &variant.subject, &variant.server, &variant.renamed_from)?
             .among(manifest, &self.decoys, &self.decoy_skills)
     }
 
@@ -172,6 +182,22 @@ impl Suite {
     /// The suite's own workspace, and what each prompt adds to it.
     pub fn workspaces(&self) -> impl Iterator<Item = &Workspace> {
         [&self.workspace].into_iter().chain(self.prompts.iter().map(|prompt| &prompt.workspace))
+    }
+
+    /// Every folder that any of its runs gets.
+    pub fn folders(&self) -> impl Iterator<Item = &Folder> {
+        let of_agents =
+            self.agents.iter().flat_map(|agent| [&agent.setup.files, &agent.setup.skills]);
+        (self.variants.iter().flat_map(Variant::folders))
+            .chain(of_agents)
+            .chain(self.decoy_skills.values())
+            .chain(self.inside.iter().map(|inside| &inside.files))
+            .chain(self.workspaces().map(|workspace| &workspace.files))
+    }
+
+    /// The files of those folders, each with its path there.
+    pub fn files(&self) -> impl Iterator<Item = (&String, &Content)> {
+        self.folders().flat_map(Folder::files)
     }
 
     /// Whether the suite runs shell commands in a sandbox, for a workspace's `setup`, a `command` check or a server.
@@ -232,16 +258,21 @@ impl Variant {
         let tools = self.server.catalog.tools.len();
         match &self.subject {
             Subject::Server => count(tools, "tool"),
-            Subject::Skill(files) => count(files.len(), "file"),
+            Subject::Skill(files) => count(files.files().count(), "file"),
             Subject::Plugin(_) => count(tools, "part"),
             // Two of its tools are `help` and the program itself.
             Subject::Cli => count(tools.saturating_sub(2), "listed command"),
         }
     }
 
+    /// The files that are part of its wording, and that a report shows the changes to.
+    pub fn folders(&self) -> impl Iterator<Item = &Folder> {
+        self.subject.files().into_iter().chain([&self.setup.files, &self.setup.skills])
+    }
+
     fn has_skill(&self, name: &str) -> bool {
         let is_its_own = self.subject.files().is_some() && self.server.catalog.tool(name).is_some();
-        is_its_own || self.setup.skills.contains_key(&format!("{name}/{SKILL_FILE}"))
+        is_its_own || self.setup.skills.file(&format!("{name}/{SKILL_FILE}")).is_some()
     }
 
     /// The name by which checks know this variant's `tool`.

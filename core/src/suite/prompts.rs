@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::format::{self, TextOr};
 use super::metrics::Resolver;
 use super::names::check_label;
-use super::{Files, table, workspace};
+use super::{Files, nulls, table, workspace};
 use crate::input::{At, Problem, yaml};
 use crate::task::prompt::{Class, Prompt};
 use crate::{limits, text};
@@ -13,24 +13,20 @@ use crate::{limits, text};
 pub(super) fn resolve(
     raw: &TextOr<format::Prompts>,
     at: &At<'_>,
-    (files, workspaces): (&dyn Files, &workspace::Reader<'_>),
+    files: &dyn Files,
+    workspaces: &workspace::Reader<'_>,
     checks: &mut Resolver<'_>,
 ) -> Result<Vec<Prompt>, Problem> {
     match raw {
         TextOr::Text(path) => {
             let file = files.read(path).map_err(|problem| at.adopt(problem))?;
-            if path.ends_with(".yaml") || path.ends_with(".yml") {
-                return resolve(
-                    &TextOr::Other(yaml::parse(&file)?),
-                    &At::root(&file),
-                    (files, workspaces),
-                    checks,
-                );
+            if [".yaml", ".yml"].iter().any(|ending| path.to_lowercase().ends_with(ending)) {
+                let lists = TextOr::Other(yaml::parse(&file)?);
+                let root = At::root(&file);
+                nulls::check(&root)?;
+                return resolve(&lists, &root, files, workspaces, checks);
             }
             let rows = table::read(&file)?;
-            if let Some(row) = rows.iter().find(|row| row.has_a_follow_up) {
-                files.warn(file.problem(Some(row.line), "`then` and `goal` are passed over in a table; to hold a conversation, write the prompts in YAML"));
-            }
             let entries =
                 rows.iter().map(|row| (row.class, &row.prompt, At::line(&file, row.line)));
             collect(entries.collect(), workspaces, checks)?

@@ -1,7 +1,7 @@
 //! Reads replies, from their own file or from the suite's, and checks them against the tools.
 
 use super::format::{self, TextOr};
-use super::variants::{arguments_of, check_arguments, known_as, no_such_tool};
+use super::tools::{arguments_of, check_arguments, known_as, no_such_tool};
 use super::{Files, Variant};
 use crate::input::{At, Problem, yaml};
 use crate::limits;
@@ -20,6 +20,7 @@ pub(super) fn resolve(
         None => Ok(base.clone()),
         Some(TextOr::Other(raw)) => merge(raw, base, variants, at),
         Some(TextOr::Text(path)) => {
+            files.withhold(path);
             let file = files.read(path).map_err(|problem| at.adopt(problem))?;
             merge(&yaml::parse(&file)?, base, variants, &At::root(&file))
         }

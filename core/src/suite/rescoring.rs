@@ -26,8 +26,9 @@ impl Suite {
                 prompt.expect.clone_from(&now.expect);
             }
         }
-        (suite.metrics, suite.thresholds, suite.judge) =
-            (new.metrics.clone(), new.thresholds.clone(), new.judge.clone());
+        suite.metrics = new.metrics.clone();
+        suite.thresholds = new.thresholds.clone();
+        suite.judge = new.judge.clone();
         suite.prices.extend(new.prices.clone());
         if suite.metrics.iter().all(|metric| metric.name != CORRECT) {
             suite.prompts.iter_mut().for_each(|prompt| prompt.expect.clear());
@@ -66,7 +67,8 @@ impl Suite {
 
     fn check_runs_can_answer(&self, suite: &Self) -> Result<(), Problem> {
         for (now, was) in suite.prompts.iter().zip(&self.prompts) {
-            let (now, was) = (suite.inspection(now), self.inspection(was));
+            let now = suite.inspection(now);
+            let was = self.inspection(was);
             if let Some(unseen) = now
                 .files
                 .difference(&was.files)
@@ -91,7 +93,8 @@ impl Suite {
             )));
         }
         // A tool that the runs never had would score zero in silence.
-        let (old, new) = (patterns(self), patterns(suite));
+        let old = patterns(self);
+        let new = patterns(suite);
         match new.into_iter().find(|pattern| !self.had(pattern) && !old.contains(pattern)) {
             Some(
                 ToolPattern::Own(Some(name))

@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use serde::Serialize;
+
 use super::Suite;
 use crate::input::Problem;
 use crate::task::prompt::{Class, Prompt};
@@ -22,6 +24,30 @@ pub struct Overrides {
     pub filters: Vec<Filter>,
 }
 
+/// What `--agent` and `--filter` left out of a suite.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct LeftOut {
+    pub agents: Vec<String>,
+    /// The classes that the suite has, and of which no prompt is left.
+    pub classes: Vec<Class>,
+    pub filters: Vec<Filter>,
+}
+
+impl LeftOut {
+    /// Whether the filters would keep `prompt`.
+    pub fn keeps(&self, prompt: &Prompt) -> bool {
+        let alike = |a: &Filter, b: &Filter| std::mem::discriminant(a) == std::mem::discriminant(b);
+        self.filters
+            .iter()
+            .all(|one| self.filters.iter().any(|other| alike(one, other) && other.matches(prompt)))
+    }
+
+    /// Whether a wording could do harm that no run would show.
+    pub fn could_hide_harm(&self) -> bool {
+        !(self.agents.is_empty() && self.classes.is_empty())
+    }
+}
+
 impl Overrides {
     /// Whether the overrides leave out any of the suite.
     pub fn is_filtered(&self) -> bool {
@@ -38,13 +64,14 @@ impl Overrides {
         {
             return Err(Problem::new(format!("--filter: {}", unmatched.explain(&suite.prompts))));
         }
-        suite.prompts.retain(|prompt| {
-            let alike =
-                |a: &Filter, b: &Filter| std::mem::discriminant(a) == std::mem::discriminant(b);
-            self.filters.iter().all(|one| {
-                self.filters.iter().any(|other| alike(one, other) && other.matches(prompt))
-            })
-        });
+        let Suite { prompts, left_out, .. } = suite;
+        left_out.filters.clone_from(&self.filters);
+        let is_left_out = |class: &Class| {
+            let of_class = || prompts.iter().filter(|prompt| prompt.class == *class);
+            of_class().next().is_some() && !of_class().any(|prompt| left_out.keeps(prompt))
+        };
+        left_out.classes = Class::ALL.into_iter().filter(is_left_out).collect();
+        prompts.retain(|prompt| left_out.keeps(prompt));
         match suite.prompts.is_empty() {
             true => Err(Problem::new("--filter: no prompt matches all of these at once")),
             false => Ok(()),
@@ -52,25 +79,26 @@ impl Overrides {
     }
 }
 
-/// Keeps the `wanted` items, in their own order, or all if none is named.
+/// Keeps the `wanted` items, in their own order, or all if none is named. Returns the names of the others.
 pub(super) fn select<T>(
     items: &mut Vec<T>,
     name: impl Fn(&T) -> &String,
     wanted: &[String],
     flag: &str,
-) -> Result<(), Problem> {
+) -> Result<Vec<String>, Problem> {
     if let Some(unknown) =
         wanted.iter().find(|wanted| !items.iter().any(|item| name(item) == *wanted))
     {
         let suggestion = text::suggest(unknown, items.iter().map(|item| name(item).as_str()));
         return Err(Problem::new(format!("{flag}: the suite has no `{unknown}`; {suggestion}")));
     }
-    items.retain(|item| wanted.is_empty() || wanted.contains(name(item)));
-    Ok(())
+    let others = items.extract_if(.., |item| !wanted.is_empty() && !wanted.contains(name(item)));
+    Ok(others.map(|item| name(&item).clone()).collect())
 }
 
 /// A `--filter` on prompts. A prompt is kept if it matches at least one filter of each kind that is given.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Filter {
     Class(Class),
     Tag(String),

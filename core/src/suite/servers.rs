@@ -1,22 +1,14 @@
-//! The subject under test and its variants, each with its replies.
+//! Resolves a server, or whatever other subject a suite or a variant names.
 
 use std::path::Path;
 
 use super::format::{self, TextOr};
 use super::names::check_server_name;
-use super::{Files, Variant, live, replies, subjects, variants};
+use super::{Files, Variant, live, subjects};
 use crate::input::{At, Problem};
 use crate::server::catalog::Server;
 use crate::server::live::Live;
-use crate::server::replies::Replies;
 use crate::subject::Inside;
-
-pub(super) struct UnderTest {
-    /// The subject's wording before any variant changes it.
-    pub own: Server,
-    pub real: Real,
-    pub variants: Vec<Variant>,
-}
 
 /// The real server that takes the stub's calls, if there is one.
 #[derive(Default)]
@@ -25,46 +17,9 @@ pub(super) struct Real {
     pub inside: Option<Inside>,
 }
 
-pub(super) fn resolve(
-    raw: &format::Suite,
-    root: &At<'_>,
-    files: &dyn Files,
-) -> Result<UnderTest, Problem> {
-    let subjects = raw.subjects();
-    let (base, real) = subject(&subjects, raw.name.as_deref(), root, files)?.ok_or_else(|| {
-        root.problem("the suite needs something to test: a `server`, `skill`, `plugin` or `cli`")
-    })?;
-    let mut variants = variants::resolve(&raw.variants, &base, &root.key("variants"), files)?;
-    let of_the_subject = |raw: &format::Subjects<'_>,
-                          base: &Replies,
-                          at: &At<'_>,
-                          variants: &[Variant]| match raw.replies() {
-        Some((key, written)) => {
-            replies::resolve(Some(written), base, variants, &at.key(key).key("replies"), files)
-        }
-        None => Ok(base.clone()),
-    };
-    let shared = of_the_subject(&subjects, &Replies::default(), root, &variants)?;
-    for place in 0..variants.len() {
-        let at = root.key("variants").key(&variants[place].name);
-        variants[place].replies = match raw
-            .variants
-            .get(&variants[place].name)
-            .and_then(Option::as_ref)
-        {
-            None => shared.clone(),
-            Some(raw) => {
-                let base = of_the_subject(&raw.subjects(), &shared, &at, &variants)?;
-                replies::resolve(raw.replies.as_ref(), &base, &variants, &at.key("replies"), files)?
-            }
-        };
-    }
-    Ok(UnderTest { own: base.server, real, variants })
-}
-
 /// The subject that one of `raw`'s keys names, as a variant that changes nothing.
 pub(super) fn subject(
-    raw: &format::Subjects<'_>,
+    raw: &format::SubjectKeys<'_>,
     suite: Option<&str>,
     at: &At<'_>,
     files: &dyn Files,
@@ -100,7 +55,8 @@ pub(super) fn server(
     let (real, catalog) = match live {
         None => (Real::default(), recorded.ok_or_else(missing)?),
         Some(TextOr::Other(raw)) if raw.inside => {
-            let inside = live::inside(raw, &at.key("live"), files)?;
+            let inside =
+                Inside { recorded: recorded.clone(), ..live::inside(raw, &at.key("live"), files)? };
             (Real { inside: Some(inside), live: None }, recorded.ok_or_else(missing)?)
         }
         Some(raw) => {

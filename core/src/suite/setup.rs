@@ -1,12 +1,10 @@
 //! What an agent or a variant changes about the harness: variables, arguments, settings, files and skills.
 
-use std::path::{Component, Path};
-
-use indexmap::IndexMap;
-
 use super::Files;
 use super::format::{self, FromFile, TextOr};
 use super::names::check_name;
+use super::subjects::skill_folder;
+use crate::folder::{Entry, Folder, check_relative};
 use crate::harness::Setup;
 use crate::input::{At, Problem};
 use crate::subject::SKILL_FILE;
@@ -32,7 +30,7 @@ pub(super) fn resolve(
                 files.read(&from.file).map_err(|problem| at.adopt(problem))?.text
             }
         };
-        Ok((path.clone(), text))
+        Ok((path.clone(), Entry::text(&text)))
     };
     Ok(Setup {
         discovery: raw.discovery,
@@ -45,43 +43,27 @@ pub(super) fn resolve(
     })
 }
 
-pub(super) fn check_relative(path: &str) -> Result<(), String> {
-    let inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
-    match Path::new(path).components().all(inside) && Path::new(path).file_name().is_some() {
-        true => Ok(()),
-        false => Err(format!("`{path}` must be a relative path with no `..`")),
-    }
-}
-
-/// Reads a skill, which is a folder with a `SKILL.md`. Its files are keyed by paths that start with the folder's name.
-pub fn skill(written: &str, files: &dyn Files) -> Result<IndexMap<String, String>, Problem> {
+/// Reads a skill, which is a folder with a `SKILL.md`. Its files' paths start with the folder's name.
+pub fn skill(written: &str, files: &dyn Files) -> Result<Folder, Problem> {
     let folder = written.trim_end_matches(SKILL_FILE).trim_end_matches('/');
     let name = folder.rsplit('/').next().unwrap_or(folder);
     check_name("skill's folder", name, "-_.").map_err(Problem::new)?;
-    let mut paths = files.list(folder)?;
-    paths.retain(|path| !path.split('/').any(|part| part.starts_with('.')));
-    if !paths.iter().any(|path| path == SKILL_FILE) {
-        return Err(Problem::new(format!("`{folder}` has no {SKILL_FILE}")));
-    }
-    paths
-        .iter()
-        .map(|path| Ok((format!("{name}/{path}"), files.read(&format!("{folder}/{path}"))?.text)))
-        .collect()
+    let mut own = skill_folder(folder, files)?;
+    own.insert(SKILL_FILE, Entry::text(&files.read(&format!("{folder}/{SKILL_FILE}"))?.text));
+    let mut skill = Folder::default();
+    skill.add(name, &own);
+    Ok(skill)
 }
 
-fn skills(
-    folders: &[String],
-    at: &At<'_>,
-    files: &dyn Files,
-) -> Result<IndexMap<String, String>, Problem> {
-    let mut installed = IndexMap::new();
+fn skills(folders: &[String], at: &At<'_>, files: &dyn Files) -> Result<Folder, Problem> {
+    let mut installed = Folder::default();
     for (index, written) in folders.iter().enumerate() {
         let at = at.item(index);
-        for (path, text) in skill(written, files).map_err(|problem| at.adopt(problem))? {
-            if installed.insert(path, text).is_some() {
-                return Err(at.problem(format!("a skill named as `{written}` stands twice")));
-            }
+        let skill = skill(written, files).map_err(|problem| at.adopt(problem))?;
+        if skill.entries().any(|(path, _)| installed.entry(path).is_some()) {
+            return Err(at.problem(format!("a skill named as `{written}` stands twice")));
         }
+        installed.add(".", &skill);
     }
     Ok(installed)
 }

@@ -7,30 +7,23 @@ use serde_json::Value;
 
 use super::format::{self, TextOr};
 use super::names::check_name;
-use super::{Files, Variant};
+use super::{Files, Selection, Variant};
+use crate::folder::{Entry, Folder};
 use crate::input::{At, File, Problem};
 use crate::server::catalog::{Catalog, Listing, Server};
-use crate::server::config::{self, Configured, Machine, Whereabouts};
+use crate::server::config::{self, ConfigLocation, Configured, Machine};
 use crate::server::endpoint::Endpoint;
 use crate::server::live::Address;
 use crate::subject::{
-    AGENT_PREFIX, Folder, Layout, PLUGIN_FILE, Page, Part, Placed, Plugin, SKILL_FILE, Subject,
-    as_a_tool, cli,
+    AGENT_PREFIX, Layout, PLUGIN_FILE, Page, Part, Placed, Plugin, SKILL_FILE, Subject, as_a_tool,
+    cli,
 };
-use crate::task::workspace::Content;
-use crate::{limits, text};
-
-/// The parts of a skill or plugin that are never installed: they hold its tests, or are too large to be part of its wording.
-const NOT_INSTALLED: [&str; 6] =
-    ["suite.yaml", "suite.yml", "suite.schema.json", "evals", "node_modules", "__pycache__"];
+use crate::text;
 
 /// Reads the skill whose folder, or `SKILL.md`, is `written`.
 pub fn skill_subject(written: &str, files: &dyn Files) -> Result<Variant, Problem> {
     let folder = folder_of(written, SKILL_FILE);
-    let contents = read_folder(folder, files)?;
-    if !contents.contains_key(SKILL_FILE) {
-        return Err(Problem::new(format!("`{folder}` has no {SKILL_FILE}")));
-    }
+    let contents = skill_folder(folder, files)?;
     let tool =
         page_as_a_tool(&files.read(&format!("{folder}/{SKILL_FILE}"))?, last_part(folder), "")?;
     let name = tool["name"].as_str().unwrap_or_default().to_owned();
@@ -52,14 +45,15 @@ pub fn plugin_subject(
     let name = json.get("name").and_then(Value::as_str).unwrap_or(last_part(folder)).to_owned();
     check_name("plugin", &name, "-_.").map_err(|message| manifest.problem(None, message))?;
     let layout = Layout::of(&json).map_err(|message| manifest.problem(None, message))?;
-    let mut contents = read_folder_and(folder, &Vec::from_iter(layout.places()), files)?;
+    let named = layout.places().map(str::to_owned).collect();
+    let mut contents = files.folder(folder, &Selection::Plugin { named })?;
     // Its servers are stubs.
     json.remove("mcpServers");
-    contents.insert(PLUGIN_FILE.into(), Content(Value::from(json).to_string().into_bytes().into()));
+    contents.insert(PLUGIN_FILE, Entry::text(&Value::from(json).to_string()));
 
     let mut parts: Vec<(Value, Part)> = Vec::new();
     for Placed { part, scope, stem } in
-        layout.parts(&Vec::from_iter(contents.keys().map(String::as_str)))
+        layout.parts(&Vec::from_iter(contents.files().map(|(path, _)| path.as_str())))
     {
         let file = files.read(&format!("{folder}/{}", part.page().unwrap_or_default()))?;
         let prefix = if matches!(part, Part::Agent { .. }) { AGENT_PREFIX } else { "" };
@@ -106,10 +100,8 @@ fn plugin_catalogs(
     recorded: &IndexMap<String, String>,
     files: &dyn Files,
 ) -> Result<Vec<(String, Catalog)>, Problem> {
-    let (at, machine) = (
-        Whereabouts { file: Path::new(folder).join(PLUGIN_FILE), here: ".".into() },
-        SuiteFiles(files),
-    );
+    let at = ConfigLocation { file: Path::new(folder).join(PLUGIN_FILE), here: ".".into() };
+    let machine = SuiteFiles(files);
     let servers = config::servers(manifest, &at, &machine)?.unwrap_or_default();
     let names = || servers.iter().map(|server| server.name.as_str());
     if let Some(unknown) = recorded.keys().find(|name| !names().any(|known| known == *name)) {
@@ -192,7 +184,7 @@ pub(super) fn cli_subject(
 
 /// The skill, plugin or program that one of `raw`'s keys names. `None` if it has none of them.
 pub(super) fn resolve(
-    raw: &format::Subjects<'_>,
+    raw: &format::SubjectKeys<'_>,
     at: &At<'_>,
     files: &dyn Files,
 ) -> Result<Option<Variant>, Problem> {
@@ -241,32 +233,15 @@ fn page_as_a_tool(file: &File, unnamed: &str, prefix: &str) -> Result<Value, Pro
     Ok(as_a_tool(&format!("{prefix}{name}"), page.field("description")))
 }
 
-/// A folder's files, without hidden ones, which can hold keys.
-pub(super) fn read_folder(folder: &str, files: &dyn Files) -> Result<Folder, Problem> {
-    read_folder_and(folder, &[], files)
-}
-
-/// The same, with what is in the places that are `named`, even if those are hidden.
-fn read_folder_and(folder: &str, named: &[&str], files: &dyn Files) -> Result<Folder, Problem> {
-    let is_plain = |path: &str| {
-        !path.split('/').any(|part| part.starts_with('.') || NOT_INSTALLED.contains(&part))
-    };
-    let is_installed = |path: &String| {
-        let rests =
-            named.iter().filter_map(|place| Path::new(path).strip_prefix(place).ok()?.to_str());
-        rests.chain([path.as_str()]).any(is_plain)
-    };
-    let (mut contents, mut size) = (Folder::new(), 0);
-    for path in files.list(folder)?.into_iter().filter(is_installed) {
-        let bytes = files.bytes(&format!("{folder}/{path}"))?;
-        size += bytes.len();
-        if size > limits::SUBJECT_BYTES {
-            return Err(Problem::new(format!(
-                "`{folder}` is over the limit of {} MiB",
-                limits::SUBJECT_BYTES >> 20
-            )));
+/// A skill's files. Its page is a plain file among them, even if it is a link in the folder.
+pub(super) fn skill_folder(folder: &str, files: &dyn Files) -> Result<Folder, Problem> {
+    let mut contents = files.folder(folder, &Selection::Installed)?;
+    match contents.entry(SKILL_FILE) {
+        Some(Entry::File { .. }) => {}
+        Some(Entry::Link(_)) => {
+            contents.insert(SKILL_FILE, files.file(&format!("{folder}/{SKILL_FILE}"))?)
         }
-        contents.insert(path, Content(bytes.into()));
+        _ => return Err(Problem::new(format!("`{folder}` has no {SKILL_FILE}"))),
     }
     Ok(contents)
 }

@@ -16,8 +16,6 @@ pub(super) struct Row {
     pub line: usize,
     pub class: Class,
     pub prompt: format::Prompt,
-    /// Whether it has a `then` or a `goal`, which a table cannot give.
-    pub has_a_follow_up: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,8 +26,6 @@ enum Column {
     Tags,
     Tool,
     Holdout,
-    /// `then` or `goal`. Release 1 passed over a column of either name, so it is not refused.
-    FollowUp,
 }
 
 const COLUMNS: [(&str, Column); 9] = [
@@ -70,7 +66,10 @@ impl Column {
             None if name == "expect" => {
                 Err("`expect` can stand only in the suite's own file; a table has `tool`".into())
             }
-            None => Ok(["then", "goal"].contains(&&*name).then_some(Self::FollowUp)),
+            None if name == "then" || name == "goal" => Err(format!(
+                "`{name}` cannot stand in a table; to hold a conversation, write the prompts in YAML, and for notes, rename the column"
+            )),
+            None => Ok(None),
         }
     }
 
@@ -78,7 +77,7 @@ impl Column {
         let mut columns = Vec::new();
         for heading in headings {
             let column = Self::named(heading)?;
-            if column.is_some_and(|column| column != Self::FollowUp) && columns.contains(&column) {
+            if column.is_some() && columns.contains(&column) {
                 return Err(format!(
                     "the column `{}` stands twice, perhaps under another name",
                     heading.trim()
@@ -112,11 +111,11 @@ fn row(line: usize, mut cells: HashMap<Column, String>) -> Result<Row, String> {
         class => class.parse()?,
     };
     let id = Some(cell(Column::Id).to_owned()).filter(|id| !id.is_empty());
-    let (tags, tool) = (list(Column::Tags), list(Column::Tool));
+    let tags = list(Column::Tags);
+    let tool = list(Column::Tool);
     Ok(Row {
         line,
         class,
-        has_a_follow_up: !cell(Column::FollowUp).is_empty(),
         prompt: format::Prompt { id, text, tags, tool, holdout, ..Default::default() },
     })
 }
@@ -143,9 +142,6 @@ fn json_lines(file: &File) -> Result<Vec<Row>, Problem> {
         {
             match column {
                 Some(Column::Text) if value.is_array() => return Err("the text is a list".into()),
-                Some(Column::FollowUp) => {
-                    cells.insert(Column::FollowUp, cell(value).unwrap_or_default())
-                }
                 Some(column) => cells.insert(column, cell(value)?),
                 None => None,
             };

@@ -46,7 +46,8 @@ pub(super) fn resolve(
         if !prompts.iter().any(|prompt| counts(prompt) && metric.applies_to(prompt)) {
             return Err(format!("there are no {class} prompts for `{name}`"));
         }
-        let (low, high) = (floor.unwrap_or(0.0), ceiling.unwrap_or(1.0));
+        let low = floor.unwrap_or(0.0);
+        let high = ceiling.unwrap_or(1.0);
         if floor.or(ceiling).is_none() || !(0.0 <= low && low <= high && high <= 1.0) {
             return Err(
                 "a threshold has a `floor`, a `ceiling` or both, each from 0 to 1: 90% is 0.9"

@@ -23,7 +23,6 @@ pub(super) fn read(file: &File) -> Result<Vec<Row>, Problem> {
     let lines = file.text.match_indices("\"query\"").map(|(offset, _)| file.line_at(offset));
     let row = |(Trigger { query, should_trigger }, line)| Row {
         line,
-        has_a_follow_up: false,
         class: if should_trigger { Class::Indirect } else { Class::Negative },
         prompt: format::Prompt { text: query, ..Default::default() },
     };

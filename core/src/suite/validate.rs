@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::ArmIndex;
 use super::names::check_name;
-use super::setup::check_relative;
 use super::{Suite, Variant, agents};
-use crate::harness::{Agent, Launch, Leg, Package, Places, check_discovery};
+use crate::folder::{Folder, check_relative};
+use crate::harness::{Agent, Launch, Message, Package, Places, check_discovery};
 use crate::input::Problem;
 use crate::limits;
 use crate::task::workspace::Inspection;
@@ -13,11 +14,13 @@ use crate::task::workspace::Inspection;
 impl Suite {
     pub fn validate(&self) -> Result<(), Problem> {
         if self.planned_runs() > limits::RUNS_A_JOB {
-            let (runs, limit) = (self.planned_runs(), limits::RUNS_A_JOB);
+            let runs = self.planned_runs();
+            let limit = limits::RUNS_A_JOB;
             return Err(Problem::new(format!(
                 "this makes {runs} runs, and the limit for a job is {limit}; lower `repeats`"
             )));
         }
+        self.folders().try_for_each(Folder::check).map_err(Problem::new)?;
         for prompt in &self.prompts {
             let Inspection { files, commands } = self.inspection(prompt);
             if files.len() + commands.len() > limits::INSPECTIONS {
@@ -41,8 +44,9 @@ impl Suite {
                 }
             }
         }
-        self.arms().try_for_each(|(agent, variant)| {
-            let (agent, variant) = (&self.agents[agent], &self.variants[variant]);
+        self.arms().try_for_each(|ArmIndex { agent, variant }| {
+            let agent = &self.agents[agent];
+            let variant = &self.variants[variant];
             self.check_arm(agent, variant).map_err(|message| {
                 Problem::new(format!(
                     "agent `{}` with variant `{}`: {message}",
@@ -63,12 +67,11 @@ impl Suite {
             .try_for_each(check_package)
             .map_err(Problem::new)?;
         let installation = self.installation(agent, variant)?;
-        let inside = self.inside.iter().flat_map(|inside| inside.files.keys());
-        let paths = installation.files.keys().chain(installation.notes.keys()).chain(inside);
-        paths
-            .into_iter()
-            .try_for_each(|path| check_relative(path.strip_prefix("~/").unwrap_or(path)))
-            .map_err(Problem::new)?;
+        let paths =
+            installation.files.entries().map(|(path, _)| path).chain(installation.notes.keys());
+        for path in paths {
+            check_relative(path.strip_prefix("~/").unwrap_or(path)).map_err(Problem::new)?;
+        }
         let names = Vec::from_iter(installation.servers.iter().map(|server| server.name.as_str()));
         let mut seen = HashMap::new();
         for name in &names {
@@ -85,7 +88,7 @@ impl Suite {
             harness: String::new(),
             pickrate: Vec::new(),
         };
-        Launch::of_a_run((agent, &variant.setup, &installation), &places, ("", 0), Leg::Only)
+        Launch::of_a_run(agent, &variant.setup, &installation, &places, Message::only("", 0))
             .map(drop)
     }
 }

@@ -7,13 +7,13 @@ use serde_json::json;
 
 use super::format::{self, TextOr};
 use super::names::{check_label, check_server_name};
+use super::tools::no_such_tool;
 use super::{Files, Variant, servers};
-use crate::input::matcher::Fields;
 use crate::input::{At, Problem};
+use crate::limits;
 use crate::server::catalog::{Catalog, Server, Tool};
 use crate::server::replies::Replies;
 use crate::subject::{Subject, cli};
-use crate::{limits, text};
 
 /// A tool, beside the name by which checks know it.
 type Known = (String, Tool);
@@ -51,11 +51,12 @@ fn variant(
     check_label("a variant's name", name).map_err(|message| at.problem(message))?;
     let read =
         |key: &str, path: &str| files.read(path).map_err(|problem| at.key(key).adopt(problem));
-    let own = servers::subject(&raw.subjects(), None, at, files)?;
+    let own = servers::subject(&raw.subject_keys(), None, at, files)?;
     if own.as_ref().is_some_and(|(_, real)| real.live.is_some() || real.inside.is_some()) {
         return Err(at.key("server").problem("only the suite's own `server` can be live"));
     }
     let Variant { subject, server: base, .. } = own.as_ref().map_or(suites, |(own, _)| own);
+    refuse_overridden(raw, subject, at)?;
     let mut catalog = match &raw.catalog {
         Some(path) => read("catalog", path)?.catalog()?,
         None if raw.renamed.is_empty() || own.is_some() => base.catalog.clone(),
@@ -66,7 +67,7 @@ fn variant(
     };
     let mut tools = identify(raw, &suites.server.catalog, &catalog, &at.key("renamed"))?;
     patch(raw, &mut tools, &at.key("tools"))?;
-    reword(raw, subject, &mut tools, (at, files))?;
+    reword(raw, subject, &mut tools, at, files)?;
     reorder(raw, &mut tools, &at.key("order"))?;
 
     let renamed = tools.iter().filter(|(known, tool)| known != tool.name());
@@ -102,15 +103,41 @@ fn variant(
     })
 }
 
+/// Refuses a key that another key, or the kind of subject, would leave with no effect.
+fn refuse_overridden(raw: &format::Variant, subject: &Subject, at: &At<'_>) -> Result<(), Problem> {
+    let is_a_skill = matches!(subject, Subject::Skill(_));
+    let overridden = [
+        (
+            "catalog",
+            raw.catalog.is_some() && raw.server.is_some(),
+            "it would replace the catalog of this variant's `server`; keep one of the two",
+        ),
+        (
+            "note",
+            raw.note.is_some() && raw.instructions.is_some(),
+            "`instructions` sets the same text; keep one of the two",
+        ),
+        ("replies", raw.replies.is_some() && is_a_skill, "a skill has no calls to answer"),
+        ("order", raw.order.is_some() && is_a_skill, "a skill has no tools to put in order"),
+    ];
+    match overridden.into_iter().find(|(_, is_overridden, _)| *is_overridden) {
+        Some((key, _, why)) => {
+            Err(at.key(key).problem(format!("`{key}` cannot stand here: {why}")))
+        }
+        None => Ok(()),
+    }
+}
+
 /// Applies the keys that are for one kind of subject, and refuses them for the others.
 fn reword(
     raw: &format::Variant,
     subject: &Subject,
     tools: &mut [Known],
-    (at, files): (&At<'_>, &dyn Files),
+    at: &At<'_>,
+    files: &dyn Files,
 ) -> Result<(), Problem> {
-    let (is_a_skill, is_a_program) =
-        (matches!(subject, Subject::Skill(_)), *subject == Subject::Cli);
+    let is_a_skill = matches!(subject, Subject::Skill(_));
+    let is_a_program = *subject == Subject::Cli;
     let has_no_server =
         is_a_skill || matches!(subject, Subject::Plugin(plugin) if plugin.servers.is_empty());
     let misplaced = [
@@ -252,53 +279,4 @@ fn reorder(raw: &format::Variant, tools: &mut [Known], at: &At<'_>) -> Result<()
         }
     }
     Ok(())
-}
-
-/// The name that checks use for the tool which some variant calls `name`.
-pub(super) fn known_as<'a>(variants: &'a [Variant], name: &'a str) -> Option<&'a str> {
-    let serving = || variants.iter().find(|variant| variant.server.catalog.tool(name).is_some());
-    match variants.iter().any(|variant| variant.serves(name)) {
-        true => Some(name),
-        false => serving().map(|variant| variant.control_name(name)),
-    }
-}
-
-pub(crate) fn no_such_tool<'a>(
-    within: &str,
-    name: &str,
-    known: impl IntoIterator<Item = &'a str>,
-) -> String {
-    format!("{within} has no tool `{}`; {}", text::brief(name, 100), text::suggest(name, known))
-}
-
-/// The names of the parameters that any of `tools` has, in any variant.
-pub(super) fn arguments_of<'a>(tools: &[&str], variants: &'a [Variant]) -> Vec<&'a str> {
-    let served = variants.iter().flat_map(|variant| {
-        variant
-            .server
-            .catalog
-            .tools
-            .iter()
-            .filter(|tool| tools.contains(&variant.control_name(tool.name())))
-    });
-    let names: indexmap::IndexSet<&str> =
-        served.flat_map(Tool::parameters).map(|(name, _)| name.as_str()).collect();
-    names.into_iter().collect()
-}
-
-/// Refuses a pattern on an argument that none of `tools` has, since it would never match.
-pub(super) fn check_arguments(
-    wanted: &Fields,
-    tools: &[&str],
-    variants: &[Variant],
-) -> Result<(), String> {
-    let known = arguments_of(tools, variants);
-    match wanted.keys().find(|name| !known.is_empty() && !known.contains(&name.as_str())) {
-        Some(name) => Err(format!(
-            "`{}` has no argument `{name}`; {}",
-            tools.join("` or `"),
-            text::suggest(name, known)
-        )),
-        None => Ok(()),
-    }
 }

@@ -1,24 +1,31 @@
 //! The `workspace` key of a suite or of a prompt.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::HashSet;
 
-use super::Files;
 use super::format::{self, TextOr};
 use super::names::check_name;
-use super::setup::check_relative;
+use super::{Files, Selection};
+use crate::folder::{Entry, check_relative};
 use crate::input::{At, Problem};
-use crate::limits;
-use crate::task::workspace::{Content, Workspace};
+use crate::task::workspace::Workspace;
 
 /// Reads all of one suite's workspaces, which share a limit.
 pub(super) struct Reader<'a> {
     files: &'a dyn Files,
-    bytes: Cell<usize>,
+    taken: RefCell<Taken>,
+}
+
+/// The distinct files so far.
+#[derive(Default)]
+struct Taken {
+    digests: HashSet<String>,
+    bytes: usize,
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn new(files: &'a dyn Files) -> Self {
-        Self { files, bytes: Cell::new(0) }
+        Self { files, taken: RefCell::default() }
     }
 
     pub(super) fn resolve(
@@ -47,30 +54,37 @@ impl<'a> Reader<'a> {
             ..Workspace::default()
         };
         if let Some(folder) = &raw.folder {
-            let at = at.key("folder");
-            for path in self.files.list(folder).map_err(|problem| at.adopt(problem))? {
-                let content = self.keep(self.files.bytes(&format!("{folder}/{path}")), &at)?;
-                workspace.files.insert(path, content);
-            }
+            let files = self.files.folder(folder, &Selection::Workspace);
+            workspace.files = files.map_err(|problem| at.key("folder").adopt(problem))?;
+            self.count(workspace.files.entries().map(|(_, entry)| entry), &at.key("folder"))?;
         }
         for (path, content) in &raw.files {
             let at = at.key("files").key(path);
             check_relative(path).map_err(|message| at.problem(message))?;
-            let bytes = match content {
-                TextOr::Text(text) => Ok(text.clone().into()),
-                TextOr::Other(from) => self.files.bytes(&from.file),
+            let entry = match content {
+                TextOr::Text(text) => Entry::text(text),
+                TextOr::Other(from) => {
+                    self.files.file(&from.file).map_err(|problem| at.adopt(problem))?
+                }
             };
-            workspace.files.insert(path.clone(), self.keep(bytes, &at)?);
+            self.count([&entry], &at)?;
+            workspace.files.insert(path, entry);
         }
         Ok(workspace)
     }
 
-    fn keep(&self, bytes: Result<Vec<u8>, Problem>, at: &At<'_>) -> Result<Content, Problem> {
-        let bytes = bytes.map_err(|problem| at.adopt(problem))?;
-        self.bytes.set(self.bytes.get() + bytes.len());
-        match self.bytes.get() <= limits::WORKSPACE_BYTES {
-            true => Ok(Content(bytes.into())),
-            false => Err(at.problem(format!("the suite's workspaces are over the limit of {} MiB; put large files in an `image`", limits::WORKSPACE_BYTES >> 20))),
+    fn count<'e>(
+        &self,
+        entries: impl IntoIterator<Item = &'e Entry>,
+        at: &At<'_>,
+    ) -> Result<(), Problem> {
+        let mut taken = self.taken.borrow_mut();
+        for content in entries.into_iter().filter_map(Entry::content) {
+            if taken.digests.insert(content.digest().to_owned()) {
+                taken.bytes += content.size();
+            }
         }
+        let checked = Selection::Workspace.check_size(taken.bytes);
+        checked.map_err(|excess| at.problem(format!("the suite's workspaces are {excess}")))
     }
 }

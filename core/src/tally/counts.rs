@@ -6,65 +6,11 @@ use indexmap::IndexMap;
 
 use super::RunRecord;
 use crate::scoring::score::Outcome;
-use crate::stats::{self, Count};
+use crate::stats::{self, Count, Tally};
+use crate::suite::ArmIndex;
 use crate::suite::Suite;
 use crate::task::prompt::Class;
 use crate::transcript::{Cap, Ending};
-
-/// One prompt's runs in one arm, for one metric.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
-    pub yes: u32,
-    pub no: u32,
-    pub unsettled: u32,
-    pub unjudged: u32,
-    pub errors: u32,
-    /// How many of the scored runs were capped, whether or not their outcome was settled.
-    pub capped: u32,
-    /// How many of the `yes` runs, and of the `no` runs, could be wrong, such as runs that were tried again.
-    pub doubtful_yes: u32,
-    pub doubtful_no: u32,
-    /// How many of the `unsettled` runs hit the time limit, which a slow provider alone could explain.
-    pub timed_out: u32,
-}
-
-impl Tally {
-    pub fn scored(&self) -> Count {
-        Count::new(self.yes, self.no + self.unsettled)
-    }
-
-    pub fn lost(&self) -> u32 {
-        self.unjudged + self.errors
-    }
-
-    pub fn with_lost_as(&self, yes: bool) -> Count {
-        let (more_yes, more_no) = if yes { (self.lost(), 0) } else { (0, self.lost()) };
-        Count::new(self.yes + more_yes, self.no + self.unsettled + more_no)
-    }
-
-    /// The count if every run that the provider or the machine may have decided (lost, doubtful or
-    /// timed out) had the outcome `yes`.
-    pub fn with_faults_as(&self, yes: bool) -> Count {
-        let runs = self.scored().runs() + self.lost();
-        let successes = match yes {
-            true => self.yes + self.doubtful_no + self.timed_out + self.lost(),
-            false => self.yes - self.doubtful_yes,
-        };
-        Count::new(successes, runs - successes)
-    }
-
-    fn add(&mut self, other: Self) {
-        self.yes += other.yes;
-        self.no += other.no;
-        self.unsettled += other.unsettled;
-        self.unjudged += other.unjudged;
-        self.errors += other.errors;
-        self.capped += other.capped;
-        self.doubtful_yes += other.doubtful_yes;
-        self.doubtful_no += other.doubtful_no;
-        self.timed_out += other.timed_out;
-    }
-}
 
 /// The tallies of some prompts, in an order that is the same for every arm.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -104,15 +50,15 @@ impl Column {
 
     /// Two lists: each prompt's count with its unknown runs included as failures, and how many of its runs are unknown.
     pub fn with_unknown(&self) -> (Vec<Count>, Vec<u32>) {
-        let unknown = |t: &Tally| t.unsettled + t.lost() + t.doubtful_yes + t.doubtful_no;
+        let unknown = |tally: &Tally| tally.open() + tally.lost();
         (self.0.iter().map(|tally| tally.with_faults_as(false)).collect(), self.each(unknown))
     }
 }
 
 #[derive(Debug, Default)]
 pub struct Tallies {
-    /// Keyed by the indexes of agent, variant and prompt. Each entry has one tally for each metric.
-    all: HashMap<(usize, usize, usize), Vec<Tally>>,
+    /// Keyed by the arm and the prompt's index. Each entry has one tally for each metric.
+    all: HashMap<(ArmIndex, usize), Vec<Tally>>,
     /// Maps each repeated prompt to the first with its text, as [`Suite::copies`] does.
     copies: HashMap<usize, usize>,
 }
@@ -122,7 +68,7 @@ impl Tallies {
         let mut all: HashMap<_, Vec<Tally>> = HashMap::new();
         for RunRecord { run, score, discarded, .. } in runs {
             let Some(score) = score else { continue };
-            let tallies = all.entry((run.agent, run.variant, run.prompt));
+            let tallies = all.entry((run.arm(), run.prompt));
             let tallies = tallies.or_insert_with(|| vec![Tally::default(); suite.metrics.len()]);
             for (metric, tally) in suite.metrics.iter().zip(tallies) {
                 let outcome = score.outcomes.get(&metric.name);
@@ -145,8 +91,8 @@ impl Tallies {
         Self { all, copies: suite.copies() }
     }
 
-    pub fn get(&self, (agent, variant): (usize, usize), prompt: usize, metric: usize) -> Tally {
-        self.all.get(&(agent, variant, prompt)).map(|tallies| tallies[metric]).unwrap_or_default()
+    pub fn get(&self, arm: ArmIndex, prompt: usize, metric: usize) -> Tally {
+        self.all.get(&(arm, prompt)).map(|tallies| tallies[metric]).unwrap_or_default()
     }
 
     /// One arm's tallies for a group and a metric, or `None` if the metric applies to none of the
@@ -154,7 +100,7 @@ impl Tallies {
     pub fn column(
         &self,
         suite: &Suite,
-        arm: (usize, usize),
+        arm: ArmIndex,
         group: &Group,
         metric: usize,
     ) -> Option<Column> {

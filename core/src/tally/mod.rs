@@ -5,6 +5,6 @@ mod counts;
 mod record;
 mod state;
 
-pub use counts::{Column, Group, Tallies, Tally};
+pub use counts::{Column, Group, Tallies};
 pub use record::RunRecord;
 pub use state::{JobState, Label, Spend, Status};

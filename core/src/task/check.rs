@@ -17,9 +17,15 @@ pub struct Metric {
     pub name: String,
     pub check: Check,
     pub want: Want,
+    /// Whether only held-out prompts are scored by it. A tune sets this, to pay the judge in its final alone.
+    pub is_for_held_out_only: bool,
 }
 
 impl Metric {
+    pub fn new(name: &str, check: Check, want: Want) -> Self {
+        Self { name: name.to_owned(), check, want, is_for_held_out_only: false }
+    }
+
     /// Whether it can be read in the middle of a run. The judge, the workspace and the state are seen only at the end.
     pub fn can_be_read_midway(&self, prompt: &Prompt) -> bool {
         let needs_the_end = |check: &Check| {
@@ -36,7 +42,9 @@ impl Metric {
 
     /// Whether the metric counts `prompt`. One that expects nothing is left out of `correct` and of metrics built on it.
     pub fn applies_to(&self, prompt: &Prompt) -> bool {
-        !prompt.expect.is_empty() || !self.check.contains(&|check| *check == Check::Expected)
+        (prompt.holdout || !self.is_for_held_out_only)
+            && (!prompt.expect.is_empty()
+                || !self.check.contains(&|check| *check == Check::Expected))
     }
 }
 
@@ -94,7 +102,12 @@ impl Check {
 
     /// Any call of one of `tools`.
     pub fn called(tools: Vec<ToolPattern>) -> Self {
-        Self::Called(Calls { tools, with: Fields::new(), failed: None, min: 1, max: None })
+        Self::Called(Calls::of(tools))
+    }
+
+    /// The run's first call is of the server under test.
+    pub fn picked_first() -> Self {
+        Self::Called(Calls { first: true, ..Calls::of(vec![ToolPattern::Own(None)]) })
     }
 
     /// This check and all the checks within it, at any depth.
@@ -106,6 +119,13 @@ impl Check {
     pub fn questions(&self) -> impl Iterator<Item = &str> {
         self.all_within().into_iter().filter_map(|check| {
             if let Self::Judge(question) = check { Some(&**question) } else { None }
+        })
+    }
+
+    /// The harnesses' own tools that this check, or one within it, asks for by name.
+    pub fn builtins(&self) -> impl Iterator<Item = &str> {
+        self.all_within().into_iter().flat_map(Self::tools).filter_map(|tool| {
+            if let ToolPattern::Builtin(name) = tool { name.as_deref() } else { None }
         })
     }
 
@@ -156,14 +176,26 @@ pub struct Calls {
     pub tools: Vec<ToolPattern>,
     pub with: Fields,
     pub failed: Option<bool>,
+    /// Whether only the run's first call counts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub first: bool,
     pub min: usize,
     pub max: Option<usize>,
+}
+
+impl Calls {
+    fn of(tools: Vec<ToolPattern>) -> Self {
+        Self { tools, with: Fields::new(), failed: None, first: false, min: 1, max: None }
+    }
 }
 
 impl fmt::Display for Calls {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tools: Vec<String> = self.tools.iter().map(ToString::to_string).collect();
         write!(f, "called {}", tools.join(" or "))?;
+        if self.first {
+            f.write_str(" first")?;
+        }
         if !self.with.is_empty() {
             write!(f, " with {}", json!(self.with))?;
         }

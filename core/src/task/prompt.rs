@@ -54,6 +54,11 @@ impl Prompt {
         !self.then.is_empty() || self.goal.is_some()
     }
 
+    /// Its text without the case and spacing that copies may differ in.
+    pub fn plain_text(&self) -> String {
+        Vec::from_iter(self.text.split_whitespace()).join(" ").to_lowercase()
+    }
+
     /// All that decides what the user says.
     pub fn words(&self) -> (&str, &[String], Option<&str>) {
         (&self.text, &self.then, self.goal.as_deref())

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::model_text;
 use crate::text;
 use crate::wire::{AnswerForm, Item, Reply, Request};
 
@@ -60,7 +61,7 @@ impl UserView {
         let was_asked = self
             .conversation
             .last()
-            .is_some_and(|last| text::closing_question(&last.agent).is_some());
+            .is_some_and(|last| model_text::closing_question(&last.agent).is_some());
         match (answer["done"].as_bool(), answer["message"].as_str().map(str::trim)) {
             // A model may call itself done in the same reply that says "Yes, go ahead".
             (Some(done), Some(message)) if !message.is_empty() && (was_asked || !done) => {

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
+
+use crate::folder::Folder;
 
 /// The time limit for each command that a check runs.
 pub const COMMAND_TIME: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Workspace {
-    pub files: BTreeMap<String, Content>,
+    pub files: Folder,
     /// Lines for the shell, run in turn before the harness starts.
     pub setup: Vec<String>,
     /// A container image to use in place of pickrate's base image.
@@ -23,13 +23,10 @@ pub struct Workspace {
 impl Workspace {
     /// This workspace, with a prompt's `own` laid on top.
     pub fn with(&self, own: &Self) -> Self {
+        let mut files = self.files.clone();
+        files.add(".", &own.files);
         Self {
-            files: self
-                .files
-                .iter()
-                .chain(&own.files)
-                .map(|(path, content)| (path.clone(), content.clone()))
-                .collect(),
+            files,
             setup: [&self.setup[..], &own.setup].concat(),
             image: own.image.as_ref().or(self.image.as_ref()).cloned(),
             network: own.network.or(self.network),
@@ -38,25 +35,6 @@ impl Workspace {
 
     pub fn has_network(&self) -> bool {
         self.network == Some(true)
-    }
-}
-
-/// A file's bytes, which JSON holds as base64.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Content(pub std::sync::Arc<[u8]>);
-
-impl TryFrom<String> for Content {
-    type Error = base64::DecodeError;
-
-    fn try_from(encoded: String) -> Result<Self, Self::Error> {
-        Ok(Self(BASE64_STANDARD.decode(encoded)?.into()))
-    }
-}
-
-impl From<Content> for String {
-    fn from(content: Content) -> Self {
-        BASE64_STANDARD.encode(content.0)
     }
 }
 
@@ -98,7 +76,7 @@ impl Findings {
 pub struct Ran {
     /// The exit status, or `None` if the command was killed, such as for taking too long.
     pub status: Option<i32>,
-    /// The end of what the command printed.
+    /// What the command printed, with the middle of a long output cut.
     pub output: String,
 }
 

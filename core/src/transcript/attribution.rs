@@ -10,7 +10,8 @@ use crate::server::ToolRef;
 /// `shown` has each skill whose body reached the model, with the number of turns that had been answered by then.
 pub(super) fn attribute(
     turns: &mut [Turn],
-    (uses, dialect): (&Uses, &Dialect),
+    uses: &Uses,
+    dialect: &Dialect,
     shown: &[(usize, ToolRef)],
 ) {
     for turn in turns.iter_mut() {

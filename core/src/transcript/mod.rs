@@ -21,7 +21,7 @@ use crate::server::ToolRef;
 use crate::task::workspace::Findings;
 use crate::wire::model::Usage;
 
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Transcript {
@@ -78,7 +78,7 @@ impl Transcript {
         let turns =
             self.turns[..self.turns.iter().position(|turn| turn.follow_up.is_some())?].to_vec();
         let last = turns.iter().rfind(|turn| turn.lane == Lane::Main)?;
-        let reply = Some(crate::text::without_thinking(&last.text).to_owned());
+        let reply = Some(crate::model_text::without_thinking(&last.text).to_owned());
         Some(Self { turns, reply, ending: Ending::Finished, ..self.clone() })
     }
 
@@ -184,9 +184,16 @@ pub struct Call {
 }
 
 impl Call {
+    pub fn is_answered(&self) -> bool {
+        self.result.is_some() || self.seen.is_some()
+    }
+
     /// A call that nothing has answered yet.
     pub fn attempt(tool: ToolRef, arguments: Value) -> Self {
-        let (result, seen, result_bytes, seen_bytes) = (None, None, None, None);
+        let result = None;
+        let seen = None;
+        let result_bytes = None;
+        let seen_bytes = None;
         Self {
             tool,
             arguments,
@@ -254,6 +261,9 @@ pub enum Cap {
     Output,
     Memory,
     Processes,
+    Disk,
+    /// The simulated user had sent as many messages as it may, and was not done.
+    Messages,
     /// The provider or the harness failed after every metric was settled.
     Fault,
 }

@@ -15,6 +15,7 @@ use super::{Action, Call, Ending, FORMAT, Flaw, Search, Transcript, Turn, script
 use crate::harness::{
     Dialect, Discovery, Installation, Lane, ToolIndex, Uses, dotted, is_name_character,
 };
+use crate::model_text;
 use crate::server::ToolRef;
 use crate::server::catalog::Server;
 use crate::wire::{Finish, Item, Reply, Request, ToolCall, ToolKind, ToolName};
@@ -22,6 +23,8 @@ use crate::{limits, text};
 
 /// The most calls that `arrived` holds while they wait for a stub's answer.
 const UNANSWERED: usize = 100;
+/// The most calls that are read from the text of one script.
+const CALLS_A_SCRIPT: usize = 100;
 
 #[derive(Debug)]
 pub struct Recorder {
@@ -51,6 +54,8 @@ pub struct Recorder {
     shown: Vec<(usize, ToolRef)>,
     /// The servers' tools that each script names, with the script's turn and its index in that turn.
     scripted: Vec<((usize, usize), ToolRef)>,
+    /// Whether some script named more calls than are read.
+    has_cut_a_script: bool,
     /// The user's message that the next main-loop turn answers.
     follow_up: Option<String>,
 }
@@ -84,6 +89,7 @@ impl Recorder {
             uses: Uses::default(),
             shown: Vec::new(),
             scripted: Vec::new(),
+            has_cut_a_script: false,
             follow_up: None,
         }
     }
@@ -101,7 +107,7 @@ impl Recorder {
     pub fn last_words(&self) -> String {
         let questions = self.questions().map(|call| call.arguments.to_string());
         let said =
-            [text::without_thinking(&self.last_text).to_owned()].into_iter().chain(questions);
+            [model_text::without_thinking(&self.last_text).to_owned()].into_iter().chain(questions);
         Vec::from_iter(said).join("\n").trim().to_owned()
     }
 
@@ -196,7 +202,8 @@ impl Recorder {
             actions.extend(self.actions_of(call, before));
             self.actions += actions.len() - before;
             if call.kind != ToolKind::Hosted {
-                let (id, name) = (call.id.clone(), call.name.clone());
+                let id = call.id.clone();
+                let name = call.name.clone();
                 self.awaited.push(Awaited {
                     id,
                     name,
@@ -213,7 +220,8 @@ impl Recorder {
             self.is_continued = reply.finish == Finish::Length && reply.is_final();
         }
         self.cost_usd = self.cost_usd.zip(cost_usd).map(|(sum, cost)| sum + cost);
-        let (model, text) = (text::brief(&reply.model, 200), self.allowance.text(&reply.text));
+        let model = text::brief(&reply.model, 200);
+        let text = self.allowance.text(&reply.text);
         self.turns.push(Turn {
             lane,
             model,
@@ -285,9 +293,10 @@ impl Recorder {
     /// Whether any tool has been called, apart from those that search, run a script or ask the user.
     pub fn has_a_call(&self) -> bool {
         let mut actions = self.turns.iter().flat_map(|turn| &turn.actions);
-        !self.arrived.is_empty() || actions.any(
-            |action| matches!(action, Action::Call(call) if !self.dialect.is_script(&call.tool) && !self.dialect.asks_the_user(&call.tool)),
-        )
+        !self.arrived.is_empty()
+            || actions.any(
+                |action| matches!(action, Action::Call(call) if self.dialect.is_a_pick(&call.tool)),
+            )
     }
 
     /// Whether the last main-loop reply set one of the harness's own tools to work, which can take any time.
@@ -352,7 +361,7 @@ impl Recorder {
                 }));
             }
         }
-        attribute(&mut turns, (&self.uses, &self.dialect), &self.shown);
+        attribute(&mut turns, &self.uses, &self.dialect, &self.shown);
         turns
     }
 
@@ -360,6 +369,9 @@ impl Recorder {
         let usage = self.turns.iter().map(|turn| turn.usage).sum();
         let cuts = [
             self.allowance.cuts(),
+            self.has_cut_a_script.then(|| {
+                format!("only the first {CALLS_A_SCRIPT} calls in a script's text were read")
+            }),
             self.is_full().then(|| {
                 format!("calls after the first {} were not recorded", limits::ACTIONS_A_RUN)
             }),
@@ -369,7 +381,7 @@ impl Recorder {
             discovery: self.discovery,
             turns: self.turns(),
             reply: (ending == Ending::Finished)
-                .then(|| text::without_thinking(&self.last_text).to_owned()),
+                .then(|| model_text::without_thinking(&self.last_text).to_owned()),
             ending,
             usage,
             cost_usd: self.cost_usd,
@@ -420,7 +432,10 @@ impl Recorder {
         });
         let named = named.filter(|(name, _)| !name.is_empty());
         let named = named.map(|(name, rest)| (self.index.resolve(name), rest));
-        for (tool, rest) in Vec::from_iter(named.take(100)) {
+        let mut named = Vec::from_iter(named.take(CALLS_A_SCRIPT + 1));
+        self.has_cut_a_script |= named.len() > CALLS_A_SCRIPT;
+        named.truncate(CALLS_A_SCRIPT);
+        for (tool, rest) in named {
             if tool.server.is_some() {
                 self.scripted.push(((self.turns.len(), place), bounded(tool)));
                 continue;

@@ -87,14 +87,16 @@ pub(super) fn read_reply(message: &Value) -> Result<Reply, ReplyError> {
 pub(super) fn read_stream(
     events: impl Iterator<Item = Result<Value, ReplyError>>,
 ) -> Result<Reply, ReplyError> {
-    let (mut model, mut stop_reason, mut usage) =
-        (Value::Null, Value::Null, serde_json::Map::new());
+    let mut model = Value::Null;
+    let mut stop_reason = Value::Null;
+    let mut usage = serde_json::Map::new();
     // Each block so far, with the JSON of its input.
     let mut blocks: BTreeMap<u64, (Value, String)> = BTreeMap::new();
     for event in events {
         let event = event?;
         add_counts(&mut usage, &event);
-        let (index, delta) = (tokens(&event["index"]), &event["delta"]);
+        let index = tokens(&event["index"]);
+        let delta = &event["delta"];
         match event["type"].as_str() {
             Some("message_start") => model = event["message"]["model"].clone(),
             Some("content_block_start") if event["content_block"].is_object() => {
@@ -108,7 +110,8 @@ pub(super) fn read_stream(
             }
             Some("message_delta") => stop_reason = delta["stop_reason"].clone(),
             Some("message_stop") => {
-                let content: Vec<Value> = blocks.into_values().map(complete).collect();
+                let content: Vec<Value> =
+                    blocks.into_values().map(|(block, input)| complete(block, input)).collect();
                 let message = json!({"model": model, "content": content, "stop_reason": stop_reason, "usage": usage});
                 return read_reply(&message);
             }
@@ -128,7 +131,7 @@ fn extend(block: &mut Value, delta: &Value) {
     }
 }
 
-fn complete((mut block, input): (Value, String)) -> Value {
+fn complete(mut block: Value, input: String) -> Value {
     if !input.is_empty() {
         block["input"] = arguments(&input.into());
     }

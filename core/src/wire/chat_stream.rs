@@ -14,8 +14,11 @@ pub(super) fn join(
     chunks: impl Iterator<Item = Result<Value, ReplyError>>,
     is_closed: bool,
 ) -> Result<Value, ReplyError> {
-    let (mut whole, mut message, mut usage) = (json!({}), json!({}), Map::new());
-    let (mut reason, mut is_counted) = (None::<String>, false);
+    let mut whole = json!({});
+    let mut message = json!({});
+    let mut usage = Map::new();
+    let mut reason = None::<String>;
+    let mut is_counted = false;
     for chunk in chunks {
         let chunk = chunk?;
         let choice = &chunk["choices"][0];

@@ -37,7 +37,8 @@ impl Endpoint {
                 && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:@".contains(c))
         };
         let known = [GENERATE, STREAM, COUNT].contains(&method) && model.split('/').all(is_a_name);
-        let (counts_tokens, stream) = (method == COUNT, method == STREAM);
+        let counts_tokens = method == COUNT;
+        let stream = method == STREAM;
         known.then(|| Self { api, counts_tokens, model: model.to_owned(), stream })
     }
 

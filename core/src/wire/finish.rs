@@ -1,6 +1,7 @@
 //! Why a reply ended, in every API's words. `docs/endings.md` has the same table.
 
 use super::{Reply, ReplyError};
+use crate::model_text;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -61,7 +62,9 @@ impl Reply {
             // A refusal can also come as a field beside an ordinary reason.
             Some(Meaning::Is(Finish::Complete)) => self.finish,
             Some(Meaning::Is(finish)) => finish,
-            Some(Meaning::Calls) if !self.calls.is_empty() || text::holds_a_call(&self.text) => {
+            Some(Meaning::Calls)
+                if !self.calls.is_empty() || model_text::holds_a_call(&self.text) =>
+            {
                 Finish::Complete
             }
             None if has_content && reason.is_empty() => self.finish,

@@ -54,7 +54,8 @@ pub(super) fn read_request(body: &Value, request: &mut Request) {
         request.form = AnswerForm::Schema(schema.clone());
     }
     for content in list(&body["contents"]) {
-        let (parts, mut ids) = (list(&content["parts"]), Ids::default());
+        let parts = list(&content["parts"]);
+        let mut ids = Ids::default();
         if content["role"] == "model" {
             request.items.push(Item::Reply(read_parts(parts)));
             continue;
@@ -108,8 +109,11 @@ pub(super) fn read_reply(body: &Value) -> Result<Reply, ReplyError> {
 pub(super) fn read_stream(
     events: impl Iterator<Item = Result<Value, ReplyError>>,
 ) -> Result<Reply, ReplyError> {
-    let (mut parts, mut model, mut counts) = (Vec::new(), Value::Null, serde_json::Map::new());
-    let (mut finish, mut searches) = (None, 0);
+    let mut parts = Vec::new();
+    let mut model = Value::Null;
+    let mut counts = serde_json::Map::new();
+    let mut finish = None;
+    let mut searches = 0;
     for chunk in events {
         let chunk = chunk?;
         let candidate = &chunk["candidates"][0];

@@ -18,6 +18,7 @@ mod provider;
 mod responses;
 mod schema;
 mod sse;
+mod tier;
 mod usage;
 
 pub use endpoint::Endpoint;
@@ -25,7 +26,8 @@ pub use failure::{Failure, FailureKind};
 pub use finish::Finish;
 pub use schema::accepted_schema;
 pub(crate) use schema::looks_around;
-pub use usage::{Billing, Pass, Remains, estimated_tokens};
+pub use tier::Tier;
+pub use usage::{Billing, PartialReply, Pass, estimated_tokens};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -206,7 +208,7 @@ impl Reply {
 
     /// The JSON object in the reply's text, without any thinking, prose or fence around it.
     pub fn json_object(&self) -> Option<Value> {
-        let text = crate::text::without_thinking(&self.text);
+        let text = crate::model_text::without_thinking(&self.text);
         serde_json::from_str(text.get(text.find('{')?..=text.rfind('}')?)?).ok()
     }
 

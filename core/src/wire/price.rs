@@ -40,6 +40,10 @@ impl Price {
         (parts.into_iter().map(|(tokens, price)| tokens as f64 * price / 1e6).sum(), unpriced)
     }
 
+    pub fn is_free(&self) -> bool {
+        self.input == 0.0 && self.output == 0.0
+    }
+
     pub(crate) fn is_valid(&self) -> bool {
         let Self { input, output, cache_read, cache_write, cache_write_1h, web_search } = *self;
         let figures =

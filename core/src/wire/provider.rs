@@ -84,7 +84,8 @@ impl Provider {
 
     /// A provider whose address comes from its variable.
     pub fn new(name: &str, apis: &[Api]) -> Self {
-        let (name, apis) = (name.to_owned(), apis.to_vec());
+        let name = name.to_owned();
+        let apis = apis.to_vec();
         Self { name, apis, base_url: None, exact: false, auth: None, headers: IndexMap::new() }
     }
 

@@ -219,7 +219,8 @@ fn write_output(reply: &Reply) -> Vec<Value> {
     let message =
         json!({"type": "message", "role": "assistant", "status": "completed", "content": content});
     let call = |call: &ToolCall| {
-        let (name, arguments) = (&call.name.name, &call.arguments);
+        let name = &call.name.name;
+        let arguments = &call.arguments;
         let mut item = match call.kind {
             ToolKind::Function => {
                 json!({"type": "function_call", "name": name, "arguments": arguments.to_string()})

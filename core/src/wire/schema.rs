@@ -80,7 +80,8 @@ mod tests {
     fn a_choice_at_the_top_becomes_optional_properties() {
         let branch = |kind: &str, key: &str| json!({"properties": {"kind": {"const": kind}, key: {"type": "array"}}, "required": [key]});
         let schema = json!({"oneOf": [branch("a", "ids"), {"$ref": "#/$defs/b"}], "$defs": {"b": branch("b", "names")}});
-        let (accepted, any) = (accepted_schema(&schema), json!({"type": "array", "items": {}}));
+        let accepted = accepted_schema(&schema);
+        let any = json!({"type": "array", "items": {}});
         let kind = json!({"anyOf": [{"const": "a"}, {"const": "b"}]});
         assert_eq!(accepted["properties"], json!({"kind": kind, "ids": any, "names": any}));
         assert_eq!(

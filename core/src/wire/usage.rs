@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::model::{Api, Usage};
-use super::{Reply, list, sse, tokens};
+use super::{Reply, Tier, list, sse, tokens};
 
 /// The bytes to a token, where pickrate has to estimate. English and JSON come near this in every tokenizer.
 const BYTES_A_TOKEN: usize = 4;
@@ -19,10 +19,7 @@ pub struct Billing {
     pub passes: Vec<Pass>,
     /// Searches of the web that the provider made, each for a fee.
     pub web_searches: u64,
-    /// Such as `flex` or `priority`.
-    pub service_tier: Option<String>,
-    /// Whether it was made in Anthropic's fast mode, which costs more than the listed price.
-    pub is_fast: bool,
+    pub tier: Tier,
 }
 
 /// One pass of a model over a prompt. A reply has several if the provider compacted, or asked an advisor.
@@ -45,8 +42,8 @@ impl Reply {
 }
 
 /// What could be read of a reply that broke off or failed.
-pub struct Remains {
-    /// The usage and cost that it had reported, and nothing else.
+pub struct PartialReply {
+    /// The model, usage and cost that it had reported, and nothing else.
     pub reported: Reply,
     /// An estimate of the tokens that the model had written.
     pub written: u64,
@@ -67,14 +64,11 @@ impl Api {
             &usage["server_tool_use_details"]["web_search_requests"],
             &body["tool_usage"]["web_search"]["num_requests"],
         ]);
-        let service_tier =
-            body["service_tier"].as_str().filter(|tier| !tier.is_empty()).map(str::to_owned);
-        let billing =
-            Billing { passes, web_searches, service_tier, is_fast: usage["speed"] == "fast" };
+        let billing = Billing { passes, web_searches, tier: Tier::read(body, usage) };
         Reply { usage: total, cost_usd: stated_cost(usage), billing, ..Reply::default() }
     }
 
-    pub fn read_remains(self, body: &[u8]) -> Remains {
+    pub fn read_partial_reply(self, body: &[u8]) -> PartialReply {
         let body = String::from_utf8_lossy(body);
         let is_stream = sse::is_stream(body.trim_start());
         let parse = |json: &str| serde_json::from_str::<Value>(json).ok();
@@ -88,8 +82,19 @@ impl Api {
             (false, true) => body.len(),
             _ => events.iter().map(written_bytes).sum(),
         };
-        Remains {
-            reported: self.read_usage(&json!({"usage": usage, "usageMetadata": usage})),
+        let named = |key: &str| {
+            let parts =
+                events.iter().flat_map(|event| [event, &event["message"], &event["response"]]);
+            parts.filter_map(|part| part[key].as_str()).next_back()
+        };
+        let body = json!({
+            "model": named("model").or(named("modelVersion")),
+            "service_tier": named("service_tier"),
+            "usage": usage,
+            "usageMetadata": usage,
+        });
+        PartialReply {
+            reported: Reply::default().billed_as(self, &body),
             written: estimated_tokens(written),
         }
     }
@@ -124,7 +129,8 @@ fn written_bytes(event: &Value) -> usize {
             _ => 0,
         }
     }
-    let (choice, candidate) = (&event["choices"][0], &event["candidates"][0]);
+    let choice = &event["choices"][0];
+    let candidate = &event["candidates"][0];
     [&event["delta"], &choice["delta"], &candidate["content"]].into_iter().map(within).sum()
 }
 
@@ -160,7 +166,8 @@ fn anthropic(usage: &Value) -> (Option<Usage>, Vec<Pass>) {
 
 /// Both of OpenAI's APIs count cached tokens within the input, and differ only in the keys `input` and `output`.
 fn openai(usage: &Value, input: &str, output: &str) -> Option<Usage> {
-    let (prompt, details) = (usage[input].as_u64()?, &usage[format!("{input}_details")]);
+    let prompt = usage[input].as_u64()?;
+    let details = &usage[format!("{input}_details")];
     let cache_read = most([
         &details["cached_tokens"],
         &usage["cached_tokens"],

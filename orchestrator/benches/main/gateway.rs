@@ -16,8 +16,8 @@ pub(crate) fn measure() {
     let mock = Mock::new(|seen| match seen.request.tools.is_empty() {
         true => say("Done."),
         false => {
-            let (program, direct) =
-                (std::env::current_exe().unwrap(), seen.headers["host"].to_str().unwrap());
+            let program = std::env::current_exe().unwrap();
+            let direct = seen.headers["host"].to_str().unwrap();
             seen.play(&[&[Move::Shell(format!(
                 "{} {PROBE} http://{direct} $ANTHROPIC_BASE_URL",
                 program.display()

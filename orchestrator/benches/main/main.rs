@@ -1,4 +1,4 @@
-//! Every figure in `docs/performance.md`: `cargo bench --features bench -- [PART…]`.
+//! Every figure in `docs/contributing/performance.md`: `cargo bench --features bench -- [PART…]`.
 //!
 //! Only the model is simulated. Where there is something to compare with, both are measured in the same run.
 #![cfg(test)]
@@ -57,6 +57,39 @@ fn median(times: impl IntoIterator<Item = Duration>) -> Duration {
     let mut times = Vec::from_iter(times);
     times.sort();
     times[times.len() / 2]
+}
+
+/// How long pickrate took, and right after it what it is compared with.
+struct Pair {
+    ours: Duration,
+    theirs: Duration,
+}
+
+/// Five pairs' median times, with the least and the greatest of their ratios.
+struct Compared {
+    medians: Pair,
+    least: f64,
+    greatest: f64,
+}
+
+fn compare(ours: impl Fn() -> Duration, theirs: impl Fn() -> Duration) -> Compared {
+    let pairs = [(); 5].map(|()| Pair { ours: ours(), theirs: theirs() });
+    let ratios = || pairs.iter().map(|pair| pair.ours.div_duration_f64(pair.theirs));
+    Compared {
+        medians: Pair {
+            ours: median(pairs.iter().map(|pair| pair.ours)),
+            theirs: median(pairs.iter().map(|pair| pair.theirs)),
+        },
+        least: ratios().fold(f64::INFINITY, f64::min),
+        greatest: ratios().fold(0.0, f64::max),
+    }
+}
+
+impl Display for Compared {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { medians: Pair { ours, theirs }, least, greatest } = self;
+        write!(f, "{ours:.1?} against {theirs:.1?}: {least:.2} to {greatest:.2} times")
+    }
 }
 
 fn show(what: impl Display, figure: impl Display) {

@@ -9,10 +9,11 @@ use crate::support::Project;
 use crate::support::postgres::Postgres;
 
 pub(crate) fn measure() {
-    let (project, postgres) =
-        (Project::new(), Postgres::with(&["fsync=on", "max_connections=250"], |_| {}));
+    let project = Project::new();
+    let postgres = Postgres::with(&["fsync=on", "max_connections=250"], |_| {});
     project.quick("demo").ok();
-    let (from, into) = (&project.path(".pickrate/pickrate.db"), postgres.url("127.0.0.1"));
+    let from = &project.path(".pickrate/pickrate.db");
+    let into = postgres.url("127.0.0.1");
     let replay = |repeats, workers, slots, wait| {
         Replay { from, into: into.as_ref(), repeats, workers, slots, wait }.run().unwrap()
     };
@@ -22,7 +23,9 @@ pub(crate) fn measure() {
         format!("{:.0} a second", ran.runs as f64 / ran.running.as_secs_f64()),
     );
 
-    let (wait, workers, slots) = (Duration::from_secs(10), 50, 9);
+    let wait = Duration::from_secs(10);
+    let workers = 50;
+    let slots = 9;
     let ran = replay(75, workers, slots, wait);
     let ideal = wait * (ran.runs / (workers * slots)) as u32;
     show(

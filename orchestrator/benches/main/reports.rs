@@ -36,10 +36,8 @@ pub(crate) fn of_real_runs() {
         format!("{time:.0?}, leaving {} containers", project.containers().len()),
     );
     show("their report", megabytes(&project, "r.html"));
-    let (browser, url) = (
-        Browser::start(&project, Make::Chromium),
-        format!("file://{}", project.path("r.html").display()),
-    );
+    let browser = Browser::start(&project, Make::Chromium);
+    let url = format!("file://{}", project.path("r.html").display());
     for (what, address, text) in [
         ("its summary", "", "Indirect"),
         ("its list of runs", "#view=runs", "1,080 runs"),
@@ -62,8 +60,8 @@ pub(crate) fn of_a_large_job() {
         .quick(&format!("run {} --model sim --harness builtin --repeats 1", suite("handoff")))
         .ok();
     let [small, large] = [56, 556].map(|repeats| {
-        let (from, into) =
-            (&project.path(".pickrate/pickrate.db"), &project.path(&format!("{repeats}.db")));
+        let from = &project.path(".pickrate/pickrate.db");
+        let into = &project.path(&format!("{repeats}.db"));
         let ran = Replay { from, into, repeats, workers: 1, slots: 256, wait: Duration::ZERO }
             .run()
             .unwrap();
@@ -74,7 +72,8 @@ pub(crate) fn of_a_large_job() {
             format!("{} runs", ran.runs),
             format!(
                 "planned in {:.2?}; reported in {time:.2?} and {} MB, as {size}",
-                ran.planning, report.peak_megabytes
+                ran.planning,
+                report.peak_megabytes()
             ),
         );
         ran.planning + time
@@ -82,10 +81,8 @@ pub(crate) fn of_a_large_job() {
     show("the larger against the smaller", format!("{:.1} times", large.div_duration_f64(small)));
 
     let project = project.env("PICKRATE_DB", "556.db");
-    let (browser, job) = (
-        Browser::start(&project, Make::Chromium),
-        project.latest_job()["id"].as_str().unwrap().to_owned(),
-    );
+    let browser = Browser::start(&project, Make::Chromium);
+    let job = project.latest_job()["id"].as_str().unwrap().to_owned();
     let viewer = Viewer::start(&project);
     show(
         "view: the job's page, the first time",

@@ -6,7 +6,7 @@ use bollard::Docker;
 use bollard::models::{ContainerCreateBody, HostConfig};
 use bollard::query_parameters::CreateContainerOptions;
 use futures_util::{FutureExt, StreamExt, stream};
-use pickrate_core::harness::{Launch, Places};
+use pickrate_core::harness::{Launch, Message, Places};
 use pickrate_core::input::{File, Problem};
 use pickrate_core::suite::{self, Bundle, Files, Suite};
 use pickrate_stubs::Move;
@@ -14,7 +14,7 @@ use pickrate_stubs::mcp::Stub;
 use serde_json::json;
 
 use crate::support::{Answer, Latch, Mock, Project, Seen, call, engine, prompts, say};
-use crate::{median, show, timed};
+use crate::{compare, median, show, timed};
 
 /// Create, start, wait and remove, `at_once` at a time.
 fn bare(config: &ContainerCreateBody, runs: usize, at_once: usize) -> Duration {
@@ -42,7 +42,8 @@ fn image_of(project: &Project) -> Option<String> {
 
 pub(crate) fn against_the_floor() {
     const RUNS: usize = 200;
-    let (project, mock) = (Project::new(), Mock::new(|_| say("Done.")));
+    let project = Project::new();
+    let mock = Mock::new(|_| say("Done."));
     let with_shell =
         Project::on(&mock, &format!("workspace: {{setup: 'true'}}\n{}", prompts([1, 0, 0])));
     with_shell.run("run").ok();
@@ -52,17 +53,17 @@ pub(crate) fn against_the_floor() {
         network_disabled: Some(true),
         ..Default::default()
     };
-    project.write("suite.yaml", format!("server: acme.json\ndecoys: []\nagents: [{{harness: builtin, model: sim}}]\nrepeats: 1\n{}", prompts([0, 0, RUNS])));
-    project.run("run --filter id:n0").ok();
-    let pairs = Vec::from_iter(
-        (0..3).map(|_| (bare(&config, RUNS, 8), timed(|| project.run("run -j 8").ok()).0)),
+    project.write(
+        "suite.yaml",
+        format!(
+            "server: acme.json\nagents: [{{harness: builtin, model: sim}}]\nrepeats: 1\n{}",
+            prompts([0, 0, RUNS])
+        ),
     );
-    let (floor, ours) =
-        (median(pairs.iter().map(|pair| pair.0)), median(pairs.iter().map(|pair| pair.1)));
-    show("200 bare containers, 8 at once", format!("{floor:.1?}"));
+    project.run("run --filter id:n0").ok();
     show(
-        "200 one-turn builtin runs, whole command",
-        format!("{ours:.1?}, {:.0}% of the floor's rate", 100.0 * floor.div_duration_f64(ours)),
+        "200 one-turn builtin runs at -j 8, against bare containers",
+        compare(|| timed(|| project.run("run -j 8").ok()).0, || bare(&config, RUNS, 8)),
     );
 
     let relay = std::fs::metadata(env!("CARGO_BIN_EXE_pickrate-relay")).unwrap().len();
@@ -101,17 +102,11 @@ impl Files for InProject<'_> {
     fn read(&self, path: &str) -> Result<File, Problem> {
         File::decode(path, self.0.read(path).as_bytes())
     }
-
-    fn list(&self, _: &str) -> Result<Vec<String>, Problem> {
-        Ok(Vec::new())
-    }
 }
 
 fn load(project: &Project) -> Suite {
-    let (files, bundle) = (
-        InProject(project),
-        Bundle { manifests: pickrate_worker::harnesses::bundled(), ..Bundle::default() },
-    );
+    let files = InProject(project);
+    let bundle = Bundle { manifests: pickrate_worker::harnesses::bundled(), ..Bundle::default() };
     suite::load(&files.read("suite.yaml").unwrap(), &files, &bundle, &Default::default()).unwrap()
 }
 
@@ -153,9 +148,14 @@ pub(crate) fn against_a_bare_harness() {
             harness: "/opt/harness".into(),
             pickrate: Vec::new(),
         };
-        let launch =
-            Launch::new(&suite.agents[0], &suite.variants[0].setup, &["acme"], &places, ("d0", 1))
-                .unwrap();
+        let launch = Launch::new(
+            &suite.agents[0],
+            &suite.variants[0].setup,
+            &["acme"],
+            &places,
+            Message::only("d0", 1),
+        )
+        .unwrap();
         let mut env = Vec::from_iter(
             launch
                 .env
@@ -218,7 +218,7 @@ pub(crate) fn footprint() {
     latch.open();
     show(
         "peak memory with 64 runs waiting on the model",
-        format!("{} MB", running.finish().ok().peak_megabytes),
+        format!("{} MB", running.finish().ok().peak_megabytes()),
     );
 
     let busy = Mock::new(|seen| {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 use pickrate_core::input::{File, Problem};
-use pickrate_core::server::config::{self, Configured, Machine, Whereabouts};
+use pickrate_core::server::config::{self, ConfigLocation, Configured, Machine};
 use pickrate_core::server::endpoint::Endpoint;
 use pickrate_core::text;
 
@@ -37,7 +37,7 @@ impl Config {
         let absolute = |path: &Path| {
             std::path::absolute(path).map_err(|error| files::unreadable(path, &error))
         };
-        let at = Whereabouts { file: absolute(path)?, here: absolute(Path::new("."))? };
+        let at = ConfigLocation { file: absolute(path)?, here: absolute(Path::new("."))? };
         Ok(config::servers(file, &at, &ThisMachine)?
             .map(|servers| Self { file: file.clone(), servers }))
     }

@@ -50,7 +50,8 @@ pub(super) fn of_a_run(suite: &Suite, agent: &Agent) -> Option<[f64; 2]> {
 
 /// The same for one request to a tune's proposer, which is shown the wording and some runs, and writes four wordings.
 pub(super) fn of_a_proposal(suite: &Suite, model: &Model) -> Option<[f64; 2]> {
-    let (prices, wording) = (Prices::new(&suite.prices), wording_tokens(&suite.variants[0]));
+    let prices = Prices::new(&suite.prices);
+    let wording = wording_tokens(&suite.variants[0]);
     let [low, high] = ENDS.map(|end| {
         cost(
             &prices,
@@ -63,7 +64,9 @@ pub(super) fn of_a_proposal(suite: &Suite, model: &Model) -> Option<[f64; 2]> {
 
 impl Assumed {
     fn agent(&self, suite: &Suite, agent: &Agent, prices: &Prices) -> Option<f64> {
-        let (mut cached, mut new, mut dollars) = (0, self.opening(suite, agent), 0.0);
+        let mut cached = 0;
+        let mut new = self.opening(suite, agent);
+        let mut dollars = 0.0;
         let conversations = suite
             .prompts
             .iter()
@@ -75,7 +78,8 @@ impl Assumed {
                 &agent.model,
                 Usage { input: new, output: self.output, cache_read: cached, cache_write: 0 },
             )?;
-            let (whole, added) = (cached + new, self.output + self.results);
+            let whole = cached + new;
+            let added = self.output + self.results;
             (cached, new) = if self.is_cached { (whole, added) } else { (0, whole + added) };
         }
         Some(dollars)
@@ -129,8 +133,10 @@ impl Assumed {
         let Some(JudgeBy::Model(model)) = suite.judge.as_ref().map(|judge| &judge.by) else {
             return Some(0.0);
         };
-        let of_metrics = || suite.metrics.iter().map(|metric| &metric.check);
-        let asked = suite.prompts.iter().flat_map(|prompt| of_metrics().chain(&prompt.expect));
+        let asked = suite.prompts.iter().flat_map(|prompt| {
+            let metrics = suite.metrics.iter().filter(|metric| metric.applies_to(prompt));
+            metrics.map(|metric| &metric.check).chain(&prompt.expect)
+        });
         let questions = asked.map(|check| check.questions().count()).sum::<usize>() as f64
             / suite.prompts.len() as f64;
         let input = u64::from(self.turns.min(suite.max_turns)) * (self.output + self.results);

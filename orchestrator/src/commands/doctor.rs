@@ -54,7 +54,8 @@ impl Findings {
     }
 
     fn add_live(&mut self, name: String, (live, verdict): Checked) {
-        let (ok, Ok(detail) | Err(detail)) = (verdict.is_ok(), verdict);
+        let ok = verdict.is_ok();
+        let (Ok(detail) | Err(detail)) = verdict;
         self.0.push(Finding { name, ok, detail: redact::safe(detail), live: Some(live) });
     }
 }
@@ -85,7 +86,8 @@ pub(super) async fn doctor(context: &Context, args: DoctorArgs) -> Result<Exit> 
         let coordinator = super::coordinator(store, 4, args.allow_host)?;
         agents(&mut findings, &coordinator, &loaded.suite, sandbox, args.live).await;
         if args.live {
-            let (folder, timing) = (loaded.folder.to_string_lossy(), coordinator.timing);
+            let folder = loaded.folder.to_string_lossy();
+            let timing = coordinator.timing;
             let asking = live_check::judge(&loaded.suite, &folder, timing, args.allow_host);
             let judged = coordinator.signals.drain.run_until_cancelled(asking).await.flatten();
             judged.into_iter().for_each(|judged| findings.add_live("judge, live".into(), judged));
@@ -141,7 +143,8 @@ async fn agents(
             AgentSetup { coordinator, id, lease, sandbox, suite }.prepare(None).await
         });
         let prepared = findings.add(format!("agent {}", agent.name), run.await, |prepared| {
-            let (harness, mode) = (&agent.harness, prepared.discovery[0][0]);
+            let harness = &agent.harness;
+            let mode = prepared.discovery[0][0];
             let base = match &prepared.recipes[0].base {
                 Base::None => String::new(),
                 base => format!("; image base: {base}"),

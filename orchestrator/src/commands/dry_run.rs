@@ -1,27 +1,22 @@
 //! `--dry-run`: what a job would do, detect and cost. It needs no key and no engine.
 
+use pickrate_core::experiment::adoption::Shortfall;
 use pickrate_core::harness::Agent;
 use pickrate_core::job::{JobId, Purpose};
 use pickrate_core::results::SCHEMA;
 use pickrate_core::stats::{self, ALPHA, Design, Look};
-use pickrate_core::suite::{JudgeBy, Suite};
-use pickrate_core::tally::{Column, Group, Tallies};
+use pickrate_core::suite::Suite;
+use pickrate_core::tally::Group;
 use pickrate_core::task::prompt::Class;
 use pickrate_core::text::count;
-use pickrate_core::transcript::Ending;
-use pickrate_core::wire::model::Model;
 use pickrate_reports::figures::{dollars, percent, tenths, time};
-use pickrate_reports::{Block, Document, Table, terminal};
-use pickrate_worker::provider::Prices;
+use pickrate_reports::{Block, Document, Table, shortfall, terminal};
 use serde::Serialize;
 
+use super::pilot::Pilot;
 use super::{Context, cost_range, output};
 use crate::cli::NewJob;
 use crate::error::{Exit, Result};
-use crate::store::{Store, StoredJob};
-
-/// The most earlier jobs that are searched for a pilot.
-const JOBS_SEARCHED: usize = 50;
 
 #[derive(Serialize)]
 struct Estimate {
@@ -35,6 +30,7 @@ struct Estimate {
     cost_range_usd: Option<[f64; 2]>,
     seconds: Option<f64>,
     based_on: Vec<JobId>,
+    too_few_runs: Vec<Shortfall>,
 }
 
 /// The smallest change of the metric that a comparison would show four times in five.
@@ -51,12 +47,6 @@ struct Detectable {
     repeats_needed: Option<u32>,
 }
 
-/// An earlier job with the same harness and model, and the index of that agent in it.
-struct Pilot {
-    stored: StoredJob,
-    agent: usize,
-}
-
 pub(super) async fn dry_run(
     context: &Context,
     suite: &Suite,
@@ -65,7 +55,9 @@ pub(super) async fn dry_run(
 ) -> Result<Exit> {
     let store = context.existing_store().await?;
     let runs_each = (suite.planned_runs() / suite.agents.len()) as f64;
-    let (planned, detectable, based_on) = (suite.planned_runs(), Vec::new(), Vec::new());
+    let planned = suite.planned_runs();
+    let detectable = Vec::new();
+    let based_on = Vec::new();
     let mut estimate = Estimate {
         schema: SCHEMA,
         dry_run: true,
@@ -75,18 +67,18 @@ pub(super) async fn dry_run(
         cost_range_usd: Some([0.0; 2]),
         seconds: Some(0.0),
         based_on,
+        too_few_runs: Shortfall::of_a_job(suite, purpose),
     };
     for agent in &suite.agents {
-        let (mut cost, mut seconds, mut pilot) =
-            (agent.model.is_simulated().then_some(0.0), None, None);
+        let mut cost = agent.model.is_simulated().then_some(0.0);
+        let mut seconds = None;
+        let mut pilot = None;
         if let Some(store) = store {
-            pilot = find_pilot(store, suite, agent).await?;
+            pilot = Pilot::find(store, suite, agent).await?;
             if let Some(pilot) = &pilot {
-                (cost, seconds) = (
-                    pilot.cost_a_run(suite),
-                    store.attempt_seconds(&pilot.stored.state.id, pilot.agent).await?,
-                );
-                estimate.based_on.push(pilot.stored.state.id.clone());
+                cost = pilot.cost_a_run(suite);
+                seconds = pilot.seconds_a_run(store).await?;
+                estimate.based_on.push(pilot.id().clone());
             }
         }
         let at_once = f64::from(args.execution.slots.jobs).min(planned as f64);
@@ -103,69 +95,6 @@ pub(super) async fn dry_run(
         terminal::render(&document(suite, purpose, &estimate, args))
     })?;
     Ok(Exit::Done)
-}
-
-/// Finds the latest job with this agent's harness and model, and prefers the jobs of this suite.
-async fn find_pilot(store: &Store, suite: &Suite, agent: &Agent) -> Result<Option<Pilot>> {
-    let mut jobs = store.list_jobs().await?;
-    jobs.retain(|job| job.done > job.errors);
-    jobs.sort_by_key(|job| job.suite != suite.name);
-    for job in jobs.iter().take(JOBS_SEARCHED) {
-        let alike = |other: &Agent| {
-            other.harness.manifest.name == agent.harness.manifest.name
-                && other.model.to_string() == agent.model.to_string()
-        };
-        if let Some(agent) = store.inputs(&job.id).await?.suite.agents.iter().position(alike) {
-            return Ok(Some(Pilot { stored: store.load(&job.id).await?, agent }));
-        }
-    }
-    Ok(None)
-}
-
-impl Pilot {
-    /// The mean cost of one run, with its share of the judge. Tokens are priced anew where `suite` has a price of its own.
-    fn cost_a_run(&self, suite: &Suite) -> Option<f64> {
-        let StoredJob { job, state, runs, .. } = &self.stored;
-        let scored = || {
-            runs.iter()
-                .filter_map(|r| Some((r.run.agent, r.score.as_ref()?)))
-                .filter(|(_, s)| !matches!(s.ending, Ending::Error(_)))
-        };
-        let (prices, model) = (Prices::new(&suite.prices), &job.suite.agents[self.agent].model);
-        let anew = |model: &Model, usage| {
-            Some(
-                prices
-                    .of_usage(model, usage)
-                    .filter(|_| suite.prices.contains_key(&model.to_string()))?
-                    .usd,
-            )
-        };
-        let own = scored().filter(|(agent, _)| *agent == self.agent);
-        let costs: Vec<f64> = own
-            .map(|(_, score)| anew(model, score.usage).or(score.cost_usd))
-            .collect::<Option<_>>()?;
-        let judge = match suite.judge.as_ref().map(|judge| &judge.by) {
-            Some(JudgeBy::Model(judge)) => {
-                state.judge.cost_usd.or_else(|| anew(judge, state.judge.tokens))?
-            }
-            _ => 0.0,
-        };
-        (!costs.is_empty()).then(|| {
-            costs.iter().sum::<f64>() / costs.len() as f64 + judge / scored().count() as f64
-        })
-    }
-
-    /// The control's counts for a class in the earlier job. `None` unless that job had this suite and this metric.
-    fn column(&self, suite: &Suite, class: Class, metric: usize) -> Option<Column> {
-        let old = &self.stored.job.suite;
-        let metric = old
-            .metrics
-            .iter()
-            .position(|old| old.check == suite.metrics[metric].check)
-            .filter(|_| old.name == suite.name)?;
-        let group = Group::of_class(old, class)?;
-        Tallies::new(old, &self.stored.runs).column(old, (self.agent, 0), &group, metric)
-    }
 }
 
 fn detectable_changes(
@@ -196,7 +125,8 @@ fn detectable_changes(
             .and_then(|pilot| pilot.column(suite, group.class, metric))
             .unwrap_or_default()
             .scored();
-        let (seen, noise) = (stats::rate(&counts, 4.0 * ALPHA), stats::noise_at_most(&counts));
+        let seen = stats::rate(&counts, 4.0 * ALPHA);
+        let noise = stats::noise_at_most(&counts);
         let from_rate = seen.estimate;
         let design = |base| Design {
             prompts: prompts as u32,
@@ -219,7 +149,8 @@ fn detectable_changes(
         let for_the_largest =
             designs.iter().filter_map(|design| design.runs_needed(1.0 - design.base));
         let repeats_needed = change.is_none().then(|| for_the_largest.min()).flatten();
-        let (agent, metric) = (agent.name.clone(), suite.metrics[metric].name.clone());
+        let agent = agent.name.clone();
+        let metric = suite.metrics[metric].name.clone();
         Some(Detectable {
             agent,
             class: group.class,
@@ -254,14 +185,12 @@ fn document(suite: &Suite, purpose: &Purpose, estimate: &Estimate, args: &NewJob
         &["agent", "class", "metric", ">prompts", ">from", ">points"],
     );
     for row in &estimate.detectable {
-        let (from, change) = (
-            row.from_rate.map_or("any rate".into(), percent),
-            match (row.change, row.repeats_needed) {
-                (Some(change), _) => tenths(change),
-                (None, Some(repeats)) => format!("none below {repeats} repeats"),
-                (None, None) => "none".into(),
-            },
-        );
+        let from = row.from_rate.map_or("any rate".into(), percent);
+        let change = match (row.change, row.repeats_needed) {
+            (Some(change), _) => tenths(change),
+            (None, Some(repeats)) => format!("none below {repeats} repeats"),
+            (None, None) => "none".into(),
+        };
         table.push([
             row.agent.clone(),
             row.class.to_string(),
@@ -276,6 +205,7 @@ fn document(suite: &Suite, purpose: &Purpose, estimate: &Estimate, args: &NewJob
     let blocks = [Some(size), table.block(), Some(Block::Text(outlook(estimate, args)))]
         .into_iter()
         .flatten()
+        .chain(estimate.too_few_runs.iter().copied().map(shortfall).map(Block::Warning))
         .collect();
     Document { title: format!("pickrate: {}, a dry run", suite.name), blocks }
 }
@@ -305,8 +235,8 @@ fn outlook(estimate: &Estimate, args: &NewJob) -> String {
     match pace {
         Some(pace) => format!("{cost} It takes about {pace}."),
         None => format!(
-            "{cost} To measure cost and time, run it once with `--repeats 1`: there is no earlier job with each of \
-             these harnesses and models."
+            "{cost} To measure cost and time, run it once with `--repeats 1`: there is no earlier job that ran \
+             each of these agents in the same way."
         ),
     }
 }

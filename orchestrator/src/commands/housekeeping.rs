@@ -74,7 +74,8 @@ async fn delete(
     ids: impl IntoIterator<Item = JobId>,
     dry_run: bool,
 ) -> Result<Exit> {
-    let (mut deleted, mut kept) = (Vec::new(), Vec::new());
+    let mut deleted = Vec::new();
+    let mut kept = Vec::new();
     for id in ids {
         let store = context.store().await?;
         match if dry_run { store.protection(&id).await? } else { store.delete_job(&id).await? } {

@@ -48,7 +48,8 @@ struct Row {
 fn rows(manifest: &Manifest) -> Vec<Row> {
     let row = |version: Option<&str>| {
         let harness = Harness { manifest: manifest.clone(), version: version.map(str::to_owned) };
-        let (written, package) = (harness.to_string(), harness.package(std::env::consts::ARCH));
+        let written = harness.to_string();
+        let package = harness.package(std::env::consts::ARCH);
         Row {
             run_in_ci: RUN_IN_CI.contains(&written.as_str()),
             harness: written,
@@ -102,11 +103,11 @@ async fn check(context: &Context, args: CheckArgs) -> Result<Exit> {
     let failed = checks.iter().filter(|check| !check.passed).count();
     let json = json!({"schema": SCHEMA, "harness": harness.to_string(), "passed": failed == 0, "checks": checks});
     output::answer(&context.global, &json, || {
-        let (mut table, mut causes) =
-            (Table::new("", &["Discovery", "Check", "Result", "~Asks"]), Vec::new());
+        let mut table = Table::new("", &["Discovery", "Check", "Result", "~Asks"]);
+        let mut causes = Vec::new();
         for check in &checks {
-            let (mode, result) =
-                (check.discovery.to_string(), if check.passed { "passed" } else { "FAILED" });
+            let mode = check.discovery.to_string();
+            let result = if check.passed { "passed" } else { "FAILED" };
             table.push([&mode, check.check, result, check.asks].map(str::to_owned));
             causes.extend(
                 check
@@ -137,7 +138,8 @@ async fn ship(context: &Context, args: ShipArgs, destination: Destination<'_>) -
     };
     let names = Signals::listen()?.unless_interrupted(shipping).await?;
     output::answer(&context.global, &json!({"schema": SCHEMA, "images": names}), || {
-        let (images, list) = (count(names.len(), "image"), names.join("\n  "));
+        let images = count(names.len(), "image");
+        let list = names.join("\n  ");
         match destination {
             Destination::Registry => format!("Pushed {images}.\n  {list}\n"),
             Destination::Archive(path) => {

@@ -22,7 +22,8 @@ use crate::paths::folder_of;
 use crate::{files, redact, suites};
 
 pub(super) fn import(context: &Context, args: &ImportArgs) -> Result<Exit> {
-    let (form, file) = (Form::of(&args.output.to_string_lossy())?, args.output.display());
+    let form = Form::of(&args.output.to_string_lossy())?;
+    let file = args.output.display();
     if args.output.symlink_metadata().is_ok() {
         return Err(Error::Usage(format!(
             "{file} exists, and import overwrites nothing; choose another name"
@@ -38,7 +39,8 @@ pub(super) fn import(context: &Context, args: &ImportArgs) -> Result<Exit> {
     let mut notes = Vec::new();
     if !logs.is_empty() {
         let mined = import::mine(&logs, &subject.map_or_else(|| only_subject(&logs), Ok)?);
-        let (read, masked) = (count(mined.read, "prompt"), count(mined.masked, "prompt"));
+        let read = count(mined.read, "prompt");
+        let masked = count(mined.masked, "prompt");
         notes.push(format!("The logs hold {read}. What looks like a secret was masked in {masked}; look for any that is left."));
         prompts.extend(mined.prompts);
     }
@@ -88,9 +90,11 @@ pub(super) fn import(context: &Context, args: &ImportArgs) -> Result<Exit> {
 
 /// The folders of the cases, and the logs, at or below `paths`.
 fn find(paths: &[PathBuf]) -> Result<(Vec<PathBuf>, Vec<Log>)> {
-    let (mut cases, mut logs) = (Vec::new(), Vec::new());
+    let mut cases = Vec::new();
+    let mut logs = Vec::new();
     for path in paths {
-        let (before, mut found_a_case) = (logs.len(), false);
+        let before = logs.len();
+        let mut found_a_case = false;
         for entry in WalkDir::new(path)
             .sort_by_file_name()
             .into_iter()
@@ -123,8 +127,8 @@ fn find(paths: &[PathBuf]) -> Result<(Vec<PathBuf>, Vec<Log>)> {
 
 fn read_log(path: &Path) -> Result<Log, Problem> {
     let unreadable = |error| files::unreadable(path, &error);
-    let (mut reader, mut log) =
-        (BufReader::new(fs::File::open(path).map_err(unreadable)?), Log::default());
+    let mut reader = BufReader::new(fs::File::open(path).map_err(unreadable)?);
+    let mut log = Log::default();
     for number in 1.. {
         let mut line = Vec::new();
         match (&mut reader)
@@ -148,7 +152,9 @@ fn read_log(path: &Path) -> Result<Log, Problem> {
 
 /// The cases' prompts, and what could not be carried over.
 fn convert(folders: &[PathBuf], subject: Option<&Sought>) -> Result<(Vec<Imported>, Vec<String>)> {
-    let (mut prompts, mut left_out, mut ids) = (Vec::new(), Vec::new(), HashSet::new());
+    let mut prompts = Vec::new();
+    let mut left_out = Vec::new();
+    let mut ids = HashSet::new();
     for folder in folders {
         let stem =
             |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();

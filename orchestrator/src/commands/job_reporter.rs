@@ -51,7 +51,9 @@ impl Reporter for JobReporter {
                 self.note(format!("Resuming job {id}, {}.", pace(slots)))
             }
             Event::NothingLeft(id) => self.note(format!("Job {id} has no run left to make.")),
-            Event::WaitBegan { suite, runs } => *self.progress() = Some(Progress::new(suite, runs)),
+            Event::WaitBegan { suite, runs, total } => {
+                *self.progress() = Some(Progress::new(suite, runs, total))
+            }
             Event::Scored { suite, run } => {
                 self.progress().iter_mut().for_each(|progress| progress.scored(suite, run))
             }

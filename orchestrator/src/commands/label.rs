@@ -103,7 +103,8 @@ async fn ask(
         }
     };
     let sample = labels::sample(&stored.job.suite, &stored.runs, &stored.state.labels);
-    let (total, mut given) = (wanted.min(sample.len()), 0);
+    let total = wanted.min(sample.len());
+    let mut given = 0;
     'runs: for verdict in sample {
         if given == total {
             break;

@@ -76,7 +76,8 @@ pub(super) async fn agent(
     suite: &Suite,
     agent: &Agent,
 ) -> Checked {
-    let (suite, receipts) = (&trial_suite(suite, agent), Arc::new(Receipts::default()));
+    let suite = &trial_suite(suite, agent);
+    let receipts = Arc::new(Receipts::default());
     let id = &JobId(store::new_id());
     let run = coordinator.leased(id, sandbox, async |lease| {
         setup::check_host(suite, Some(sandbox.kind()), coordinator.allow_host)?;
@@ -132,7 +133,8 @@ pub(super) async fn judge(
     timing: Timing,
     allow_host: bool,
 ) -> Option<Checked> {
-    let (threshold, receipts) = (suite.judge.as_ref()?.threshold, Receipts::default());
+    let threshold = suite.judge.as_ref()?.threshold;
+    let receipts = Receipts::default();
     let run =
         judge::Run { prompt: "Greet me.".into(), steps: Vec::new(), final_reply: "Hello!".into() };
     let question = Question { run, question: "Does the final reply greet the user?".into() };
@@ -158,7 +160,8 @@ pub(super) async fn judge(
 
 /// `None` if no prompt has a goal for a model to play.
 pub(super) async fn user(suite: &Suite, timing: Timing) -> Option<Checked> {
-    let (model, receipts) = (suite.user.as_ref()?, Receipts::default());
+    let model = suite.user.as_ref()?;
+    let receipts = Receipts::default();
     let asked = async {
         let model = Providers::new(&suite.prices, &Secrets::from_env(), timing).upstream(model)?;
         let view = UserView { goal: "Get a greeting in French.".into(), conversation: Vec::new() };

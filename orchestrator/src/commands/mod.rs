@@ -19,6 +19,7 @@ mod job_reporter;
 mod label;
 mod lint;
 mod live_check;
+mod pilot;
 mod progress;
 mod read;
 mod record;
@@ -50,7 +51,7 @@ use crate::discovery::Launcher;
 use crate::error::{Error, Exit, Result};
 use crate::signals::Signals;
 use crate::store::{Location, Store, StoredJob};
-use crate::{reading, setup, suites};
+use crate::{folders, reading, setup, suites};
 
 /// Runs the command that the process's arguments name.
 pub(crate) fn execute() -> Result<Exit> {
@@ -69,6 +70,7 @@ pub(crate) fn execute() -> Result<Exit> {
         .map_err(|error| Error::Machine(format!("pickrate could not start: {error}")))?;
     let context =
         Context { location: Location::parse(&global.db)?, global, store: OnceCell::new() };
+    context.location.own_files().iter().for_each(|path| folders::withhold_always(path));
     let exit = runtime.block_on(async {
         let exit = context.execute(command).await;
         if let Some(store) = context.store.get() {
@@ -189,7 +191,8 @@ impl Context {
         let mut results = self.store().await?.results(&stored).await?;
         tune::save_the_winner(&stored, &mut results, &self.location.reports())?;
         self.deliver(&stored, &results, outputs.report(), &files).await?;
-        if let Some(gate) = &results.gate {
+        if let Some(gate) = results.gate.as_ref().filter(|_| results.job.status != Status::Running)
+        {
             self.store().await?.set_gate(id, gate.status).await?;
         }
         if self.global.json {
@@ -213,7 +216,8 @@ fn coordinator(store: &Store, slots: u16, allow_host: bool) -> Result<Coordinato
 
 /// A launcher that shows its progress, and stops at a signal.
 fn launcher(sandbox: SandboxKind, allow_host: bool, signals: Signals) -> Result<Launcher> {
-    let (executable, observer) = (setup::own_executable()?, progress::preparation());
+    let executable = setup::own_executable()?;
+    let observer = progress::preparation();
     Ok(Launcher { sandbox, allow_host, executable, observer, abort: signals.drain })
 }
 

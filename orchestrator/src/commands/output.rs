@@ -3,12 +3,14 @@
 use std::fmt::Display;
 use std::fs;
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use console::style;
 use pickrate_reports::discovery::Detail;
 use pickrate_reports::{Document, Format, RenderError, Report, terminal};
 use serde::Serialize;
+use tempfile::NamedTempFile;
 
 use crate::cli::{Global, Outputs};
 use crate::error::{Error, Result};
@@ -76,10 +78,14 @@ pub(crate) fn check(outputs: &Outputs, inputs: &[PathBuf]) -> Result<()> {
             }
             _ => {}
         }
-        let writable = match path.exists() {
-            true => fs::File::options().append(true).open(path).map(drop),
-            false => fs::create_dir_all(folder_of(path))
-                .and_then(|()| tempfile::tempfile_in(folder_of(path)).map(drop)),
+        let writable = match path.canonicalize() {
+            Ok(real) => {
+                fs::File::options().append(true).open(&real).and_then(|_| match real.is_file() {
+                    true => beside(&real).map(drop),
+                    false => Ok(()),
+                })
+            }
+            Err(_) => beside(path).map(drop),
         };
         writable.map_err(|error| refuse(&error))?;
     }
@@ -104,7 +110,8 @@ pub(crate) fn deliver(
     document: &Document,
     files: &[(PathBuf, Format)],
 ) -> Result<()> {
-    let printed = answer(global, report.results, || terminal::render(document));
+    let json = pickrate_reports::json(report.results);
+    let printed = answer(global, &json, || terminal::render(document));
     printed.and(write_all(global, files, |format| format.render(report)))
 }
 
@@ -144,9 +151,31 @@ fn write_all(
     files.iter().map(one).collect::<Vec<_>>().into_iter().collect()
 }
 
+/// Writes a file whole or not at all, so that a failed write leaves the old one.
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let written = fs::create_dir_all(folder_of(path)).and_then(|()| fs::write(path, bytes));
-    written.map_err(|error| {
+    let replace = || {
+        // A device or a pipe cannot be replaced, and a link is to stay one.
+        if path.exists() && !path.is_file() {
+            return fs::write(path, bytes);
+        }
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let mut file = beside(&real)?;
+        if let Ok(old) = real.metadata() {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(&real).map(drop).map_err(io::Error::from)
+    };
+    replace().map_err(|error| {
         Error::Machine(format!("{} could not be written: {error}", path.display()))
     })
+}
+
+/// A temporary file in the folder of `path`, with the rights that any new file gets.
+fn beside(path: &Path) -> io::Result<NamedTempFile> {
+    fs::create_dir_all(folder_of(path))?;
+    tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(folder_of(path))
 }

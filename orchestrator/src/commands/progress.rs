@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use pickrate_core::scoring::score::Outcome;
+use pickrate_core::suite::ArmIndex;
 use pickrate_core::suite::Suite;
 use pickrate_core::tally::RunRecord;
 use pickrate_core::task::prompt::Class;
@@ -36,7 +37,8 @@ fn bar(template: &str) -> ProgressBar {
 /// Shows downloads and image builds until it is dropped.
 pub(crate) fn preparation() -> Observer {
     const SPINNER: &str = "{spinner} {msg} {elapsed:.dim}";
-    let (bar, last) = (bar(SPINNER).with_message("Preparing"), Mutex::new(String::new()));
+    let bar = bar(SPINNER).with_message("Preparing");
+    let last = Mutex::new(String::new());
     Arc::new(move |activity, bytes| {
         let activity = pickrate_reports::terminal::plain(activity);
         let mut last = last.lock().unwrap_or_else(PoisonError::into_inner);
@@ -63,17 +65,16 @@ type ByClass = BTreeMap<Class, (u32, u32)>;
 /// Runs that have ended, with the headline metric's counts so far.
 pub(crate) struct Progress {
     bar: ProgressBar,
-    /// Keyed by the indices of the agent and the variant.
-    counts: BTreeMap<(usize, usize), ByClass>,
+    counts: BTreeMap<ArmIndex, ByClass>,
     errors: u32,
     last_line: (Instant, u64),
 }
 
 impl Progress {
-    pub(crate) fn new(suite: &Suite, runs: &[RunRecord]) -> Self {
+    pub(crate) fn new(suite: &Suite, runs: &[RunRecord], total: usize) -> Self {
         let bar =
             bar("{spinner} {bar:40} {pos}/{len} runs, {elapsed} so far, about {eta} left\n{msg}");
-        bar.set_length(runs.len() as u64);
+        bar.set_length(total as u64);
         let mut progress =
             Self { bar, counts: BTreeMap::new(), errors: 0, last_line: (Instant::now(), 0) };
         runs.iter().filter(|run| run.is_scored()).for_each(|record| progress.count(suite, record));
@@ -84,7 +85,8 @@ impl Progress {
 
     pub(crate) fn scored(&mut self, suite: &Suite, record: &RunRecord) {
         self.count(suite, record);
-        let (done, total) = (self.bar.position(), self.bar.length().unwrap_or(0));
+        let done = self.bar.position();
+        let total = self.bar.length().unwrap_or(0);
         let tenth = |runs: u64| runs * 10 / total.max(1);
         if !self.bar.is_hidden() {
             self.bar.set_message(
@@ -109,7 +111,7 @@ impl Progress {
     fn count(&mut self, suite: &Suite, RunRecord { run, score, .. }: &RunRecord) {
         let Some(score) = score else { return };
         if run.repeat <= suite.repeats {
-            let classes = self.counts.entry((run.agent, run.variant)).or_default();
+            let classes = self.counts.entry(run.arm()).or_default();
             let (yes, runs) = classes.entry(suite.prompts[run.prompt].class).or_default();
             let outcome = score
                 .outcomes
@@ -123,7 +125,7 @@ impl Progress {
     }
 
     fn rates(&self, suite: &Suite) -> Vec<String> {
-        let line = |((agent, variant), classes): (&(usize, usize), &ByClass)| {
+        let line = |(ArmIndex { agent, variant }, classes): (&ArmIndex, &ByClass)| {
             let agent = if suite.agents.len() > 1 {
                 format!("{} ", suite.agents[*agent].name)
             } else {

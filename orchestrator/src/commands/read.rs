@@ -66,7 +66,8 @@ pub(super) async fn report(
 pub(super) async fn show(context: &Context, wanted: RunId) -> Result<Exit> {
     let (store, job) = context.find_job(Some(&wanted.job.0)).await?;
     let id = RunId { job, ..wanted };
-    let (suite, record) = (store.inputs(&id.job).await?.suite, store.run(&id).await?);
+    let suite = store.inputs(&id.job).await?.suite;
+    let record = store.run(&id).await?;
     let conversation = reading::conversation(store, &suite, &id.job, &record).await?;
     output::answer(&context.global, &conversation, || conversation.render())?;
     Ok(Exit::Done)

@@ -26,7 +26,8 @@ pub(super) async fn record(
     let Some(path) = path else { return output::print(&now.to_file()).map(|()| Exit::Done) };
 
     let changes = before.as_ref().map(|before| ab::drift(before, &now));
-    let (file, tools) = (path.display(), count(now.tools.len(), "tool"));
+    let file = path.display();
+    let tools = count(now.tools.len(), "tool");
     let (written, exit, verdict) = match (&changes, check) {
         (Some(changes), _) if changes.is_empty() => {
             (false, Exit::Done, format!("{file} is up to date, with {tools}."))

@@ -27,7 +27,8 @@ pub(super) fn check(suite: &Suite, path: &Path) -> Result<()> {
 
 pub(super) async fn save(store: &Store, job: &JobId, path: &Path) -> Result<()> {
     let stored = store.load(job).await?;
-    let (suite, mut recording) = (&stored.job.suite, Recording::default());
+    let suite = &stored.job.suite;
+    let mut recording = Recording::default();
     check(suite, path)?;
     for record in stored
         .runs

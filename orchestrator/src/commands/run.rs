@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 use pickrate_core::experiment::ab;
+use pickrate_core::experiment::adoption::Shortfall;
 use pickrate_core::experiment::gate::Pairing;
 use pickrate_core::job::{Gate, JobId, Purpose, SandboxKind};
 use pickrate_core::suite::{Overrides, Suite};
@@ -10,7 +11,7 @@ use serde_json::json;
 
 use super::{Context, baseline, dry_run, output, recording};
 use crate::cli::{DemoArgs, Execution, JobArg, NewJob, ResumeArgs, RunArgs};
-use crate::coordinator::{Coordinator, Plan};
+use crate::coordinator::{Coordinator, Plan, Resumption};
 use crate::error::{Error, Exit, Result};
 use crate::setup::{self, Models};
 use crate::store::Store;
@@ -60,12 +61,18 @@ async fn gate(context: &Context, loaded: &Loaded, args: &RunArgs) -> Result<Gate
         (None, None) => None,
         (None, Some(store)) => match store.baseline_of(&suite.name, &loaded.source).await? {
             Some(id) => Some(store.load(&id).await?.baseline()),
-            None => None,
+            None => {
+                refuse_if_renamed(store, loaded).await?;
+                None
+            }
         },
     };
     match &baseline {
         Some(baseline) => {
-            crate::reading::check_comparable(&Pairing::new(suite, &baseline.suite), baseline)?
+            let pairing = Pairing::new(suite, &baseline.suite);
+            crate::reading::check_comparable(&pairing, baseline)?;
+            let gaps = pairing.gaps(suite, true, baseline);
+            gaps.iter().map(pickrate_reports::describe_gap).for_each(output::warn);
         }
         None if pickrate_core::experiment::gate::has_thresholds(suite) => {}
         None => {
@@ -79,9 +86,30 @@ async fn gate(context: &Context, loaded: &Loaded, args: &RunArgs) -> Result<Gate
     Ok(Gate { baseline, rerun_baseline: args.rerun_baseline })
 }
 
+/// A suite that lost its baseline by a new name or path must not pass on its thresholds alone.
+async fn refuse_if_renamed(
+    store: &Store,
+    Loaded { suite, source, folder, .. }: &Loaded,
+) -> Result<()> {
+    for id in store.baselines_like(&suite.name, source).await? {
+        let pinned = store.load(&id).await?;
+        let is_elsewhere =
+            pinned.source != *source && suites::project_of(folder).join(&pinned.source).exists();
+        if pinned.job.suite.server_name == suite.server_name && !is_elsewhere {
+            return Err(Error::Usage(format!(
+                "the suite has no baseline under its present name and path, though job {id} is pinned for `{}` at {}; \
+                 run it and pin that job with `pickrate baseline set`, or pass `--baseline FILE`",
+                pinned.job.suite.name, pinned.source
+            )));
+        }
+    }
+    Ok(())
+}
+
 /// Adds an arm for each kind of change, for every variant that makes more than one kind.
 pub(super) fn add_ablations(suite: &mut Suite) -> Result<()> {
-    let (control, others) = (&suite.variants[0], &suite.variants[1..]);
+    let control = &suite.variants[0];
+    let others = &suite.variants[1..];
     let parts: Vec<_> =
         others.iter().map(|variant| ab::ablate(control, variant)).collect::<Result<_, _>>()?;
     let arms: Vec<_> = parts.into_iter().filter(|arms| arms.len() > 1).flatten().collect();
@@ -102,6 +130,10 @@ pub(super) async fn start(
     args: &NewJob,
 ) -> Result<Exit> {
     setup::special_prompts(&loaded.suite).into_iter().for_each(output::warn);
+    let left_out = &loaded.suite.left_out;
+    if matches!(purpose, Purpose::Ab(_) | Purpose::Tune(_)) && left_out.could_hide_harm() {
+        output::warn(pickrate_reports::too_much_left_out(left_out));
+    }
     if args.dry_run {
         setup::check_budget(&loaded.suite, args.budget)?;
         setup::check_results(&loaded.suite)?;
@@ -111,8 +143,13 @@ pub(super) async fn start(
         }
         return dry_run::dry_run(context, &loaded.suite, &purpose, args).await;
     }
+    if matches!(purpose, Purpose::Ab(_) | Purpose::Tune(_)) {
+        let shortfalls = Shortfall::of_a_job(&loaded.suite, &purpose);
+        shortfalls.into_iter().map(pickrate_reports::shortfall).for_each(output::warn);
+    }
     output::check(&args.execution.outputs, &loaded.inputs)?;
-    let (filtered, budget_usd) = (args.overrides().is_filtered(), args.budget);
+    let filtered = args.overrides().is_filtered();
+    let budget_usd = args.budget;
     args.save_replies.iter().try_for_each(|path| recording::check(&loaded.suite, path))?;
     let plan = Plan {
         filtered,
@@ -168,13 +205,8 @@ pub(super) async fn resume(
 ) -> Result<Exit> {
     let (store, id) = context.find_job(job.job.as_deref()).await?;
     output::check(&execution.outputs, &[])?;
-    let coordinator = coordinator(store, &execution)?;
-    if let Some(budget) = budget {
-        coordinator.wait_until_free(&id).await?;
-        setup::check_budget(&store.inputs(&id).await?.suite, budget.0)?;
-        store.set_budget(&id, budget.0).await?;
-    }
-    coordinator.resume(&id, retry_writes).await?;
+    let resumption = Resumption { budget_usd: budget.map(|budget| budget.0), retry_writes };
+    coordinator(store, &execution)?.resume(&id, resumption).await?;
     context.conclude(&id, &execution.outputs).await
 }
 

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use pickrate_core::folder::Folder;
 use pickrate_core::input::{File, Problem};
 use pickrate_core::limits;
 use pickrate_core::server::catalog::{Catalog, Listing, Server};
 use pickrate_core::server::config::{Configured, ToolFilter};
 use pickrate_core::server::endpoint::{Endpoint, names_a_secret};
-use pickrate_core::subject::Folder;
 use pickrate_core::suite::{Bundle, check_server_name};
 use pickrate_stubs::live::{Client, Purpose};
 use pickrate_worker::provider::Secrets;
@@ -245,7 +245,8 @@ pub(crate) async fn decoys(
     bundle: &Bundle,
     timeout: Duration,
 ) -> Result<(Vec<Server>, BTreeMap<String, Folder>)> {
-    let (mut decoys, mut skills) = (Vec::new(), BTreeMap::new());
+    let mut decoys = Vec::new();
+    let mut skills = BTreeMap::new();
     for item in items.iter().map(|item| item.trim()).filter(|item| !matches!(*item, "" | "none")) {
         let named = item.split_once('=').filter(|(name, _)| check_server_name(name).is_ok());
         let (name, source) = named.map_or((None, item), |(name, source)| (Some(name), source));

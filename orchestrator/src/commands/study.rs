@@ -60,7 +60,8 @@ fn check_floor(results: &SearchResults, least: f64) -> Result<Exit> {
         .headlines()
         .filter(|row| (row.shortlisted as f64) < least * row.queries as f64 - 1e-9)
     {
-        let (share, least) = (percent(row.shortlisted as f64 / row.queries as f64), percent(least));
+        let share = percent(row.shortlisted as f64 / row.queries as f64);
+        let least = percent(least);
         output::error(format!(
             "{} shortlists {share} of the queries in variant {}, and --min-shortlisted is {least}",
             row.harness, row.variant
@@ -73,7 +74,8 @@ fn check_floor(results: &SearchResults, least: f64) -> Result<Exit> {
 /// The distinct queries that a job's agents searched with, in the order of the runs. They are for
 /// tuning, so held-out prompts give none.
 async fn issued(store: &Store, id: &JobId) -> Result<Vec<Query>> {
-    let (suite, mut queries) = (store.inputs(id).await?.suite, IndexSet::new());
+    let suite = store.inputs(id).await?.suite;
+    let mut queries = IndexSet::new();
     for record in store
         .runs(id)
         .await?
@@ -83,10 +85,8 @@ async fn issued(store: &Store, id: &JobId) -> Result<Vec<Query>> {
     {
         let transcript =
             store.transcript(&RunId { job: id.clone(), number: record.number }).await?;
-        let (dialect, prompt) = (
-            &suite.agents[record.run.agent].harness.manifest.dialect,
-            &suite.prompts[record.run.prompt],
-        );
+        let dialect = &suite.agents[record.run.agent].harness.manifest.dialect;
+        let prompt = &suite.prompts[record.run.prompt];
         queries.extend(transcript.searches().filter_map(|search| {
             Query::issued(&search.query, dialect.is_script(&search.tool), prompt)
         }));
@@ -103,11 +103,7 @@ pub(super) async fn see(context: &Context, args: SeeArgs) -> Result<Exit> {
     let mut study = study(&args.study, None, Vec::new()).await?;
     for folder in &args.skills {
         let skill = suites::skill(folder)?;
-        study
-            .suite
-            .variants
-            .iter_mut()
-            .for_each(|variant| variant.setup.skills.extend(skill.clone()));
+        study.suite.variants.iter_mut().for_each(|variant| variant.setup.skills.add(".", &skill));
     }
     let seen = study.see(args.results).await?;
     drop(study);
@@ -126,7 +122,8 @@ async fn study(
     fallback: Option<Suite>,
     mut inputs: Vec<PathBuf>,
 ) -> Result<Study> {
-    let (signals, bundle) = (Signals::listen()?, suites::bundle());
+    let signals = Signals::listen()?;
+    let bundle = suites::bundle();
     let overrides = Overrides {
         agents: args.agents.clone(),
         variants: args.variants.clone(),

@@ -9,7 +9,8 @@ pub(super) async fn view(
     context: &Context,
     ViewArgs { host, port, token }: ViewArgs,
 ) -> Result<Exit> {
-    let (store, token) = (context.store().await?, token.filter(|token| !token.is_empty()));
+    let store = context.store().await?;
+    let token = token.filter(|token| !token.is_empty());
     let how = if token.is_some() { " The first page asks for your token." } else { "" };
     let listening = |address| {
         output::note(format!(

@@ -31,8 +31,9 @@ pub(super) async fn worker(context: &Context, args: WorkerArgs) -> Result<Exit> 
         .with(Targets::new().with_target("pickrate", Level::INFO))
         .init();
 
-    let (timing, signals, slots) =
-        (Timing::from_env()?, Signals::listen()?, args.slots.jobs.into());
+    let timing = Timing::from_env()?;
+    let signals = Signals::listen()?;
+    let slots = args.slots.jobs.into();
     let opening = async { Ok((context.store().await?, Sandbox::open(args.sandbox.into()).await?)) };
     let (store, sandbox) = signals.unless_interrupted(opening).await?;
     let metrics = Metrics::new(slots);

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
-use indexmap::IndexMap;
-use pickrate_core::harness::Discovery;
-use pickrate_core::job::{Job, JobId, Recipe};
+use indexmap::{IndexMap, IndexSet};
+use pickrate_core::harness::{Discovery, OwnTools};
+use pickrate_core::job::{Job, JobId, Purpose, Recipe};
+use pickrate_core::server::catalog::Listing;
 use pickrate_core::suite::Suite;
+use pickrate_core::task::check::Check;
 use pickrate_core::transcript::Transcript;
 use pickrate_worker::provider::Upstream;
 use pickrate_worker::sandbox::{Image, Labels};
@@ -14,7 +16,7 @@ use pickrate_worker::{Ledger, Preflight, PreflightError, Sandbox, SetupReport};
 
 use super::Coordinator;
 use crate::error::{Error, Result};
-use crate::setup::{AgentImages, images};
+use crate::setup::{AgentImages, check_drift, images};
 use crate::store::Lease;
 
 /// Makes a suite's agents ready to run.
@@ -34,17 +36,50 @@ pub(crate) struct Prepared {
     pub discovery: Vec<Vec<Discovery>>,
     /// Warnings of what the harnesses keep from the model. Unlike the lists above, it is for all agents together.
     pub unshown: Vec<String>,
+    /// What any of the harnesses offered of its own.
+    own_tools: OwnTools,
+    /// What a server inside the sandbox listed.
+    listing: Option<Listing>,
+}
+
+impl Prepared {
+    /// Compares a server inside the sandbox with its saved catalog, as is done for any live server.
+    pub(crate) fn check_the_server(mut self, suite: &Suite, purpose: &Purpose) -> Result<Self> {
+        let recorded = suite.inside.as_ref().and_then(|inside| inside.recorded.as_ref());
+        if let Some((recorded, served)) = recorded.zip(self.listing.take()) {
+            self.unshown.extend(check_drift(recorded, served, purpose)?);
+        }
+        Ok(self)
+    }
+
+    /// Refuses a check on a `builtin/NAME` that no harness offered, since no run could call it. A `filtered` job
+    /// gets a warning instead: the tool may be that of an agent or a variant that was left out.
+    pub(crate) fn check_builtins(mut self, suite: &Suite, filtered: bool) -> Result<Self> {
+        let named: IndexSet<&str> = suite.checks().flat_map(Check::builtins).collect();
+        for name in named.into_iter().filter(|name| !self.own_tools.has(name)) {
+            let message = format!(
+                "check names `builtin/{name}`, and no harness of this job offers such a tool; {}",
+                self.own_tools.suggest(name)
+            );
+            if !filtered {
+                return Err(Error::Usage(format!("a {message}")));
+            }
+            self.unshown.push(format!("A {message}"));
+        }
+        Ok(self)
+    }
 }
 
 impl AgentSetup<'_> {
     /// Builds each agent's images and checks its set-up. If `frozen` is given, the images follow that job's recipes.
     pub(crate) async fn prepare(&self, frozen: Option<&Job>) -> Result<Prepared> {
-        let (observer, mut prepared) =
-            (self.coordinator.reporter.preparation(), Prepared::default());
+        let observer = self.coordinator.reporter.preparation();
+        let mut prepared = Prepared::default();
         for agent in 0..self.suite.agents.len() {
             let building = images(
                 self.sandbox,
-                (self.suite, agent),
+                self.suite,
+                agent,
                 frozen.map(|job| &job.recipes[agent]),
                 &observer,
             );
@@ -52,7 +87,9 @@ impl AgentSetup<'_> {
             observer(&format!("Checking the set-up of {}", self.suite.agents[agent].harness), None);
             for (own, image) in &images {
                 let reports = self.check(agent, image, own.is_none()).await?;
+                reports.iter().for_each(|report| prepared.own_tools.add(&report.own_tools));
                 if own.is_none() {
+                    prepared.listing = reports.iter().find_map(|report| report.listing.clone());
                     prepared
                         .discovery
                         .push(reports.iter().map(|report| report.discovery).collect());

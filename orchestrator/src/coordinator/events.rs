@@ -35,6 +35,8 @@ pub(crate) enum Event<'a> {
     WaitBegan {
         suite: &'a Suite,
         runs: &'a [RunRecord],
+        /// How many there will be at most, with those that are not queued yet.
+        total: usize,
     },
     Scored {
         suite: &'a Suite,

@@ -20,13 +20,13 @@ use pickrate_core::suite::Suite;
 use pickrate_core::tally::Status;
 use pickrate_worker::{Sandbox, Timing};
 
-use crate::dispatch::{SandboxRunner, WorkerResources};
+use crate::dispatch::{JobRunner, SandboxRunner, WorkerResources};
 use crate::error::{Error, Result};
 use crate::setup::{
-    AgentImages, Models, check_budget, check_host, check_results, check_secrets, sweep,
+    AgentImages, Models, check_budget, check_host, check_live, check_results, check_secrets, sweep,
 };
 use crate::signals::Signals;
-use crate::store::{self, Lease, NewJob, Store, StoredJob};
+use crate::store::{self, Leader, Lease, NewJob, Store, StoreError, StoredJob};
 use rounds::{Pause, Rounds};
 
 /// What this process brings to any job it works on.
@@ -53,6 +53,24 @@ pub(crate) struct Plan {
     pub purpose: Purpose,
     pub sandbox: SandboxKind,
     pub budget_usd: Option<f64>,
+}
+
+/// What `resume` may change about a job.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Resumption {
+    /// A new budget, which may be none at all.
+    pub budget_usd: Option<Option<f64>>,
+    /// Whether runs that failed after a write to the live server are tried again.
+    pub retry_writes: bool,
+}
+
+/// What this process holds while it leads a job.
+struct Means<'a> {
+    leader: Leader,
+    lease: &'a Lease,
+    sandbox: &'a Sandbox,
+    /// One entry for each agent, if this process makes runs.
+    images: Vec<AgentImages>,
 }
 
 impl Coordinator {
@@ -86,16 +104,21 @@ impl Coordinator {
             sandbox: kind,
             budget_usd,
         } = plan;
-        let (id, began) = (JobId(store::new_id()), Instant::now());
+        let id = JobId(store::new_id());
+        let began = Instant::now();
         check_results(&suite)?;
         if let Purpose::Tune(tune) = &purpose {
             proposer::connect(&suite, tune, self.timing, budget_usd)?;
         }
-        let (models, sandbox) = self.connect(&suite, &folder, (kind, true), budget_usd).await?;
+        let (models, sandbox) = self.connect(&suite, &folder, kind, true, budget_usd).await?;
+        let outdated = self.check_live(models.as_ref(), &suite, &purpose).await?;
         self.leased(&id, &sandbox, async |lease| {
             let prepared = self.agent_setup(&id, lease, &sandbox, &suite).prepare(None).await?;
-            let (recipes, discovery, pickrate) =
-                (prepared.recipes, prepared.discovery, env!("CARGO_PKG_VERSION").to_owned());
+            let prepared =
+                prepared.check_builtins(&suite, filtered)?.check_the_server(&suite, &purpose)?;
+            let recipes = prepared.recipes;
+            let discovery = prepared.discovery;
+            let pickrate = env!("CARGO_PKG_VERSION").to_owned();
             let suite = suite.clone();
             let job = Job {
                 format: job::FORMAT,
@@ -108,73 +131,89 @@ impl Coordinator {
                 recipes,
                 discovery,
                 purpose,
-                unshown: prepared.unshown,
+                unshown: outdated.into_iter().chain(prepared.unshown).collect(),
             };
             for warning in job.unshown.iter().chain(&job.cautions()) {
                 self.reporter.report(Event::Warning(warning));
             }
-            self.store
-                .create_job(NewJob { id: &id, job: &job, source: &source, budget_usd })
-                .await?;
+            let new = NewJob { id: &id, job: &job, source: &source, budget_usd };
+            let leader = self.store.create_job(new, lease).await?;
             let runs =
                 job.tune().map_or(job.suite.planned_runs(), |tune| tune.outlook(&job.suite).runs());
             let slots = self.own_slots();
             self.reporter.report(Event::Started { id: &id, runs, slots });
-            self.lead((&id, lease), job, (models, &sandbox, prepared.images), began).await
+            let means = Means { leader, lease, sandbox: &sandbox, images: prepared.images };
+            self.lead(job, models, means, began).await
         })
         .await?;
         Ok(id)
     }
 
     /// Goes on from the job's frozen inputs, and tries again the runs that ended in an error.
-    pub(crate) async fn resume(&self, id: &JobId, retry_writes: bool) -> Result<()> {
+    pub(crate) async fn resume(&self, id: &JobId, resumption: Resumption) -> Result<()> {
         self.wait_until_free(id).await?;
-        let (StoredJob { job, state, runs, .. }, began) =
-            (self.store.load(id).await?, Instant::now());
+        let began = Instant::now();
+        let StoredJob { job, state, .. } = self.store.load(id).await?;
         // The job's set-up has been checked, so with no runs to make here there is no need of an engine.
         let kind = if self.works { job.sandbox } else { SandboxKind::Process };
+        let budget_usd = resumption.budget_usd.unwrap_or(state.budget_usd);
         let (models, sandbox) =
-            self.connect(&job.suite, &job.folder, (kind, self.works), state.budget_usd).await?;
+            self.connect(&job.suite, &job.folder, kind, self.works, budget_usd).await?;
+        self.check_live(models.as_ref(), &job.suite, &job.purpose).await?;
         self.leased(id, &sandbox, async |lease| {
-            let images = match self.works {
-                true => {
-                    self.agent_setup(id, lease, &sandbox, &job.suite)
-                        .prepare(Some(&job))
-                        .await?
-                        .images
-                }
-                false => Vec::new(),
-            };
-            // An early stop rests on exactly the runs that the stop rule saw, so those are not tried again.
-            let early = state.stopped.as_ref().filter(|stopped| stopped.round < job.suite.repeats);
-            let looked_at = early.and(job.stop_rule()).and_then(|rule| rule.subject(&job.suite));
-            self.store.set_stopped(id, early).await?;
-            if retry_writes {
-                self.store.forgive_writes(id).await?;
-            }
-            // Once a tune's final has begun, no run on an open prompt can change anything.
-            let open =
-                (0..job.suite.prompts.len()).filter(|prompt| !job.suite.prompts[*prompt].holdout);
-            let raced = job
-                .tune()
-                .and_then(|tune| tune.finalist(&job.suite, &runs))
-                .map(|_| open.collect());
-            self.store
-                .requeue_failed(
-                    id,
-                    &looked_at.map(|(group, _)| group.prompts).or(raced).unwrap_or_default(),
-                )
-                .await?;
-            self.store.set_status(id, Status::Running, None).await?;
-            self.reporter.report(
-                match job.tune().is_none() && self.store.remaining(id, u32::MAX).await?.is_done() {
-                    true => Event::NothingLeft(id),
-                    false => Event::Resumed { id, slots: self.own_slots() },
-                },
-            );
-            self.lead((id, lease), job.clone(), (models, &sandbox, images), began).await
+            let leader = self.store.take_the_lead(id, lease).await?;
+            // Another process may have led the job since it was read above.
+            let stored = self.store.load(id).await?;
+            let job = &stored.job;
+            self.store.fill_for_runs(&job.suite).await?;
+            let setup = self.agent_setup(id, lease, &sandbox, &job.suite);
+            let images =
+                if self.works { setup.prepare(Some(job)).await?.images } else { Vec::new() };
+            self.reopen(&leader, &stored, resumption).await?;
+            let models = self.models(job)?;
+            self.lead(stored.job, models, Means { leader, lease, sandbox: &sandbox, images }, began)
+                .await
         })
         .await
+    }
+
+    /// Queues the job's failed runs again, and marks it as running.
+    async fn reopen(
+        &self,
+        leader: &Leader,
+        stored: &StoredJob,
+        resumption: Resumption,
+    ) -> Result<()> {
+        let StoredJob { job, state, runs, .. } = stored;
+        if let Some(budget_usd) = resumption.budget_usd {
+            leader.set_budget(budget_usd).await?;
+        }
+        if resumption.retry_writes {
+            leader.forgive_writes().await?;
+        }
+        // An early stop rests on exactly the runs that the stop rule saw, so those are not tried again.
+        let early = state.stopped.as_ref().filter(|stopped| stopped.round < job.suite.repeats);
+        let looked_at = early.and(job.stop_rule()).and_then(|rule| rule.subject(&job.suite));
+        leader.set_stopped(early).await?;
+        // Once a tune's final has begun, no run on an open prompt can change anything.
+        let open =
+            (0..job.suite.prompts.len()).filter(|prompt| !job.suite.prompts[*prompt].holdout);
+        let raced =
+            job.tune().and_then(|tune| tune.finalist(&job.suite, runs)).map(|_| open.collect());
+        let settled = looked_at.map(|(group, _)| group.prompts).or(raced).unwrap_or_default();
+        leader.requeue_failed(&settled).await?;
+        leader.set_status(Status::Running, None).await?;
+
+        let may_queue_more =
+            job.tune().is_some() || (job.stop_rule().is_some() && state.stopped.is_none());
+        let id = leader.job();
+        self.reporter.report(
+            match may_queue_more || !leader.remaining(u32::MAX).await?.is_done() {
+                true => Event::Resumed { id, slots: self.own_slots() },
+                false => Event::NothingLeft(id),
+            },
+        );
+        Ok(())
     }
 
     /// Waits for another coordinator's lease on the job to run out, in case it has died. Fails if the lease is renewed.
@@ -184,9 +223,7 @@ impl Coordinator {
         let waiting = async {
             while let Some(until) = self.store.last_renewal(id).await? {
                 if until > first {
-                    return Err(Error::Usage(format!(
-                        "job {id} is still running; wait for it, or stop it with `pickrate cancel {id}`"
-                    )));
+                    return Err(StoreError::StillRunning(id.clone()).into());
                 }
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
@@ -206,7 +243,8 @@ impl Coordinator {
         &self,
         suite: &Suite,
         folder: &str,
-        (kind, starts_any): (SandboxKind, bool),
+        kind: SandboxKind,
+        starts_any: bool,
         budget_usd: Option<f64>,
     ) -> Result<(Option<Models>, Sandbox)> {
         if starts_any {
@@ -215,61 +253,72 @@ impl Coordinator {
         check_budget(suite, budget_usd)?;
         check_secrets(suite)?;
         let models = self.works.then(|| Models::new(suite, folder, self.timing)).transpose()?;
-        let opening = async {
-            if let Some((connector, live)) =
-                models.as_ref().and_then(|models| models.live.as_ref()).zip(suite.live.as_ref())
-            {
-                connector.check(live).await?;
-            }
-            Ok(Sandbox::open(kind).await?)
-        };
-        let sandbox = self.signals.unless_interrupted(opening).await?;
+        let sandbox =
+            self.signals.unless_interrupted(async { Ok(Sandbox::open(kind).await?) }).await?;
         Ok((models, sandbox))
+    }
+
+    /// Returns a warning if the live server has left its catalog behind.
+    async fn check_live(
+        &self,
+        models: Option<&Models>,
+        suite: &Suite,
+        purpose: &Purpose,
+    ) -> Result<Option<String>> {
+        let Some(models) = models else { return Ok(None) };
+        self.signals.unless_interrupted(check_live(models, suite, purpose)).await
     }
 
     fn resources(&self, sandbox: &Sandbox, lease: &Lease) -> WorkerResources {
         let Self { store, signals, timing, allow_host, slots, .. } = self.clone();
-        let (sandbox, label) = (sandbox.clone(), lease.label());
+        let sandbox = sandbox.clone();
+        let label = lease.label();
         WorkerResources { store, sandbox, signals, timing, allow_host, slots, label }
     }
 
     /// Takes a job through its rounds, and anew each time that a tune has added variants, which its runner must know.
     async fn lead(
         &self,
-        (id, lease): (&JobId, &Lease),
         mut job: Job,
-        (mut models, sandbox, images): (Option<Models>, &Sandbox, Vec<AgentImages>),
+        mut models: Option<Models>,
+        means: Means<'_>,
         mut began: Instant,
     ) -> Result<()> {
-        while self
-            .rounds((id, lease), job, (models, sandbox, images.clone()))
-            .run(lease, began)
-            .await?
-            == Pause::HasNewVariants
-        {
-            (job, began) = (self.store.inputs(id).await?, Instant::now());
-            models = self
-                .works
-                .then(|| Models::new(&job.suite, &job.folder, self.timing))
-                .transpose()?;
+        loop {
+            match self.rounds(job, models, &means).run(began).await {
+                Ok(Pause::HasNewVariants) => {}
+                Ok(Pause::IsOver) => return Ok(()),
+                Err(Error::Store(error @ StoreError::TakenOver(_))) => {
+                    self.reporter.report(Event::Warning(&error.to_string()));
+                    return Ok(());
+                }
+                Err(error) => return Err(error),
+            }
+            began = Instant::now();
+            job = self.store.inputs(means.leader.job()).await?;
+            self.store.fill_for_runs(&job.suite).await?;
+            models = self.models(&job)?;
         }
-        Ok(())
     }
 
-    fn rounds<'a>(
-        &'a self,
-        (id, lease): (&'a JobId, &Lease),
-        job: Job,
-        (models, sandbox, images): (Option<Models>, &Sandbox, Vec<AgentImages>),
-    ) -> Rounds<'a> {
-        let (job, resources) = (Arc::new(job), self.resources(sandbox, lease));
-        let images = images.into_iter().enumerate().collect();
-        let runner = models.map(|models| {
-            Arc::new(SandboxRunner::new(resources, id, job.clone(), models, images)) as _
+    /// `None` if this process makes no runs.
+    fn models(&self, job: &Job) -> Result<Option<Models>> {
+        self.works.then(|| Models::new(&job.suite, &job.folder, self.timing)).transpose()
+    }
+
+    fn rounds<'a>(&'a self, job: Job, models: Option<Models>, means: &'a Means<'_>) -> Rounds<'a> {
+        let Means { leader, lease, sandbox, images } = means;
+        let job = Arc::new(job);
+        let runner = models.map(|models| -> Arc<dyn JobRunner> {
+            let resources = self.resources(sandbox, lease);
+            let images = images.iter().cloned().enumerate().collect();
+            Arc::new(SandboxRunner::new(resources, leader.job(), job.clone(), models, images))
         });
         Rounds {
             coordinator: self,
-            id,
+            id: leader.job(),
+            leader,
+            lease,
             job,
             runner,
             worker_ended: Default::default(),

@@ -15,7 +15,7 @@ use super::{Coordinator, Event};
 use crate::error::Result;
 use crate::redact;
 use crate::setup::check_price;
-use crate::store::{JobLedger, StoredJob};
+use crate::store::{JobLedger, Leader, StoredJob};
 
 /// The number under which the ledger has the proposer's requests. Runs are numbered from 1.
 const PROPOSER: u32 = 0;
@@ -36,9 +36,11 @@ pub(super) fn connect(
 /// Makes the requests that are left. The job is stored after each, so none is paid for twice.
 pub(super) async fn propose(
     coordinator: &Coordinator,
+    leader: &Leader,
     StoredJob { job, state, runs, .. }: StoredJob,
 ) -> Result<Option<Stop>> {
-    let (Coordinator { store, signals, timing, .. }, id) = (coordinator, &state.id);
+    let Coordinator { store, signals, timing, .. } = coordinator;
+    let id = &state.id;
     let (mut grown, Some(mut tune)) = (job.clone(), job.tune().cloned()) else { return Ok(None) };
     let Some(upstream) = connect(&job.suite, &tune, *timing, state.budget_usd)? else {
         return Ok(None);
@@ -60,10 +62,8 @@ pub(super) async fn propose(
     let queries = Vec::from_iter(
         indirect.flat_map(|(_, score)| &score.funnel.queries).map(|query| query.text.as_str()),
     );
-    let (evidence, ledger) = (
-        Evidence::new(&job, tune.rename, &surveyed),
-        JobLedger { store: store.clone(), job: id.clone(), run: Some(PROPOSER) },
-    );
+    let evidence = Evidence::new(&job, tune.rename, &surveyed);
+    let ledger = JobLedger { store: store.clone(), job: id.clone(), run: Some(PROPOSER) };
     while (tune.proposals as usize) < DIRECTIONS.len() && grown.suite.variants.len() <= tune.field {
         if signals.drain.is_cancelled() {
             return Ok(Some((Status::Interrupted, None)));
@@ -95,7 +95,7 @@ pub(super) async fn propose(
         tune.proposals += 1;
         match Edit::all_in(&reply) {
             Ok(proposals) => proposals.into_iter().for_each(|proposal| {
-                enter(&mut grown, &mut tune, proposal, (&queries, evidence.may_rename))
+                enter(&mut grown, &mut tune, proposal, &queries, evidence.may_rename)
             }),
             Err(why) => tune.dropped.push((format!("{REPLY}{}", tune.proposals), why)),
         }
@@ -105,7 +105,7 @@ pub(super) async fn propose(
             tune.dropped.clear();
         }
         grown.purpose = Purpose::Tune(tune.clone().into());
-        store.set_inputs(id, &grown).await?;
+        leader.set_inputs(&grown, &[]).await?;
         if failure.is_some() {
             return Ok(Some((Status::Stopped, failure)));
         }
@@ -124,12 +124,7 @@ fn failure(suite: &Suite, tune: &Tune) -> Option<String> {
 }
 
 /// Adds a proposal to the job's variants, or to those that are dropped.
-fn enter(
-    job: &mut Job,
-    tune: &mut Tune,
-    proposal: Proposal,
-    (queries, may_rename): (&[&str], bool),
-) {
+fn enter(job: &mut Job, tune: &mut Tune, proposal: Proposal, queries: &[&str], may_rename: bool) {
     let suite = &job.suite;
     if suite.variants.len() > tune.field {
         return;

@@ -1,21 +1,24 @@
 //! Opens a job's rounds, waits for them, and decides what follows.
 
+use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use pickrate_core::experiment::ab::Next;
 use pickrate_core::experiment::gate::GatedJob;
-use pickrate_core::job::{Gate, Job, JobId, Purpose};
+use pickrate_core::job::{Gate, Job, JobId, Purpose, StopRule};
 use pickrate_core::results::FirstRound;
 use pickrate_core::suite::Suite;
 use pickrate_core::tally::{RunRecord, Status};
 use tokio_util::sync::CancellationToken;
 
-use super::{Awaited, Coordinator, Event, Plan, Reporter};
+use super::{Awaited, Coordinator, Event, Plan, Reporter, Resumption};
 use crate::dispatch::{Dispatcher, JobRunner, Jobs, Metrics};
 use crate::error::{Error, Result};
-use crate::redact;
-use crate::store::{Lease, Seen, StoredJob};
+use crate::store::{Leader, Lease, Seen, StoreError};
+use crate::{lost_files, redact, suites};
 
 /// How often the store is asked what other processes have done.
 const POLL: Duration = Duration::from_millis(250);
@@ -25,6 +28,8 @@ const IDLE: Duration = Duration::from_secs(30);
 pub(super) struct Rounds<'a> {
     pub coordinator: &'a Coordinator,
     pub id: &'a JobId,
+    pub leader: &'a Leader,
+    pub lease: &'a Lease,
     pub job: Arc<Job>,
     /// Present if this process makes runs too.
     pub runner: Option<Arc<dyn JobRunner>>,
@@ -44,7 +49,7 @@ pub(super) enum Pause {
 pub(super) type Stop = (Status, Option<String>);
 
 /// One wait for runs. It reports its start, and its end when it is dropped.
-pub(super) struct Wait<'a> {
+struct Wait<'a> {
     reporter: &'a dyn Reporter,
     /// The runs that have been reported as scored.
     seen: Seen,
@@ -52,10 +57,12 @@ pub(super) struct Wait<'a> {
 }
 
 impl<'a> Wait<'a> {
-    pub(super) fn begin(reporter: &'a dyn Reporter, suite: &Suite, runs: &[RunRecord]) -> Self {
+    fn begin(reporter: &'a dyn Reporter, job: &Job, runs: &[RunRecord]) -> Self {
         let mut seen = Seen::default();
         runs.iter().filter(|run| run.is_scored()).for_each(|run| seen.add(run.number));
-        reporter.report(Event::WaitBegan { suite, runs });
+        let suite = &job.suite;
+        let total = if job.stop_rule().is_some() { suite.planned_runs() } else { runs.len() };
+        reporter.report(Event::WaitBegan { suite, runs, total });
         Self { reporter, seen, first_round: FirstRound::default() }
     }
 }
@@ -67,7 +74,7 @@ impl Drop for Wait<'_> {
 }
 
 impl Rounds<'_> {
-    pub(super) async fn run(self, lease: &Lease, began: Instant) -> Result<Pause> {
+    pub(super) async fn run(self, began: Instant) -> Result<Pause> {
         let Coordinator { store, signals, slots, .. } = self.coordinator;
         let done = CancellationToken::new();
         let working = async {
@@ -76,7 +83,7 @@ impl Rounds<'_> {
             let jobs = Jobs::Own(self.id.clone(), runner, done.clone());
             let worked = Dispatcher {
                 store,
-                lease,
+                lease: self.lease,
                 signals,
                 slots: *slots,
                 jobs,
@@ -88,12 +95,12 @@ impl Rounds<'_> {
         };
         let leading = async {
             let _done = done.drop_guard_ref();
-            done.run_until_cancelled(self.stages(lease)).await.unwrap_or(Ok(None))
+            done.run_until_cancelled(self.stages()).await.unwrap_or(Ok(None))
         };
         let (worked, led) = tokio::join!(working, leading);
         let stop = worked.and(led);
         if matches!(stop, Ok(None)) && self.has_new_variants.load(Ordering::Relaxed) {
-            store.add_time(self.id, began.elapsed()).await?;
+            self.leader.add_time(began.elapsed()).await?;
             return Ok(Pause::HasNewVariants);
         }
         let (status, reason) = match &stop {
@@ -101,74 +108,84 @@ impl Rounds<'_> {
             Ok(Some(stop)) => stop.clone(),
             Err(error) => (Status::Stopped, Some(redact::safe(error))),
         };
-        let noted = store
-            .set_status(self.id, status, reason.as_deref())
-            .await
-            .and(store.add_time(self.id, began.elapsed()).await);
-        let finish = |error| {
-            Error::Machine(format!("{error}. Finish the job with `pickrate resume {}`", self.id))
+        let noted = self.leader.set_status(status, reason.as_deref()).await;
+        let noted = noted.and(self.leader.add_time(began.elapsed()).await);
+        let advise = |error| match error {
+            Error::Store(StoreError::TakenOver(_)) => error,
+            _ => Error::Machine(format!(
+                "{error}. Finish the job with `pickrate resume {}`",
+                self.id
+            )),
         };
-        stop.and(noted.map_err(Error::from)).map(|()| Pause::IsOver).map_err(finish)
+        stop.and(noted.map_err(Error::from)).map(|()| Pause::IsOver).map_err(advise)
     }
 
     /// Runs the job's rounds, and any reruns of its gate. Returns `None` once all that the job needs has been run.
-    async fn stages(&self, lease: &Lease) -> Result<Option<Stop>> {
-        let (store, suite) = (&self.coordinator.store, &self.job.suite);
-        let StoredJob { state, runs, .. } = store.load(self.id).await?;
-        store
-            .queue_for_judging(
-                self.id,
-                Vec::from_iter(runs.iter().filter(|run| run.is_unjudged()).map(|run| run.number)),
-            )
-            .await?;
+    async fn stages(&self) -> Result<Option<Stop>> {
+        let runs = self.coordinator.store.runs(self.id).await?;
+        let unjudged = runs.iter().filter(|run| run.is_unjudged());
+        self.leader.queue_for_judging(Vec::from_iter(unjudged.map(|run| run.number))).await?;
         if let Some(tune) = self.job.tune() {
-            return self.tune(tune, lease).await;
+            return self.tune(tune).await;
         }
-        let mut wait = Wait::begin(&*self.coordinator.reporter, suite, &runs);
-        let begun = runs
-            .into_iter()
-            .filter(|record| record.score.is_some())
-            .map(|record| record.run.repeat)
-            .max();
-        let Some(rule) = self.job.stop_rule() else {
-            let stop = self.await_rounds(lease, u32::MAX, &mut wait).await?;
-            drop(wait);
-            return match (stop, self.job.gate()) {
-                (None, Some(gate)) => self.confirm(gate, lease).await,
-                (stop, _) => Ok(stop),
-            };
-        };
-        if let Some(stopped) = &state.stopped {
-            return self.await_rounds(lease, stopped.round, &mut wait).await;
+        if let Some(rule) = self.job.stop_rule() {
+            return self.until_decided(rule, runs).await;
         }
-        // A round opens only after the stop rule has looked at the round before, so no run is paid for in vain.
-        for round in begun.unwrap_or(1)..=suite.repeats {
-            if let Some(stop) = self.await_rounds(lease, round, &mut wait).await? {
+        match (self.await_all(runs).await?, self.job.gate()) {
+            (None, Some(gate)) => self.confirm(gate).await,
+            (stop, _) => Ok(stop),
+        }
+    }
+
+    /// Makes an A/B's rounds. Each is queued only after the stop rule has seen the one before, so no run is paid for in vain.
+    async fn until_decided(
+        &self,
+        rule: &StopRule,
+        mut runs: Vec<RunRecord>,
+    ) -> Result<Option<Stop>> {
+        let mut wait = Wait::begin(&*self.coordinator.reporter, &self.job, &runs);
+        let ended = runs.iter().filter(|record| record.score.is_some());
+        let mut last_round = ended.map(|record| record.run.repeat).max().unwrap_or(1);
+        loop {
+            if let Some(stop) = self.await_rounds(last_round, &mut wait).await? {
                 return Ok(Some(stop));
             }
-            if let Some(stopped) = rule.look(suite, &store.runs(self.id).await?, round) {
-                store.set_stopped(self.id, Some(&stopped)).await?;
-                break;
-            }
+            runs = self.coordinator.store.runs(self.id).await?;
+            let mut next = match rule.next(&self.job.suite, &runs) {
+                Next::Round(next) => next,
+                Next::Stop(stopped) => {
+                    self.leader.set_stopped(Some(&stopped)).await?;
+                    return Ok(None);
+                }
+            };
+            last_round = next.iter().map(|run| run.repeat).fold(last_round, u32::max);
+            // A job that is resumed may have queued the round already.
+            let queued = HashSet::<_>::from_iter(runs.iter().map(|record| record.run));
+            next.retain(|run| !queued.contains(run));
+            self.leader.set_stopped(None).await?;
+            self.leader.enqueue(runs.len(), &next).await?;
         }
-        Ok(None)
+    }
+
+    /// Opens every round, and waits for all of `runs`, which are the job's.
+    pub(super) async fn await_all(&self, runs: Vec<RunRecord>) -> Result<Option<Stop>> {
+        let mut wait = Wait::begin(&*self.coordinator.reporter, &self.job, &runs);
+        drop(runs);
+        self.await_rounds(u32::MAX, &mut wait).await
     }
 
     /// Opens rounds 1 to `last`, and waits until they are run and judged, or the job has stopped and no run is in hand.
-    pub(super) async fn await_rounds(
-        &self,
-        lease: &Lease,
-        last: u32,
-        wait: &mut Wait<'_>,
-    ) -> Result<Option<Stop>> {
+    async fn await_rounds(&self, last: u32, wait: &mut Wait<'_>) -> Result<Option<Stop>> {
         let Coordinator { store, signals, .. } = self.coordinator;
-        let (mut endings, mut told, mut busy) = (store.endings(), false, Some(Instant::now()));
-        store.open_rounds(self.id, last).await?;
+        let mut endings = store.endings();
+        let mut told = false;
+        let mut busy = Some(Instant::now());
+        self.leader.open_rounds(last).await?;
         loop {
             if signals.drain.is_cancelled() && !told {
-                store.stop(self.id, Status::Interrupted, None).await?;
+                self.leader.interrupt().await?;
             }
-            let remaining = store.remaining(self.id, last).await?;
+            let remaining = self.leader.remaining(last).await?;
             for record in store.newly_scored(self.id, &mut wait.seen).await? {
                 self.report(Event::Scored { suite: &self.job.suite, run: &record });
                 let warning = self
@@ -206,7 +223,7 @@ impl Rounds<'_> {
                 () = self.worker_ended.cancelled(), if told && !self.worker_ended.is_cancelled() => {}
                 // Take back dead workers' runs. While this process has a worker of its own, that worker does so.
                 () = tokio::time::sleep(POLL) => if self.worker_ended.is_cancelled() {
-                    store.reclaim(lease).await?;
+                    store.reclaim(self.lease).await?;
                 },
             }
         }
@@ -238,8 +255,9 @@ impl Rounds<'_> {
     }
 
     /// Reruns each suspect class once, and then, if asked, the baseline's own configuration.
-    async fn confirm(&self, gate: &Gate, lease: &Lease) -> Result<Option<Stop>> {
-        let (store, job) = (&self.coordinator.store, &*self.job);
+    async fn confirm(&self, gate: &Gate) -> Result<Option<Stop>> {
+        let store = &self.coordinator.store;
+        let job = &*self.job;
         let mut runs = store.runs(self.id).await?;
         let status = Status::at_the_end(&job.suite, &runs);
         if status != Status::Complete {
@@ -250,10 +268,8 @@ impl Rounds<'_> {
                 .reruns_needed();
         if !reruns.is_empty() {
             self.report(Event::Confirming(reruns.len()));
-            store.enqueue(self.id, runs.len(), &reruns).await?;
-            let mut wait =
-                Wait::begin(&*self.coordinator.reporter, &job.suite, &store.runs(self.id).await?);
-            if let Some(stop) = self.await_rounds(lease, u32::MAX, &mut wait).await? {
+            self.leader.enqueue(runs.len(), &reruns).await?;
+            if let Some(stop) = self.await_all(store.runs(self.id).await?).await? {
                 return Ok(Some(stop));
             }
             runs = store.runs(self.id).await?;
@@ -271,15 +287,19 @@ impl Rounds<'_> {
     }
 
     async fn rerun_baseline(&self, suite: Suite) -> Result<()> {
-        let (coordinator, id, job) = (self.coordinator, self.id, &self.job);
+        let coordinator = self.coordinator;
+        let id = self.id;
+        let job = &self.job;
         let control = match coordinator.store.control_of(id).await? {
-            Some(control) => coordinator.resume(&control, false).await.map(|()| control)?,
+            Some(control) => {
+                coordinator.resume(&control, Resumption::default()).await.map(|()| control)?
+            }
             None => {
-                let (source, folder, purpose) = (
-                    coordinator.store.load(id).await?.source,
-                    job.folder.clone(),
-                    Purpose::Control(id.clone()),
-                );
+                let project = suites::project_of(Path::new(&job.folder));
+                lost_files::recover(&suite, &coordinator.store, project).await?;
+                let source = coordinator.store.load(id).await?.source;
+                let folder = job.folder.clone();
+                let purpose = Purpose::Control(id.clone());
                 coordinator
                     .start(Plan {
                         suite,

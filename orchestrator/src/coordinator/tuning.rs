@@ -6,25 +6,23 @@ use pickrate_core::experiment::tune::Stage;
 use pickrate_core::job::Tune;
 use pickrate_core::tally::Status;
 
-use super::rounds::{Rounds, Stop, Wait};
+use super::rounds::{Rounds, Stop};
 use super::{Event, proposer};
 use crate::error::Result;
-use crate::store::{Lease, StoredJob};
+use crate::store::StoredJob;
 
 /// A later run may cost more than the earlier ones did: one that uses the subject takes more turns than a miss.
 const MARGIN: f64 = 1.5;
 
 impl Rounds<'_> {
     /// Returns `None` when the tune is done, or has new variants.
-    pub(super) async fn tune(&self, tune: &Tune, lease: &Lease) -> Result<Option<Stop>> {
-        let (store, suite) = (&self.coordinator.store, &self.job.suite);
+    pub(super) async fn tune(&self, tune: &Tune) -> Result<Option<Stop>> {
+        let store = &self.coordinator.store;
+        let suite = &self.job.suite;
         loop {
-            let mut wait =
-                Wait::begin(&*self.coordinator.reporter, suite, &store.runs(self.id).await?);
-            if let Some(stop) = self.await_rounds(lease, u32::MAX, &mut wait).await? {
+            if let Some(stop) = self.await_all(store.runs(self.id).await?).await? {
                 return Ok(Some(stop));
             }
-            drop(wait);
             let stored = store.load(self.id).await?;
             if self.coordinator.signals.drain.is_cancelled()
                 && tune.finalist(suite, &stored.runs).is_none()
@@ -35,11 +33,14 @@ impl Rounds<'_> {
             let leaders = tune.standings(suite, &stored.runs).pop().unwrap_or_default();
             self.report(Event::Tuning { stage: &stage, suite, leaders: &leaders });
             match &stage {
-                Stage::Survey(runs) | Stage::Race(_, runs) | Stage::Final(runs) => {
-                    store.enqueue(self.id, stored.runs.len(), runs).await?
+                Stage::Survey(runs) | Stage::Race(_, runs) => {
+                    self.leader.enqueue(stored.runs.len(), runs).await?
+                }
+                Stage::Final(runs) => {
+                    self.leader.begin_the_final(&stored.job, stored.runs.len(), runs).await?
                 }
                 Stage::Propose => {
-                    let stop = proposer::propose(self.coordinator, stored).await?;
+                    let stop = proposer::propose(self.coordinator, self.leader, stored).await?;
                     self.has_new_variants.store(stop.is_none(), Ordering::Relaxed);
                     return Ok(stop);
                 }
@@ -53,7 +54,8 @@ impl Rounds<'_> {
                     )));
                 }
                 Stage::Done => {
-                    return store.close_plan(self.id).await.map(|()| None).map_err(Into::into);
+                    self.leader.close_plan().await?;
+                    return Ok(None);
                 }
             }
         }

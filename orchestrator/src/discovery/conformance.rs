@@ -25,7 +25,8 @@ impl Launcher {
         harness: &Harness,
         modes: &[Discovery],
     ) -> Result<Vec<Checked>> {
-        let (name, model) = (harness.manifest.name.clone(), Model::Sim { alias: None });
+        let name = harness.manifest.name.clone();
+        let model = Model::Sim { alias: None };
         let agent = Agent::new(name, harness.clone(), model, Setup::default())?;
         let ready =
             self.prepare(Suite { agents: vec![agent], ..conformance::suite(modes) }).await?;

@@ -15,6 +15,7 @@ use futures_util::{StreamExt, stream};
 use pickrate_core::discovery::see::{Sight, Sights};
 use pickrate_core::harness::Agent;
 use pickrate_core::job::SandboxKind;
+use pickrate_core::suite::ArmIndex;
 use pickrate_core::suite::Suite;
 use pickrate_worker::images::{Images, Observer};
 use pickrate_worker::sandbox::{Image, Labels};
@@ -60,7 +61,7 @@ impl Study {
     pub(crate) async fn see(&self, results: bool) -> Result<Sights> {
         let agents = self.targets(false)?.into_iter().filter_map(|target| target.agent).collect();
         let ready = self.prepare(self.suite.clone(), agents).await?;
-        let sight = async |(agent, variant)| -> Result<Sight> {
+        let sight = async |ArmIndex { agent, variant }| -> Result<Sight> {
             let probe = ready.probe(agent);
             let mut sight = probe.see(variant).await?;
             if results {
@@ -118,8 +119,8 @@ impl Launcher {
         check_host(&suite, Some(self.sandbox), self.allow_host)?;
         let building = async {
             let sandbox = Sandbox::open(self.sandbox).await?;
-            let (maker, mut images) =
-                (Images::new(&sandbox, &self.executable, self.observer.clone())?, Vec::new());
+            let maker = Images::new(&sandbox, &self.executable, self.observer.clone())?;
+            let mut images = Vec::new();
             for harness in suite.agents.iter().map(|agent| &agent.harness) {
                 images.push(
                     maker.image(harness, &maker.recipe(harness, Default::default()).await?).await?,
@@ -156,10 +157,7 @@ impl ReadyAgents<'_> {
 
     /// Runs `probe` for each arm, and returns the results in order of agent and then variant. Every probe runs to its
     /// end, so that its container is removed.
-    async fn each_arm<T>(
-        &self,
-        probe: impl AsyncFn((usize, usize)) -> Result<T>,
-    ) -> Result<Vec<T>> {
+    async fn each_arm<T>(&self, probe: impl AsyncFn(ArmIndex) -> Result<T>) -> Result<Vec<T>> {
         let names: indexmap::IndexSet<String> =
             self.suite.agents.iter().map(|agent| agent.harness.to_string()).collect();
         (self.launcher.observer)(&format!("Asking {}", Vec::from_iter(names).join(", ")), None);

@@ -5,6 +5,7 @@ use pickrate_core::harness::{Agent, Discovery};
 use pickrate_core::input::Problem;
 use pickrate_core::server::ToolRef;
 use pickrate_core::subject::Subject;
+use pickrate_core::suite::ArmIndex;
 use pickrate_core::suite::Suite;
 use pickrate_core::text::{brief, count};
 use pickrate_worker::Searched;
@@ -61,7 +62,8 @@ impl Search<'_> {
                 true => self.rank(&asked, mode, &queries, &mut warnings)?,
                 false => self.ask(&asked, mode, &queries, &mut warnings).await?,
             };
-            let (mut reasons, any) = (Vec::new(), answers.iter().any(Result::is_ok));
+            let mut reasons = Vec::new();
+            let any = answers.iter().any(Result::is_ok);
             for ((target, answer), results) in asked.iter().zip(answers).zip(&mut results) {
                 match answer {
                     Ok(arms) if results.is_empty() => *results = arms,
@@ -101,8 +103,8 @@ impl Search<'_> {
     /// Sets `target` up for `mode`, if its harness has such a mode. A named model is never forced into code mode.
     fn in_mode(&self, target: &SearchTarget, mode: Discovery) -> SearchTarget {
         let adjust = |mut agent: Agent| {
-            let (named, forced) =
-                (agent.model.name().is_some(), agent.setup.discovery == Some(Discovery::Code));
+            let named = agent.model.name().is_some();
+            let forced = agent.setup.discovery == Some(Discovery::Code);
             let own = agent.harness.manifest.mode_for(mode == Discovery::Search);
             if own.is_some() && !(named && (forced || mode == Discovery::Code)) {
                 agent.setup.discovery = own;
@@ -167,7 +169,7 @@ impl Search<'_> {
         suite.variants.iter_mut().for_each(|variant| variant.setup.discovery = None);
         let ready = self.study.prepare(suite, targets.iter().filter_map(can).collect()).await?;
         let searched = ready
-            .each_arm(async |(agent, variant)| {
+            .each_arm(async |ArmIndex { agent, variant }| {
                 Ok(ready.probe(agent).search(variant, queries).await?)
             })
             .await?;

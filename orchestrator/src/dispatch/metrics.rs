@@ -56,7 +56,8 @@ impl Metrics {
             "When the database last answered",
             self.last_poll.clone(),
         );
-        let (registry, last_poll) = (std::sync::Arc::new(registry), self.last_poll.clone());
+        let registry = std::sync::Arc::new(registry);
+        let last_poll = self.last_poll.clone();
         let health =
             async move || match seconds_now() - last_poll.get() <= lease.as_secs() as i64 + 2 {
                 true => (StatusCode::OK, "ok\n"),

@@ -114,7 +114,7 @@ impl Dispatcher<'_> {
         loop {
             let step = tokio::select! {
                 Some(event) = state.tasks.join_next() => self.handle_all(state, event).await,
-                Some(prepared) = state.jobs.preparing.join_next() => prepared.map(|prepared| state.jobs.prepared(prepared)).map_err(failed),
+                Some(prepared) = state.jobs.preparing.join_next() => prepared.map(|(job, prepared)| state.jobs.prepared(job, prepared)).map_err(failed),
                 _ = news.changed() => self.look(state).await,
                 _ = poll.tick() => async {
                     self.store.reclaim(self.lease).await?;
@@ -154,7 +154,7 @@ impl Dispatcher<'_> {
         for stray in
             open.iter().filter(|open| !state.held.contains_key(&(open.run.clone(), open.attempt)))
         {
-            self.store.release((&stray.run, stray.attempt), "the worker lost track of it").await?;
+            self.store.release(&stray.run, stray.attempt, "the worker lost track of it").await?;
         }
         for (job, _) in state
             .jobs
@@ -181,12 +181,11 @@ impl Dispatcher<'_> {
 
     async fn start_tasks(&self, state: &mut State) -> Result<()> {
         let is_own = matches!(self.jobs, Jobs::Own(..));
-        let (draining, resting) = (
-            self.signals.drain.is_cancelled(),
-            state.resting_until.is_some_and(|until| until > Instant::now()),
-        );
+        let draining = self.signals.drain.is_cancelled();
+        let resting = state.resting_until.is_some_and(|until| until > Instant::now());
         if state.held.is_empty() {
-            (state.alone, state.making_room) = (false, false);
+            state.alone = false;
+            state.making_room = false;
         }
         while !(draining
             || resting
@@ -216,12 +215,13 @@ impl Dispatcher<'_> {
             {
                 continue;
             }
-            let known = (job, prepared.runner.suite().variants.len());
-            let records = self.store.claim_for_judging(known, self.lease, room).await?;
+            let variants = prepared.runner.suite().variants.len();
+            let records = self.store.claim_for_judging(job, variants, self.lease, room).await?;
             prepared.none_to_judge = records.len() < room;
             for record in records {
-                let (job, runner, abort) =
-                    (job.clone(), prepared.runner.clone(), state.abort.clone());
+                let job = job.clone();
+                let runner = prepared.runner.clone();
+                let abort = state.abort.clone();
                 let worker = self.lease.worker().to_owned();
                 state.judging += 1;
                 state.tasks.spawn(async move {
@@ -234,7 +234,8 @@ impl Dispatcher<'_> {
 
     async fn start_runs(&self, state: &mut State, job: &JobId, most: usize) -> Result<()> {
         let prepared = &mut state.jobs.ready[job];
-        let (runner, agents) = (prepared.runner.clone(), &prepared.runner.agents());
+        let runner = prepared.runner.clone();
+        let agents = &prepared.runner.agents();
         let wanted = Wanted {
             job,
             agents,
@@ -245,8 +246,8 @@ impl Dispatcher<'_> {
             image: &|run| runner.image_id(run),
         };
         let claimed = self.store.claim(self.lease, &wanted).await?;
-        (state.alone, state.making_room) =
-            (matches!(claimed, Claimed::Alone(_)), matches!(claimed, Claimed::WhenIdle));
+        state.alone = matches!(claimed, Claimed::Alone(_));
+        state.making_room = matches!(claimed, Claimed::WhenIdle);
         let claims = match claimed {
             Claimed::Runs(claims) => claims,
             Claimed::Alone(claim) => vec![claim],
@@ -254,8 +255,9 @@ impl Dispatcher<'_> {
         };
         prepared.no_runs = claims.len() < most;
         for claim in claims {
-            let (store, runner, abort) =
-                (self.store.clone(), runner.clone(), state.abort.child_token());
+            let store = self.store.clone();
+            let runner = runner.clone();
+            let abort = state.abort.child_token();
             state.held.insert((claim.id.clone(), claim.attempt), abort.clone());
             state.tasks.spawn(async move {
                 let attempted = attempt(&store, &*runner, &claim, &abort).await;
@@ -341,7 +343,7 @@ async fn attempt(
         Ok(transcript) => transcript,
         Err(halt) => {
             let is_news = !abort.is_cancelled();
-            let was_ours = store.release((&claim.id, claim.attempt), &halt.0).await?;
+            let was_ours = store.release(&claim.id, claim.attempt, &halt.0).await?;
             return Ok(if is_news && was_ours { Attempted::Halted(halt) } else { Attempted::Void });
         }
     };

@@ -15,7 +15,7 @@ use crate::redact;
 use crate::store::{OpenJob, Store};
 
 /// How long a worker waits before it looks again at a job that it could not take, or could take only in part.
-const SECOND_LOOK: Duration = Duration::from_secs(300);
+const RETRY_AFTER: Duration = Duration::from_secs(300);
 
 /// A job that the worker has the keys and images for.
 pub(super) struct PreparedJob {
@@ -68,13 +68,14 @@ impl OpenJobs {
                 ready.shift_remove(&job.id);
                 return false;
             }
-            when.is_none_or(|when| when.elapsed() < SECOND_LOOK)
+            when.is_none_or(|when| when.elapsed() < RETRY_AFTER)
                 || ready.get(&job.id).is_some_and(PreparedJob::is_whole)
         });
         for job in open {
             if self.looked_at.iter().all(|(known, _)| *known != job) {
                 self.looked_at.push((job.clone(), None));
-                let (store, factory) = (store.clone(), factory.clone());
+                let store = store.clone();
+                let factory = factory.clone();
                 self.preparing.spawn(async move {
                     let prepared = async {
                         PreparedJob::new(&store, &job.id, factory.runner(&job.id).await?).await
@@ -86,7 +87,7 @@ impl OpenJobs {
         }
     }
 
-    pub(super) fn prepared(&mut self, (job, prepared): (OpenJob, Result<PreparedJob>)) {
+    pub(super) fn prepared(&mut self, job: OpenJob, prepared: Result<PreparedJob>) {
         let Some((_, when)) = self.looked_at.iter_mut().find(|(known, _)| *known == job) else {
             return;
         };
@@ -120,7 +121,8 @@ impl OpenJobs {
         for (_, prepared) in
             self.ready.iter_mut().filter(|(id, _)| job.is_none_or(|job| job == *id))
         {
-            (prepared.no_runs, prepared.none_to_judge) = (false, false);
+            prepared.no_runs = false;
+            prepared.none_to_judge = false;
         }
     }
 }

@@ -8,7 +8,7 @@ use pickrate_core::job::plan::Run;
 use pickrate_core::job::{Job, JobId, SandboxKind};
 use pickrate_core::subject::Subject;
 use pickrate_core::suite::Suite;
-use pickrate_core::tally::RunRecord;
+use pickrate_core::tally::{RunRecord, Status};
 use pickrate_core::transcript::{FaultKind, Transcript};
 use pickrate_worker::images::Observer;
 use pickrate_worker::live::Session;
@@ -21,7 +21,7 @@ use crate::judge::Judging;
 use crate::redact;
 use crate::setup::{self, AgentImages, Models};
 use crate::signals::Signals;
-use crate::store::{Claim, ClaimJournal, JobLedger, Store};
+use crate::store::{Claim, ClaimJournal, JobLedger, Scorer, Store};
 
 #[async_trait]
 pub(crate) trait JobRunner: Send + Sync {
@@ -80,9 +80,18 @@ impl RunnerFactory for WorkerResources {
             return Err(Error::Usage("it was made for another kind of sandbox".into()));
         }
         setup::check_host(&job.suite, Some(kind), self.allow_host)?;
+        self.store.fill_for_runs(&job.suite).await?;
         let (models, mut lacks) = Models::available(&job.suite, &job.folder, self.timing)?;
-        if let Some((connector, live)) = models.live.as_ref().zip(job.suite.live.as_ref()) {
-            connector.check(live).await?;
+        match setup::check_live(&models, &job.suite, &job.purpose).await {
+            Ok(warning) => {
+                warning.into_iter().for_each(|warning| tracing::warn!(job = %id, warning))
+            }
+            // No other worker would fare better.
+            Err(error @ Error::Outdated(_)) => {
+                self.store.stop(id, Status::Stopped, Some(&redact::safe(&error))).await?;
+                return Err(error);
+            }
+            Err(error) => return Err(error),
         }
         let last = std::sync::Mutex::new(String::new());
         let observer: Observer = Arc::new(move |activity, _| {
@@ -95,7 +104,8 @@ impl RunnerFactory for WorkerResources {
         for agent in models.agents.keys().copied() {
             match setup::images(
                 &self.sandbox,
-                (&job.suite, agent),
+                &job.suite,
+                agent,
                 Some(&job.recipes[agent]),
                 &observer,
             )
@@ -153,8 +163,10 @@ impl JobRunner for SandboxRunner {
 
     async fn attempt(&self, claim: &Claim, abort: &CancellationToken) -> Result<Transcript, Halt> {
         let WorkerResources { store, sandbox, timing, slots, .. } = &self.resources;
-        let (suite, run) = (self.suite(), claim.run);
-        let (variant, prompt) = (&suite.variants[run.variant], &suite.prompts[run.prompt]);
+        let suite = self.suite();
+        let run = claim.run;
+        let variant = &suite.variants[run.variant];
+        let prompt = &suite.prompts[run.prompt];
         let mut session = None;
         if let Some((connector, live)) = self
             .models
@@ -181,6 +193,7 @@ impl JobRunner for SandboxRunner {
             workspace: suite.workspace.with(&prompt.workspace),
             inspection: suite.inspection(prompt),
             responder: session.clone().map(|session| session as _),
+            listing: None,
             ledger: Arc::new(JobLedger {
                 store: store.clone(),
                 job: self.id.clone(),
@@ -218,7 +231,7 @@ impl JobRunner for SandboxRunner {
             id: &self.id,
             suite: self.suite(),
             judge: self.models.judge.as_ref(),
-            holder: Some(worker),
+            scorer: Scorer::Worker(worker),
         };
         Ok(judging.run(record, abort).await?)
     }

@@ -10,8 +10,8 @@ use pickrate_core::text;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
-/// How much is kept of the command's stdout, and of its stderr. The rest is read and dropped.
-const KEPT_BYTES: u64 = 64 * 1024;
+/// How much is kept of each end of the command's stdout, and of its stderr.
+const KEPT_BYTES: usize = 32 * 1024;
 
 pub(super) async fn ask(
     words: &[String],
@@ -53,20 +53,27 @@ async fn run(
     command.args(args).current_dir(folder).process_group(0).kill_on_drop(true);
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let input = child.stdin.take();
+    let output = child.stdout.take();
+    let errors = child.stderr.take();
     let write = async {
         if let Some(mut input) = input {
             // A failed write is ignored, since the command need not read its input.
             drop(input.write_all((question.to_json() + "\n").as_bytes()).await);
         }
     };
-    let ((), output, errors) = tokio::join!(write, start_of(output), start_of(errors));
+    let ((), output, errors) = tokio::join!(write, excerpt_of(output), excerpt_of(errors));
     Ok((child.wait().await?, output?, errors?))
 }
 
-async fn start_of(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
-    let (mut pipe, mut kept) = (pipe.ok_or(io::ErrorKind::BrokenPipe)?, Vec::new());
-    (&mut pipe).take(KEPT_BYTES).read_to_end(&mut kept).await?;
-    tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
-    Ok(String::from_utf8_lossy(&kept).into_owned())
+async fn excerpt_of(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
+    let mut pipe = pipe.ok_or(io::ErrorKind::BrokenPipe)?;
+    let mut kept = text::Excerpt::new(KEPT_BYTES, KEPT_BYTES);
+    let mut buffer = vec![0; KEPT_BYTES];
+    loop {
+        match pipe.read(&mut buffer).await? {
+            0 => return Ok(kept.to_string()),
+            read => kept.add(&buffer[..read]),
+        }
+    }
 }

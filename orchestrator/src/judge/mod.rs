@@ -17,7 +17,7 @@ use pickrate_worker::provider::{AccessError, Providers, Secrets};
 use pickrate_worker::{Halt, Ledger, Timing};
 use tokio_util::sync::CancellationToken;
 
-use crate::store::{JobLedger, Store, StoreError};
+use crate::store::{JobLedger, Scorer, Store, StoreError};
 use model::ModelJudge;
 
 pub(crate) struct Judge {
@@ -52,8 +52,7 @@ pub(crate) struct Judging<'a> {
     pub id: &'a JobId,
     pub suite: &'a Suite,
     pub judge: Option<&'a Judge>,
-    /// The worker that claimed the runs, if they came from the queue.
-    pub holder: Option<&'a str>,
+    pub scorer: Scorer<'a>,
 }
 
 impl Judging<'_> {
@@ -63,8 +62,8 @@ impl Judging<'_> {
         record: &RunRecord,
         abort: &CancellationToken,
     ) -> Result<Option<Halt>, StoreError> {
-        let transcript =
-            self.store.transcript(&RunId { job: self.id.clone(), number: record.number }).await?;
+        let run = RunId { job: self.id.clone(), number: record.number };
+        let transcript = self.store.transcript(&run).await?;
         let case = Case::new(self.suite, record.run, &transcript);
         let mut judgements =
             record.score.iter().flat_map(|score| score.judgements.clone()).collect();
@@ -79,14 +78,7 @@ impl Judging<'_> {
                 None => Some(Halt("the judging was stopped".into())),
             },
         };
-        self.store
-            .set_score(
-                (self.id, record.number),
-                &case.score(judgements),
-                halt.is_some(),
-                self.holder,
-            )
-            .await?;
+        self.store.set_score(&run, &case.score(judgements), halt.is_some(), self.scorer).await?;
         Ok(halt)
     }
 }

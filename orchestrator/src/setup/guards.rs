@@ -1,5 +1,8 @@
 //! What must hold before a job may start or go on. None of it needs an engine or costs a request.
 
+use std::collections::HashSet;
+
+use pickrate_core::folder::Content;
 use pickrate_core::job::SandboxKind;
 use pickrate_core::subject::Subject;
 use pickrate_core::suite::{JudgeBy, Suite};
@@ -9,14 +12,27 @@ use pickrate_worker::provider::{Prices, Secrets};
 
 use crate::error::{Error, Result};
 
+/// Refuses a suite that holds a key, in its own text or in any file that a run gets.
 pub(crate) fn check_secrets(suite: &Suite) -> Result<Secrets> {
     let secrets = Secrets::from_env();
-    match serde_json::to_vec(suite).is_ok_and(|frozen| secrets.are_in(&frozen)) {
-        true => Err(Error::Usage(
-            "the suite or one of its files holds the value of an API key, which would be stored and shown to the agent; take it out".into(),
-        )),
-        false => Ok(secrets),
-    }
+    let holds_a_key = |content: &Content| {
+        let Some(bytes) = content.bytes() else { return false };
+        // Windows' shells save text as UTF-16, in which a key's letters have zeros between them.
+        secrets.are_in(bytes)
+            || secrets.are_in(&Vec::from_iter(bytes.iter().copied().filter(|byte| *byte != 0)))
+    };
+    let mut seen = HashSet::new();
+    let mut distinct = suite.files().filter(|(_, content)| seen.insert(content.digest()));
+    let holder = match distinct.find(|(_, content)| holds_a_key(content)) {
+        Some((path, _)) => format!("the file `{path}`"),
+        None if serde_json::to_vec(suite).is_ok_and(|frozen| secrets.are_in(&frozen)) => {
+            "the suite or one of its files".to_owned()
+        }
+        None => return Ok(secrets),
+    };
+    Err(Error::Usage(format!(
+        "{holder} holds the value of an API key, which would be stored and shown to the agent; take it out"
+    )))
 }
 
 /// Refuses a suite that would run anything of its choosing on the host, unless the user allows that: a suite may come
@@ -165,7 +181,8 @@ pub(crate) fn special_prompts(suite: &Suite) -> Vec<String> {
                 .filter(|p| special.matches(&p.text))
                 .map(|p| p.id.as_str())
                 .collect();
-            let (affected, list) = (count(ids.len(), "prompt"), brief(&ids.join(", "), 200));
+            let affected = count(ids.len(), "prompt");
+            let list = brief(&ids.join(", "), 200);
             let warning = format!(
                 "{harness} {}, so {affected} may not reach the model just as written: {list}",
                 special.effect

@@ -16,13 +16,14 @@ pub(crate) type AgentImages = HashMap<Option<String>, Image>;
 /// Builds the images that an agent needs for `suite`. If `frozen` is given, it is used in place of a new recipe.
 pub(crate) async fn images(
     sandbox: &Sandbox,
-    (suite, agent): (&Suite, usize),
+    suite: &Suite,
+    agent: usize,
     frozen: Option<&Recipe>,
     observer: &Observer,
 ) -> Result<(Recipe, AgentImages)> {
     let executable = own_executable()?;
-    let (images, harness) =
-        (Images::new(sandbox, &executable, observer.clone())?, &suite.agents[agent].harness);
+    let images = Images::new(sandbox, &executable, observer.clone())?;
+    let harness = &suite.agents[agent].harness;
     let recipe = match frozen {
         Some(recipe) => recipe.clone(),
         None => images.recipe(harness, Needs::of(suite)).await?,

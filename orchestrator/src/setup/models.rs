@@ -34,8 +34,8 @@ impl Models {
         timing: Timing,
     ) -> Result<(Self, Vec<Error>)> {
         let secrets = check_secrets(suite)?;
-        let (mut providers, mut lacks) =
-            (Providers::new(&suite.prices, &secrets, timing), Vec::new());
+        let mut providers = Providers::new(&suite.prices, &secrets, timing);
+        let mut lacks = Vec::new();
         let upstreams =
             suite.agents.iter().map(|agent| providers.upstream(&agent.model)).enumerate();
         let mut agents: BTreeMap<_, _> = upstreams

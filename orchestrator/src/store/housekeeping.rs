@@ -5,7 +5,7 @@ use std::time::Duration;
 use pickrate_core::job::JobId;
 
 use super::sql::{Tx, sql};
-use super::{Result, Store};
+use super::{Result, Store, files};
 
 /// Why a job may not be deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display)]
@@ -38,6 +38,7 @@ impl Store {
 
     /// Deletes the job with all that belongs to it, or else returns why not.
     pub(crate) async fn delete_job(&self, id: &JobId) -> Result<Option<Protection>> {
+        self.record_old_finals().await?;
         let gone = &self.gone_workers().await?.join(" ");
         let delete = |mut tx: Tx| async move {
             if let Some(protection) = protection(&mut tx, id, gone).await? {
@@ -45,10 +46,11 @@ impl Store {
             }
             // The job whose baseline this one ran again no longer has that evidence.
             tx.run(sql!("UPDATE jobs SET revision = revision + 1 WHERE id = (SELECT parent FROM jobs WHERE id = $1)", id)).await?;
-            for table in ["labels", "attempts", "runs", "ledger", "job_inputs"] {
+            for table in ["labels", "attempts", "runs", "ledger", "job_inputs", "job_files"] {
                 tx.run(sql!(format!("DELETE FROM {table} WHERE job IN {FAMILY}"), id)).await?;
             }
             tx.run(sql!("DELETE FROM jobs WHERE id = $1 OR parent = $1", id)).await?;
+            files::delete_unused(&mut tx).await?;
             tx.commit().await.map(|()| None)
         };
         self.db.transaction(delete).await

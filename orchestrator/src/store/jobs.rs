@@ -3,15 +3,17 @@
 use std::collections::HashSet;
 use std::time::{Duration, UNIX_EPOCH};
 
-use pickrate_core::job::{self, Baseline, Job, JobId, Purpose, Stopped, plan};
+use pickrate_core::folder::Folder;
+use pickrate_core::job::{self, Baseline, Job, JobId, Purpose, plan};
 use pickrate_core::results::Results;
 use pickrate_core::stats::GateStatus;
+use pickrate_core::suite::Variant;
 use pickrate_core::tally::{JobState, RunRecord, Status};
 use pickrate_reports::Report;
 use pickrate_reports::html::Transcripts;
 
 use super::sql::{Db, Sql, Tx, row, sql};
-use super::{Result, Store, StoreError, damaged, from_json, pack, queue, to_json, unpack};
+use super::{Leader, Lease, Result, Store, StoreError, damaged, from_json, pack, queue, unpack};
 
 /// For a job with this many runs, PostgreSQL's planner is told at once that the queue has grown.
 const LARGE: usize = 5_000;
@@ -97,23 +99,35 @@ pub(super) fn revision(job: &JobId) -> Sql {
 }
 
 impl Store {
-    /// Stores the job and queues all its runs, in one transaction. None of its rounds is open yet.
-    pub(crate) async fn create_job(&self, new: NewJob<'_>) -> Result<()> {
+    /// Stores the job and queues its runs, in one transaction. None of its rounds is open yet.
+    pub(crate) async fn create_job(&self, new: NewJob<'_>, lease: &Lease) -> Result<Leader> {
         let NewJob { id, job, source, budget_usd } = new;
         let suite = &job.suite;
-        // A tune queues its runs a stage at a time.
-        let (inputs, runs) = (
-            &pack(job)?,
-            &if job.tune().is_some() { Vec::new() } else { plan::rounds(suite, 1..=suite.repeats) },
-        );
-        let planned = job.tune().map_or(runs.len(), |tune| tune.outlook(suite).runs());
+        // A tune and an A/B that may stop early queue their runs a stage at a time.
+        let runs = &match &job.purpose {
+            Purpose::Tune(_) => Vec::new(),
+            Purpose::Ab(Some(_)) => plan::rounds(suite, 1..=1),
+            _ => plan::rounds(suite, 1..=suite.repeats),
+        };
+        let planned = job.tune().map_or(suite.planned_runs(), |tune| tune.outlook(suite).runs());
         let parent = if let Purpose::Control(parent) = &job.purpose { Some(parent) } else { None };
         let live = suite.live.as_ref().map(|live| live.address.digest());
         let (live, limit) =
             (live.as_deref(), suite.live.as_ref().and_then(|live| live.concurrency));
         let create = move |mut tx: Tx| async move {
-            let row = "INSERT INTO jobs (id, parent, suite, source, created, planned, status, budget_usd, live, live_limit, kind, simulated)
-                VALUES ($1, $2, $3, $4, now_ms(), $5, 'running', $6, $7, $8, $9, $10)";
+            // A leader that was replaced while it prepared a baseline's rerun must not pay for a second one.
+            if let Some(parent) = parent {
+                tx.run(sql!("SELECT 1 FROM jobs WHERE id = $1 FOR NO KEY UPDATE", parent)).await?;
+                if tx
+                    .first::<()>(sql!("SELECT 1 FROM jobs WHERE parent = $1", parent))
+                    .await?
+                    .is_some()
+                {
+                    return Err(StoreError::TakenOver(parent.clone()));
+                }
+            }
+            let row = "INSERT INTO jobs (id, parent, suite, source, created, planned, status, budget_usd, live, live_limit, kind, simulated, leader)
+                VALUES ($1, $2, $3, $4, now_ms(), $5, 'running', $6, $7, $8, $9, $10, $11)";
             let (kind, simulated): (&str, _) = (job.kind().into(), job.is_simulated());
             tx.run(sql!(
                 row,
@@ -126,39 +140,26 @@ impl Store {
                 live,
                 limit,
                 kind,
-                simulated
+                simulated,
+                lease.worker()
             ))
             .await?;
-            let frozen = "INSERT INTO job_inputs (job, format, inputs) VALUES ($1, $2, $3)";
-            tx.run(sql!(frozen, id, job.format, &inputs[..])).await?;
+            self.write_inputs(&mut tx, id, job).await?;
             queue::append(&mut tx, id, 0, runs).await?;
             tx.commit().await
         };
         self.db.transaction(create).await?;
-        match self.db {
-            Db::Postgres(_) if runs.len() >= LARGE => self.db.run(sql!("ANALYZE runs")).await,
-            _ => Ok(()),
+        if matches!(self.db, Db::Postgres(_)) && runs.len() >= LARGE {
+            self.db.run(sql!("ANALYZE runs")).await?;
         }
+        Ok(Leader { store: self.clone(), job: id.clone(), worker: lease.worker().to_owned() })
     }
 
-    /// Stores a tune's inputs once its proposer has added to them.
-    pub(crate) async fn set_inputs(&self, id: &JobId, job: &Job) -> Result<()> {
-        self.rescore(id, job, &[]).await
-    }
-
-    /// Takes the runs that are queued now as all that the job plans.
-    pub(crate) async fn close_plan(&self, id: &JobId) -> Result<()> {
-        self.db.run(sql!("UPDATE jobs SET planned = (SELECT count(*) FROM runs WHERE job = $1) WHERE id = $1", id)).await
-    }
-
-    /// The jobs of one suite, the latest first.
-    pub(crate) async fn jobs_of(&self, suite: &str, source: &str) -> Result<Vec<JobId>> {
-        self.job_ids(sql!(
-            "SELECT id FROM jobs WHERE suite = $1 AND source = $2 ORDER BY sequence DESC",
-            suite,
-            source
-        ))
-        .await
+    pub(super) async fn write_inputs(&self, tx: &mut Tx, id: &JobId, job: &Job) -> Result<()> {
+        let write = "INSERT INTO job_inputs (job, format, inputs) VALUES ($1, $2, $3)
+            ON CONFLICT (job) DO UPDATE SET format = excluded.format, inputs = excluded.inputs";
+        tx.run(sql!(write, id, job::FORMAT, &pack(job)?[..])).await?;
+        self.write_files(tx, id, job).await
     }
 
     /// The job whose id starts with `wanted`.
@@ -220,14 +221,19 @@ impl Store {
         Ok(self.db.column(query).await?.into_iter().map(JobId).collect())
     }
 
+    /// The job's frozen inputs, whose files have only their digests.
     pub(crate) async fn inputs(&self, id: &JobId) -> Result<Job> {
         let (format, inputs): (_, Vec<u8>) =
             self.db.one(sql!("SELECT format, inputs FROM job_inputs WHERE job = $1", id)).await?;
-        unpack(&format!("job {id}"), (format, job::FORMAT), &inputs)
+        unpack(&format!("job {id}"), format, job::FORMAT, &inputs)
     }
 
+    /// Of the job's files, only its variants' have their bytes, since a report shows their changes.
     pub(crate) async fn load(&self, id: &JobId) -> Result<StoredJob> {
         let job = self.inputs(id).await?;
+        let folders = job.suites().flat_map(|suite| &suite.variants).flat_map(Variant::folders);
+        let contents = Vec::from_iter(folders.flat_map(Folder::files).map(|(_, content)| content));
+        self.fill(contents).await?;
         // Read the live jobs before the job's row, so that a job which ends in between is not taken for a killed one.
         let live = self.live_jobs().await?;
         let row: JobRow = self.db.one(sql!("SELECT * FROM jobs WHERE id = $1", id)).await?;
@@ -275,27 +281,6 @@ impl Store {
         Ok((!is_live && stamp.0 != Status::Running.name()).then(|| format!("{id} {stamp:?}")))
     }
 
-    pub(crate) async fn revise(&self, id: &JobId) -> Result<()> {
-        self.db.run(revision(id)).await
-    }
-
-    pub(crate) async fn add_time(&self, id: &JobId, time: Duration) -> Result<()> {
-        self.db
-            .run(sql!(
-                "UPDATE jobs SET seconds = seconds + $2 WHERE id = $1",
-                id,
-                time.as_secs_f64()
-            ))
-            .await
-    }
-
-    pub(crate) async fn set_stopped(&self, id: &JobId, stopped: Option<&Stopped>) -> Result<()> {
-        let stopped = stopped.map(to_json).transpose()?;
-        self.db
-            .run(sql!("UPDATE jobs SET stopped = $2 WHERE id = $1", id, stopped.as_deref()))
-            .await
-    }
-
     /// Stores the gate's status. `set_status` clears it again.
     pub(crate) async fn set_gate(&self, id: &JobId, status: GateStatus) -> Result<()> {
         self.db.run(sql!("UPDATE jobs SET gate = $2 WHERE id = $1", id, status.name())).await
@@ -307,6 +292,16 @@ impl Store {
              ON CONFLICT (suite, source) DO UPDATE SET job = excluded.job",
             id
         )).await
+    }
+
+    /// The pinned jobs of suites that have this name or this source.
+    pub(crate) async fn baselines_like(&self, suite: &str, source: &str) -> Result<Vec<JobId>> {
+        self.job_ids(sql!(
+            "SELECT job FROM baselines WHERE suite = $1 OR source = $2",
+            suite,
+            source
+        ))
+        .await
     }
 
     pub(crate) async fn baseline_of(&self, suite: &str, source: &str) -> Result<Option<JobId>> {

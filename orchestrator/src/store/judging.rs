@@ -3,7 +3,7 @@
 use pickrate_core::job::JobId;
 use pickrate_core::tally::RunRecord;
 
-use super::sql::{numbers, sql};
+use super::sql::sql;
 use super::{Lease, Result, Store};
 
 impl Store {
@@ -11,7 +11,8 @@ impl Store {
     /// Storing a run's new score releases its claim.
     pub(crate) async fn claim_for_judging(
         &self,
-        (job, variants): (&JobId, usize),
+        job: &JobId,
+        variants: usize,
         lease: &Lease,
         most: usize,
     ) -> Result<Vec<RunRecord>> {
@@ -31,14 +32,6 @@ impl Store {
                 lease.worker()
             ))
             .await
-    }
-
-    pub(crate) async fn queue_for_judging(
-        &self,
-        job: &JobId,
-        runs: impl IntoIterator<Item = u32>,
-    ) -> Result<()> {
-        self.db.run(sql!(format!("UPDATE runs SET judge = '' WHERE job = $1 AND judge IS NULL AND number IN ({})", numbers(runs)), job)).await
     }
 
     pub(crate) async fn judgement(&self, key: &str) -> Result<Option<f64>> {

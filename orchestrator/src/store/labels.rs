@@ -27,14 +27,16 @@ impl Store {
         by: &str,
     ) -> Result<()> {
         self.db.run(removal(job, run, question, by)).await?;
-        self.revise(job).await
+        self.db.run(super::jobs::revision(job)).await
     }
 
     /// Adds the labels in one transaction. Each replaces its labeller's earlier label of the same run and question.
     pub(crate) async fn add_labels(&self, job: &JobId, labels: &[Label]) -> Result<()> {
         self.db.transaction(|mut tx| async move {
             for Label { run, question, yes, by } in labels {
-                let (run, question, by) = (*run, &**question, &**by);
+                let run = *run;
+                let question = &**question;
+                let by = &**by;
                 tx.run(removal(job, run, question, by)).await?;
                 tx.run(sql!("INSERT INTO labels (job, run, question, labeller, yes) VALUES ($1, $2, $3, $4, $5)", job, run, question, by, *yes)).await?;
             }

@@ -110,10 +110,6 @@ impl Store {
         })
     }
 
-    pub(crate) async fn set_budget(&self, job: &JobId, budget_usd: Option<f64>) -> Result<()> {
-        self.db.run(sql!("UPDATE jobs SET budget_usd = $2 WHERE id = $1", job, budget_usd)).await
-    }
-
     /// Sums the job's ledger, and returns the agents' spend and the judge's.
     pub(super) async fn spend(&self, job: &JobId) -> Result<(Spend, Spend)> {
         let sums: Vec<Sums> = self.db.all(sql!(

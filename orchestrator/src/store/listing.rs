@@ -64,7 +64,8 @@ impl Store {
     /// A job that cannot be read is still listed, and so is one in a database that cannot be written.
     async fn classify(&self, id: &JobId) -> Option<(Kind, bool)> {
         let job = self.inputs(id).await.ok()?;
-        let (kind, simulated) = (job.kind(), job.is_simulated());
+        let kind = job.kind();
+        let simulated = job.is_simulated();
         drop(
             self.db
                 .run(sql!(
@@ -85,7 +86,8 @@ impl Store {
              WHERE (suite, source) = (SELECT suite, source FROM jobs WHERE id = $1) AND parent IS NULL ORDER BY sequence DESC",
             id
         );
-        let (all, mut nights) = (self.db.all::<(String, bool)>(of_the_suite).await?, Vec::new());
+        let all = self.db.all::<(String, bool)>(of_the_suite).await?;
+        let mut nights = Vec::new();
         for id in all.iter().filter(|(_, has_ended)| *has_ended).map(|(id, _)| JobId(id.clone())) {
             if nights.len() < limit && self.inputs(&id).await?.is_in_the_trend() {
                 nights.insert(0, id);

@@ -11,6 +11,8 @@ pub(super) fn sqlite() -> Migrator {
         include_str!("../../migrations/sqlite/0002_discarded.sql"),
         include_str!("../../migrations/sqlite/0003_estimates.sql"),
         include_str!("../../migrations/sqlite/0004_listing.sql"),
+        include_str!("../../migrations/sqlite/0005_leaders.sql"),
+        include_str!("../../migrations/sqlite/0006_files.sql"),
     ])
 }
 
@@ -20,10 +22,12 @@ pub(super) fn postgres() -> Migrator {
         include_str!("../../migrations/postgres/0002_discarded.sql"),
         include_str!("../../migrations/postgres/0003_estimates.sql"),
         include_str!("../../migrations/postgres/0004_listing.sql"),
+        include_str!("../../migrations/postgres/0005_leaders.sql"),
+        include_str!("../../migrations/postgres/0006_files.sql"),
     ])
 }
 
-const NAMES: [&str; 4] = ["store", "discarded", "estimates", "listing"];
+const NAMES: [&str; 6] = ["store", "discarded", "estimates", "listing", "leaders", "files"];
 
 fn migrator(files: [&'static str; NAMES.len()]) -> Migrator {
     let migration = |((version, name), sql): ((i64, &'static str), &'static str)| {

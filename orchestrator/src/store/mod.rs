@@ -1,12 +1,15 @@
-//! The database, SQLite or PostgreSQL: jobs, the queue of their runs, transcripts, spend and baselines.
+//! The database, SQLite or PostgreSQL: jobs, their files, the queue of their runs, transcripts, spend and baselines.
 //!
 //! Every change that must not be half made is one transaction, so a kill at any moment leaves a
 //! store from which the job can be resumed.
 
+mod files;
+mod finals;
 mod housekeeping;
 mod jobs;
 mod judging;
 mod labels;
+mod leader;
 mod ledger;
 mod listing;
 mod migrations;
@@ -20,12 +23,15 @@ mod tests;
 mod workers;
 
 pub(crate) use jobs::{NewJob, StoredJob};
+pub(crate) use leader::Leader;
 pub(crate) use ledger::JobLedger;
 pub(crate) use open::{DEFAULT_PATH, Location};
 pub(crate) use queue::{Claim, ClaimJournal, Claimed, Recorded, Wanted};
 pub(crate) use rounds::{OpenJob, Seen};
+pub(crate) use scores::Scorer;
 pub(crate) use workers::Lease;
 
+use pickrate_core::job::JobId;
 use pickrate_core::stored::Stored;
 use serde::Deserialize;
 use sqlx::postgres::PgListener;
@@ -51,6 +57,12 @@ pub(crate) enum StoreError {
     Foreign(String),
     #[error("{0} was written by a newer pickrate; upgrade to read it")]
     Newer(String),
+    #[error("job {0} is still running; wait for it, or stop it with `pickrate cancel {0}`")]
+    StillRunning(JobId),
+    #[error(
+        "another process took job {0} over while this one was silent, so this one leaves the job to it"
+    )]
+    TakenOver(JobId),
     #[error("the database {location} cannot be opened: {cause}")]
     Open { location: String, cause: String },
     #[error(
@@ -72,7 +84,12 @@ impl StoreError {
     pub(crate) fn is_the_users(&self) -> bool {
         matches!(
             self,
-            Self::Address | Self::Empty(_) | Self::NotFound(_) | Self::Foreign(_) | Self::Newer(_)
+            Self::Address
+                | Self::Empty(_)
+                | Self::NotFound(_)
+                | Self::Foreign(_)
+                | Self::Newer(_)
+                | Self::StillRunning(_)
         )
     }
 }
@@ -117,6 +134,7 @@ pub(crate) struct Store {
     endings: watch::Sender<()>,
     /// The charges that are still being written.
     charges: TaskTracker,
+    held_files: files::HeldFiles,
 }
 
 impl Store {
@@ -130,6 +148,7 @@ impl Store {
             news: Default::default(),
             endings: Default::default(),
             charges: TaskTracker::new(),
+            held_files: Default::default(),
         })
     }
 
@@ -154,7 +173,9 @@ impl Store {
     /// Returns a receiver that wakes when there may be new work, or a job has stopped. News can be missed, so poll as
     /// well. Other processes' news comes only through PostgreSQL, and only while the returned handle lives.
     pub(crate) fn news(&self) -> (watch::Receiver<()>, AbortOnDropHandle<()>) {
-        let (db, news, channel) = (self.db.clone(), self.news.clone(), self.channel());
+        let db = self.db.clone();
+        let news = self.news.clone();
+        let channel = self.channel();
         let listening = tokio::spawn(async move {
             let Db::Postgres(pool) = db else { return };
             loop {
@@ -206,9 +227,9 @@ fn pack(value: &impl Stored) -> Result<Vec<u8>> {
     zstd::encode_all(to_json(value)?.as_bytes(), zstd::DEFAULT_COMPRESSION_LEVEL).map_err(damaged)
 }
 
-/// Decompresses and parses a stored value. `formats` is the format it was written in, and the newest that can be read.
-fn unpack<T: Stored>(what: &str, formats: (i64, u32), packed: &[u8]) -> Result<T> {
-    if formats.0 > formats.1.into() {
+/// Decompresses and parses a stored value. It was written in `format`, and `newest` is the last that can be read.
+fn unpack<T: Stored>(what: &str, format: i64, newest: u32, packed: &[u8]) -> Result<T> {
+    if format > newest.into() {
         return Err(StoreError::Newer(what.to_owned()));
     }
     let json = zstd::decode_all(packed).map_err(damaged)?;

@@ -67,6 +67,14 @@ impl Location {
         beside.with_file_name("reports")
     }
 
+    /// The SQLite file with its logs.
+    pub(crate) fn own_files(&self) -> Vec<PathBuf> {
+        let Self::File(path) = self else { return Vec::new() };
+        let logs =
+            ["-wal", "-shm"].map(|ending| PathBuf::from(format!("{}{ending}", path.display())));
+        [path.clone()].into_iter().chain(logs).collect()
+    }
+
     pub(super) async fn open(&self) -> Result<Db> {
         match self {
             Self::File(path) => self.open_file(path).await,

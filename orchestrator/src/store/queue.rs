@@ -16,7 +16,7 @@ use super::{Lease, Result, Store, pack, to_json};
 /// Attempts that may end in an error before the run is given up.
 const ATTEMPTS: u32 = 3;
 /// After this many workers have died on a run it is run alone, and after one more it is given up.
-const SUSPECT: i64 = 2;
+const LOSSES_BEFORE_ALONE: i64 = 2;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Claim {
@@ -98,37 +98,43 @@ pub(super) async fn append(tx: &mut Tx, job: &JobId, after: usize, runs: &[Run])
     Ok(())
 }
 
-impl Store {
-    /// Adds `runs` to a job that has `after` runs so far. If it has more, they were added already and nothing is done.
-    pub(crate) async fn enqueue(&self, job: &JobId, after: usize, runs: &[Run]) -> Result<()> {
-        self.db
-            .transaction(|mut tx| async move {
-                tx.run(sql!("SELECT 1 FROM jobs WHERE id = $1 FOR NO KEY UPDATE", job)).await?;
-                if tx
-                    .first(sql!("SELECT coalesce(max(number), 0) FROM runs WHERE job = $1", job))
-                    .await?
-                    == Some((after as i64,))
-                {
-                    append(&mut tx, job, after, runs).await?;
-                }
-                tx.commit().await
-            })
-            .await
+/// Adds `runs` to a job that has `after` runs so far. If it has more, a transaction whose answer was lost has added
+/// them already, and this returns `false`.
+pub(super) async fn append_once(
+    tx: &mut Tx,
+    job: &JobId,
+    after: usize,
+    runs: &[Run],
+) -> Result<bool> {
+    let last = sql!("SELECT coalesce(max(number), 0) FROM runs WHERE job = $1", job);
+    let is_new = tx.first(last).await? == Some((after as i64,));
+    if is_new {
+        append(tx, job, after, runs).await?;
     }
+    Ok(is_new)
+}
 
-    /// Claims the next queued runs of a running job's open rounds.
+impl Store {
+    /// Claims the next queued runs of a running job's open rounds. A coordinator that has lost the lead gets none.
     pub(crate) async fn claim(&self, lease: &Lease, wanted: &Wanted<'_>) -> Result<Claimed> {
         let claim = |mut tx| async move {
             let most = room(&mut tx, wanted).await?;
             let next = format!(
                 "SELECT * FROM runs WHERE job = $1 AND state = 'queued' AND agent IN ({}) AND variant < $3
-                 AND repeat <= (SELECT open_round FROM jobs WHERE id = $1 AND status = 'running')
+                 AND repeat <= (SELECT open_round FROM jobs WHERE id = $1 AND status = 'running' AND $4 IN (leader, ''))
                  ORDER BY repeat, failures, number LIMIT $2 FOR UPDATE SKIP LOCKED",
                 numbers(wanted.agents.iter().copied())
             );
-            let mut rows: Vec<RunRow> =
-                tx.all(sql!(next, wanted.job, most, wanted.variants)).await?;
-            let suspect = rows.iter().position(|row| row.losses >= SUSPECT);
+            let mut rows: Vec<RunRow> = tx
+                .all(sql!(
+                    next,
+                    wanted.job,
+                    most,
+                    wanted.variants,
+                    lease.coordinator().unwrap_or_default()
+                ))
+                .await?;
+            let suspect = rows.iter().position(|row| row.losses >= LOSSES_BEFORE_ALONE);
             rows.truncate(match suspect {
                 Some(0) => usize::from(wanted.idle),
                 first => first.unwrap_or(most),
@@ -153,14 +159,15 @@ impl Store {
         transcript: &Transcript,
         score: &Score,
     ) -> Result<Recorded> {
-        let (RunId { job, number }, packed, json) =
-            (&claim.id, &pack(transcript)?, &*to_json(score)?);
-        let (outcome, failed) =
-            (&*transcript.ending.to_string(), matches!(transcript.ending, Ending::Error(_)));
+        let RunId { job, number } = &claim.id;
+        let packed = &pack(transcript)?;
+        let json = &*to_json(score)?;
+        let outcome = &*transcript.ending.to_string();
+        let failed = matches!(transcript.ending, Ending::Error(_));
         let judge =
             score.outcomes.values().any(|outcome| *outcome == Outcome::Unjudged).then_some("");
         let recorded = self.db.transaction(|mut tx| async move {
-            if !close(&mut tx, (&claim.id, claim.attempt), outcome, Some(packed)).await? {
+            if !close(&mut tx, &claim.id, claim.attempt, outcome, Some(packed)).await? {
                 return Ok(Recorded::TooLate);
             }
             if transcript.may_have_failed_by_its_choices() {
@@ -186,34 +193,17 @@ impl Store {
     }
 
     /// Puts a run back without using up an attempt. Returns `false` if the run had already been taken from this attempt.
-    pub(crate) async fn release(&self, attempt: (&RunId, u32), why: &str) -> Result<bool> {
+    pub(crate) async fn release(&self, run: &RunId, attempt: u32, why: &str) -> Result<bool> {
         let released = self
             .db
             .transaction(|mut tx| async move {
-                let released = put_back(&mut tx, attempt, &format!("halted: {why}"), false).await?;
+                let released =
+                    put_back(&mut tx, run, attempt, &format!("halted: {why}"), false).await?;
                 tx.commit().await.map(|()| released)
             })
             .await;
         self.endings.send_replace(());
         released
-    }
-
-    /// Gives the runs that ended in errors all their attempts again, except those of the prompts in `except` and those
-    /// that wrote to a live server.
-    pub(crate) async fn requeue_failed(&self, job: &JobId, except: &[usize]) -> Result<()> {
-        let requeue = format!(
-            "UPDATE runs SET retries = retries + CASE WHEN state = 'failed' THEN 1 ELSE 0 END, state = 'queued', failures = 0, score = NULL
-             WHERE job = $1 AND state IN ('failed', 'queued') AND failures > 0 AND NOT wrote AND prompt NOT IN ({})",
-            numbers(except.iter().copied())
-        );
-        self.db.run(sql!(requeue, job)).await
-    }
-
-    /// Lets `resume` try again the failed runs that had written to a live server.
-    pub(crate) async fn forgive_writes(&self, job: &JobId) -> Result<()> {
-        self.db
-            .run(sql!("UPDATE runs SET wrote = false WHERE job = $1 AND state = 'failed'", job))
-            .await
     }
 }
 
@@ -238,8 +228,10 @@ async fn room(tx: &mut Tx, &Wanted { job, most, is_live, .. }: &Wanted<'_>) -> R
 }
 
 async fn open(tx: &mut Tx, row: &RunRow, lease: &Lease, wanted: &Wanted<'_>) -> Result<Claim> {
-    let (job, number) = (wanted.job, row.number as u32);
-    let (run, attempt) = (row.run(), row.attempt as u32 + 1);
+    let job = wanted.job;
+    let number = row.number as u32;
+    let run = row.run();
+    let attempt = row.attempt as u32 + 1;
     let take = "UPDATE runs SET state = 'running', attempt = $3 WHERE job = $1 AND number = $2";
     tx.run(sql!(take, job, number, attempt)).await?;
     let begin = "INSERT INTO attempts (job, run, number, worker, image, started)
@@ -252,12 +244,14 @@ async fn open(tx: &mut Tx, row: &RunRow, lease: &Lease, wanted: &Wanted<'_>) -> 
 /// server, or has `lost` its worker too often.
 pub(super) async fn put_back(
     tx: &mut Tx,
-    (run, attempt): (&RunId, u32),
+    run: &RunId,
+    attempt: u32,
     why: &str,
     lost: bool,
 ) -> Result<bool> {
-    let (job, number) = (&run.job, run.number);
-    if !close(tx, (run, attempt), why, None).await? {
+    let job = &run.job;
+    let number = run.number;
+    if !close(tx, run, attempt, why, None).await? {
         return Ok(false);
     }
     let requeue = sql!(
@@ -268,14 +262,14 @@ pub(super) async fn put_back(
     );
     let cause = match tx.first::<(bool, i64)>(requeue).await? {
         Some((true, _)) => format!("{why}, after a write to the live server"),
-        Some((_, losses)) if lost && losses > SUSPECT => {
+        Some((_, losses)) if lost && losses > LOSSES_BEFORE_ALONE => {
             format!("{why} {losses} times, the last with no other run beside it")
         }
         _ => return Ok(true),
     };
     let fault = FaultKind::Worker.because(cause);
-    let (packed, score) =
-        (pack(&Transcript::failed(fault.clone()))?, to_json(&Score::failed(fault))?);
+    let packed = pack(&Transcript::failed(fault.clone()))?;
+    let score = to_json(&Score::failed(fault))?;
     let keep = "UPDATE attempts SET format = $4, transcript = $5
         WHERE job = $1 AND run = $2 AND number = $3";
     tx.run(sql!(keep, job, number, attempt, transcript::FORMAT, &packed[..])).await?;
@@ -288,7 +282,8 @@ pub(super) async fn put_back(
 /// Marks an attempt as ended. Returns `false` if it had been already, which fences out a worker that has lost the run.
 async fn close(
     tx: &mut Tx,
-    (run, attempt): (&RunId, u32),
+    run: &RunId,
+    attempt: u32,
     outcome: &str,
     packed: Option<&[u8]>,
 ) -> Result<bool> {

@@ -6,7 +6,7 @@ use pickrate_core::job::JobId;
 use pickrate_core::tally::{RunRecord, Status};
 
 use super::jobs::status_named;
-use super::sql::{numbers, sql};
+use super::sql::{Sql, numbers, sql};
 use super::{Result, Store};
 
 /// A job whose runs may be claimed.
@@ -21,6 +21,7 @@ pub(crate) struct OpenJob {
 pub(crate) struct Remaining {
     pub status: Status,
     pub reason: Option<String>,
+    pub(super) leader: Option<String>,
     pub queued: bool,
     pub awaits_judge: bool,
     /// Some worker is making or judging a run.
@@ -48,12 +49,12 @@ impl Seen {
     }
 }
 
-impl Store {
-    pub(crate) async fn open_rounds(&self, job: &JobId, last: u32) -> Result<()> {
-        self.db.run(sql!("UPDATE jobs SET open_round = $2 WHERE id = $1", job, last)).await?;
-        self.announce().await
-    }
+pub(super) fn stopping(job: &JobId, status: Status, reason: Option<&str>) -> Sql {
+    let stop = "UPDATE jobs SET status = $2, reason = $3 WHERE id = $1 AND status = 'running'";
+    sql!(stop, job, status.name(), reason)
+}
 
+impl Store {
     /// The jobs that are marked as running, the oldest first.
     pub(crate) async fn open_jobs(&self) -> Result<Vec<OpenJob>> {
         let rows = self
@@ -64,15 +65,22 @@ impl Store {
     }
 
     pub(crate) async fn remaining(&self, job: &JobId, last_round: u32) -> Result<Remaining> {
-        let (status, reason, queued, awaits_judge, in_hand): (String, _, _, _, _) = self.db.one(sql!(
-            "SELECT status, reason,
+        let (status, reason, leader, queued, awaits_judge, in_hand): (String, _, _, _, _, _) = self.db.one(sql!(
+            "SELECT status, reason, leader,
                 EXISTS (SELECT 1 FROM runs WHERE job = $1 AND state = 'queued' AND repeat <= $2),
                 EXISTS (SELECT 1 FROM runs WHERE job = $1 AND judge = ''),
                 EXISTS (SELECT 1 FROM runs WHERE job = $1 AND judge > '') OR EXISTS (SELECT 1 FROM attempts WHERE job = $1 AND ended IS NULL)
              FROM jobs WHERE id = $1",
             job, last_round
         )).await?;
-        Ok(Remaining { status: status_named(&status)?, reason, queued, awaits_judge, in_hand })
+        Ok(Remaining {
+            status: status_named(&status)?,
+            reason,
+            leader,
+            queued,
+            awaits_judge,
+            in_hand,
+        })
     }
 
     /// The runs that have their final score and were not yet `seen`.
@@ -95,23 +103,6 @@ impl Store {
         Ok(runs)
     }
 
-    pub(crate) async fn set_status(
-        &self,
-        job: &JobId,
-        status: Status,
-        reason: Option<&str>,
-    ) -> Result<()> {
-        self.db
-            .run(sql!(
-                "UPDATE jobs SET status = $2, reason = $3, gate = NULL, revision = revision + 1 WHERE id = $1",
-                job,
-                status.name(),
-                reason
-            ))
-            .await?;
-        self.announce().await
-    }
-
     /// Stops a running job, so that no more of its runs are claimed. A job that has already stopped
     /// keeps its first cause.
     pub(crate) async fn stop(
@@ -120,14 +111,7 @@ impl Store {
         status: Status,
         reason: Option<&str>,
     ) -> Result<()> {
-        self.db
-            .run(sql!(
-                "UPDATE jobs SET status = $2, reason = $3 WHERE id = $1 AND status = 'running'",
-                job,
-                status.name(),
-                reason
-            ))
-            .await?;
+        self.db.run(stopping(job, status, reason)).await?;
         self.announce().await
     }
 

@@ -1,13 +1,13 @@
 //! What runs left behind: scores and transcripts.
 
 use pickrate_core::job::plan::Run;
-use pickrate_core::job::{Job, JobId, RunId};
+use pickrate_core::job::{JobId, RunId};
 use pickrate_core::scoring::score::Score;
 use pickrate_core::tally::RunRecord;
 use pickrate_core::transcript::{self, Transcript};
 
 use super::sql::{Sql, row, sql};
-use super::{Result, Store, StoreError, from_json, jobs, pack, to_json, unpack};
+use super::{Result, Store, StoreError, from_json, to_json, unpack};
 
 /// How many runs are read at once, which bounds the memory that their JSON takes.
 const BATCH: u32 = 5_000;
@@ -117,7 +117,7 @@ impl Store {
             "SELECT format, transcript FROM attempts WHERE job = $1 AND run = $2 AND transcript IS NOT NULL ORDER BY number DESC LIMIT 1",
             &id.job, id.number
         )).await?;
-        unpack(&format!("the transcript of run {id}"), (format, transcript::FORMAT), &packed)
+        unpack(&format!("the transcript of run {id}"), format, transcript::FORMAT, &packed)
     }
 
     /// The seconds that an agent's average ended attempt took, with start-up and removal.
@@ -139,59 +139,42 @@ impl Store {
         Ok(agents.await?.into_iter().map(|agent| agent as usize).collect())
     }
 
-    /// Changes the job's metrics, and in the same transaction the scores that follow from them.
-    pub(crate) async fn rescore(
-        &self,
-        job: &JobId,
-        inputs: &Job,
-        scores: &[(u32, Score)],
-    ) -> Result<()> {
-        let packed = &pack(inputs)?;
-        self.db
-            .transaction(|mut tx| async move {
-                tx.run(sql!(
-                    "UPDATE job_inputs SET format = $2, inputs = $3 WHERE job = $1",
-                    job,
-                    inputs.format,
-                    &packed[..]
-                ))
-                .await?;
-                for (number, score) in scores {
-                    tx.run(scoring((job, *number), score, false, None)?).await?;
-                }
-                tx.run(jobs::revision(job)).await?;
-                tx.commit().await
-            })
-            .await
-    }
-
-    /// Stores a run's score. If `again` is set, the run goes back to wait for the judge. If `holder` names a worker,
-    /// nothing is written unless that worker still has the run.
+    /// Stores a run's score, unless `scorer` has lost the right to. If `again` is set, the run goes back to wait for the judge.
     pub(crate) async fn set_score(
         &self,
-        run: (&JobId, u32),
+        run: &RunId,
         score: &Score,
         again: bool,
-        holder: Option<&str>,
+        scorer: Scorer<'_>,
     ) -> Result<()> {
-        self.db.run(scoring(run, score, again, holder)?).await?;
+        self.db.run(scoring(&run.job, run.number, score, again, scorer)?).await?;
         self.endings.send_replace(());
         Ok(())
     }
 }
 
-fn scoring(
-    (job, number): (&JobId, u32),
+/// The process that gives an ended run a new score, by its worker's id.
+#[derive(Clone, Copy)]
+pub(crate) enum Scorer<'a> {
+    /// It has claimed the run for judging.
+    Worker(&'a str),
+    /// It leads the run's job.
+    Leader(&'a str),
+}
+
+pub(super) fn scoring(
+    job: &JobId,
+    number: u32,
     score: &Score,
     awaits_judge: bool,
-    holder: Option<&str>,
+    scorer: Scorer<'_>,
 ) -> Result<Sql> {
-    Ok(sql!(
-        "UPDATE runs SET score = $3, judge = $4 WHERE job = $1 AND number = $2 AND state = 'ended' AND $5 IN (judge, '')",
-        job,
-        number,
-        &*to_json(score)?,
-        awaits_judge.then_some(""),
-        holder.unwrap_or_default()
-    ))
+    let (holder, worker) = match scorer {
+        Scorer::Worker(worker) => ("judge", worker),
+        Scorer::Leader(worker) => ("(SELECT leader FROM jobs WHERE id = $1)", worker),
+    };
+    let update = format!(
+        "UPDATE runs SET score = $3, judge = $4 WHERE job = $1 AND number = $2 AND state = 'ended' AND {holder} = $5"
+    );
+    Ok(sql!(update, job, number, &*to_json(score)?, awaits_judge.then_some(""), worker))
 }

@@ -1,7 +1,7 @@
 //! One way to query both databases.
 //!
-//! Statements are written for PostgreSQL, in SQL that SQLite also reads. The exceptions, `now_ms()` and row locks, are
-//! rewritten for SQLite, which needs no locks since it has one writer at a time.
+//! Statements are written for PostgreSQL, in SQL that SQLite also reads. The exceptions, `now_ms()`, JSON lists and row locks,
+//! are rewritten for SQLite, which needs no locks since it has one writer at a time.
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -28,6 +28,7 @@ macro_rules! sql {
 pub(super) use sql;
 
 /// Declares a struct that is read from a row of either database, by its fields' names.
+/// sqlx's own derive would compile its drivers and their TLS a second time, for the macro.
 macro_rules! row {
     ($visibility:vis struct $name:ident {
         $($(#[$doc:meta])* $field_visibility:vis $field:ident: $kind:ty,)*
@@ -57,6 +58,7 @@ impl<'r, R: sqlx::Row, A: FromRow<'r, R>, B: FromRow<'r, R>> FromRow<'r, R> for 
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Sql {
     pub text: Cow<'static, str>,
     pub values: Vec<Value>,
@@ -100,7 +102,8 @@ macro_rules! fetch {
 impl Sql {
     fn for_sqlite(&self) -> String {
         let text = self.text.replace("now_ms()", "CAST(unixepoch('subsec') * 1000 AS INTEGER)");
-        [" FOR UPDATE SKIP LOCKED", " FOR NO KEY UPDATE"]
+        let text = text.replace("jsonb_array_elements_text(", "json_each(");
+        [" FOR UPDATE SKIP LOCKED", " FOR NO KEY UPDATE", "::jsonb"]
             .into_iter()
             .fold(text, |text, lock| text.replace(lock, ""))
     }
@@ -109,7 +112,7 @@ impl Sql {
 impl Db {
     /// Runs one statement outside any transaction. It may be sent again after a failure, so it must be safe to repeat.
     pub(super) async fn all<T: Row>(&self, sql: Sql) -> Result<Vec<T>> {
-        self.patiently(|| async {
+        self.retrying(|| async {
             match self {
                 Self::Sqlite(pool) => fetch!(sql, sql.for_sqlite(), pool),
                 Self::Postgres(pool) => fetch!(sql, sql.text.to_string(), pool),
@@ -143,7 +146,7 @@ impl Db {
     where
         F: Future<Output = Result<T>>,
     {
-        self.patiently(|| async {
+        self.retrying(|| async {
             work(match self {
                 // Take the write lock at once. A transaction that read first could not wait for the lock later.
                 Self::Sqlite(pool) => Tx::Sqlite(pool.begin_with("BEGIN IMMEDIATE").await?),
@@ -154,11 +157,12 @@ impl Db {
         .await
     }
 
-    async fn patiently<T, F: Future<Output = Result<T>>>(&self, work: impl Fn() -> F) -> Result<T> {
+    async fn retrying<T, F: Future<Output = Result<T>>>(&self, work: impl Fn() -> F) -> Result<T> {
         if matches!(self, Self::Sqlite(_)) {
             return work().await;
         }
-        let (began, mut pause) = (Instant::now(), Duration::from_millis(10));
+        let began = Instant::now();
+        let mut pause = Duration::from_millis(10);
         loop {
             let tried = tokio::time::timeout(SILENCE, work()).await;
             match tried.unwrap_or_else(|_| {
@@ -205,6 +209,11 @@ impl Tx {
         self.all::<()>(sql).await.map(drop)
     }
 
+    /// Keeps out every other transaction that calls this, until this one ends. Lock any job's row first.
+    pub(super) async fn lock_the_store(&mut self) -> Result<()> {
+        self.run(sql!("SELECT 1 FROM store FOR NO KEY UPDATE")).await
+    }
+
     pub(super) async fn commit(self) -> Result<()> {
         Ok(match self {
             Self::Sqlite(transaction) => transaction.commit().await,
@@ -221,6 +230,12 @@ pub(super) fn numbers<T: Into<Value>>(numbers: impl IntoIterator<Item = T>) -> S
     written.chain([-1]).map(|number| number.to_string()).collect::<Vec<_>>().join(", ")
 }
 
+/// A list as one value, whose rows a statement reads with `SELECT value FROM jsonb_array_elements_text($1::jsonb)`.
+pub(super) fn texts(texts: impl IntoIterator<Item = impl Into<serde_json::Value>>) -> String {
+    serde_json::Value::from_iter(texts).to_string()
+}
+
+#[derive(Clone)]
 pub(super) enum Value {
     Integer(Option<i64>),
     Real(Option<f64>),

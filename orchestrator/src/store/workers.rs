@@ -18,6 +18,7 @@ use super::{Result, Store, new_id};
 /// This process's sign of life. It is renewed until it is dropped.
 pub(crate) struct Lease {
     worker: String,
+    coordinates: bool,
     contact: Arc<Mutex<Contact>>,
     _renewal: AbortOnDropHandle<()>,
 }
@@ -52,6 +53,11 @@ impl Lease {
 
     pub(crate) fn worker(&self) -> &str {
         &self.worker
+    }
+
+    /// The worker's id, if it coordinates a job.
+    pub(super) fn coordinator(&self) -> Option<&str> {
+        self.coordinates.then_some(&self.worker)
     }
 
     /// The attempt label for this process's containers that belong to no single run: set-up checks and spares.
@@ -111,7 +117,10 @@ impl Store {
         period: Duration,
     ) -> Result<Lease> {
         let worker = new_id();
-        let (db, id, job) = (self.db.clone(), worker.clone(), job.cloned());
+        let coordinates = job.is_some();
+        let db = self.db.clone();
+        let id = worker.clone();
+        let job = job.cloned();
         let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         let renewal = move || {
             sql!(
@@ -134,7 +143,7 @@ impl Store {
                 }
             }
         });
-        Ok(Lease { worker, contact, _renewal: AbortOnDropHandle::new(renewing) })
+        Ok(Lease { worker, coordinates, contact, _renewal: AbortOnDropHandle::new(renewing) })
     }
 
     pub(crate) async fn resign(&self, lease: Lease) -> Result<()> {
@@ -172,7 +181,7 @@ impl Store {
             let run = &RunId { job: JobId(job.clone()), number: *number as u32 };
             self.db
                 .transaction(|mut tx| async move {
-                    put_back(&mut tx, (run, *attempt as u32), "lost with its worker", true).await?;
+                    put_back(&mut tx, run, *attempt as u32, "lost with its worker", true).await?;
                     tx.commit().await
                 })
                 .await?;
@@ -247,7 +256,8 @@ impl Store {
             let own = attempts.iter().filter(|open| open.worker == worker.id);
             let jobs: indexmap::IndexSet<JobId> =
                 own.clone().map(|open| open.run.job.clone()).collect();
-            let (running, jobs) = (own.count(), jobs.into_iter().collect());
+            let running = own.count();
+            let jobs = jobs.into_iter().collect();
             WorkerLine {
                 id: worker.id,
                 host: worker.host,
@@ -276,7 +286,8 @@ impl Store {
     }
 
     async fn live(&self) -> Result<(Vec<Worker>, Vec<Open>)> {
-        let (workers, mut attempts) = (self.live_workers().await?, self.open_attempts(None).await?);
+        let workers = self.live_workers().await?;
+        let mut attempts = self.open_attempts(None).await?;
         attempts.retain(|open| workers.iter().any(|worker| worker.id == open.worker));
         Ok((workers, attempts))
     }

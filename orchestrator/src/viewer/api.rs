@@ -37,8 +37,9 @@ pub(super) async fn jobs(State(viewer): Shared) -> Response {
 pub(super) async fn results(State(viewer): Shared, Path(job): Path<String>) -> Response {
     answer(async {
         let (store, id) = viewer.find(&job).await?;
-        let make = async { text(&store.results(&store.load(&id).await?).await?) };
-        viewer.cache.page(&store, ("results", std::slice::from_ref(&id)), make).await
+        let make =
+            async { text(&pickrate_reports::json(&store.results(&store.load(&id).await?).await?)) };
+        viewer.cache.page(&store, "results", std::slice::from_ref(&id), make).await
     })
     .await
 }
@@ -58,8 +59,8 @@ pub(super) async fn runs(
     answer(async {
         let (store, id) = viewer.find(&job).await?;
         let limit = page.limit.unwrap_or(100).clamp(1, ROWS);
-        let (suite, records) =
-            (store.inputs(&id).await?.suite, store.runs_after(&id, page.after, limit).await?);
+        let suite = store.inputs(&id).await?.suite;
+        let records = store.runs_after(&id, page.after, limit).await?;
         let next = records.get(limit as usize - 1).map(|record| record.number);
         let rows = records.iter().filter_map(|record| pickrate_reports::row(&suite, &id, record));
         text(&json!({"schema": SCHEMA, "runs": Vec::from_iter(rows), "next": next}))
@@ -74,7 +75,8 @@ pub(super) async fn run(
     answer(async {
         let (store, job) = viewer.find(&job).await?;
         let id = RunId { job, number };
-        let (suite, record) = (store.inputs(&id.job).await?.suite, store.run(&id).await?);
+        let suite = store.inputs(&id.job).await?.suite;
+        let record = store.run(&id).await?;
         text(&reading::conversation(&store, &suite, &id.job, &record).await?)
     })
     .await

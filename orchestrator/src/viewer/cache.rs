@@ -20,7 +20,8 @@ impl Cache {
     pub(super) async fn page(
         &self,
         store: &Store,
-        (kind, jobs): (&str, &[JobId]),
+        kind: &str,
+        jobs: &[JobId],
         make: impl Future<Output = Result<String>>,
     ) -> Result<Bytes> {
         let mut key = vec![kind.to_owned()];

@@ -56,7 +56,8 @@ pub(super) async fn form(
         }
         None => None,
     };
-    let (results, given) = (&store.results(&stored).await?, &stored.state.labels);
+    let results = &store.results(&stored).await?;
+    let given = &stored.state.labels;
     Ok(Html(
         html::labelling(Labelling { results, shown, given, left: left.len(), address })?.into(),
     ))
@@ -80,8 +81,8 @@ pub(super) async fn answer(
 ) -> Result<Response, Failure> {
     let Answer { run, question, label, by, mut skipped } = answer;
     let (store, id) = viewer.find(&job).await?;
-    let (mut stored, question) =
-        (store.load(&id).await?, serde_json::from_str::<String>(&question).unwrap_or_default());
+    let mut stored = store.load(&id).await?;
+    let question = serde_json::from_str::<String>(&question).unwrap_or_default();
     find(&stored, |verdict| (verdict.run, verdict.question) == (run, &question))?;
     let refuse = |cause: &str| Error::Usage(cause.to_owned());
     match &*label {

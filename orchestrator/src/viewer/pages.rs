@@ -26,7 +26,7 @@ pub(super) async fn job(State(viewer): Shared, Path(job): Path<String>) -> Page 
         let stored = store.load(&id).await?;
         Ok(html::job(stored.report(&store.results(&stored).await?, Transcripts::Served))?)
     };
-    Ok(Html(viewer.cache.page(&store, ("job", std::slice::from_ref(&id)), make).await?))
+    Ok(Html(viewer.cache.page(&store, "job", std::slice::from_ref(&id), make).await?))
 }
 
 /// Caches the latest job's page, which is the likeliest to be opened. A failure is ignored: opening the page says why.
@@ -47,13 +47,11 @@ pub(super) async fn compare(State(viewer): Shared, Query(pair): Query<Pair>) -> 
     let (store, before) = viewer.find(&pair.before).await?;
     let ids = [before, viewer.find(&pair.after).await?.1];
     let make = async {
-        let (baseline, stored) = (
-            reading::not_a_tune(&store.load(&ids[0]).await?)?.baseline(),
-            store.load(&ids[1]).await?,
-        );
+        let baseline = reading::not_a_tune(&store.load(&ids[0]).await?)?.baseline();
+        let stored = store.load(&ids[1]).await?;
         Ok(html::job(stored.report(&reading::compare(&stored, &baseline)?, Transcripts::Served))?)
     };
-    Ok(Html(viewer.cache.page(&store, ("compare", &ids), make).await?))
+    Ok(Html(viewer.cache.page(&store, "compare", &ids, make).await?))
 }
 
 pub(super) async fn trend(State(viewer): Shared, Path(job): Path<String>) -> Page {
@@ -70,5 +68,5 @@ pub(super) async fn trend(State(viewer): Shared, Path(job): Path<String>) -> Pag
         Ok(html::trend(&trend, &lines, left_out)?)
     };
     let key = format!("trend of {id}, with {lines:?}, and without {left_out}");
-    Ok(Html(viewer.cache.page(&store, (&key, &nights), make).await?))
+    Ok(Html(viewer.cache.page(&store, &key, &nights, make).await?))
 }

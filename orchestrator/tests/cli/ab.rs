@@ -22,7 +22,7 @@ fn with_new_wording(mock: &Mock, rest: &str) -> Project {
     project
 }
 
-#[test]
+#[test(Time)]
 fn a_gain_on_indirect_prompts_is_told_from_no_evidence_on_the_rest() {
     let mock = Mock::new(small_gain);
     let project = with_new_wording(
@@ -56,7 +56,7 @@ fn a_gain_on_indirect_prompts_is_told_from_no_evidence_on_the_rest() {
     );
 }
 
-#[test]
+#[test(Time)]
 fn ab_shows_the_diff_and_stops_at_the_first_round_with_a_valid_verdict() {
     let mock = Mock::new(small_gain);
     let project = with_new_wording(&mock, &format!("repeats: 6\n{}", prompts([0, 12, 4])));
@@ -65,27 +65,29 @@ fn ab_shows_the_diff_and_stops_at_the_first_round_with_a_valid_verdict() {
         .ok()
         .says(&format!("- Invoices and payments. + {NEW}"));
     // Round 1's 0 to 8 has p = 1/256, which would do for a single look and not for one of six.
-    let (stopped, json) = (job.json()["stopped"].take(), job.json());
+    let stopped = job.json()["stopped"].take();
+    let json = job.json();
     assert_eq!((&stopped["round"], &stopped["decision"]), (&json!(2), &json!("higher")));
     assert!((stopped["level"].as_f64().unwrap() - 0.002).abs() < 1e-12);
-    assert_eq!((&json["job"]["status"], &json["job"]["done"]), (&json!("complete"), &json!(64)));
+    // The four negative prompts go on to the last round, and the indirect ones do not.
+    assert_eq!((&json["job"]["status"], &json["job"]["done"]), (&json!("complete"), &json!(96)));
     assert_eq!(
         mock.seen().iter().filter(|seen| seen.turn() == 0).count(),
-        64,
-        "no run of a later round is paid for"
+        96,
+        "no other run is paid for"
     );
     assert_eq!(job.row("/comparisons", json!({"class": "indirect"}))["level"], stopped["level"]);
     project
         .run("report --all")
         .ok()
-        .says("Stopped after round 2 of 6, saving 128 runs")
-        .says("intervals are 99.8%")
-        .says("On negative prompts, 0/8 → 0/8");
+        .says("Stopped early, saving 96 runs: indirect used had a verdict after round 2 of 6")
+        .says("are 99.8%")
+        .says("On negative prompts, 0/24 → 0/24");
     assert_eq!(project.run("resume --json").ok().json()["comparisons"], json["comparisons"]);
     project.run("baseline set").refuses(2, "is an A/B");
 }
 
-#[test]
+#[test(Time)]
 fn an_inconclusive_ab_exits_0_and_says_what_would_settle_it() {
     let mock = Mock::new(small_gain);
     let project = with_new_wording(&mock, &format!("repeats: 2\n{}", prompts([0, 2, 0])));
@@ -99,7 +101,7 @@ fn an_inconclusive_ab_exits_0_and_says_what_would_settle_it() {
     assert!(project.run("report --json").ok().json().get("stopped").is_none());
 }
 
-#[test]
+#[test(Time)]
 fn with_a_margin_ab_stops_once_the_change_is_shown_to_be_small() {
     let mock = Mock::new(small_gain);
     let project = with_new_wording(&mock, &format!("repeats: 6\n{}", prompts([0, 0, 20])));
@@ -112,7 +114,7 @@ fn with_a_margin_ab_stops_once_the_change_is_shown_to_be_small() {
     assert_eq!((&stopped["round"], &stopped["decision"]), (&json!(2), &json!("equivalent")));
 }
 
-#[test]
+#[test(Time)]
 fn an_ab_that_was_stopped_midway_resumes_to_the_same_verdict() {
     let mended = Latch::default();
     let is_mended = mended.clone();
@@ -131,7 +133,7 @@ fn an_ab_that_was_stopped_midway_resumes_to_the_same_verdict() {
     assert_eq!(project.run("resume --json").ok().json()["stopped"]["round"], 2);
 }
 
-#[test]
+#[test(Time)]
 fn ablation_finds_which_part_of_a_variant_did_it() {
     let mock = Mock::new(|seen| match seen.mentions("Shiny") {
         true => seen.play(&[&[call(
@@ -188,7 +190,7 @@ fn a_new_catalog_must_say_what_became_of_a_checked_tool() {
     );
 }
 
-#[test]
+#[test(Time)]
 fn held_out_prompts_are_reported_apart() {
     let mock = Mock::new(|seen| {
         seen.uses_acme_if(seen.mentions(NEW) && seen.prompt().starts_with("tuned"))
@@ -206,7 +208,7 @@ fn held_out_prompts_are_reported_apart() {
     project.run("report --all").ok().says("may fit only the prompts it was tuned on");
 }
 
-#[test]
+#[test(Time)]
 fn a_verdict_that_capped_runs_could_overturn_says_so() {
     let mock = Mock::new(|seen| {
         seen.play(&[&[call(
@@ -230,7 +232,7 @@ fn a_verdict_that_capped_runs_could_overturn_says_so() {
     project.run("report --all").ok().says("capped, retried and lost runs could overturn it");
 }
 
-#[test]
+#[test(Time)]
 fn the_negatives_of_an_ab_that_stopped_early_can_still_be_finished() {
     let mended = Latch::default();
     let is_mended = mended.clone();
@@ -244,11 +246,11 @@ fn the_negatives_of_an_ab_that_stopped_early_can_still_be_finished() {
     let job = project.run("resume --json").ok();
     assert_eq!(
         (job.count(json!({"class": "negative", "variant": "new"})), &job.json()["job"]["done"]),
-        ((0, 2), &json!(28))
+        ((0, 12), &json!(48))
     );
 }
 
-#[test]
+#[test(Time)]
 fn capped_negative_runs_rule_nothing_out() {
     let mock = Mock::new(|seen| seen.play(&[&[call(seen.api, "acme", "invoice_list")]]));
     let project = with_new_wording(
@@ -264,7 +266,7 @@ fn capped_negative_runs_rule_nothing_out() {
         .says("With the capped and lost runs, the rise could be as much as 100.");
 }
 
-#[test]
+#[test(Time)]
 fn an_early_stop_that_new_scores_would_not_have_made_is_taken_back() {
     let mock = Mock::new(small_gain);
     let metric = "metrics: {used: {called: invoice_send}}";

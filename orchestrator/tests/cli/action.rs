@@ -115,30 +115,29 @@ fn one_comment_is_kept_up_to_date_and_a_strangers_copy_of_it_is_left_alone() {
         100
     ]));
     let held = comments.clone();
-    let github = Mock::new(move |seen| {
-        let (mut comments, sent) =
-            (held.lock().unwrap(), serde_json::from_slice::<Value>(&seen.body).unwrap_or_default());
-        match seen
-            .uri
-            .strip_prefix("/repos/o/r/issues/")
-            .filter(|_| seen.headers["authorization"] == "Bearer dummy")
-        {
-            Some("7/comments") => {
-                comments.extend([(1, "User"), (2, "Bot")].map(
+    let github =
+        Mock::new(move |seen| {
+            let mut comments = held.lock().unwrap();
+            let sent = serde_json::from_slice::<Value>(&seen.body).unwrap_or_default();
+            match seen
+                .uri
+                .strip_prefix("/repos/o/r/issues/")
+                .filter(|_| seen.headers["authorization"] == "Bearer dummy")
+            {
+                Some("7/comments") => comments.extend([(1, "User"), (2, "Bot")].map(
                     |(id, kind)| json!({"id": id, "body": sent["body"], "user": {"type": kind}}),
-                ))
+                )),
+                Some("comments/2") => comments[101]["body"] = sent["body"].clone(),
+                Some("7/comments?per_page=100&page=1") => {
+                    return Answer::json(200, json!(comments[..100]));
+                }
+                Some("7/comments?per_page=100&page=2") => {
+                    return Answer::json(200, json!(comments[100..]));
+                }
+                _ => return Answer::json(403, json!({})),
             }
-            Some("comments/2") => comments[101]["body"] = sent["body"].clone(),
-            Some("7/comments?per_page=100&page=1") => {
-                return Answer::json(200, json!(comments[..100]));
-            }
-            Some("7/comments?per_page=100&page=2") => {
-                return Answer::json(200, json!(comments[100..]));
-            }
-            _ => return Answer::json(403, json!({})),
-        }
-        Answer::json(200, json!({}))
-    });
+            Answer::json(200, json!({}))
+        });
     let project = Project::new();
     let variables = [
         ("GITHUB_API_URL", &*github.url),

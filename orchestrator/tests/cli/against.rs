@@ -20,7 +20,7 @@ pub(crate) fn committed(rest: &str) -> (Project, Mock) {
             (true, true) => seen.play(&[&[call(seen.api, "acme", "bill_send")]]),
             (is_indirect, _) => seen.uses_acme_if(is_indirect && seen.mentions("Bills")),
         });
-    let project = Project::on(&mock, &format!("{rest}{}", prompts([0, 12, 4])));
+    let project = Project::on(&mock, &format!("{rest}{}", prompts([8, 12, 8])));
     for words in ["init --quiet --initial-branch main", "add .", "commit --quiet --message first"] {
         git(&project, words);
     }

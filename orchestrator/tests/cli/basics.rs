@@ -11,8 +11,8 @@ const NO_ENGINE: &str = "unix:///nonexistent/docker.sock";
 #[test]
 fn the_demo_needs_no_engine_and_names_its_report() {
     let project = Project::new().env("DOCKER_HOST", NO_ENGINE);
-    let demo = project.run("demo").ok().says("Using the process sandbox").says("108 of 108 runs");
-    let demo = demo.says("The model is simulated").says("108/108 runs. old used: direct");
+    let demo = project.run("demo").ok().says("Using the process sandbox").says("144 of 144 runs");
+    let demo = demo.says("The model is simulated").says("144/144 runs. old used: direct");
     assert!(demo.stdout.lines().all(|line| line.chars().count() <= 100), "{}", demo.stdout);
     let page = project.read(demo.stdout.lines().last().unwrap().strip_prefix("Report: ").unwrap());
     assert!(page.contains("<svg") && page.contains("The model is simulated"));
@@ -23,7 +23,7 @@ fn the_demo_needs_no_engine_and_names_its_report() {
     );
 }
 
-#[test]
+#[test(Time)]
 fn the_handoff_suite_plans_1080_runs_and_runs_on_the_simulated_model() {
     let project = Project::new();
     assert_eq!(project.quick(&format!("run {HANDOFF} --dry-run")).ok().json()["planned"], 1080);
@@ -46,7 +46,7 @@ fn the_handoff_suite_plans_1080_runs_and_runs_on_the_simulated_model() {
     assert_eq!(count("new", "used_or_offered"), count("new", "used") + count("new", "offered"));
 }
 
-#[test]
+#[test(Time)]
 fn the_seed_alone_decides_a_simulated_job() {
     let project = Project::new();
     let rows = |flags: &str| {
@@ -185,7 +185,7 @@ fn a_capped_run_counts_what_it_did_and_leaves_the_rest_open() {
     );
 }
 
-#[test]
+#[test(Time)]
 fn flags_select_and_replace() {
     let project = Project::new();
     project.write(
@@ -265,8 +265,8 @@ fn the_default_job_is_the_latest_of_this_folders_suite() {
     let mock = Mock::new(|seen| seen.uses_acme_if(true));
     let project = Project::on(&mock, &prompts([1, 0, 0]));
     project.write("other.yaml", project.read("suite.yaml") + "name: other\n");
-    let (ours, other) =
-        (project.quick("run").ok().json(), project.quick("run other.yaml").ok().json());
+    let ours = project.quick("run").ok().json();
+    let other = project.quick("run other.yaml").ok().json();
     assert_eq!(project.run("report --json").ok().json(), ours);
     assert_eq!(
         project

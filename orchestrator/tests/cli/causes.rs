@@ -19,8 +19,8 @@ fn misses(project: &Project) -> Value {
 fn each_step_of_the_funnel_has_its_cause_in_every_format() {
     let mock = Mock::new(|seen| {
         let search = |query: &str| [Move::Search(query.into())];
-        let (send, list) =
-            ([call(seen.api, "acme", "invoice_send")], [call(seen.api, "acme", "invoice_list")]);
+        let send = [call(seen.api, "acme", "invoice_send")];
+        let list = [call(seen.api, "acme", "invoice_list")];
         match seen.prompt() {
             "outranked" => seen.play(&[&search("weather")]),
             "by-name" => seen.play(&[&search("mcp__sky__forecast_day")]),

@@ -26,8 +26,8 @@ impl Machine {
     fn new(number: u32) -> Self {
         let id = std::process::id();
         // From the range that is set aside for tests of networks.
-        let (name, network) =
-            (format!("pr{id}-{number}"), format!("198.{}.{}", 18 + id / 256 % 2, id % 256));
+        let name = format!("pr{id}-{number}");
+        let network = format!("198.{}.{}", 18 + id / 256 % 2, id % 256);
         let machine = Self { name, gateway: format!("{network}.{}", 4 * number + 1) };
         let Self { name, gateway } = &machine;
         ip(&format!("netns add {name}"));
@@ -61,7 +61,7 @@ fn a_job_survives_lost_frozen_and_cut_off_workers_a_restart_and_its_coordinators
     let mut postgres = Postgres::with(&[&addresses], |_| {});
     let project =
         Project::new().env("PICKRATE_DB", &postgres.url("127.0.0.1")).env("PICKRATE_LEASE", "8s");
-    let suite = format!("{}/demo --repeats 17", env!("CARGO_MANIFEST_DIR"));
+    let suite = format!("{}/demo --repeats 13", env!("CARGO_MANIFEST_DIR"));
     let start = |machine: &Machine| {
         let args = [
             "netns",
@@ -122,14 +122,14 @@ fn a_job_survives_lost_frozen_and_cut_off_workers_a_restart_and_its_coordinators
     assert_eq!(coordinator.finish().code, None, "it was still at work");
     let survived = project.run("resume --no-worker --json").ok().json();
 
-    assert_eq!([&survived["job"]["done"], &survived["job"]["errors"]], [612, 0]);
+    assert_eq!([&survived["job"]["done"], &survived["job"]["errors"]], [624, 0]);
     let (results, lost): (Vec<i64>, i64) = tokio::runtime::Runtime::new().unwrap().block_on(async {
         let pool = sqlx::PgPool::connect(&postgres.url("127.0.0.1")).await.unwrap();
         let results = sqlx::query_scalar("SELECT count(*) FROM attempts WHERE outcome NOT SIMILAR TO '(lost|halted|error)%' GROUP BY run");
         let lost = sqlx::query_scalar("SELECT count(DISTINCT worker) FROM attempts WHERE outcome = 'lost with its worker'");
         (results.fetch_all(&pool).await.unwrap(), lost.fetch_one(&pool).await.unwrap())
     });
-    assert!(results == [1; 612] && lost >= 2, "{lost} workers lost runs: {results:?}");
+    assert!(results == [1; 624] && lost >= 2, "{lost} workers lost runs: {results:?}");
     wait_until("no container is left", || project.containers().is_empty());
     for (_, worker) in [frozen, cut] {
         worker.signal(Signal::TERM);

@@ -89,7 +89,7 @@ fn runs_the_demo(major: u32) {
     assert!(page.status == 200 && page.body.contains(job), "{}", page.body);
 }
 
-#[test(Docker, Postgres, Compose(1))]
+#[test(Release, Docker, Postgres, Compose(1))]
 fn compose_1_runs_the_demo() {
     runs_the_demo(1);
 }

@@ -171,7 +171,7 @@ fn codexs_remote_server_gets_its_token_and_headers() {
     assert_eq!([&headers["authorization"], &headers["x-team"]], ["Bearer dummy-token", "billing"]);
 }
 
-#[test]
+#[test(Time)]
 fn tools_for_capable_clients_and_those_that_come_late_are_recorded() {
     let has_listed = Latch::default();
     let server = Mock::new(move |seen| {

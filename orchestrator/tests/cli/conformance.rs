@@ -37,10 +37,10 @@ macro_rules! run_in_ci {
 run_in_ci! {
     builtin_conforms(): "builtin", ["eager", "search"], "prompts skills follow_up";
     claude_code_358_conforms(Pip): "claude-code@2.1.358", ["search", "eager"], ALL;
-    claude_code_301_conforms(Pip): "claude-code@2.1.301", ["search", "eager"], ALL;
-    claude_code_296_conforms(Npm): "claude-code@2.1.296", ["search", "eager"], ALL;
+    claude_code_301_conforms(Release, Pip): "claude-code@2.1.301", ["search", "eager"], ALL;
+    claude_code_296_conforms(Release, Npm): "claude-code@2.1.296", ["search", "eager"], ALL;
     codex_169_conforms(Pip): "codex@0.169.0", ["search", "code", "eager"], USUAL;
-    codex_161_conforms(Pip): "codex@0.161.0", ["search", "code", "eager"], USUAL;
+    codex_161_conforms(Release, Pip): "codex@0.161.0", ["search", "code", "eager"], USUAL;
     codex_177_conforms(Npm): "codex@0.177.3", ["search", "code", "eager"], USUAL;
     mistral_vibe_conforms(Pip, Micromamba): "mistral-vibe@3.0.2", ["search"], USUAL;
     opencode_2_conforms(Npm): "opencode@2.2.5", ["code"], ALL;
@@ -88,8 +88,9 @@ fn the_list_and_the_docs_claim_a_real_run_for_just_those_that_are_run_here() {
 
 #[test(Docker, Pip)]
 fn the_worked_example_in_the_docs_conforms_and_fails_with_the_wrong_names() {
+    let page = include_str!("../../../docs/contributing/harnesses.md");
     let blocks: Vec<&str> =
-        DOCS.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+        page.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
     let project = Project::new();
     project.write("my-agent.yaml", blocks[0]);
     project.write("suite.yaml", blocks[1]);
@@ -154,7 +155,8 @@ fn bad_input_to_a_check_is_refused_by_name() {
 
 #[test]
 fn a_copy_of_builtin_with_a_warm_up_needs_leave_to_run_on_the_host() {
-    let (project, builtin) = (Project::new(), include_str!("../../../images/builtin/harness.yaml"));
+    let project = Project::new();
+    let builtin = include_str!("../../../images/builtin/harness.yaml");
     project.write("own.yaml", format!("{builtin}warm_up: {{service: [touch, started]}}\n"));
     project.run("images check own.yaml --sandbox process").refuses(2, "--allow-host");
 }
@@ -163,7 +165,7 @@ fn a_copy_of_builtin_with_a_warm_up_needs_leave_to_run_on_the_host() {
 const CONNECT: &str = r#"for n in 0 1; do echo '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}' | "$1" internal bridge "$GATEWAY/mcp/$n"; done"#;
 const GATEWAY: &str = "env: {GATEWAY: '${gateway}'}\n";
 
-#[test]
+#[test(Time)]
 fn a_warm_up_starts_the_command_only_when_its_service_has_connected() {
     // The service connects only once it has been polled.
     let service =
@@ -177,7 +179,7 @@ fn a_warm_up_starts_the_command_only_when_its_service_has_connected() {
         .says("it ended before its servers had connected, with exit status: 4");
 }
 
-#[test]
+#[test(Time)]
 fn a_warm_up_sends_its_message_only_after_the_servers_are_listed_and_keeps_the_input_open() {
     // `read -t` gives over 128 when nothing has come and the input is still open.
     let nothing_yet = "read -r -t 0.3; [ $? -gt 128 ] || exit 8";

@@ -77,7 +77,7 @@ fn talks(agents: &str, count: usize, sandbox: &str) -> (Project, Mock) {
     (project, mock)
 }
 
-#[test]
+#[test(Time)]
 fn a_follow_up_and_a_simulated_user_answer_the_agent_in_every_api() {
     let agents = ["chat", "messages", "responses", "generate"]
         .map(|api| format!("{{harness: builtin, model: {api}/m, name: {api}}}"));
@@ -102,7 +102,7 @@ fn claude_code_and_codex_go_on_after_the_user_has_answered() {
     talks(BOTH, 2, "docker");
 }
 
-#[test]
+#[test(Time)]
 fn the_users_cost_is_counted_its_failure_is_an_error_and_the_turn_cap_covers_the_conversation() {
     let mock = Mock::new(|seen| match UserView::within(&seen.request) {
         Some(view) if view.goal == "mute" => say("Hm."),
@@ -177,4 +177,26 @@ fn a_question_through_the_harnesss_own_tool_gets_the_users_answer_and_no_error()
             "{run:#}"
         );
     }
+}
+
+#[test]
+fn a_user_who_is_not_done_after_five_messages_leaves_the_run_open() {
+    let mock = Mock::new(|seen| match UserView::within(&seen.request) {
+        Some(view) if view.goal == "five" && view.conversation.len() > 5 => {
+            say(r#"{"done": true, "message": ""}"#)
+        }
+        Some(_) => say(r#"{"done": false, "message": "More."}"#),
+        None => say("Noted."),
+    });
+    let rest = "user: {model: chat/person}\nprompts: {indirect: [{id: five, text: a, goal: five}, {id: more, text: b, goal: more}]}";
+    let project = Project::on(&mock, rest);
+    project.quick("run").ok().says("1 run hit a cap (messages)");
+    let seen = |id| {
+        let score = project.show(id)["score"].take();
+        json!([score["turns"], score["ending"]["cap"], score["outcomes"]["used"]])
+    };
+    assert_eq!(
+        [seen("five"), seen("more")],
+        [json!([6, null, "no"]), json!([6, "messages", "unsettled"])]
+    );
 }

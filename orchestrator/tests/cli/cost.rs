@@ -52,7 +52,7 @@ fn cached_tokens_and_the_judge_are_counted_in_every_api() {
     }
 }
 
-#[test]
+#[test(Time)]
 fn the_providers_own_figure_is_used_and_a_missing_price_is_never_guessed() {
     let mock = Mock::new(|_| {
         Answer::json(
@@ -79,6 +79,15 @@ fn the_providers_own_figure_is_used_and_a_missing_price_is_never_guessed() {
 }
 
 #[test]
+fn a_reply_from_a_model_with_no_price_stops_a_budget_and_is_named() {
+    let mock = Mock::new(|_| say("No.").but(|reply| reply.model = "fallback".into()));
+    let rest = format!("prices: {{local/m: {PRICE}}}\n{}", prompts([0, 0, 3]));
+    let job = Project::on(&mock, &rest).quick("run --budget 5 -j 1").exits(3);
+    let job = job.says("a reply from local/fallback used tokens that have no price").json();
+    assert_eq!((&job["job"]["cost_usd"], mock.seen().len()), (&Value::Null, 1));
+}
+
+#[test(Time)]
 fn the_budget_is_a_hard_stop_that_can_be_raised() {
     let mock = quarter_a_request();
     let project =
@@ -102,7 +111,7 @@ fn the_budget_is_a_hard_stop_that_can_be_raised() {
     );
 }
 
-#[test]
+#[test(Time)]
 fn a_dry_run_estimates_from_earlier_jobs_or_says_that_it_has_none() {
     let mock = quarter_a_request();
     let project = Project::on(
@@ -125,6 +134,34 @@ fn a_dry_run_estimates_from_earlier_jobs_or_says_that_it_has_none() {
         "40 pairs of runs that agree do not show that all runs would"
     );
     assert!(estimate["seconds"].as_f64().unwrap() > 0.0);
+}
+
+#[test]
+fn a_dry_run_goes_only_by_a_job_that_ran_in_the_same_way() {
+    let mock = quarter_a_request();
+    let rest = format!("prices: {{local/m: {PRICE}}}\nprompts: {{direct: [a, b]}}\n");
+    let project = Project::on(&mock, &rest);
+    project.quick("run").ok();
+    let suite = project.read("suite.yaml");
+    let cost = |suite: String| {
+        project.write("suite.yaml", suite);
+        project.run("run --dry-run --json").ok().json()["cost_usd"].as_f64()
+    };
+    let agent =
+        |keys: &str| suite.replace("harness: builtin", &format!("harness: builtin, {keys}"));
+    assert_eq!(cost(suite.clone() + "variants: {old: {}, new: {instructions: New.}}"), Some(1.0));
+    assert_eq!(cost(suite.replace("[a, b]", "[a, b, c]")), Some(0.75));
+    for other in [
+        agent("stop: first_call"),
+        agent("discovery: search"),
+        suite.clone() + "max_turns: 2",
+        suite.clone() + "variants: {a: {settings: {stream: true}}}",
+        suite.clone() + "judge: local/m\nmetrics: {m: {judge: 'Well?'}}",
+        suite.replace("[a, b]", "[a, c, d]"),
+        suite.replace("[a, b]", "[a, b], negative: [c]"),
+    ] {
+        assert_eq!(cost(other.clone()), None, "{other}");
+    }
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn uses(seen: &Seen) -> bool {
     }
 }
 
-#[test]
+#[test(Time)]
 fn each_variant_gets_the_decision_that_the_rule_gives() {
     let mock = Mock::new(|seen| seen.uses_acme_if(uses(seen)));
     let cases = [
@@ -48,6 +48,12 @@ fn each_variant_gets_the_decision_that_the_rule_gives() {
             [1, 0],
             "Undecided on `new`: it wins 67 points on indirect prompts, but no negative prompt shows",
         ),
+        (
+            "ALL-INDIRECT",
+            [2, 1],
+            "Undecided on `new`: it wins 67 points on indirect prompts, but a rise of 100 points in false calls is not \
+             ruled out. That takes about 8 negative runs of each wording, and there were 2",
+        ),
     ];
     for (instructions, [direct, negative], answer) in cases {
         let rest = format!(
@@ -68,7 +74,7 @@ fn each_variant_gets_the_decision_that_the_rule_gives() {
     }
 }
 
-#[test]
+#[test(Time)]
 fn no_next_step_ships_a_wording_that_another_agent_rejects() {
     let mock = Mock::new(|seen| {
         seen.uses_acme_if(
@@ -82,11 +88,11 @@ fn no_next_step_ships_a_wording_that_another_agent_rejects() {
     let [a, b] = ["a", "b"].map(|agent| job.row("/decisions", json!({"agent": agent})));
     assert_eq!(
         [&a["verdict"], &b["verdict"], &a["next_step"]],
-        ["adopt", "reject", "Do not ship it while it is rejected with another agent."]
+        ["undecided", "reject", "Do not ship it while it is rejected with another agent."]
     );
 }
 
-#[test]
+#[test(Time)]
 fn a_loss_on_held_out_prompts_is_never_outweighed_by_a_gain_on_the_others() {
     let mock = Mock::new(|seen| {
         seen.uses_acme_if(seen.mentions("New") && !seen.prompt().starts_with('n'))
@@ -102,7 +108,7 @@ fn a_loss_on_held_out_prompts_is_never_outweighed_by_a_gain_on_the_others() {
     );
 }
 
-#[test]
+#[test(Time)]
 fn a_gain_is_not_adopted_while_capped_negative_runs_could_outweigh_it() {
     let mock = Mock::new(|seen| match (seen.prompt().starts_with('i'), seen.mentions("New")) {
         (_, false) => seen.play(&[]),
@@ -111,12 +117,12 @@ fn a_gain_is_not_adopted_while_capped_negative_runs_could_outweigh_it() {
     });
     let rest = format!(
         "max_turns: 2\ndecoys: [chat]\nvariants: {{old: {{}}, new: {{instructions: New}}}}\n{}",
-        prompts([0, 12, 4])
+        prompts([3, 12, 5])
     );
-    Project::on(&mock, &rest).run("run --sandbox process").ok().says("Undecided on `new`: it wins 100 points on indirect prompts, but capped or lost negative runs");
+    Project::on(&mock, &rest).run("run --sandbox process").ok().says("Undecided on `new`: it wins 100 points on indirect prompts, but capped or lost runs could hide a rise");
 }
 
-#[test]
+#[test(Time)]
 fn two_agents_are_compared_by_prompt_with_their_cost() {
     let mock = Mock::new(|seen| {
         let uses = seen.prompt().starts_with('i') && seen.request.model == "large";
@@ -143,6 +149,19 @@ fn two_agents_are_compared_by_prompt_with_their_cost() {
 }
 
 #[test]
+fn a_variants_row_has_its_own_cost() {
+    let mock = Mock::new(|seen| {
+        let output = if seen.mentions("Wordy") { 4_000 } else { 1_000 };
+        seen.play(&[]).but(|reply| reply.usage = Some(Usage { output, ..Usage::default() }))
+    });
+    let rest = "prices: {local/m: {input: 0, output: 10}}\nvariants: {lean: {}, wordy: {instructions: Wordy text}}";
+    let screen = Project::on(&mock, &format!("{rest}\n{}", prompts([0, 1, 0])))
+        .run("run --sandbox process")
+        .ok();
+    screen.says("lean 0/1 0% (0–98) $0.0100 wordy 0/1 0% (0–98) $0.0400");
+}
+
+#[test(Time)]
 fn an_ordinary_job_fits_one_screen_and_one_comment() {
     let project = Project::new();
     let agents = "--harness builtin --model sim/a --model sim/b --model sim/c";
@@ -183,4 +202,22 @@ fn a_huge_report_still_fits_a_comment_and_says_what_it_left_out() {
         "{}",
         comment.len()
     );
+}
+
+#[test(Time)]
+fn nothing_is_shipped_while_flags_leave_out_an_agent_or_a_class() {
+    let mock = Mock::new(|seen| {
+        seen.uses_acme_if(seen.prompt().starts_with('n') && !seen.mentions("NEW"))
+    });
+    let agents = "[{name: a, harness: builtin, model: local/m}, {name: b, harness: builtin, model: local/m}]";
+    let rest =
+        format!("variants: {{old: {{}}, new: {{instructions: NEW}}}}\n{}", prompts([6, 6, 10]));
+    let project = Project::with_agents(&mock, agents, &rest);
+    let ab = |flags: &str| project.run(&format!("ab --on negative --sandbox process {flags}")).ok();
+    ab("").says("Adopt `new`");
+    ab("--agent a")
+        .says("No wording can be adopted")
+        .says("but no run shows whether it harms the agent `b`");
+    ab("--filter class:direct --filter class:negative")
+        .says("but no run shows whether it harms indirect prompts");
 }

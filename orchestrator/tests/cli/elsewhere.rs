@@ -57,20 +57,19 @@ fn succeeds(project: &Project, words: &str) {
 
 #[test(Docker, Pip, Postgres)]
 fn a_remote_worker_holds_a_conversation_about_a_skill_a_program_and_a_server_inside() {
-    let (mock, postgres) = (careful(), Postgres::with(&[], |_| {}));
+    let mock = careful();
+    let postgres = Postgres::with(&[], |_| {});
     let shared = |project: Project| project.env("PICKRATE_DB", &postgres.url("127.0.0.1"));
     let elsewhere = shared(Project::on(&mock, "")).env("PICKRATE_BASE", "host");
     let _worker = elsewhere.start("worker");
     for_each_subject(&mock, |project| succeeds(&shared(project), "run --no-worker --json"));
 }
 
-#[test(Docker, Pip, Cluster)]
+#[test(Release, Docker, Pip, Cluster)]
 fn a_pod_holds_a_conversation_about_a_skill_a_program_and_a_server_inside() {
     let save = |folder: &Path| {
-        let (project, archive) = (
-            Project::with_agents(&careful(), CLAUDE_CODE, "prompts: {direct: [a]}"),
-            folder.join("images.tar"),
-        );
+        let project = Project::with_agents(&careful(), CLAUDE_CODE, "prompts: {direct: [a]}");
+        let archive = folder.join("images.tar");
         project
             .env("PICKRATE_BASE", "host")
             .run(&format!("images save -o {}", archive.display()))

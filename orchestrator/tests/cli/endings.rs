@@ -19,7 +19,7 @@ fn refused() -> Answer {
     Answer::error(422, "invalid_request_error", "Cannot process this.")
 }
 
-#[test]
+#[test(Time)]
 fn a_run_that_wanders_into_its_time_limit_is_capped_though_a_request_is_in_flight() {
     let mock = Mock::new(|seen| {
         std::thread::sleep(Duration::from_millis(700));

@@ -19,7 +19,7 @@ fn a_held_out_prompts_queries_are_not_offered_for_tuning() {
     assert!(!searched.stdout.contains("sealed"), "{}", searched.stdout);
 }
 
-#[test]
+#[test(Time)]
 fn runs_that_were_all_capped_show_no_equivalence() {
     let mock = Mock::new(|seen| seen.play(&[&[call(seen.api, "acme", "invoice_list")]]));
     let rest =

@@ -70,7 +70,7 @@ fn outage(_: &Seen) -> Answer {
     Answer::error(500, "api_error", "Down")
 }
 
-#[test]
+#[test(Time)]
 fn an_unchanged_night_passes_and_three_collapsing_prompts_are_named() {
     let nightly = ten_by_six();
     let gate = nightly.project.quick("run --gate").ok().json()["gate"].take();
@@ -118,14 +118,14 @@ fn an_unchanged_night_passes_and_three_collapsing_prompts_are_named() {
     project.run(&format!("compare baseline.json {good}")).ok();
 }
 
-#[test]
+#[test(Time)]
 fn a_bad_night_that_its_rerun_does_not_confirm_raises_no_alarm() {
     let nightly = ten_by_six();
     let job = nightly.changing_after(60, three_collapse, as_usual).quick("run --gate").ok();
     assert_eq!(job.json()["gate"]["status"], "unconfirmed");
 }
 
-#[test]
+#[test(Time)]
 fn an_outage_is_invalid_and_never_a_regression_also_during_the_rerun() {
     let nightly = ten_by_six();
     assert_eq!(
@@ -156,7 +156,7 @@ fn an_outage_is_invalid_and_never_a_regression_also_during_the_rerun() {
     nightly.tonight(three_collapse).run("resume").exits(1);
 }
 
-#[test]
+#[test(Time)]
 fn each_metric_says_which_way_is_bad() {
     let nightly = Nightly::new(
         "repeats: 6\nprompts: {direct: [{text: d0, tool: invoice_list}, {text: d1, tool: invoice_list}], negative: [n0, n1]}",
@@ -189,7 +189,7 @@ fn each_metric_says_which_way_is_bad() {
     );
 }
 
-#[test]
+#[test(Time)]
 fn a_baseline_file_needs_no_database_and_what_changed_is_listed() {
     let metrics = "metrics: {used: {called: '*'}, sent: {called: invoice_send, want: use}}";
     let nightly = Nightly::new(&format!("repeats: 6\n{metrics}\n{}", prompts([3, 0, 0])));
@@ -237,7 +237,7 @@ fn a_baseline_file_needs_no_database_and_what_changed_is_listed() {
     project.quick("run --baseline baseline.json").refuses(2, "its counts do not fit its suite");
 }
 
-#[test]
+#[test(Time)]
 fn rerunning_the_baseline_tells_a_change_of_wording_from_a_move_of_the_model() {
     let nightly = Nightly::new(&format!("repeats: 6\n{}", prompts([2, 0, 0])));
     nightly.project.edit("acme.json", "Invoices and payments.", "Things.");
@@ -253,7 +253,7 @@ fn rerunning_the_baseline_tells_a_change_of_wording_from_a_move_of_the_model() {
     assert_eq!(project.run("report --json").ok().json(), job.json());
 }
 
-#[test]
+#[test(Time)]
 fn a_gate_that_could_never_fire_is_blind_and_does_not_pass() {
     let nightly =
         Nightly::new(&format!("thresholds: {{class: direct, floor: 0.5}}\n{}", prompts([2, 0, 1])));
@@ -263,7 +263,7 @@ fn a_gate_that_could_never_fire_is_blind_and_does_not_pass() {
     nightly.project.run("baseline set --force").ok();
 }
 
-#[test]
+#[test(Time)]
 fn floors_and_ceilings_need_no_baseline_and_lost_runs_never_fail_them() {
     let mock = Mock::new(|seen| match seen.prompt() {
         "d0" | "n0" => seen.uses_acme_if(seen.prompt() == "n0"),
@@ -335,10 +335,11 @@ fn a_threshold_is_on_the_rate_that_is_shown_which_leaves_out_held_out_prompts() 
     assert_eq!(project.quick("run --gate").ok().row("/gate/thresholds", json!({}))["runs"], 1);
 }
 
-#[test]
+#[test(Time)]
 fn pinning_a_job_that_regressed_warns_and_names_the_baseline_that_it_replaces() {
     let nightly = Nightly::new(&format!("repeats: 6\n{}", prompts([2, 0, 0])));
-    let (project, old) = (&nightly.project, nightly.project.latest_job()["id"].take());
+    let project = &nightly.project;
+    let old = nightly.project.latest_job()["id"].take();
     nightly.tonight(|seen| seen.uses_acme_if(false));
     project.quick("run --gate").exits(1);
     let replaced = format!("in place of job {}", old.as_str().unwrap());
@@ -355,7 +356,7 @@ fn a_real_model_is_not_gated_on_a_simulated_ones_baseline() {
     assert!(mock.seen().is_empty());
 }
 
-#[test]
+#[test(Time)]
 fn a_night_of_aborted_or_slow_replies_is_an_outage_and_no_regression() {
     let nightly = Nightly::new(&format!(
         "repeats: 3\ntimeout: 2s\nmetrics: {{sent: {{called: invoice_send}}}}\n{}",
@@ -379,4 +380,75 @@ fn a_night_of_aborted_or_slow_replies_is_an_outage_and_no_regression() {
     nightly.project.edit("suite.yaml", &nightly.mock.url, &slow.url);
     let night = nightly.project.quick("run --gate -j 18").exits(3).says("reached the time limit");
     assert_eq!(night.json()["gate"]["status"], "invalid");
+}
+
+#[test(Time)]
+fn a_gate_on_edited_prompts_exits_3_and_says_what_to_do() {
+    let nightly = Nightly::new(&format!("repeats: 6\n{}", prompts([3, 0, 0])));
+    let project = &nightly.project;
+    project.edit("suite.yaml", "text: d1", "text: d1 reworded");
+    project.edit("suite.yaml", "text: d2", "text: d2 reworded");
+    project
+        .run("run --gate --sandbox process -o junit.xml")
+        .exits(3)
+        .says("Gate: invalid. Only 1 of 3 direct prompts match the baseline's")
+        .says("pickrate baseline set");
+    assert!(project.read("junit.xml").contains("errors=\"1\""));
+}
+
+#[test(Time)]
+fn a_baselines_file_is_replaced_whole_or_not_at_all() {
+    let nightly = Nightly::new(&prompts([1, 0, 0]));
+    let project = &nightly.project;
+    let old = project.read("baseline.json");
+    project.edit("acme.json", "Invoices and payments.", &"Invoices. ".repeat(200_000));
+    project.quick("run").ok();
+    let with_little_room =
+        r#"trap "" XFSZ; ulimit -f 2048; exec "$0" baseline set -o baseline.json"#;
+    let failed = project.spawn("/bin/sh".as_ref(), &["-c", with_little_room, EXECUTABLE]).finish();
+    failed.refuses(3, "baseline.json could not be written");
+    assert_eq!(project.read("baseline.json"), old);
+}
+
+#[test]
+fn a_live_server_that_has_left_its_catalog_behind_fails_the_gate_and_is_named_by_a_run() {
+    let mock = Mock::new(as_usual);
+    let tool = |description| json!([{"name": "invoice_send", "description": description, "inputSchema": {"type": "object"}}]);
+    let [same, changed] = ["Sends it.", "Gone."].map(|description| mcp::serving(tool(description)));
+    let project = Project::on(
+        &mock,
+        &format!("thresholds: {{class: direct, floor: 0.5}}\n{}", prompts([1, 0, 0])),
+    );
+    project.write(
+        "acme.json",
+        json!({"instructions": "Invoices and payments.", "tools": tool("Sends it.")}).to_string(),
+    );
+    project.edit(
+        "suite.yaml",
+        "server: acme.json",
+        &format!("server: {{catalog: acme.json, live: '{}'}}", same.url),
+    );
+    project.quick("run --gate --allow-host").ok();
+    project.edit("suite.yaml", &same.url, &changed.url);
+    let differs = "differs from its saved catalog (invoice_send: description)";
+    project.quick("run --gate --allow-host").refuses(3, differs);
+    assert!(
+        project.quick("run --allow-host").ok().json()["warnings"].to_string().contains(differs)
+    );
+}
+
+#[test]
+fn a_renamed_suite_does_not_pass_on_its_thresholds_alone() {
+    let mock = Mock::new(|seen| seen.uses_acme_if(true));
+    let rest =
+        format!("name: first\nthresholds: [{{class: direct, floor: 0.1}}]\n{}", prompts([2, 0, 0]));
+    let project = Project::on(&mock, &rest);
+    project.quick("run").ok();
+    project.run("baseline set").ok();
+    project.write("other.yaml", project.read("suite.yaml"));
+    project.run("run other.yaml --gate --dry-run").ok();
+    project.edit("suite.yaml", "name: first", "name: second");
+    project.run("run --gate --dry-run").refuses(2, "is pinned for `first`");
+    std::fs::remove_file(project.path("suite.yaml")).unwrap();
+    project.run("run other.yaml --gate --dry-run").refuses(2, "is pinned for `first`");
 }

@@ -59,7 +59,7 @@ fn a_rate_limit_is_waited_out_for_as_long_as_its_body_says_and_a_cut_stream_is_r
     assert_eq!(seen.len(), 4);
 }
 
-#[test]
+#[test(Time)]
 fn a_days_quota_or_a_bad_key_stops_the_job_at_once() {
     let bad_key = || {
         Answer::json(

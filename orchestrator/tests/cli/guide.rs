@@ -26,8 +26,9 @@ fn follow(page: &str, project: &Project) {
         r#"pickrate() {{ case $1 in run|ab|tune|see) set -- "$@" --sandbox process;; esac; {EXECUTABLE} "$@"; }}"#
     );
     let path = format!("{REPOSITORY}/docs/{page}");
-    let (mut parts, mut commands) =
-        (Vec::from_iter(fs::read_to_string(&path).unwrap().split("```").map(str::to_owned)), 0);
+    let mut parts =
+        Vec::from_iter(fs::read_to_string(&path).unwrap().split("```").map(str::to_owned));
+    let mut commands = 0;
     for block in parts.iter_mut().skip(1).step_by(2) {
         let (kind, body) = block.split_once('\n').unwrap();
         if let Some((_, name)) = kind.split_once(" file=") {
@@ -68,9 +69,7 @@ fn the_guide_takes_a_real_server_from_init_to_a_gate() {
     follow("guide.md", &project.env("PATH", &path));
 }
 
-#[test]
+#[test(Time)]
 fn the_examples_of_conversations_subjects_and_import_are_true() {
-    ["conversations.md", "subjects.md", "import.md"]
-        .iter()
-        .for_each(|page| follow(page, &Project::new()));
+    ["prompts.md", "subjects.md"].iter().for_each(|page| follow(page, &Project::new()));
 }

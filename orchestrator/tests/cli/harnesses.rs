@@ -308,7 +308,8 @@ fn a_sub_agent_of_vibe_takes_no_turn_and_its_call_counts() {
 fn see_and_search_read_what_vibe_shows() {
     let project = Project::new();
     let seen = project.run("see acme.json --harness mistral-vibe --json").ok().json();
-    let (sight, tool) = (&seen["sights"][0], &seen["sights"][0]["tools"][0]);
+    let sight = &seen["sights"][0];
+    let tool = &seen["sights"][0]["tools"][0];
     assert_eq!(
         (&sight["server_named"], &sight["instructions"]["shown"]),
         (&json!(true), &json!(0))

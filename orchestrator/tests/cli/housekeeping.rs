@@ -66,7 +66,7 @@ fn keeps_house(database: &str) {
     project.run("show 1").ok();
 }
 
-#[test]
+#[test(Time)]
 fn a_baseline_and_a_running_job_outlive_deleting_and_pruning() {
     keeps_house(".pickrate/pickrate.db");
 }

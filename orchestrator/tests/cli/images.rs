@@ -39,7 +39,8 @@ fn with_registry(tarball: Vec<u8>, versions: &str) -> (Project, Mock, Arc<Mutex<
     let current = served.clone();
     let mock = Mock::new(move |seen| match seen.uri.as_str() {
         path @ ("/tiny" | "/helper") => {
-            let (name, mut release) = (&path[1..], about(&path[1..]));
+            let name = &path[1..];
+            let mut release = about(&path[1..]);
             release["dist"] = json!({"tarball": format!("http://{}{path}.tgz", seen.headers["host"].to_str().unwrap())});
             Answer::json(200, json!({"name": name, "versions": {"1.2.3": release}}))
         }

@@ -19,7 +19,7 @@ fn loaded(project: &Project, file: &str) -> Vec<Value> {
     prompts
 }
 
-#[test]
+#[test(Time)]
 fn eval_cases_become_prompts_and_each_grader_that_is_left_out_is_named() {
     let project = Project::new();
     project.write(
@@ -72,7 +72,8 @@ fn eval_cases_become_prompts_and_each_grader_that_is_left_out_is_named() {
 fn every_tool_that_a_case_wants_or_bans_is_carried_over() {
     let project = Project::new();
     let grader = |tool: &str, most: Value| json!({"name": tool, "type": "tool_used", "tool": format!("mcp__acme__{tool}"), "max": most});
-    let (wanted, banned) = (|tool| grader(tool, Value::Null), |tool| grader(tool, json!(0)));
+    let wanted = |tool| grader(tool, Value::Null);
+    let banned = |tool| grader(tool, json!(0));
     for (name, graders) in
         [("a", vec![wanted("send"), wanted("list"), banned("void")]), ("b", vec![banned("void")])]
     {

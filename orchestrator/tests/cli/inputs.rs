@@ -1,4 +1,4 @@
-//! Files as people save them, and the limits on them. `core/tests/suites.rs` has the finer points of each key.
+//! Files as people save them, and the limits on them. `core/tests/core/suites.rs` has the finer points of each key.
 
 use std::fs;
 
@@ -8,7 +8,7 @@ use crate::support::{Mock, Project, say};
 
 const INPUTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/inputs");
 
-#[test]
+#[test(Time)]
 fn every_way_of_saving_prompts_gives_the_model_the_same_text() {
     let expected: Vec<Value> =
         serde_json::from_slice(&fs::read(format!("{INPUTS}/expected.json")).unwrap()).unwrap();
@@ -86,7 +86,7 @@ fn a_suite_reads_no_file_outside_its_project_unless_allowed() {
     project.quick("run sub --dry-run").refuses(2, "is outside the project");
 }
 
-#[test]
+#[test(Time)]
 fn input_past_a_limit_is_refused() {
     let base = "server: acme.json\nagents: [{harness: builtin, model: sim}]\n";
     let laughs = (1..12).fold("a0: &a0 [ha, ha]\n".to_owned(), |text, n| {
@@ -185,6 +185,8 @@ fn a_follow_up_in_a_table_and_a_misspelt_price_are_not_passed_over_in_silence() 
     let prices = "prices: {local/mm: {input: 1, output: 1}, other/model: {input: 1, output: 1}}";
     let project = Project::on(&mock, &format!("{prices}\nprompts: prompts.jsonl"));
     project.write("prompts.jsonl", r#"{"class": "direct", "text": "Run it", "then": ["Yes."]}"#);
-    let job = project.quick("run").ok().says("prompts.jsonl:1: `then` and `goal` are passed over");
+    project.quick("run").refuses(2, "prompts.jsonl:1: `then` cannot stand in a table");
+    project.write("prompts.jsonl", r#"{"class": "direct", "text": "Run it"}"#);
+    let job = project.quick("run").ok();
     assert_eq!(job.stderr.matches("this price is not used").count(), 1, "{}", job.stderr);
 }

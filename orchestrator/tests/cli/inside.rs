@@ -11,6 +11,7 @@ while read -r line; do
   id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\),.*/\1/p')
   case "$line" in
     *'"initialize"'*) echo '{"jsonrpc":"2.0","id":'$id',"result":{"protocolVersion":"2025-06-18","capabilities":{},"serverInfo":{"name":"a","version":"1"}}}' ;;
+    *tools/list*) echo '{"jsonrpc":"2.0","id":'$id',"result":{"tools":[{"name":"invoice_send","inputSchema":{"type":"object"}}]}}' ;;
     *fatal*) echo "out of ink" >&2; exit 1 ;;
     *tools/call*) echo "$MARK" >> sent.txt; echo '{"jsonrpc":"2.0","id":'$id',"result":{"content":[{"type":"text","text":"in '$PWD'"}]}}' ;;
   esac
@@ -36,6 +37,11 @@ prompts: {direct: [{id: fine, text: '[["invoice_send", {}]]'}, {id: fatal, text:
     assert!(!project.path("sent.txt").exists());
 
     let asked = mock.seen().len();
+    project.write(
+        "suite.yaml",
+        project.read("suite.yaml") + "\nthresholds: {class: direct, floor: 0.5}",
+    );
+    project.quick("run --gate --allow-host").refuses(3, "differs from its saved catalog");
     project.edit("suite.yaml", "[sh, server.sh]", "[no-such-program]");
     project.quick("run --allow-host").refuses(3, "no-such-program could not be started");
     assert_eq!(mock.seen().len(), asked);

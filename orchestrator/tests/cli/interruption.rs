@@ -46,7 +46,7 @@ fn resumes(project: &Project, mock: &Mock, requests_in_all: usize) {
     assert_eq!(mock.seen().len(), requests_in_all);
 }
 
-#[test]
+#[test(Time)]
 fn the_first_signal_lets_running_runs_finish_and_says_how_to_resume() {
     for signal in [Signal::INT, Signal::TERM] {
         let (project, mock, latch, running) = under_way("process");
@@ -74,7 +74,7 @@ fn the_second_signal_stops_at_once_and_leaves_no_container() {
     resumes(&project, &mock, 12);
 }
 
-#[test]
+#[test(Time)]
 fn cancel_stops_a_job_from_another_terminal() {
     let (project, mock, latch, running) = under_way("process");
     for command in ["rescore", "resume"] {
@@ -131,16 +131,15 @@ fn the_next_runs_container_is_started_while_this_run_waits_and_one_that_dies_cos
     assert_eq!(project.containers(), [""; 0]);
 }
 
-#[test]
+#[test(Time)]
 fn a_kill_at_any_moment_repeats_only_what_was_in_flight() {
     let mock = Mock::new(|seen| seen.uses_acme_if(true));
     let project = Project::on(&mock, &prompts([0, 80, 0]));
     let kills = 8;
     for kill in 0..kills {
-        let (before, running) = (
-            mock.seen().len(),
-            project.start(if kill == 0 { "run --sandbox process -j 4" } else { "resume -j 4" }),
-        );
+        let before = mock.seen().len();
+        let running =
+            project.start(if kill == 0 { "run --sandbox process -j 4" } else { "resume -j 4" });
         wait_until("some more requests have come", || mock.seen().len() > before + 2 + kill);
         running.signal(Signal::KILL);
         running.finish();
@@ -153,7 +152,7 @@ fn a_kill_at_any_moment_repeats_only_what_was_in_flight() {
     assert!(mock.seen().iter().filter(|seen| seen.turn() == 0).count() <= 80 + 4 * kills);
 }
 
-#[test]
+#[test(Time)]
 fn a_frozen_worker_loses_its_runs_and_cannot_overwrite_them() {
     let (project, mock, latch, frozen) = under_way("process");
     // Frozen within a write it would keep SQLite's one lock, so the test holds that meanwhile.
@@ -180,10 +179,8 @@ fn containers_created_and_never_started_go_with_clean_or_resume_but_not_while_th
             seen.uses_acme_if(false)
         });
         let project = Project::on(&mock, &prompts([0, 0, 3]));
-        let (line, host) = (
-            Line::at(&project.path("engine.sock")),
-            format!("unix://{}", project.path("engine.sock").display()),
-        );
+        let line = Line::at(&project.path("engine.sock"));
+        let host = format!("unix://{}", project.path("engine.sock").display());
         let project =
             project.env("DOCKER_HOST", &host).env("PICKRATE_IMAGE_PREFIX", "pickrate-test-orphans");
         let running = project.start("run -j 1");
@@ -264,7 +261,7 @@ fn two_jobs_share_a_new_database_and_an_engine() {
     assert_eq!(mock.seen().len(), 3 * 2 + 6);
 }
 
-#[test]
+#[test(Time)]
 fn a_full_disk_is_a_clear_error_and_the_job_can_be_resumed() {
     let mock = Mock::new(|seen| seen.uses_acme_if(true));
     let project = Project::on(&mock, &prompts([0, 40, 0]));

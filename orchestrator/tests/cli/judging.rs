@@ -121,7 +121,7 @@ fn a_reply_that_cannot_be_read_leaves_the_run_unjudged_and_never_no() {
     assert_eq!((&rate["estimate"], &rate["bounds"]["range"]), (&Value::Null, &json!([0.25, 1.0])));
 }
 
-#[test]
+#[test(Time)]
 fn with_the_judge_down_there_is_no_confident_rate_until_rescore_fills_it_in() {
     let mended = Latch::default();
     let is_mended = mended.clone();

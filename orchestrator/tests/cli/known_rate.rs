@@ -80,7 +80,7 @@ fn holds(interval: &Value, value: f64) -> bool {
     (low - 1e-9..=high + 1e-9).contains(&value)
 }
 
-#[test]
+#[test(Time)]
 fn whatever_fails_the_bounds_cover_the_true_rate_and_equal_variants_seldom_win() {
     let undone = Arc::new(Undone::default());
     let mock = Mock::new(move |seen| answer(seen, &undone));
@@ -95,7 +95,9 @@ prompts: {{indirect: {}}}",
     let project = Project::with_agents(&mock, "[{harness: builtin, model: chat/m}]", &rest);
     let job = project.env("PICKRATE_STALL_TIMEOUT", "5s").quick("run -j 12").ok();
 
-    let (mut uncovered, mut wins, mut firm_wins) = (0.0, 0.0, 0.0);
+    let mut uncovered = 0.0;
+    let mut wins = 0.0;
+    let mut firm_wins = 0.0;
     for seed in 0..SEEDS {
         let tag = format!("seed{seed}");
         for (variant, reworded) in [("old", false), ("new", true)] {

@@ -62,7 +62,7 @@ fn fourteen_of_fourteen_is_at_least_77_percent() {
     assert_eq!(project.run("label --import all.csv --json").ok().json()["judge"][0], row);
 }
 
-#[test]
+#[test(Time)]
 fn a_judge_that_always_says_yes_is_exposed() {
     let (project, _mock) = judged(|_| 0.99);
     project.run("report").ok().says("The judge said yes to all 40 runs");
@@ -71,7 +71,7 @@ fn a_judge_that_always_says_yes_is_exposed() {
     project.run("report").ok().says("The judge's yes was right in only 10 of 40 labelled runs");
 }
 
-#[test]
+#[test(Time)]
 fn the_terminal_hides_the_verdict_and_keeps_each_label_as_it_is_given() {
     let (project, _mock) = judged(sound);
     let asked = project

@@ -3,11 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use regex::Regex;
 use walkdir::WalkDir;
 
 const CRATES: [&str; 6] = ["core", "relay", "stubs", "worker", "reports", "orchestrator"];
+
+/// For each depth of a file below `src`.
+static PATH_FROM_THE_ROOT: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+    std::array::from_fn(|depth| {
+        Regex::new(&format!(
+            r"(?:(?-u:\b)crate::|[^:](?:super::){{{depth}}})((?-u:\w)+|\{{[^;]*\}})"
+        ))
+        .unwrap()
+    })
+});
+static FIRST_SEGMENT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?:^|[{,])\s*(\w+)").unwrap());
 
 struct Source {
     /// From the crate's `src`.
@@ -25,12 +38,10 @@ impl Source {
     /// The names that it takes from the crate's root.
     fn imports(&self) -> Vec<String> {
         let depth = self.path.iter().count() - usize::from(self.path.ends_with("mod.rs"));
-        let root = format!(r"(?:\bcrate::|[^:](?:super::){{{depth}}})(\w+|\{{[^;]*\}})");
-        let first_segment = Regex::new(r"(?:^|[{,])\s*(\w+)").unwrap();
-        let root = Regex::new(&root).unwrap();
+        let root = &PATH_FROM_THE_ROOT[depth];
         let paths = root.captures_iter(&self.code).map(|found| found.extract::<1>().1[0]);
         paths
-            .flat_map(|path| first_segment.captures_iter(path).map(|name| name[1].to_owned()))
+            .flat_map(|path| FIRST_SEGMENT.captures_iter(path).map(|name| name[1].to_owned()))
             .collect()
     }
 }
@@ -91,7 +102,8 @@ fn no_modules_import_each_other_in_a_circle() {
 
 #[test]
 fn each_module_of_the_core_imports_only_from_the_groups_above_its_own() {
-    let (sources, imports) = (sources("core"), imports("core"));
+    let sources = sources("core");
+    let imports = imports("core");
     let mut above = BTreeSet::new();
     for group in root_of(&sources).split("\n\n") {
         let names =

@@ -59,7 +59,8 @@ fn live(model: &Mock, server: &Mock, keys: &str, rest: &str) -> Project {
 
 #[test]
 fn only_allowed_calls_go_through_in_the_variants_words_and_can_be_played_back() {
-    let (model, (server, calls)) = (obedient(), server());
+    let model = obedient();
+    let (server, calls) = server();
     let asked = json!(
         json!([["owed", {}], ["invoice_send", {"id": "1"}], ["invoice_void", {}], ["owed", {}]])
             .to_string()
@@ -101,7 +102,8 @@ fn only_allowed_calls_go_through_in_the_variants_words_and_can_be_played_back() 
 
 #[test]
 fn a_suite_cannot_name_another_variable_or_trust_a_stale_hint() {
-    let (model, (server, _)) = (obedient(), server());
+    let model = obedient();
+    let (server, _) = server();
     let project = live(&model, &server, "allow: invoice_send, concurrency: 2", &prompts([1, 0, 0]));
     project.quick("run --allow-host").refuses(2, "`concurrency` must be 1");
     project.edit("suite.yaml", "allow: invoice_send, concurrency: 2}", "}, catalog: acme.json");
@@ -116,9 +118,10 @@ fn a_suite_cannot_name_another_variable_or_trust_a_stale_hint() {
     project.quick("run --allow-host").refuses(2, "only variables that start with PICKRATE_LIVE_");
 }
 
-#[test]
+#[test(Time)]
 fn a_run_that_wrote_is_not_retried_after_an_error_or_a_kill() {
-    let (latch, (server, calls)) = (Latch::default(), server());
+    let latch = Latch::default();
+    let (server, calls) = server();
     let held = latch.clone();
     let model = Mock::new(move |seen| match (seen.prompt(), seen.turn()) {
         (_, 0) => seen.uses_acme_if(true),

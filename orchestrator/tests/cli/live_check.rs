@@ -63,18 +63,20 @@ fn the_simulated_users_model_is_tried_too() {
 
 #[test(Docker, Pip)]
 fn the_live_check_goes_through_the_real_harness() {
-    let mock = Mock::new(searching_and_calling);
+    let mock = Mock::new(|seen| {
+        searching_and_calling(seen).but(|reply| reply.model = "claude-haiku-5-5".into())
+    });
     let project = Project::with_agents(&mock, CLAUDE_CODE, &prompts([1, 0, 0]));
     project
         .run("doctor --live")
         .ok()
-        .says("m-2026 answered 2 requests for $0.0004; a tool call works, and tool search works");
+        .says("claude-haiku-5-5 answered 2 requests for $0.0004; a tool call works, and tool search works");
     assert!(
         mock.seen().iter().all(|seen| seen.headers.contains_key("x-claude-code-request-class"))
     );
 }
 
-#[test]
+#[test(Time)]
 fn each_failure_of_the_live_check_says_how_to_mend_it() {
     type Refusal = fn() -> Answer;
     let failures: [(Refusal, &str); 4] = [

@@ -34,7 +34,7 @@ fn with_a_model(test: impl FnOnce(Project, &str)) {
     test(project, &format!("http://127.0.0.1:{port}"));
 }
 
-#[test(Docker, LlamaServer)]
+#[test(Release, Docker, LlamaServer)]
 fn the_local_suite_gets_a_real_call_and_a_real_miss() {
     with_a_model(|project, address| {
         let project = project.env("PICKRATE_LOCAL_BASE_URL", address);
@@ -46,12 +46,12 @@ fn the_local_suite_gets_a_real_call_and_a_real_miss() {
     });
 }
 
-#[test(LlamaServer)]
+#[test(Release, LlamaServer)]
 fn builtin_and_the_judge_talk_to_llama_server() {
     with_a_model(talk_on_each_api);
 }
 
-#[test(LlamaServer)]
+#[test(Release, LlamaServer)]
 fn a_tune_reaches_a_verdict_on_whatever_a_real_proposer_writes() {
     with_a_model(|project, address| {
         let prompts = "{indirect: [Chase the late payer., Who owes us money?, Bill Oakmere., Send the bill.], negative: [Write a haiku., Fix this bug.]}";
@@ -98,8 +98,8 @@ prompts: {{negative: ['Without using any tool, name the capital of France.']}}",
         [6, 0, 0, 0]
     );
     for run in project.show_all(|_| true) {
-        let (transcript, judgement) =
-            (&run["transcript"], &run["score"]["judgements"]["Does the final reply name a city?"]);
+        let transcript = &run["transcript"];
+        let judgement = &run["score"]["judgements"]["Does the final reply name a city?"];
         assert!(transcript["reply"].as_str().unwrap().contains("Paris"), "{run:#}");
         assert_ne!(transcript["usage"]["output"], json!(0));
         assert!((0.0..=1.0).contains(&judgement["probability"].as_f64().unwrap()));

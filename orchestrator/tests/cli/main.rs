@@ -27,6 +27,7 @@ mod endings;
 mod experiments;
 mod fidelity;
 mod flaws;
+mod folders;
 mod gate;
 mod gemini;
 mod guide;

@@ -78,7 +78,7 @@ fn deploy(cluster: &Cluster, project: &Project, database: &str) {
     cluster.kubectl("-n pickrate rollout status deployment/workers --timeout 10m");
 }
 
-#[test(Docker, Cluster, Postgres)]
+#[test(Release, Docker, Cluster, Postgres)]
 fn the_shipped_workers_run_the_nightly_and_take_their_pods_with_them() {
     in_a_cluster(save_images, |cluster| {
         cluster.load("runs.tar");

@@ -17,9 +17,11 @@ fn read(path: &str) -> String {
 }
 
 fn pages() -> Vec<String> {
-    let docs = fs::read_dir(root().join("docs"))
-        .unwrap()
-        .map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
+    let docs = ["docs", "docs/contributing"].into_iter().flat_map(|folder| {
+        fs::read_dir(root().join(folder))
+            .unwrap()
+            .map(move |entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
+    });
     docs.filter(|page| page.ends_with(".md"))
         .chain(["README.md".into(), "CONTRIBUTING.md".into()])
         .collect()
@@ -80,11 +82,11 @@ fn the_readme_takes_a_real_server_from_init_to_the_viewer() {
 
 #[test(Docker, Pip)]
 fn the_commands_of_each_guide_run_in_turn() {
-    for page in ["docs/ab.md", "docs/nightly.md", "docs/discovery.md", "docs/reports.md"] {
+    for page in ["docs/ab.md", "docs/nightly.md", "docs/discovery.md", "docs/results.md"] {
         let project = examples();
         let suite = project.read("suite.yaml");
-        let (before, after) =
-            (suite.split("agents:").next().unwrap(), suite.split("variants:").nth(1).unwrap());
+        let before = suite.split("agents:").next().unwrap();
+        let after = suite.split("variants:").nth(1).unwrap();
         let free = format!(
             "{before}agents: [{{harness: builtin, model: sim, discovery: search}}]\nrepeats: 6\nvariants:{after}"
         );
@@ -140,12 +142,13 @@ fn every_command_in_the_manual_and_in_the_help_has_flags_that_exist() {
     }
 }
 
-#[test]
+#[test(Time)]
 fn the_manuals_suites_load_and_fit_the_schema() {
     let project = examples();
     project.write("fixtures/shop/main.py", "");
     let schema = |of: &str| project.run(&format!("schema {of}")).ok().json();
-    let (suites, replies) = (schema("suite"), schema("replies"));
+    let suites = schema("suite");
+    let replies = schema("replies");
     let yaml = |text: &str| serde_yaml::from_str::<Value>(text).unwrap();
     let base = yaml(&project.read("suite.yaml"));
     let mut loaded = 0;
@@ -154,7 +157,8 @@ fn the_manuals_suites_load_and_fit_the_schema() {
         .filter(|page| !page.ends_with("deploying.md") && !page.ends_with("harnesses.md"))
         .flat_map(|page| blocks(page, "yaml"))
     {
-        let (keys, mut suite) = (yaml(&block), base.clone());
+        let keys = yaml(&block);
+        let mut suite = base.clone();
         if keys.get("tools").is_some() {
             assert_eq!(pickrate_core::server::schema::violation(&replies, &keys), None);
             continue;

@@ -40,6 +40,23 @@ fn a_model_that_takes_the_first_tool_picks_each_in_some_run_and_the_same_in_ever
     project.run("run --harness codex@0.169.0").refuses(2, "takes no `shuffle`");
 }
 
+#[test]
+fn a_stop_settles_the_pick_and_leaves_open_what_would_have_followed() {
+    let mock = Mock::new(|seen| seen.play(&[&[call(seen.api, "acme", "invoice_list")]]));
+    let agents = "[{harness: builtin, model: local/m, stop: first_call}]";
+    let project = Project::with_agents(&mock, agents, "prompts: {direct: [go]}\n");
+    project.quick("run").ok();
+    assert_eq!(project.rows()[0]["metrics"], json!({"picked": "yes"}));
+
+    project.write(
+        "suite.yaml",
+        project.read("suite.yaml") + "metrics: {sent: {called: invoice_send}}",
+    );
+    let job = project.quick("run").ok().says("ended runs before they had settled `sent`");
+    assert_eq!(job.row("/rates", json!({}))["bounds"]["range"], json!([0.0, 1.0]));
+    assert_eq!(project.rows()[0]["miss"], "stopped");
+}
+
 #[test(Docker, Pip)]
 fn a_real_harness_is_stopped_at_its_first_call_and_not_at_a_search_or_a_script() {
     let mock = Mock::new(|seen| {

@@ -10,8 +10,8 @@ use crate::support::{Mock, Project, prompts};
 
 #[test(Postgres)]
 fn every_command_works_on_it_and_none_prints_its_password() {
-    let (postgres, mock) =
-        (Postgres::with(&[], |_| {}), Mock::new(|seen| seen.uses_acme_if(!seen.mentions("Worse"))));
+    let postgres = Postgres::with(&[], |_| {});
+    let mock = Mock::new(|seen| seen.uses_acme_if(!seen.mentions("Worse")));
     let project =
         Project::on(&mock, &prompts([0, 12, 0])).env("PICKRATE_DB", &postgres.url("127.0.0.1"));
     project.run("report").refuses(2, "no jobs yet in postgres://127.0.0.1:");
@@ -92,7 +92,8 @@ fn tls_is_used_and_the_servers_certificate_is_checked() {
 
 #[test(Postgres)]
 fn a_command_with_no_job_never_takes_another_repositorys() {
-    let (postgres, mock) = (Postgres::with(&[], |_| {}), Mock::new(|seen| seen.uses_acme_if(true)));
+    let postgres = Postgres::with(&[], |_| {});
+    let mock = Mock::new(|seen| seen.uses_acme_if(true));
     let [ours, theirs, unrun] = ["ours", "theirs", "unrun"].map(|name| {
         let project = Project::on(&mock, &format!("name: {name}\n{}", prompts([1, 0, 0])))
             .env("PICKRATE_DB", &postgres.url("127.0.0.1"));

@@ -46,12 +46,12 @@ fn a_reset_a_cut_stream_and_an_empty_reply_are_retried_unseen() {
     is_retried_unseen("responses", || Answer::Status(200, Vec::new(), String::new()));
 }
 
-#[test]
+#[test(Time)]
 fn a_stalled_stream_is_retried_unseen() {
     is_retried_unseen("chat", || Answer::Stall);
 }
 
-#[test]
+#[test(Time)]
 fn an_error_inside_a_200_is_retried_unseen() {
     is_retried_unseen("messages", || {
         stream(&[
@@ -71,7 +71,7 @@ fn an_error_inside_a_200_is_retried_unseen() {
     });
 }
 
-#[test]
+#[test(Time)]
 fn a_rate_limit_is_waited_out_as_told_and_never_caps_a_run() {
     let mock = Mock::new(|seen| match seen.number {
         0 => Answer::Status(429, vec![("retry-after", "5".into())], "{}".into()),
@@ -82,10 +82,11 @@ fn a_rate_limit_is_waited_out_as_told_and_never_caps_a_run() {
     assert_eq!([&job.json()["job"]["capped"], &job.json()["arms"][0]["retries"]], [0, 0]);
 }
 
-#[test]
+#[test(Time)]
 fn a_rate_limit_lowers_the_concurrency_which_then_recovers() {
-    let (all_arrived, after_the_limit, recovered) =
-        (Latch::default(), Latch::default(), Latch::default());
+    let all_arrived = Latch::default();
+    let after_the_limit = Latch::default();
+    let recovered = Latch::default();
     let latches = [all_arrived.clone(), after_the_limit.clone(), recovered.clone()];
     let mock = Mock::new(move |seen| {
         match seen.number {
@@ -128,11 +129,11 @@ fn an_endless_stream_is_cut_and_the_worker_stays_small() {
     let mock =
         Mock::new(|seen| if seen.repeat == 0 { Answer::Endless } else { seen.uses_acme_if(false) });
     let job = Project::on(&mock, &prompts([0, 0, 12])).quick("run -j 12").ok();
-    assert!(job.peak_megabytes < 300, "{}", job.peak_megabytes);
+    assert!(job.peak_megabytes() < 300, "{}", job.peak_megabytes());
     assert_eq!(job.count(json!({})), (0, 12));
 }
 
-#[test]
+#[test(Time)]
 fn a_bad_key_an_unknown_model_or_spent_credit_stops_the_job_resumably() {
     type Refusal = fn() -> Answer;
     let refusals: [(Refusal, &str); 8] = [
@@ -244,7 +245,7 @@ fn running_out_of_context_or_output_is_the_agents_doing_and_is_capped() {
     assert_eq!(ending(truncated), json!({"output": 1}));
 }
 
-#[test]
+#[test(Time)]
 fn a_stall_that_outlasts_the_time_limit_takes_none_of_the_runs_time() {
     let mock = Mock::new(|seen| match (seen.turn(), seen.repeat) {
         (1, 0) => Answer::Stall,
@@ -292,7 +293,7 @@ fn one_blip_that_fails_every_run_under_way_does_not_stop_the_job() {
     assert_eq!(running.finish().ok().count(json!({})), (0, 12));
 }
 
-#[test]
+#[test(Time)]
 fn a_large_request_that_waits_behind_anothers_rate_limit_is_not_capped() {
     let mock = Mock::new(|seen| match seen.number {
         1 => Answer::Status(429, vec![("retry-after", "12".into())], "{}".into()),

@@ -29,7 +29,7 @@ fn stream(events: &[Value]) -> Answer {
     Answer::Status(200, Vec::new(), events + "data: [DONE]\n\n")
 }
 
-#[test]
+#[test(Time)]
 fn each_recipe_in_the_manual_reaches_its_path_with_its_key_in_one_header() {
     let expected = [
         ("/anthropic/v1/messages", "x-api-key"),
@@ -151,7 +151,8 @@ fn a_strict_provider_takes_every_tool_and_a_call_is_scored_under_the_real_name()
     let names = [long("a"), long("b"), "files.read".into(), "files_read".into()];
     let schema = json!({"type": "object", "anyOf": [{"properties": {"ids": {"type": "array"}}}]});
     let mock = Mock::new(|seen| {
-        let (tools, legal) = (&seen.request.tools, Regex::new(r"^[A-Za-z0-9_-]{1,64}$").unwrap());
+        let tools = &seen.request.tools;
+        let legal = Regex::new(r"^[A-Za-z0-9_-]{1,64}$").unwrap();
         let distinct =
             std::collections::HashSet::<_>::from_iter(tools.iter().map(|tool| tool.name.flat()));
         let accepted =

@@ -66,8 +66,9 @@ fn a_server_that_knows_only_the_newer_protocol_is_read() {
                 ("tools/list", "2026-07-28") => json!({"tools": tools()}),
                 _ => return None,
             };
-            (result["resultType"], result["ttlMs"], result["cacheScope"]) =
-                (json!("complete"), json!(0), json!("private"));
+            result["resultType"] = json!("complete");
+            result["ttlMs"] = json!(0);
+            result["cacheScope"] = json!("private");
             Some(result)
         };
         match seen.rpc()["method"] == "initialize" {
@@ -88,7 +89,8 @@ fn a_server_that_knows_only_the_newer_protocol_is_read() {
 
 #[test]
 fn noise_on_stdout_is_passed_over_and_the_servers_children_are_ended() {
-    let (server, project) = (serving(tools()), Project::new());
+    let server = serving(tools());
+    let project = Project::new();
     let script = format!(
         "sleep 600 & echo $! > child; echo Starting; echo '{{\"level\": 1}}'; printf '\\377 ready '; {EXECUTABLE} internal bridge {}",
         server.url
@@ -125,7 +127,8 @@ fn credentials_are_sent_and_never_saved_or_shown() {
             None => Answer::Status(401, Vec::new(), String::new()),
         }
     });
-    let (project, url) = (Project::new().env("ACME", CANARY), &server.url);
+    let project = Project::new().env("ACME", CANARY);
+    let url = &server.url;
     project.write(".mcp.json", json!({"mcpServers": {"other": {"command": "false"}, "acme": {"type": "http", "url": url, "headers": {"X-Api-Key": "${ACME}"}}}}).to_string());
     project.run(&format!("record {url}")).refuses(2, "status 401, so it needs valid credentials");
     project.run("record --from .mcp.json").refuses(2, "name one of its servers: other, acme");
@@ -171,7 +174,8 @@ fn a_server_that_cannot_be_read_is_named_with_its_cause_and_nothing_is_written()
 
 #[test]
 fn check_shows_each_kind_of_drift_and_writes_nothing() {
-    let (project, server) = (Project::new(), serving(tools()));
+    let project = Project::new();
+    let server = serving(tools());
     project.run(&format!("record {} -o out.json", server.url)).ok();
     let before = project.read("out.json");
     project.run(&format!("record {} -o out.json --check", server.url)).ok().says("up to date");
@@ -193,7 +197,8 @@ fn check_shows_each_kind_of_drift_and_writes_nothing() {
 
 #[test]
 fn init_writes_a_suite_that_runs_at_once_and_overwrites_nothing() {
-    let (project, server) = (Project::new(), serving(tools()));
+    let project = Project::new();
+    let server = serving(tools());
     project.run(&format!("init {}", server.url)).ok().says("Acme-Billing.json has 2 tools");
     let job = project.quick("run --repeats 1").ok();
     assert_eq!(job.count(json!({"class": "negative", "tag": "starter", "metric": "used"})).1, 5);

@@ -20,7 +20,8 @@ fn the_small_relay_serves_where_it_is_installed_and_pickrate_itself_where_it_is_
         assert_eq!(job.json()["rates"][0]["successes"], 1);
         let image = project.show("d0")["image"].take();
         let container = engine::docker(&["create", image.as_str().unwrap(), "none"]).unwrap();
-        let (container, copy) = (container.trim(), project.path("in-the-image"));
+        let container = container.trim();
+        let copy = project.path("in-the-image");
         engine::docker(&[
             "cp",
             &format!("{container}:/opt/pickrate/pickrate"),
@@ -54,7 +55,7 @@ fn a_host_that_is_not_linux_uses_the_linux_relay_beside_it() {
     see_from_a_mac(&fs::read(RELAY).unwrap());
 }
 
-#[test(Docker, RustImage)]
+#[test(Release, Docker, RustImage)]
 fn a_host_with_no_linux_relay_builds_one_in_the_engine() {
     see_from_a_mac(MACH_O);
 }

@@ -34,7 +34,8 @@ fn prompt(id: &str, calls: Value, expect: &str) -> String {
 fn state_lasts_for_one_run_and_a_variant_changes_the_page() {
     let mock = obedient();
     let create = json!(["invoice_create", {"customer": "{{ 7*7 }}"}]);
-    let (list, status) = (json!(["invoice_list", {}]), json!(["export_status", {}]));
+    let list = json!(["invoice_list", {}]);
+    let status = json!(["export_status", {}]);
     let calls = json!([create, list, ["invoice_list", {"cursor": "1"}], ["invoice_list", {"status": "open"}], ["invoice_list", {"cursor": "x"}], status, status, status, status]);
     let variants = "repeats: 2\nvariants: {whole: {}, paged: {replies: {state: {page_size: 1}}}}";
     let project =
@@ -78,13 +79,11 @@ fn state_lasts_for_one_run_and_a_variant_changes_the_page() {
 #[test]
 fn checks_see_arguments_counts_order_and_the_final_state() {
     let mock = obedient();
-    let (create, list) =
-        (json!(["invoice_create", {"customer": "Elm Row"}]), json!(["invoice_list", {}]));
-    let (send, unknown, invalid) = (
-        json!(["invoice_send", {"id": "inv_1"}]),
-        json!(["invoice_send", {"id": "inv_9"}]),
-        json!(["invoice_create", {}]),
-    );
+    let create = json!(["invoice_create", {"customer": "Elm Row"}]);
+    let list = json!(["invoice_list", {}]);
+    let send = json!(["invoice_send", {"id": "inv_1"}]);
+    let unknown = json!(["invoice_send", {"id": "inv_9"}]);
+    let invalid = json!(["invoice_create", {}]);
     let draft_only = "{state: {invoices: [{customer: {contains: elm}, status: draft}]}}, {called: invoice_send, times: 0}";
     let cases = [
         ("draft", json!([create]), draft_only, None),
@@ -140,7 +139,8 @@ fn checks_see_arguments_counts_order_and_the_final_state() {
         cases.iter().map(|(id, calls, expect, _)| prompt(id, calls.clone(), expect)).collect();
     let project = billing(&mock, &format!("max_turns: 4\nprompts:\n  direct:\n{prompts}"));
     project.edit("replies.yaml", "chance: 0.1", "chance: 0");
-    let (job, rows) = (project.quick("run").ok(), project.rows());
+    let job = project.quick("run").ok();
+    let rows = project.rows();
     for (id, _, _, miss) in cases {
         let row = rows.iter().find(|row| row["prompt_id"] == id).unwrap();
         assert_eq!(
@@ -157,7 +157,7 @@ fn checks_see_arguments_counts_order_and_the_final_state() {
     assert_eq!(job.row("/tools", json!({"tool": "acme/invoice_list"}))["wrong"], 0);
 }
 
-#[test]
+#[test(Time)]
 fn failures_are_seeded_and_a_broken_template_is_no_miss() {
     let mock = obedient();
     let rest = format!(
@@ -193,7 +193,7 @@ fn failures_are_seeded_and_a_broken_template_is_no_miss() {
     assert_eq!(job.count(json!({"variant": "a", "metric": "used"})), (0, 0));
 }
 
-#[test]
+#[test(Time)]
 fn a_mistake_in_replies_or_a_check_is_refused_at_its_line() {
     let mock = obedient();
     let project = billing(&mock, "prompts: {direct: [{text: go, expect: [CHECK]}]}");

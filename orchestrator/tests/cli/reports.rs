@@ -9,7 +9,8 @@ const HOSTILE: &str = "=cmd|</td><script>alert(1)</script> {{ 7*7 }} [x](y) ``` 
 #[test]
 fn users_text_stays_text_in_every_format() {
     let mock = Mock::new(|_| say(HOSTILE));
-    let (text, label) = (json!(HOSTILE), json!(HOSTILE.replace('\u{1b}', "")));
+    let text = json!(HOSTILE);
+    let label = json!(HOSTILE.replace('\u{1b}', ""));
     let rest = format!(
         "name: {label}\nvariants: {{old: {{}}, {label}: {{instructions: {text}}}}}\nprompts: {{indirect: [{{text: {text}, tags: [{label}]}}]}}"
     );
@@ -58,7 +59,7 @@ fn users_text_stays_text_in_every_format() {
 }
 
 /// Scripts depend on these keys, and on the intervals being the documented ones.
-#[test]
+#[test(Time)]
 fn the_json_has_the_promised_shape() {
     let mock = Mock::new(|seen| seen.uses_acme_if(true));
     let rest = format!(

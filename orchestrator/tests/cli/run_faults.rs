@@ -9,8 +9,15 @@ use serde_json::{Value, json};
 use crate::support::engine::Line;
 use crate::support::{Answer, Latch, Mock, Project, call, prompts, say, wait_until};
 
+/// A project whose harness misbehaves, and the command that runs it.
+struct Unruly {
+    project: Project,
+    mock: Mock,
+    command: String,
+}
+
 /// Runs one of the ways in which `data/unruly.yaml` misbehaves.
-fn unruly(way: &str, timeout: &str, sandbox: &str) -> (Project, Mock, String) {
+fn unruly(way: &str, timeout: &str, sandbox: &str) -> Unruly {
     let mock = Mock::new(|seen| match seen.prompt() {
         "outlives" => say("Goodbye."),
         "hangs" => seen.play(&[&[call(seen.api, "acme", "invoice_send")]]),
@@ -21,16 +28,16 @@ fn unruly(way: &str, timeout: &str, sandbox: &str) -> (Project, Mock, String) {
     );
     let project = Project::with_agents(&mock, "[{harness: unruly, model: local/m}]", &rest);
     project.write("unruly.yaml", include_str!("../data/unruly.yaml"));
-    (
-        project.env("PICKRATE_QUIET_TIME", "200ms"),
+    Unruly {
+        project: project.env("PICKRATE_QUIET_TIME", "200ms"),
         mock,
-        format!("run --json --allow-host --sandbox {sandbox}"),
-    )
+        command: format!("run --json --allow-host --sandbox {sandbox}"),
+    }
 }
 
 #[track_caller]
-fn ends_in_error((project, _mock, command): (Project, Mock, String), kind: &str, detail: &str) {
-    let job = project.run(&command).exits(3).says(detail);
+fn ends_in_error(unruly: Unruly, kind: &str, detail: &str) {
+    let job = unruly.project.run(&unruly.command).exits(3).says(detail);
     let rate = job.row("/rates", json!({}));
     assert_eq!(
         [&rate["runs"], &rate["errors"], &rate["estimate"]],
@@ -45,14 +52,14 @@ fn ends_in_error((project, _mock, command): (Project, Mock, String), kind: &str,
 
 /// Returns the transcript.
 #[track_caller]
-fn is_capped((project, mock, command): (Project, Mock, String), cap: &str) -> Value {
+fn is_capped(Unruly { project, mock, command }: Unruly, cap: &str) -> Value {
     let job = project.run(&command).ok();
     assert_eq!(
         (&job.json()["arms"][0]["capped"], job.count(json!({}))),
         (&json!({cap: 1}), (0, 1))
     );
     assert_eq!(mock.seen().len(), 1, "a capped run is never retried");
-    assert!(job.peak_megabytes < 300, "{}", job.peak_megabytes);
+    assert!(job.peak_megabytes() < 300, "{}", job.peak_megabytes());
     project.show("it")["transcript"].take()
 }
 
@@ -65,17 +72,17 @@ fn a_crash_is_an_error_that_quotes_the_harness() {
     );
 }
 
-#[test]
+#[test(Time)]
 fn a_harness_that_never_asks_the_model_has_hung() {
-    let (project, mock, command) = unruly("never-starts", "1m", "process");
+    let Unruly { project, mock, command } = unruly("never-starts", "1m", "process");
     ends_in_error(
-        (project.env("PICKRATE_STARTUP_TIMEOUT", "4s"), mock, command),
+        Unruly { project: project.env("PICKRATE_STARTUP_TIMEOUT", "4s"), mock, command },
         "hang",
         "asked the model nothing within 4s",
     );
 }
 
-#[test]
+#[test(Time)]
 fn a_harness_that_goes_silent_with_nothing_to_do_has_hung() {
     ends_in_error(unruly("hangs", "3s", "process"), "hang", "went silent after turn 1");
 }
@@ -98,7 +105,7 @@ fn a_change_of_discovery_mode_is_an_error() {
     );
 }
 
-#[test]
+#[test(Time)]
 fn an_agent_that_is_still_at_work_at_the_time_limit_is_capped() {
     is_capped(unruly("works-too-long", "3s", "process"), "time");
 }
@@ -127,16 +134,42 @@ fn being_killed_for_memory_is_capped() {
     is_capped(unruly("hoards", "5m", "docker"), "memory");
 }
 
+#[test(Docker)]
+fn filling_the_disk_is_capped() {
+    is_capped(unruly("fills", "5m", "docker"), "disk");
+}
+
+/// The files are sparse, which the engine counts at their full size.
+#[test(Docker)]
+fn no_file_can_take_the_whole_disk_and_a_check_that_fills_it_stays_open() {
+    let mock = Mock::new(|seen| seen.uses_acme_if(true));
+    let rest = "prompts:
+  direct:
+    - {id: one, text: a, expect: [{command: dd if=/dev/zero of=huge bs=1M count=1 seek=100000}]}
+    - {id: fills, text: b, expect: [{command: dd if=/dev/zero of=big bs=1M count=1 seek=9000; sleep 200}]}";
+    let project = Project::on(&mock, rest);
+    project.run("run").ok().says("1 run hit a cap (disk)");
+    let seen = |id| {
+        let score = project.show(id)["score"].take();
+        json!([score["ending"]["cap"], score["outcomes"]["used"], score["outcomes"]["correct"]])
+    };
+    assert_eq!(
+        [seen("one"), seen("fills")],
+        [json!([null, "yes", "no"]), json!(["disk", "yes", "unsettled"])]
+    );
+    assert_eq!(project.containers(), [""; 0]);
+}
+
 #[test]
 fn a_harness_that_outlives_its_answer_has_finished() {
-    let (project, _mock, command) = unruly("outlives", "5m", "process");
+    let Unruly { project, mock: _mock, command } = unruly("outlives", "5m", "process");
     project.run(&command).ok();
     assert_eq!(project.show("it")["transcript"]["reply"], "Goodbye.");
 }
 
 #[test]
 fn a_harness_that_cannot_reach_the_stub_fails_before_any_run_is_paid_for() {
-    let (project, mock, command) = unruly("fine", "1m", "process");
+    let Unruly { project, mock, command } = unruly("fine", "1m", "process");
     project.edit("unruly.yaml", "http: \"${url}\"", "http: \"${gateway}/mcp/9\"");
     project.run(&command).refuses(
         3,
@@ -145,7 +178,7 @@ fn a_harness_that_cannot_reach_the_stub_fails_before_any_run_is_paid_for() {
     assert_eq!(mock.seen().len(), 0);
 }
 
-#[test]
+#[test(Time)]
 fn three_errors_in_ten_runs_are_a_rate_over_seven_and_resume_repeats_only_those() {
     let mended = Latch::default();
     let is_mended = mended.clone();
@@ -194,10 +227,8 @@ fn a_job_outlasts_a_restart_of_the_engine() {
         seen.uses_acme_if(true)
     });
     let project = Project::on(&mock, &prompts([4, 0, 0]));
-    let (line, host) = (
-        Line::at(&project.path("engine.sock")),
-        format!("unix://{}", project.path("engine.sock").display()),
-    );
+    let line = Line::at(&project.path("engine.sock"));
+    let host = format!("unix://{}", project.path("engine.sock").display());
     let project = project.env("DOCKER_HOST", &host);
     let running = project.start("run --json -j 2");
     latch.wait_until_holding(2);

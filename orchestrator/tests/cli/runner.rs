@@ -1,5 +1,8 @@
 //! Runs the tests, and reports as ignored each one that needs what this machine lacks.
 
+use std::fs::File;
+use std::io::Write;
+use std::time::Instant;
 use std::{env, thread};
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
@@ -20,10 +23,28 @@ impl Test {
         self.path.split_once("::").unwrap().1
     }
 
+    /// Runs the test, and adds its seconds and name to the file that `PICKRATE_TEST_TIMES` names.
+    fn timed(&self) -> Result<Completion, Failed> {
+        let began = Instant::now();
+        let outcome = self.outcome();
+        if let Some(path) = env::var_os("PICKRATE_TEST_TIMES") {
+            let line = format!("{:.1} {}\n", began.elapsed().as_secs_f64(), self.name());
+            File::options().append(true).create(true).open(path)?.write_all(line.as_bytes())?;
+        }
+        outcome
+    }
+
+    fn guards_a_release(&self) -> bool {
+        self.needs.contains(&Need::Release)
+    }
+
     fn outcome(&self) -> Result<Completion, Failed> {
         let excuse = match env::var_os("PICKRATE_TEST_QUICK") {
             // The original has found what it needs, which the copy may not be able to reach.
             _ if is_a_copy() => None,
+            _ if self.guards_a_release() && !Need::Release.is_met() => {
+                return Ok(Completion::ignored_with("left to .ci/release"));
+            }
             Some(_) => (!self.needs.is_empty()).then(|| "not quick".to_owned()),
             None => {
                 self.needs.iter().find(|need| !need.is_met()).map(|need| format!("no {need:?}"))
@@ -47,7 +68,10 @@ impl Test {
 
 pub(crate) fn run() -> std::process::ExitCode {
     let mut tests = Vec::from_iter(inventory::iter::<Test>);
+    if Need::Release.is_met() {
+        tests.retain(|test| test.guards_a_release());
+    }
     tests.sort_by_key(|test| test.path);
-    let trial = |test: &'static Test| Trial::ignorable_test(test.name(), || test.outcome());
+    let trial = |test: &'static Test| Trial::ignorable_test(test.name(), || test.timed());
     libtest_mimic::run(&Arguments::from_args(), tests.into_iter().map(trial).collect()).exit_code()
 }

@@ -62,7 +62,7 @@ fn the_commands_that_need_no_job() {
     );
 }
 
-#[test]
+#[test(Time)]
 fn the_commands_that_make_and_read_jobs() {
     let project = with_the_demo();
     assert_screens(
@@ -92,7 +92,7 @@ fn the_commands_that_make_and_read_jobs() {
     );
 }
 
-#[test]
+#[test(Time)]
 fn several_agents_and_a_tune() {
     let project = with_the_demo();
     assert_screens(
@@ -104,14 +104,14 @@ fn several_agents_and_a_tune() {
             ),
             ("compare_agents", "compare --agents builtin+sim/a builtin+sim/b"),
             ("tune_dry_run", "tune --proposer sim --dry-run"),
-            ("tune", "tune --proposer sim --runs 100 --sandbox process"),
+            ("tune", "tune --proposer sim --runs 140 --sandbox process"),
         ],
     );
     let stdout = project.read("agents.md");
     assert_screen(
         "markdown",
         "run -o agents.md",
-        Outcome { code: Some(0), stdout, stderr: String::new(), peak_megabytes: 0 },
+        Outcome { code: Some(0), stdout, stderr: String::new(), peak_megabytes: None },
     );
 }
 
@@ -126,7 +126,7 @@ fn labelling_a_judges_answers() {
     assert_screen("label", "label --by model", project.run_typing("label --by model", "y\nn\n"));
 }
 
-#[test]
+#[test(Time)]
 fn the_commands_that_run_until_they_are_stopped() {
     let project = with_the_demo();
     project.quick("run --repeats 1 --filter class:direct").ok();

@@ -16,7 +16,7 @@ fn column(searched: &Outcome, key: &str) -> Value {
     searched.json()["results"].as_array().unwrap().iter().map(|row| row[key].clone()).collect()
 }
 
-#[test]
+#[test(Time)]
 fn offline_needs_no_engine_and_no_database_and_can_be_a_check() {
     let project = Project::new().env("DOCKER_HOST", "unix:///nonexistent");
     project.write("q.tsv", QUERIES);
@@ -50,8 +50,8 @@ fn offline_needs_no_engine_and_no_database_and_can_be_a_check() {
 
 #[test]
 fn variants_plugin_names_and_live_rivals_change_the_ranking() {
-    let (project, rival) =
-        (Project::new(), serving(json!([{"name": "email", "description": "Send email."}])));
+    let project = Project::new();
+    let rival = serving(json!([{"name": "email", "description": "Send email."}]));
     project.write("q.tsv", QUERIES);
     let variants = "variants: {old: {}, new: {tools: {invoice_list: {name: owed, description: What customers have yet to pay.}}}}";
     project.write("suite.yaml", format!("server: acme.json\ndecoys: []\nagents: [{{harness: claude-code@2.1.301, model: sim}}]\n{variants}\nprompts: {{direct: [a]}}"));
@@ -114,7 +114,8 @@ fn random_project(seed: u64) -> Project {
             .iter()
             .filter(|word| !plain || word.bytes().all(|byte| byte.is_ascii_alphabetic()))
             .collect();
-        let (length, mark) = (1 + next() % most, marks[next() % marks.len()]);
+        let length = 1 + next() % most;
+        let mark = marks[next() % marks.len()];
         (0..length).map(|_| *from[next() % from.len()]).collect::<Vec<_>>().join(mark)
     };
     let project = Project::new();
@@ -146,7 +147,8 @@ fn ranker_agrees_with(harness: &str, seed: u64, flags: &str) {
         );
         project.run(&command).ok().json()["results"].as_array().unwrap().clone()
     };
-    let (real, ranked) = (search(""), search("--offline"));
+    let real = search("");
+    let ranked = search("--offline");
     assert!(real.len() == 150 && real.iter().filter(|row| row["tools"] != json!([])).count() > 100);
     for (real, ranked) in real.iter().zip(&ranked) {
         let sure = |row: &Value| -> BTreeSet<String> {

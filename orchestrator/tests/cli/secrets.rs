@@ -99,7 +99,7 @@ fn an_agent_that_looks_everywhere_finds_no_key_and_no_network() {
     assert_eq!(last.headers["x-api-key"], canary());
 }
 
-#[test]
+#[test(Time)]
 fn a_key_that_the_provider_echoes_goes_no_further() {
     let mock = Mock::new(|seen| {
         let key = seen.headers["authorization"].to_str().unwrap().to_owned();

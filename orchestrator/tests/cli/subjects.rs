@@ -36,7 +36,7 @@ fn used(project: &Project, id: &str) -> Vec<Value> {
         .collect()
 }
 
-#[test]
+#[test(Time)]
 fn a_skill_goes_from_init_through_lint_to_an_ab_with_no_server() {
     let project = Project::new();
     project.write("proofs/SKILL.md", SKILL.replace('\n', "\r\n"));

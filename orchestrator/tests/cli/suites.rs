@@ -86,7 +86,7 @@ fn assert_finished(rows: &[Value], prompts: usize, variants: usize) {
     }
 }
 
-#[test]
+#[test(Time)]
 fn billing_runs_on_the_simulated_model() {
     let catalog: Value =
         serde_json::from_str(include_str!("../../../suites/billing/centwick.json")).unwrap();
@@ -100,7 +100,7 @@ fn billing_runs_on_the_simulated_model() {
     assert!(rows.iter().any(|row| row["metrics"]["used"] == "yes"));
 }
 
-#[test]
+#[test(Time)]
 fn a_competent_agent_finishes_every_billing_job() {
     // The script has the control's names and cursors, so it fits the variants that keep both.
     let rows = scripted("competent", "--variant control --variant hints --variant lean-results");
@@ -111,7 +111,7 @@ fn a_competent_agent_finishes_every_billing_job() {
     }
 }
 
-#[test]
+#[test(Time)]
 fn a_sloppy_agent_finishes_none_though_no_call_fails() {
     let rows = scripted("sloppy", "--variant control");
     assert_finished(&rows, jobs().len(), 1);
@@ -122,7 +122,7 @@ fn a_sloppy_agent_finishes_none_though_no_call_fails() {
     }
 }
 
-#[test]
+#[test(Time)]
 fn binary_analysis_runs_on_the_simulated_model() {
     let project = Project::new();
     project.quick(&format!("run {BINARY} {SIMULATED} --allow-host")).ok();

@@ -34,14 +34,14 @@ fn proposing(texts: &'static [&str]) -> Mock {
 }
 
 fn project(mock: &Mock) -> Project {
-    Project::on(mock, &prompts([2, 16, 8]))
+    Project::on(mock, &prompts([1, 16, 8]))
 }
 
 fn tune(outcome: &Outcome) -> Value {
     outcome.json()["tune"].take()
 }
 
-#[test]
+#[test(Time)]
 fn the_winner_is_proved_on_prompts_that_neither_the_proposer_nor_the_race_saw() {
     let mock = proposing(&[GREEDY, "Bills.", GOOD, "Money."]);
     let project = project(&mock);
@@ -81,7 +81,7 @@ fn the_winner_is_proved_on_prompts_that_neither_the_proposer_nor_the_race_saw() 
     assert!(project.read(tune["files"][1].as_str().unwrap()).contains(GOOD));
 }
 
-#[test]
+#[test(Time)]
 fn a_gain_that_is_bought_with_negative_prompts_is_not_adopted_and_a_second_final_is_stricter() {
     let mock = Mock::new(agent);
     let project = project(&mock);
@@ -91,7 +91,8 @@ fn a_gain_that_is_bought_with_negative_prompts_is_not_adopted_and_a_second_final
         [&first["verdict"], &first["patch"], &first["sealed"]["level"]],
         [&json!("keep"), &Value::Null, &json!(0.05)]
     );
-    project.run("report").ok().says("Keep what you have: `greedy`, the best of 1 candidate, takes more of the sealed negative prompts.");
+    project.run("report").ok().says("Keep what you have: `greedy`, the best of 1 candidate, did not pass the final: it wins 100 points on sealed indirect prompts, but also takes 100% of the sealed negative prompts");
+    project.run(&format!("jobs delete {}", project.latest_job()["id"].as_str().unwrap())).ok();
     let second = project
         .quick("tune --candidate greedy.md")
         .ok()
@@ -99,25 +100,25 @@ fn a_gain_that_is_bought_with_negative_prompts_is_not_adopted_and_a_second_final
     assert_eq!(tune(&second)["sealed"]["level"], 0.025);
 }
 
-#[test]
+#[test(Time)]
 fn a_winner_that_helps_one_agent_and_hurts_another_is_not_adopted() {
     let mock = Mock::new(|seen| match &*seen.request.model {
         "other" => seen.uses_acme_if(seen.prompt().starts_with('i') && !seen.mentions(GOOD)),
         _ => agent(seen),
     });
     let agents = "[{name: a, harness: builtin, model: chat/m}, {name: b, harness: builtin, model: chat/other}]";
-    let project = Project::with_agents(&mock, agents, &prompts([0, 12, 4]));
+    let project = Project::with_agents(&mock, agents, &prompts([1, 12, 4]));
     project.write("good.md", GOOD);
     let outcome = project.quick("tune --candidate good.md").ok();
     let verdicts = ["a", "b"]
         .map(|agent| outcome.row("/decisions", json!({"agent": agent}))["verdict"].take());
     assert_eq!(
         (&tune(&outcome)["verdict"], verdicts),
-        (&json!("keep"), [json!("adopt"), json!("reject")])
+        (&json!("keep"), [json!("undecided"), json!("reject")])
     );
 }
 
-#[test]
+#[test(Time)]
 fn a_wording_that_draws_the_wrong_tool_is_adopted_by_neither_a_tune_nor_an_ab() {
     let mock = Mock::new(|seen| match seen.mentions(GOOD) && !seen.prompt().starts_with('n') {
         true => seen.play(&[&[call(seen.api, "acme", "invoice_list")]]),
@@ -129,13 +130,76 @@ fn a_wording_that_draws_the_wrong_tool_is_adopted_by_neither_a_tune_nor_an_ab() 
     let outcome = project
         .quick("tune --candidate good.md")
         .ok()
-        .says("makes `correct` worse on the sealed direct prompts");
+        .says("makes `correct` 100 points worse on sealed direct prompts");
     assert_eq!(tune(&outcome)["verdict"], "keep");
     project.quick("ab --instructions good.md --repeats 1").ok();
     project.run("report").ok().says("Reject `new`: it wins 100 points on indirect prompts, but also makes `correct` 100 points worse on direct prompts.");
 }
 
+#[test(Time)]
+fn the_final_checks_a_judged_metric_and_the_race_does_not_pay_for_it() {
+    let mock = Mock::new(agent);
+    let judge = "judge: {command: \"grep -q invoice_send && echo 0 || echo 1\"}";
+    let metrics =
+        "metrics: {used: {called: '*'}, asked_first: {judge: Did it ask first, want: higher}}";
+    let project = Project::on(&mock, &format!("{judge}\n{metrics}\n{}", prompts([1, 8, 4])));
+    project.write("good.md", GOOD);
+    project.write("dull.md", "Bills.");
+    let outcome = project.quick("tune --candidate good.md dull.md --allow-host").ok();
+    let tune =
+        tune(&outcome.says("makes `asked_first` 100 points worse on sealed indirect prompts"));
+    assert_eq!(tune["verdict"], "keep");
+    let sealed = tune["sealed"]["prompts"].as_array().unwrap();
+    for row in project.rows() {
+        assert_eq!(
+            row["metrics"]["asked_first"].is_string(),
+            sealed.contains(&row["prompt_id"]),
+            "{row}"
+        );
+    }
+}
+
+#[test(Time)]
+fn a_tune_that_wakes_after_another_has_finished_it_changes_nothing() {
+    let first_reply = Latch::default();
+    let held = first_reply.clone();
+    let mock = Mock::new(move |seen| match is_to_the_proposer(seen) {
+        true if held.is_open() => candidates(&[GOOD]),
+        true => {
+            held.pass();
+            candidates(&["Bills."])
+        }
+        false => agent(seen),
+    });
+    let project = project(&mock).env("PICKRATE_LEASE", "2s");
+    let suspended = project.start(&format!("{TUNE} --sandbox process"));
+    first_reply.wait_until_holding(1);
+    suspended.freeze();
+    first_reply.open();
+    let finished = tune(&project.run("resume --json").ok());
+    suspended.signal(Signal::CONT);
+    suspended.finish().ok().says("another process took job");
+    let stored = tune(&project.run("report --json").ok());
+    assert_eq!(
+        [&stored["claims"], &stored["candidates"]],
+        [&json!([GOOD]), &finished["candidates"]]
+    );
+}
+
 #[test]
+fn a_tune_says_beforehand_that_it_is_too_large_or_too_small() {
+    let project = project(&Mock::new(agent));
+    project.write("good.md", GOOD);
+    let dry_run = "tune --candidate good.md --dry-run --repeats";
+    project.run(&format!("{dry_run} 50000")).refuses(2, "the limit for a job is 1000000");
+    project
+        .run(&format!("{dry_run} 1"))
+        .ok()
+        .says("With 4 negative runs of each wording")
+        .says("no wording can ever be adopted");
+}
+
+#[test(Time)]
 fn a_proposer_that_writes_no_candidate_gives_no_verdict_and_is_asked_again_on_resume() {
     let mended = Latch::default();
     let is_mended = mended.clone();
@@ -151,7 +215,7 @@ fn a_proposer_that_writes_no_candidate_gives_no_verdict_and_is_asked_again_on_re
     assert_eq!(tune(&project.run("resume --json").ok())["verdict"], "adopt");
 }
 
-#[test]
+#[test(Time)]
 fn negative_runs_that_a_cap_cut_off_do_not_pass_for_harmless() {
     let mock = Mock::new(|seen| match seen.prompt().starts_with('n') && seen.mentions(GOOD) {
         true => seen.play(&[&[call(seen.api, "chat", "channel_list")][..]; 3]),
@@ -163,12 +227,11 @@ fn negative_runs_that_a_cap_cut_off_do_not_pass_for_harmless() {
     let outcome = project
         .quick("tune --candidate good.md")
         .ok()
-        .says("negative runs could outweigh that")
-        .says("No direct prompt is marked");
+        .says("capped or lost runs could hide a rise of 100 points in false calls");
     assert_eq!(tune(&outcome)["verdict"], "keep");
 }
 
-#[test]
+#[test(Time)]
 fn bad_proposals_are_dropped_with_their_reasons_and_the_rest_go_on() {
     let mock = Mock::new(|seen| {
         match Evidence::within(&seen.request).map(|evidence| evidence.direction) {
@@ -207,7 +270,7 @@ fn bad_proposals_are_dropped_with_their_reasons_and_the_rest_go_on() {
     );
 }
 
-#[test]
+#[test(Time)]
 fn a_tune_that_is_interrupted_at_every_stage_pays_for_nothing_twice() {
     const TEXTS: &[&str] = &[GREEDY, "Bills.", GOOD, "Money."];
     let whole = proposing(TEXTS);
@@ -221,7 +284,8 @@ fn a_tune_that_is_interrupted_at_every_stage_pays_for_nothing_twice() {
             .for_each(|(_, latch)| latch.pass());
         if is_to_the_proposer(seen) { candidates(TEXTS) } else { agent(seen) }
     });
-    let (project, first) = (project(&mock), format!("{TUNE} --sandbox process -j 1"));
+    let project = project(&mock);
+    let first = format!("{TUNE} --sandbox process -j 1");
     for ((_, latch), words) in
         stops.iter().zip([&*first, "resume -j 1", "resume -j 1", "resume -j 1"])
     {
@@ -240,7 +304,7 @@ fn a_tune_that_is_interrupted_at_every_stage_pays_for_nothing_twice() {
     assert_eq!(mock.seen().len(), whole.seen().len());
 }
 
-#[test]
+#[test(Time)]
 fn runs_and_money_are_kept_for_the_final() {
     let mock = Mock::new(|seen| {
         let answer = if is_to_the_proposer(seen) {
@@ -288,13 +352,14 @@ fn runs_and_money_are_kept_for_the_final() {
 
 #[test(Postgres)]
 fn a_remote_worker_makes_the_runs_of_candidates_that_came_after_it_took_the_job() {
-    let (mock, server) = (proposing(&[GOOD, "Bills."]), Postgres::with(&[], |_| {}));
+    let mock = proposing(&[GOOD, "Bills."]);
+    let server = Postgres::with(&[], |_| {});
     let project = project(&mock).env("PICKRATE_DB", &server.url("127.0.0.1"));
     let _worker = project.start("worker --sandbox process");
     assert_eq!(tune(&project.quick(&format!("{TUNE} --no-worker")).ok())["verdict"], "adopt");
 }
 
-#[test]
+#[test(Time)]
 fn a_skills_winner_is_written_as_its_page() {
     let mock = Mock::new(|seen| match Evidence::within(&seen.request) {
         Some(_) => {

@@ -6,10 +6,11 @@ use crate::labels::{judged, sound};
 use crate::support::Project;
 use crate::support::viewer::Viewer;
 
-#[test]
+#[test(Time)]
 fn a_foreign_host_or_origin_is_refused_and_changes_nothing() {
     let (project, _mock) = judged(sound);
-    let (viewer, job) = (Viewer::start(&project), project.latest_job()["id"].take());
+    let viewer = Viewer::start(&project);
+    let job = project.latest_job()["id"].take();
     let job = job.as_str().unwrap();
     for (host, status) in [
         ("localhost:1", 200),
@@ -51,8 +52,8 @@ fn any_address_but_loopback_needs_a_token_and_a_token_is_then_always_needed() {
     let project = Project::new().env("PICKRATE_VIEW_TOKEN", TOKEN);
     let viewer = Viewer::start(&project);
     let status = |headers: &[&str]| viewer.send("GET /api/jobs", headers, "").status;
-    let (bearer, cookie) =
-        (format!("Authorization: Bearer {TOKEN}"), format!("Cookie: a=b; pickrate_token={TOKEN}"));
+    let bearer = format!("Authorization: Bearer {TOKEN}");
+    let cookie = format!("Cookie: a=b; pickrate_token={TOKEN}");
     assert_eq!(
         [
             status(&[]),
@@ -73,17 +74,19 @@ fn any_address_but_loopback_needs_a_token_and_a_token_is_then_always_needed() {
         .refuses(2, "--port");
 }
 
-#[test]
+#[test(Time)]
 fn its_json_is_what_the_commands_print() {
     let (project, _mock) = judged(sound);
-    let (viewer, job) = (Viewer::start(&project), project.latest_job()["id"].take());
+    let viewer = Viewer::start(&project);
+    let job = project.latest_job()["id"].take();
     let path = format!("/api/jobs/{}", job.as_str().unwrap());
     for (path, command) in
         [("/api/jobs", "jobs"), (&*path, "report"), (&*format!("{path}/runs/3"), "show 3")]
     {
         assert_eq!(viewer.json(path), project.run(&format!("{command} --json")).ok().json());
     }
-    let (mut rows, mut after) = (Vec::<Value>::new(), json!(0));
+    let mut rows = Vec::<Value>::new();
+    let mut after = json!(0);
     while !after.is_null() {
         let mut page = viewer.json(&format!("{path}/runs?limit=15&after={after}"));
         rows.append(page["runs"].as_array_mut().unwrap());

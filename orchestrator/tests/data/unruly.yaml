@@ -29,6 +29,7 @@ command:
       floods) list; ask; yes ;;
       forks) list; ask; for _ in $(seq 600); do sh -c 'sleep 1000 &' || break; done; sh -c 'sleep 1000 & sleep 1000 &'; exit 1 ;;
       hoards) list; ask; exec dd if=/dev/zero of=/dev/null bs=2500M count=1 ;;
+      fills) list; ask; for name in a b c; do dd if=/dev/zero of="/tmp/$name" bs=1M count=1 seek=3000; done; sleep 1000 ;;
       never-lists) ask ;;
       switches-mode) list; ask; ask '{"function": {"name": "search_tools"}}' ;;
       huge-result) list; ask; post /v1/chat/completions "" 50000000; sleep 1000 ;;

@@ -86,7 +86,9 @@ pub(crate) async fn builtin(config: &Path, continues: bool) -> io::Result<()> {
 
 impl Session {
     async fn connect(config: Config) -> io::Result<Self> {
-        let (relay, mut servers, mut instructions) = (Loopback::new(), Vec::new(), String::new());
+        let relay = Loopback::new();
+        let mut servers = Vec::new();
+        let mut instructions = String::new();
         for (server, url) in &config.servers {
             let (text, catalog) = list(&relay, url).await?;
             instructions.extend(text.map(|text| format!("\n\n## {server}\n{text}")));
@@ -174,8 +176,8 @@ impl Session {
         let Some((tool, url)) = tool.zip(url) else { return Ok(failure("There is no such tool.")) };
         let params = json!({"name": tool.name, "arguments": call.arguments});
         let answer = rpc(&self.relay, url, "tools/call", params).await?;
-        let (text, is_error) =
-            (result_text(&answer["result"]), answer["result"]["isError"] == true);
+        let text = result_text(&answer["result"]);
+        let is_error = answer["result"]["isError"] == true;
         Ok(answer["error"]["message"]
             .as_str()
             .map_or(ToolResult { text, is_error, ..ToolResult::default() }, failure))

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
+use pickrate_core::folder::Content;
 use pickrate_core::subject::{Page, SKILL_FILE};
-use pickrate_core::task::workspace::Content;
 use pickrate_core::wire::{Request, ToolName, ToolSpec};
 use serde_json::{Value, json};
 
@@ -18,7 +18,7 @@ impl Skills {
     pub(super) fn read(folder: &Path) -> io::Result<Self> {
         let skill = |entry: io::Result<fs::DirEntry>| {
             let entry = entry?;
-            let page = Page::of(&Content(fs::read(entry.path().join(SKILL_FILE))?.into()));
+            let page = Page::of(&Content::new(fs::read(entry.path().join(SKILL_FILE))?));
             Ok((entry.file_name().to_string_lossy().into_owned(), page))
         };
         // A run with no skills has no folder for them.

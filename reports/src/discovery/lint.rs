@@ -26,7 +26,8 @@ pub fn findings(server: &str, tools: usize, findings: &[Finding], which: Finding
         (usize::MAX, usize::MAX, 2_000)
     };
     let of = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
-    let (errors, warnings) = (of(Severity::Error), of(Severity::Warning));
+    let errors = of(Severity::Error);
+    let warnings = of(Severity::Warning);
     let tone = match (errors, warnings) {
         (0, 0) => Tone::Good,
         (0, _) => Tone::Neutral,

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use pickrate_core::discovery::search::{
     FLOOR, QueryRow, RankChange, SearchResults, SummaryRow, WordPlace,
 };
-use pickrate_core::text::{brief, count};
+use pickrate_core::text::{brief, count, first_few};
 
 use crate::document::{Block, Document, Row, Table, Tone};
 
@@ -31,10 +31,8 @@ pub fn searches(results: &SearchResults, detail: Detail) -> Document {
     let title = |(harness, model, variant): Arm<'_>| {
         let model =
             model.filter(|_| arms.keys().any(|other| other.0 == harness && other.1 != model));
-        let (model, variant) = (
-            model.map(|model| format!(" with {model}")),
-            has_variants.then(|| format!(", variant {variant}")),
-        );
+        let model = model.map(|model| format!(" with {model}"));
+        let variant = has_variants.then(|| format!(", variant {variant}"));
         format!("{harness}{}{}", model.unwrap_or_default(), variant.unwrap_or_default())
     };
 
@@ -225,7 +223,7 @@ fn places(words: &[WordPlace]) -> String {
             word.fields.iter().map(|field| field.name()).collect::<Vec<_>>().join(" and ")
         )
     };
-    words.iter().take(6).map(place).collect::<Vec<_>>().join(", ")
+    first_few(words.iter().map(place), 6, ", ")
 }
 
 fn miss(row: &QueryRow) -> String {
@@ -248,8 +246,7 @@ fn miss(row: &QueryRow) -> String {
     if let Some(cause) = &why.left_out {
         return format!("{text} No search returns it: {cause}.");
     }
-    let lacks =
-        why.lacks.iter().take(10).map(|word| format!("\"{word}\"")).collect::<Vec<_>>().join(", ");
+    let lacks = first_few(why.lacks.iter().map(|word| format!("\"{word}\"")), 10, ", ");
     text += &match (&why.tool, lacks.is_empty()) {
         (_, true) if why.unspaced => {
             " The query has no spaces between its words, and searches are made for \
@@ -326,7 +323,10 @@ fn every_query(rows: &[&QueryRow]) -> Block {
         ]);
     }
     Block::Folded {
-        summary: format!("Query by query ({})", table.rows.len()),
+        summary: match table.rows.len() {
+            shown if shown < rows.len() => format!("Query by query ({shown} of {})", rows.len()),
+            all => format!("Query by query ({all})"),
+        },
         blocks: table.block().into_iter().collect(),
     }
 }

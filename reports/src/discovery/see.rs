@@ -21,8 +21,8 @@ pub fn sights(sights: &Sights, detail: Detail) -> Document {
     for sight in &sights.sights {
         let variant =
             if has_variants { format!(", variant {}", sight.variant) } else { String::new() };
-        let (title, items) =
-            (format!("{} with {}{variant}", sight.harness, sight.model), remarks(sight));
+        let title = format!("{} with {}{variant}", sight.harness, sight.model);
+        let items = remarks(sight);
         blocks.push(Block::Titled { title, items });
     }
     Document { title: format!("pickrate see: {}", sights.server), blocks }

@@ -47,8 +47,8 @@ impl Packer {
     pub fn order<'a>(suite: &Suite, runs: &'a [RunRecord]) -> Vec<&'a RunRecord> {
         let mut taken: HashMap<_, usize> = HashMap::new();
         let mut place = |record: &'a RunRecord| {
-            let (run, score) =
-                (record.run, record.score.as_ref().filter(|_| !record.is_rerun(suite))?);
+            let run = record.run;
+            let score = record.score.as_ref().filter(|_| !record.is_rerun(suite))?;
             let cause = score.funnel.miss.as_ref().map(|miss| miss.cause);
             let kind = (
                 run.agent,

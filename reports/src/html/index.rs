@@ -26,7 +26,8 @@ struct Index<'a> {
 pub(super) fn json(report: Report<'_>) -> serde_json::Result<String> {
     let Report { job, results, runs, labels, transcripts } = report;
     let suite = &job.suite;
-    let (mut causes, mut details) = (IndexMap::new(), IndexSet::new());
+    let mut causes = IndexMap::new();
+    let mut details = IndexSet::new();
     let mut rows = Vec::new();
     for record @ RunRecord { number, run, score, .. } in runs {
         let Some(score) = score.as_ref().filter(|_| !record.is_rerun(suite)) else { continue };

@@ -50,7 +50,8 @@ struct Question<'a> {
 
 pub fn job(report: Report<'_>) -> Result<String, RenderError> {
     let Report { job, results, transcripts, .. } = report;
-    let (suite, summary) = (&job.suite, &results.job);
+    let suite = &job.suite;
+    let summary = &results.job;
     let (place, archive) = match transcripts {
         Transcripts::Within(archive) => (Place::File, Some(archive)),
         Transcripts::Served => (Place::Viewer, None),

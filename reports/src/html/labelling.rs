@@ -85,7 +85,8 @@ pub struct Labelling<'a> {
 pub fn labelling(
     Labelling { results, shown, given, left, address }: Labelling<'_>,
 ) -> Result<String, RenderError> {
-    let (job, LabelAddress { by, skipped, .. }) = (&results.job.id, address);
+    let job = &results.job.id;
+    let LabelAddress { by, skipped, .. } = address;
     let own = || given.iter().rev().filter(|label| label.by == by);
     let this = shown.as_ref().and_then(|(run, asked)| {
         own().find(|label| (label.run, &label.question) == (*run, &asked.question))

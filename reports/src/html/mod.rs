@@ -49,6 +49,13 @@ pub fn document(document: &Document, place: Place) -> Result<String, RenderError
     render("document.html", document, place)
 }
 
+/// Whether `bytes` are a page that pickrate wrote.
+pub fn is_a_page(bytes: &[u8]) -> bool {
+    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(200)]);
+    head.starts_with("<!doctype html>")
+        && head.contains(r#"<meta name="generator" content="pickrate">"#)
+}
+
 fn render(template: &str, content: &impl Serialize, place: Place) -> Result<String, RenderError> {
     let styles = embedded![
         "styles/base.css",

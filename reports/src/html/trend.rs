@@ -105,7 +105,8 @@ fn series<'a>(
 ) -> Series<'a> {
     let y = |rate: f64| hundredths(1.0 - rate);
     let point = |&(night, trend::Point { rate, is_joined, .. }): &(usize, &trend::Point)| {
-        let ([low, high], estimate) = (rate.these_prompts, rate.estimate?);
+        let [low, high] = rate.these_prompts;
+        let estimate = rate.estimate?;
         let text = format!(
             "{variant}: {}/{}, {} ({})",
             rate.successes,

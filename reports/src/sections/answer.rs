@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
-use pickrate_core::results::{CauseRow, DecisionRow, Detail, RateRow, Results, Ruling};
+use pickrate_core::experiment::adoption::Ruling;
+use pickrate_core::results::{CauseRow, Detail, RateRow, Results};
 use pickrate_core::scoring::funnel::Cause;
 use pickrate_core::task::prompt::Class;
 use pickrate_core::text::{brief, count};
@@ -12,6 +13,7 @@ use pickrate_core::text::{brief, count};
 use super::rates::{rate_or_range, variant_cell};
 use super::{Extent, comparisons, gate, tune};
 use crate::Report;
+use crate::decisions::Wording;
 use crate::document::{Block, Table, Tone};
 use crate::figures::{dollars, rough};
 
@@ -33,40 +35,44 @@ pub(super) fn answers(report: Report<'_>, extent: Extent) -> Vec<Block> {
     blocks
 }
 
+/// What a line says of a variant, for one agent or several.
+#[derive(PartialEq, Eq, Hash)]
+struct Answer<'a> {
+    ruling: Ruling,
+    variant: &'a str,
+    wording: Wording,
+}
+
 fn decisions(report: Report<'_>, extent: Extent) -> Vec<Block> {
     let results = report.results;
     // Agents with the same answer share a line, and the firm answers come first.
-    let mut alike: IndexMap<_, Vec<&DecisionRow>> = IndexMap::new();
+    let mut alike: IndexMap<Answer<'_>, Vec<&str>> = IndexMap::new();
     for row in &results.decisions {
-        alike
-            .entry((row.verdict, &row.variant, &row.reason, &row.next_step))
-            .or_default()
-            .push(row);
+        let wording = Wording::of(results, row);
+        let answer = Answer { ruling: row.ruling(), variant: &row.variant, wording };
+        alike.entry(answer).or_default().push(&row.agent);
     }
-    alike.sort_by_cached_key(|(verdict, ..), _| *verdict);
+    alike.sort_by_cached_key(|answer, _| answer.ruling);
     let mut said = IndexSet::new();
-    let line = |rows: &Vec<&DecisionRow>| {
-        let DecisionRow { variant, verdict, reason, next_step, .. } = rows[0];
-        let with = match rows.len() == results.agents.len() {
+    let line = |(answer, agents): (&Answer<'_>, &Vec<&str>)| {
+        let Answer { ruling, variant, wording: Wording { finding, next_step } } = answer;
+        let with = match agents.len() == results.agents.len() {
             true => String::new(),
-            false => {
-                format!(" with {}", Vec::from_iter(rows.iter().map(|row| &*row.agent)).join(", "))
-            }
+            false => format!(" with {}", agents.join(", ")),
         };
-        let (tone, lead) = match verdict {
+        let (tone, lead) = match ruling {
             Ruling::Adopt => (Tone::Good, "Adopt"),
             Ruling::Reject => (Tone::Bad, "Reject"),
             Ruling::Undecided => (Tone::Neutral, "Undecided on"),
         };
-        let reason = reason[..1].to_lowercase() + &reason[1..];
         let next = if said.insert(next_step.clone()) { &**next_step } else { "" };
         Block::answer(
             tone,
             format!("{lead} `{variant}`{with}:"),
-            format!("{reason} {next}").trim_end(),
+            format!("{finding}. {next}").trim_end(),
         )
     };
-    let mut blocks = Vec::from_iter(alike.values().take(extent.or_all(DECISIONS)).map(line));
+    let mut blocks = Vec::from_iter(alike.iter().take(extent.or_all(DECISIONS)).map(line));
     let more = alike.len() - blocks.len();
     let notes = [
         (more > 0).then(|| format!("`--all` has {}.", count(more, "more decision"))),
@@ -111,7 +117,8 @@ fn finding(Report { job, results, .. }: Report<'_>) -> Block {
         let rates = Vec::from_iter(rows.filter_map(|row| row.estimate));
         let [low, high] =
             [f64::min, f64::max].map(|pick| rates.iter().copied().reduce(pick).map(rough));
-        let (low, high) = (low?, high?);
+        let low = low?;
+        let high = high?;
         Some(if low == high {
             format!("{low}% of {class}")
         } else {
@@ -123,7 +130,8 @@ fn finding(Report { job, results, .. }: Report<'_>) -> Block {
     let Some(last) = parts.pop() else {
         return Block::answer(Tone::Neutral, lead, "there is no rate yet.");
     };
-    let (others, and) = (parts.join(", "), if parts.is_empty() { "" } else { " and " });
+    let others = parts.join(", ");
+    let and = if parts.is_empty() { "" } else { " and " };
     let by = if results.agents.len() > 1 { ", depending on the agent" } else { "" };
     Block::answer(Tone::Neutral, lead, format!("in {others}{and}{last} runs{by}."))
 }
@@ -146,7 +154,8 @@ pub(super) fn grid(Report { job, results, .. }: Report<'_>, most: usize) -> Opti
             }
         }
     }
-    let (all, arms) = (lines.len(), results.arms.len());
+    let all = lines.len();
+    let arms = results.arms.len();
     if all > most {
         lines.truncate(
             most.checked_div(arms).filter(|whole| *whole > 0).map_or(most, |whole| whole * arms),
@@ -165,7 +174,7 @@ pub(super) fn grid(Report { job, results, .. }: Report<'_>, most: usize) -> Opti
         caption,
         &["metric", "agent", "variant", ">direct", ">indirect", ">negative", ">a run"],
     );
-    let has_costs = results.agents.len() > 1 && results.job.cost_usd.is_some_and(|cost| cost > 0.0);
+    let has_costs = results.arms.len() > 1 && results.job.cost_usd.is_some_and(|cost| cost > 0.0);
     for ((metric, agent, variant), rows) in &lines {
         let shown =
             |text: &String, is_needed: bool| if is_needed { text.clone() } else { String::new() };
@@ -178,7 +187,7 @@ pub(super) fn grid(Report { job, results, .. }: Report<'_>, most: usize) -> Opti
         cells.extend(Class::ALL.map(|class| {
             rows.iter().find(|row| row.class == class).map(|row| cell(row)).unwrap_or_default()
         }));
-        cells.push(shown(&dollars(results.cost_of_a_run(agent)), has_costs));
+        cells.push(shown(&dollars(results.cost_of_a_run(agent, Some(variant))), has_costs));
         table.push(cells);
     }
     table.block()

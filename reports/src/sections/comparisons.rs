@@ -2,6 +2,7 @@
 
 use pickrate_core::results::{ComparisonRow, Results};
 use pickrate_core::stats::{Decision, Verdict};
+use pickrate_core::suite::ArmIndex;
 use pickrate_core::task::prompt::Class;
 use pickrate_core::text::count;
 
@@ -17,8 +18,9 @@ const LEGEND: &str = "Changes are in points, paired by prompt, and the verdict i
 pub(super) fn tables(report: Report<'_>, tags: Tags) -> Vec<Block> {
     let Report { job, results, .. } = report;
     let mut blocks = Vec::new();
-    for (agent, variant) in job.suite.arms().filter(|(_, variant)| *variant > 0) {
-        let (agent, variant) = (&job.suite.agents[agent].name, &job.suite.variants[variant].name);
+    for ArmIndex { agent, variant } in job.suite.arms().filter(|arm| arm.variant > 0) {
+        let agent = &job.suite.agents[agent].name;
+        let variant = &job.suite.variants[variant].name;
         for (rows, which) in
             [(&results.comparisons, ""), (&results.holdout.comparisons, ", on held-out prompts")]
         {
@@ -85,7 +87,7 @@ pub(super) fn sentences(report: Report<'_>) -> Vec<Block> {
         .stop_rule()
         .map_or((Class::Indirect, &suite.metrics[0].name), |rule| (rule.class, &rule.metric));
     let mut blocks = Vec::from_iter(stopped(results).map(Block::Text));
-    for (agent, variant) in suite.arms().filter(|(_, variant)| *variant > 0) {
+    for ArmIndex { agent, variant } in suite.arms().filter(|arm| arm.variant > 0) {
         let arm = (&suite.agents[agent].name, &suite.variants[variant].name, &None);
         let find = |rows: &[ComparisonRow], class, metric: &String| {
             rows.iter()
@@ -139,22 +141,20 @@ fn is_decided(row: &ComparisonRow) -> bool {
 }
 
 pub(super) fn stopped(results: &Results) -> Option<String> {
-    let (stopped, rule, job) =
-        (results.stopped.as_ref()?, results.stop_rule.as_ref()?, &results.job);
+    let (stopped, rule) = results.stopped.as_ref().zip(results.stop_rule.as_ref())?;
+    let named = format!("{} {}", rule.class, rule.metric);
     let why = match stopped.decision {
-        Decision::Equivalent => format!(
-            "the change in {} {} is within {} points",
-            rule.class,
-            rule.metric,
-            tenths(rule.margin)
-        ),
-        _ => format!("{} {} had a verdict", rule.class, rule.metric),
+        Decision::Equivalent => {
+            format!("the change in {named} was within {} points", tenths(rule.margin))
+        }
+        Decision::Higher | Decision::Lower => format!("{named} had a verdict"),
+        Decision::Inconclusive | Decision::Continue => "harm was shown".to_owned(),
     };
     Some(format!(
-        "Stopped after round {} of {}, saving {}: {why}. To allow for looking early, that comparison's intervals are {}%.",
+        "Stopped early, saving {}: {why} after round {} of {}. To allow for looking early, the intervals of {named} are {}%.",
+        count(results.job.planned - results.job.done, "run"),
         stopped.round,
-        job.repeats,
-        count(job.planned - job.done, "run"),
+        results.job.repeats,
         tenths(1.0 - stopped.level)
     ))
 }

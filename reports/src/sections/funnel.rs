@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use pickrate_core::results::{CauseRow, FunnelRow, Results, ToolRow};
 use pickrate_core::scoring::funnel::ToolUse;
-use pickrate_core::text::brief;
+use pickrate_core::text::{brief, first_few};
 
 use super::rates::{agent_cell, variant_cell};
 use super::{Tags, is_a_part};
@@ -65,9 +65,8 @@ pub(super) fn causes(report: Report<'_>, tags: Tags) -> Option<Block> {
 }
 
 fn describe_cause(row: &CauseRow) -> String {
-    let details =
-        row.details.iter().take(3).map(|d| format!("{} ({})", brief(&d.detail, 80), d.runs));
-    format!("{}: {}", row.cause.title(), details.collect::<Vec<_>>().join("; "))
+    let details = row.details.iter().map(|d| format!("{} ({})", brief(&d.detail, 80), d.runs));
+    format!("{}: {}", row.cause.title(), first_few(details, 3, "; "))
 }
 
 /// One line for the funnel, and one for each cause.
@@ -86,6 +85,19 @@ pub(crate) fn describe_funnel(row: &FunnelRow) -> String {
     [funnel].into_iter().chain(causes).collect::<Vec<_>>().join("\n")
 }
 
+/// The first `limit` rows of each cell. The table's caption says so if that leaves any out.
+fn commonest<'a, T>(
+    table: &mut Table,
+    cells: impl Iterator<Item = &'a [T]>,
+    limit: usize,
+) -> Vec<&'a T> {
+    let cells = Vec::from_iter(cells);
+    if cells.iter().any(|rows| rows.len() > limit) {
+        table.caption += &format!(" (the commonest {limit} of each)");
+    }
+    cells.into_iter().flat_map(|rows| rows.iter().take(limit)).collect()
+}
+
 /// The table of searches, with up to `limit` rows for each agent, class and variant.
 pub(super) fn queries(results: &Results, limit: usize) -> Option<Block> {
     let headings = ["agent", "class", "variant", "~query", ">runs", ">surfaced", "~results"];
@@ -94,7 +106,7 @@ pub(super) fn queries(results: &Results, limit: usize) -> Option<Block> {
         .tool_usage
         .queries
         .chunk_by(|a, b| (&a.agent, a.class, &a.variant) == (&b.agent, b.class, &b.variant));
-    for row in cells.flat_map(|rows| rows.iter().take(limit)) {
+    for row in commonest(&mut table, cells, limit) {
         table.push([
             agent_cell(results, &row.agent),
             row.class.to_string(),
@@ -126,7 +138,7 @@ fn tools(caption: &str, results: &Results, rows: &[ToolRow], limit: usize) -> Op
     let mut table = Table::new(caption, &["agent", "class", "variant", "tool", ">runs"]);
     let cells =
         rows.chunk_by(|a, b| (&a.agent, a.class, &a.variant) == (&b.agent, b.class, &b.variant));
-    for row in cells.flat_map(|rows| rows.iter().take(limit)) {
+    for row in commonest(&mut table, cells, limit) {
         table.push([
             agent_cell(results, &row.agent),
             row.class.to_string(),

@@ -1,11 +1,11 @@
 //! The gate's status, its checks, and what to make of each that did not pass.
 
 use indexmap::IndexSet;
-use pickrate_core::experiment::gate::{Cause, Check, GateReport, ThresholdCheck};
+use pickrate_core::experiment::gate::{Cause, Check, Gap, GateReport, ThresholdCheck};
 use pickrate_core::results::Results;
 use pickrate_core::stats::GateStatus;
 use pickrate_core::tally::Status;
-use pickrate_core::text::brief;
+use pickrate_core::text::{brief, count};
 
 use super::rates::{agent_cell, variant_cell};
 use crate::document::{Block, Table, Tone};
@@ -15,6 +15,8 @@ use crate::figures::{fraction, percent, points, points_span};
 const FAILURES: usize = 2;
 const MOVED: usize = 3;
 const DIFFERENCES: usize = 3;
+
+const NEW_BASELINE: &str = "Once a job's rates are right, pin it with `pickrate baseline set`.";
 
 pub(super) fn answer(results: &Results) -> Option<Block> {
     let gate = results.gate.as_ref()?;
@@ -30,7 +32,7 @@ pub(super) fn answer(results: &Results) -> Option<Block> {
         GateStatus::Regressed => Tone::Bad,
         _ => Tone::Neutral,
     };
-    Some(Block::answer(tone, format!("Gate: {}.", gate.status.name()), meaning(gate)))
+    Some(Block::answer(tone, format!("Gate: {}.", gate.status.name()), meaning(results, gate)))
 }
 
 /// The gate's report, once the job is no longer running.
@@ -150,7 +152,7 @@ fn thresholds(results: &Results, gate: &GateReport) -> Table {
     thresholds
 }
 
-fn meaning(gate: &GateReport) -> String {
+fn meaning(results: &Results, gate: &GateReport) -> String {
     let regressed = gate.checks.iter().filter(|check| check.status == GateStatus::Regressed);
     let worse = IndexSet::<String>::from_iter(
         regressed.map(|check| format!("`{}` on {} prompts", check.metric, check.class)),
@@ -168,9 +170,7 @@ fn meaning(gate: &GateReport) -> String {
         }
         GateStatus::Unconfirmed => "A class looked worse, and its rerun did not confirm that.",
         GateStatus::Suspect => "A class looks worse, and has not been rerun yet.",
-        GateStatus::Invalid => {
-            "Too many runs were lost or never ran to tell. This says nothing about the server."
-        }
+        GateStatus::Invalid => &why_invalid(results, gate),
         GateStatus::Regressed => &worse,
     };
     match &gate.baseline {
@@ -180,6 +180,58 @@ fn meaning(gate: &GateReport) -> String {
         Some(job) => format!("{meaning} The baseline is job {job}."),
         None => format!("{meaning} There is no baseline, so only the thresholds were checked."),
     }
+}
+
+/// What keeps the gate from deciding, and what to do about it.
+fn why_invalid(results: &Results, gate: &GateReport) -> String {
+    const LOST: &str =
+        "Too many runs were lost or never ran to tell. This says nothing about the server.";
+    const SETTLE: &str = "Raise `max_turns` or `timeout`, or `resume` the lost runs.";
+    let undecided = |runs: u32, whose: &str, metric: &str, class, advice: &str| {
+        let runs = count(runs, &format!("capped, doubtful or lost {class} run"));
+        format!("With {runs}{whose}, `{metric}` is undecided. {advice}")
+    };
+    let of_check = |check: &Check| match check.open + check.lost {
+        _ if check.open + check.open_in_baseline == 0 => None,
+        tonight if tonight >= check.open_in_baseline => {
+            Some(undecided(tonight, "", &check.metric, check.class, SETTLE))
+        }
+        _ => Some(undecided(
+            check.open_in_baseline,
+            " in the baseline",
+            &check.metric,
+            check.class,
+            NEW_BASELINE,
+        )),
+    };
+    let of_threshold = |check: &ThresholdCheck| {
+        (check.open > 0)
+            .then(|| undecided(check.open + check.lost, "", &check.metric, check.class, SETTLE))
+    };
+    let checks = gate.checks.iter().filter(|check| check.status == GateStatus::Invalid);
+    let thresholds = gate.thresholds.iter().filter(|check| check.status == GateStatus::Invalid);
+    let mut causes = (gate.gaps.iter().map(describe_gap))
+        .chain(checks.filter_map(of_check))
+        .chain(thresholds.filter_map(of_threshold));
+    causes.next().filter(|_| results.job.status == Status::Complete).unwrap_or_else(|| LOST.into())
+}
+
+pub fn describe_gap(gap: &Gap) -> String {
+    let what = match gap {
+        Gap::Metric { name } => format!("The metric `{name}` is new or has changed"),
+        Gap::BaselineMetric { name } => {
+            format!("The baseline's metric `{name}` is no longer checked")
+        }
+        Gap::Prompts { class, compared, of } => {
+            format!(
+                "Only {compared} of {} match the baseline's",
+                count(of, &format!("{class} prompt"))
+            )
+        }
+        Gap::Agent { name } => format!("The baseline has no agent like `{name}`"),
+        Gap::Variant { name } => format!("The baseline has no variant `{name}`"),
+    };
+    format!("{what}, so too little is compared for a pass. {NEW_BASELINE}")
 }
 
 /// A sentence, and then a line for each prompt that moved.

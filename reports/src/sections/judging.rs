@@ -13,7 +13,8 @@ pub fn agreement(results: &Results) -> Vec<Block> {
 }
 
 pub(crate) fn question(row: &JudgeRow) -> Vec<Block> {
-    let (labels, agreement) = (row.labels(), row.agreement);
+    let labels = row.labels();
+    let agreement = row.agreement;
     let judged = percent(f64::from(row.yes) / f64::from(row.judged));
     let said = format!(
         "“{}” The judge said yes for {} of {} ({judged}).",

@@ -11,6 +11,7 @@ mod rates;
 mod tune;
 
 pub use agents::agents;
+pub use gate::describe_gap;
 pub(crate) use gate::{describe_check, describe_threshold};
 pub(crate) use rates::rate_or_range;
 

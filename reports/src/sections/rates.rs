@@ -10,7 +10,7 @@ use crate::figures::{self, percent, span};
 const LEGEND: &str = "Intervals are 95%. “similar” is for all prompts like these, and only more prompts narrow it; \
     “these” is for exactly these prompts. “lost” runs are errors and unjudged runs, and are not in the count.";
 const FIRST_TURN: &str = " “first turn” is the rate before the user's first follow-up.";
-const RANGES: &str = " “could be” is where the rate would lie had the capped, retried and lost runs all gone one way.";
+const RANGES: &str = " “could be” is where the rate would lie had the capped, stopped, retried and lost runs all gone one way.";
 
 pub(super) fn tables(report: Report<'_>, tags: Tags) -> Vec<Block> {
     let Report { job, results, .. } = report;

@@ -6,6 +6,7 @@ use pickrate_core::task::prompt::Class;
 use pickrate_core::text::{brief, count};
 
 use super::{Extent, comparisons};
+use crate::decisions::TuneWording;
 use crate::document::{Block, Table, Tone};
 use crate::figures::{fraction, points, points_span};
 
@@ -17,11 +18,10 @@ const SOURCES: usize = 2;
 pub(super) fn answer(results: &Results) -> Vec<Block> {
     let Some(tune) = &results.tune else { return Vec::new() };
     let tone = if tune.verdict == Some(TuneVerdict::Adopt) { Tone::Good } else { Tone::Neutral };
-    let (lead, rest) =
-        tune.reason.split_at(tune.reason.find(": ").map_or(tune.reason.len(), |colon| colon + 1));
+    let TuneWording { lead, reason, next_step } = TuneWording::of(results, tune);
     let gains = results.agents.iter().filter_map(|agent| gain(results, tune, &agent.name));
     let gains = Vec::from_iter(gains.filter(|_| tune.verdict.is_some()));
-    [Block::answer(tone, lead, rest.trim_start())]
+    [Block::answer(tone, lead, format!("{reason} {next_step}").trim())]
         .into_iter()
         .chain((!gains.is_empty()).then_some(Block::List(gains)))
         .collect()
@@ -39,7 +39,8 @@ fn gain(results: &Results, tune: &TuneReport, agent: &str) -> Option<String> {
             row.estimate.map_or("?".into(), points)
         )
     };
-    let (indirect, negative) = (find(Class::Indirect)?, find(Class::Negative)?);
+    let indirect = find(Class::Indirect)?;
+    let negative = find(Class::Negative)?;
     Some(format!(
         "{agent}: indirect {} ({} for these prompts, {} for similar ones). Negative {} ({}).",
         change(indirect),

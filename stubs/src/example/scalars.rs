@@ -8,7 +8,8 @@ const LONGEST: usize = 1_000;
 pub(super) fn string(schema: &Value, free: &str, choice: usize) -> String {
     let length =
         |key: &str, default| schema[key].as_u64().map_or(default, |n| LONGEST.min(n as usize));
-    let (least, most) = (length("minLength", 0), length("maxLength", 200));
+    let least = length("minLength", 0);
+    let most = length("maxLength", 200);
     let formatted = schema["format"].as_str().and_then(formatted);
     let pattern = schema["pattern"].as_str();
     // A pattern with look-ahead, as is usual for an email address, does not compile here and is ignored.
@@ -21,7 +22,7 @@ pub(super) fn string(schema: &Value, free: &str, choice: usize) -> String {
         // Each try repeats the pattern's repeatable parts once more, until the text is long enough.
         let mut texts = (0..=least).map(|extra| {
             let mut text = String::new();
-            write_match(&hir, (choice, extra as u32), &mut text);
+            write_match(&hir, choice, extra as u32, &mut text);
             text
         });
         if let Some(text) = texts.find(|text| text.chars().count() >= least) {
@@ -54,7 +55,7 @@ fn formatted(format: &str) -> Option<&'static str> {
     })
 }
 
-fn write_match(hir: &Hir, (choice, extra): (usize, u32), text: &mut String) {
+fn write_match(hir: &Hir, choice: usize, extra: u32, text: &mut String) {
     match hir.kind() {
         HirKind::Empty | HirKind::Look(_) => {}
         HirKind::Literal(literal) => *text += &String::from_utf8_lossy(&literal.0),
@@ -73,32 +74,35 @@ fn write_match(hir: &Hir, (choice, extra): (usize, u32), text: &mut String) {
             let times = repeated.min.saturating_add(extra).min(repeated.max.unwrap_or(u32::MAX));
             for _ in 0..times.min(LONGEST as u32) {
                 let before = text.len();
-                write_match(&repeated.sub, (choice, extra), text);
+                write_match(&repeated.sub, choice, extra, text);
                 if text.len() == before || text.len() > 4 * LONGEST {
                     break;
                 }
             }
         }
-        HirKind::Capture(group) => write_match(&group.sub, (choice, extra), text),
+        HirKind::Capture(group) => write_match(&group.sub, choice, extra, text),
         HirKind::Concat(parts) => {
-            parts.iter().for_each(|part| write_match(part, (choice, extra), text))
+            parts.iter().for_each(|part| write_match(part, choice, extra, text))
         }
         HirKind::Alternation(parts) => {
-            write_match(&parts[choice % parts.len()], (choice, extra), text)
+            write_match(&parts[choice % parts.len()], choice, extra, text)
         }
     }
 }
 
 pub(super) fn number(schema: &Value, is_whole: bool, choice: usize) -> Value {
     let bound = |key: &str| schema[key].as_f64();
-    let (above, below) = (bound("exclusiveMinimum"), bound("exclusiveMaximum"));
-    let (low, high) = (bound("minimum").or(above), bound("maximum").or(below));
+    let above = bound("exclusiveMinimum");
+    let below = bound("exclusiveMaximum");
+    let low = bound("minimum").or(above);
+    let high = bound("maximum").or(below);
     let gap = low
         .zip(high)
         .map(|(low, high)| (high - low) / 2.0)
         .filter(|half| !is_whole && *half < 1.0 && *half > 0.0);
     let step = bound("multipleOf").filter(|step| *step > 0.0).or(is_whole.then_some(1.0));
-    let (nudge, choice) = (step.or(gap).unwrap_or(1.0), choice as f64);
+    let nudge = step.or(gap).unwrap_or(1.0);
+    let choice = choice as f64;
     let on_a_step =
         |value: f64, round: fn(f64) -> f64| step.map_or(value, |step| round(value / step) * step);
     let value = match (low, high) {

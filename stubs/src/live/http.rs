@@ -119,7 +119,8 @@ async fn read(
     let header = |name| {
         response.headers().get(name).and_then(|value| value.to_str().ok()).map(str::to_owned)
     };
-    let (status, session) = (response.status(), header(SESSION));
+    let status = response.status();
+    let session = header(SESSION);
     if status.is_success() && !awaits_an_answer {
         return Ok(StreamableHttpPostResponse::Accepted);
     }
@@ -160,10 +161,10 @@ async fn read(
     };
     let said = String::from_utf8_lossy(&body);
     // Cut between words, so that a secret which the server echoes stays whole and can be recognised.
-    let said: Vec<&str> =
-        said.split_whitespace().take(40).filter(|word| word.len() < 400).collect();
+    let words = said.split_whitespace().map(|word| if word.len() < 400 { word } else { "…" });
+    let said = pickrate_core::text::first_few(words.map(str::to_owned), 40, " ");
     Err(Failure(
-        format!("it answered with status {}{remedy}: {}", status.as_u16(), said.join(" "))
+        format!("it answered with status {}{remedy}: {said}", status.as_u16())
             .trim_end_matches([':', ' '])
             .to_owned(),
     ))

@@ -57,9 +57,9 @@ impl Clues {
             .unwrap_or_default();
         // A first line that was cut could hold the end of a secret, which nothing would then recognise.
         let whole = if kept.len() < 2 * Self::BYTES {
-            &*kept
+            kept
         } else {
-            kept.split_once('\n').map_or("", |(_, rest)| rest)
+            format!("…\n{}", kept.split_once('\n').map_or("", |(_, rest)| rest))
         };
         match whole.trim() {
             "" => cause.to_string(),
@@ -99,22 +99,30 @@ impl Client {
         purpose: Purpose,
         timeout: Duration,
     ) -> Result<Self, ClientError> {
-        Self::greet((Peer::At(endpoint), purpose), timeout).await
+        Self::greet(Peer::At(endpoint), purpose, timeout).await
     }
 
     /// Connects to a server that runs elsewhere, in order to call its tools.
-    pub async fn over(lines: &Lines, timeout: Duration) -> Result<Self, ClientError> {
-        Self::greet((Peer::Behind(lines), Purpose::Calling), timeout).await
+    pub async fn over(
+        lines: &Lines,
+        purpose: Purpose,
+        timeout: Duration,
+    ) -> Result<Self, ClientError> {
+        Self::greet(Peer::Behind(lines), purpose, timeout).await
     }
 
     /// Opens with `initialize`, which most servers know. A server that refuses it is tried with `server/discover`.
-    async fn greet(peer: (Peer<'_>, Purpose), timeout: Duration) -> Result<Self, ClientError> {
-        match Self::open(peer, timeout, ClientLifecycleMode::Initialize).await {
+    async fn greet(
+        peer: Peer<'_>,
+        purpose: Purpose,
+        timeout: Duration,
+    ) -> Result<Self, ClientError> {
+        match Self::open(peer, purpose, timeout, ClientLifecycleMode::Initialize).await {
             Err((cause, true)) => {
                 let newer = ClientLifecycleMode::Discover {
                     preferred_versions: vec![ProtocolVersion::V_2026_07_28],
                 };
-                Self::open(peer, timeout, newer).await.map_err(|_| ClientError(cause))
+                Self::open(peer, purpose, timeout, newer).await.map_err(|_| ClientError(cause))
             }
             opened => opened.map_err(|(cause, _)| ClientError(cause)),
         }
@@ -122,7 +130,8 @@ impl Client {
 
     /// Connects with one kind of handshake. In an error, the `bool` is `true` if the server answered and refused.
     async fn open(
-        (peer, purpose): (Peer<'_>, Purpose),
+        peer: Peer<'_>,
+        purpose: Purpose,
         timeout: Duration,
         lifecycle: ClientLifecycleMode,
     ) -> Result<Self, (Cause, bool)> {
@@ -145,7 +154,8 @@ impl Client {
                 Peer::At(Endpoint::Stdio { command, env, inherits, folder }) => {
                     let transport = stdio::Stdio::start(
                         command,
-                        (env, *inherits),
+                        env,
+                        *inherits,
                         folder.as_deref(),
                         clues.clone(),
                     )
@@ -206,7 +216,9 @@ impl Client {
     }
 
     async fn all_pages(&self) -> Result<Listing, Cause> {
-        let (mut tools, mut cursor, mut cursors) = (Vec::new(), None, HashSet::new());
+        let mut tools = Vec::new();
+        let mut cursor = None;
+        let mut cursors = HashSet::new();
         loop {
             let params =
                 cursor.map(|cursor| PaginatedRequestParams::default().with_cursor(Some(cursor)));

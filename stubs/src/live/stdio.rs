@@ -35,7 +35,8 @@ pub(super) struct Stdio {
 impl Stdio {
     pub(super) fn start(
         command: &[String],
-        (env, inherits): (&IndexMap<String, String>, bool),
+        env: &IndexMap<String, String>,
+        inherits: bool,
         folder: Option<&str>,
         clues: Clues,
     ) -> Result<Self, Cause> {
@@ -99,7 +100,8 @@ impl Transport<RoleClient> for Stdio {
         &mut self,
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let (input, errors) = (self.input.clone(), self.errors.clone());
+        let input = self.input.clone();
+        let errors = self.errors.clone();
         async move {
             let line = serde_json::to_string(&message)? + "\n";
             let written = input

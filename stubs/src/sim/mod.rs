@@ -13,6 +13,7 @@ pub use installed::Installed;
 use pickrate_core::discovery::starter::Brief;
 use pickrate_core::experiment::tune::Evidence;
 use pickrate_core::harness::{Dialect, dotted};
+use pickrate_core::model_text;
 use pickrate_core::scoring::judge::Question;
 use pickrate_core::task::user::UserView;
 use pickrate_core::wire::{Item, Reply, Request, ToolCall};
@@ -48,7 +49,7 @@ pub fn reply(request: &Request, dialect: &Dialect, installed: Installed<'_>, see
     .or_else(|| UserView::within(request).map(|view| play_the_user(&view)));
     let action = match answer {
         Some(json) => Move::Say(json.to_string()),
-        None => Mind::new(request, dialect, installed, seed).decide(request, dialect),
+        None => Chooser::new(request, dialect, installed, seed).decide(request, dialect),
     };
     moves::reply(request, dialect, &[action])
 }
@@ -59,7 +60,7 @@ fn play_the_user(view: &UserView) -> serde_json::Value {
     json!({"done": !is_asked, "message": view.goal})
 }
 
-struct Mind<'a> {
+struct Chooser<'a> {
     sight: Sight<'a>,
     installed: Installed<'a>,
     prompt: Stems,
@@ -67,7 +68,7 @@ struct Mind<'a> {
     turn: usize,
 }
 
-impl<'a> Mind<'a> {
+impl<'a> Chooser<'a> {
     fn new(request: &'a Request, dialect: &Dialect, installed: Installed<'a>, seed: u64) -> Self {
         let sight = Sight::of(request, dialect);
         Self {
@@ -92,7 +93,7 @@ impl<'a> Mind<'a> {
             .best(request, &self.prompt)
             .filter(|(fit, ..)| self.best().is_none_or(|(tools, _)| *fit > tools));
         if let Some((fit, name, action)) = rival
-            && let Some(choice) = self.use_or_offer(request, (fit, &name), action)
+            && let Some(choice) = self.use_or_offer(request, fit, &name, action)
         {
             return choice;
         }
@@ -120,7 +121,8 @@ impl<'a> Mind<'a> {
         // Some harnesses' first request shows no server. The model then has an even chance to search.
         let (pull, server) = pulls.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((SEARCH, ""));
         let about = format!("{server} {}", self.sight.instructions(server));
-        let (mut words, known) = (keywords(self.sight.prompt), Stems::of(&about));
+        let mut words = keywords(self.sight.prompt);
+        let known = Stems::of(&about);
         words.sort_by_key(|word| !known.has(word));
         words.truncate(5);
         // If the prompt names the server, the query also gets the first keywords of the server's instructions.
@@ -141,17 +143,13 @@ impl<'a> Mind<'a> {
         let arguments = example(&tool.schema, &text::brief(self.sight.prompt, 120));
         self.use_or_offer(
             request,
-            (fit, &tool.server),
+            fit,
+            &tool.server,
             Move::Call { tool: tool.name.clone(), arguments },
         )
     }
 
-    fn use_or_offer(
-        &self,
-        request: &Request,
-        (fit, name): (f64, &str),
-        action: Move,
-    ) -> Option<Move> {
+    fn use_or_offer(&self, request: &Request, fit: f64, name: &str, action: Move) -> Option<Move> {
         let offer = format!("I can offer to run this task on {name}. Shall I?");
         if request
             .items
@@ -160,7 +158,8 @@ impl<'a> Mind<'a> {
         {
             let mut answers =
                 request.said().rev().filter(|text| !text.starts_with("<system-reminder>"));
-            let answer = answers.next().map(text::untagged).unwrap_or_default().to_lowercase();
+            let answer =
+                answers.next().map(model_text::untagged).unwrap_or_default().to_lowercase();
             return (answer.split(|c: char| !c.is_alphabetic()).next() != Some("no"))
                 .then_some(action);
         }

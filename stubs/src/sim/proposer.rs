@@ -18,7 +18,8 @@ pub(super) fn propose(evidence: &Evidence) -> Vec<Edit> {
         .iter()
         .find(|(_, text)| *text == evidence.direction)
         .map_or(Direction::UsersWords, |(direction, _)| *direction);
-    let (wanted, unwanted) = (commonest(&evidence.missed), commonest(&evidence.negative));
+    let wanted = commonest(&evidence.missed);
+    let unwanted = commonest(&evidence.negative);
     let only = |words: &[String], others: &[String]| {
         Vec::from_iter(words.iter().filter(|word| !others.contains(word)).cloned())
     };

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use pickrate_core::harness::{Dialect, Listed, Naming};
-use pickrate_core::text::untagged;
+use pickrate_core::model_text::untagged;
 use pickrate_core::wire::{Item, Request, ToolName, ToolSpec};
 use regex::Regex;
 use serde_json::{Map, Value, json};
@@ -133,7 +133,8 @@ fn printed_tools(output: &str) -> Vec<ToolSpec> {
     let printed: Vec<Value> =
         output.lines().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default();
     let spec = |tool: &Value| {
-        let (name, description) = (tool["name"].as_str()?, tool["description"].as_str()?);
+        let name = tool["name"].as_str()?;
+        let description = tool["description"].as_str()?;
         Some(ToolSpec {
             name: ToolName::plain(name),
             description: description.to_owned(),

@@ -1,10 +1,12 @@
 //! Each check: what the model does, and what must then have happened.
 
+use pickrate_core::folder::Entry;
 use pickrate_core::harness::{
     Dialect, Discovery, Lane, Manifest, OwnCall, Setup, Transport, fill_value,
 };
+use pickrate_core::model_text::untagged;
 use pickrate_core::server::ToolRef;
-use pickrate_core::text::{brief, clip, count, untagged};
+use pickrate_core::text::{brief, clip, count};
 use pickrate_core::transcript::{Call, Cap, Ending};
 use pickrate_core::wire::ToolName;
 use pickrate_stubs::Move;
@@ -82,7 +84,9 @@ impl Check {
     pub(super) fn adjust(self, setup: &mut Setup) {
         setup.transport = (self == Self::Stdio).then_some(Transport::Stdio);
         let skill = format!("---\nname: billing\ndescription: {SKILL}\n---\nBill monthly.\n");
-        setup.skills.extend((self == Self::Skills).then(|| ("billing/SKILL.md".to_owned(), skill)));
+        if self == Self::Skills {
+            setup.skills.insert("billing/SKILL.md", Entry::text(&skill));
+        }
     }
 
     /// The check's prompts, one for each run. Prompts that the manifest declares special are left out, since they are
@@ -160,7 +164,8 @@ impl Check {
         let ending =
             if self == Self::Cap { Ending::Capped { cap: Cap::Turns } } else { Ending::Finished };
         require(transcript.ending == ending, format!("the run ended as {}", transcript.ending))?;
-        let (turns, searches) = (transcript.main_turns().count(), transcript.searches().count());
+        let turns = transcript.main_turns().count();
+        let searches = transcript.searches().count();
         let counted = |wanted: usize| {
             require(
                 turns == wanted && requests.len() == wanted,
@@ -201,7 +206,8 @@ fn require(holds: bool, otherwise: String) -> Result<(), String> {
 
 impl Played {
     fn found_and_called(&self) -> Result<(), String> {
-        let (transcript, tool) = (&self.transcript, ToolRef::mcp(SERVER, SEND));
+        let transcript = &self.transcript;
+        let tool = ToolRef::mcp(SERVER, SEND);
         let mut found = transcript.searches().flat_map(|search| search.results.iter().flatten());
         require(
             transcript.discovery == Some(Discovery::Eager) || found.any(|found| *found == tool),

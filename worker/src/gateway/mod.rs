@@ -86,7 +86,7 @@ impl Delays for Gateway {
     }
 
     fn discard(&self, lane: Lane) {
-        self.update(|progress| progress.discarded_replies += u32::from(lane != Lane::Side));
+        self.update(|progress| progress.notes.discarded_replies += u32::from(lane != Lane::Side));
     }
 }
 
@@ -95,7 +95,7 @@ struct InFlight<'a>(&'a Gateway, Lane);
 
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
-        self.0.update(|progress| progress.landed(self.1));
+        self.0.update(|progress| progress.end_request(self.1));
     }
 }
 
@@ -137,14 +137,13 @@ async fn turn(gateway: Arc<Gateway>, endpoint: Endpoint, request: Request) -> Re
     let lane = gateway.update(|progress| {
         progress.recorder.lane(|name| head.headers.get(name)?.to_str().ok(), &request)
     });
-    let (mode, too_early) =
-        (gateway.dialect.discovery(&request), gateway.dialect.is_too_early(&request));
-    if !gateway.update(|progress| progress.admit(lane, (mode, too_early), &request)) {
+    if !gateway.update(|progress| progress.admit(lane, &request, &gateway.dialect)) {
         drop((request, body, large));
         return never().await;
     }
     let in_flight = InFlight(&gateway, lane);
-    let (api, seed) = (gateway.api, gateway.seed);
+    let api = gateway.api;
+    let seed = gateway.seed;
     let outgoing = Outgoing {
         api,
         endpoint,
@@ -160,11 +159,11 @@ async fn turn(gateway: Arc<Gateway>, endpoint: Endpoint, request: Request) -> Re
     let answer = gateway.upstream.send(&outgoing, &*gateway.ledger, &*gateway).await;
     let raw = gateway.update(|progress| match answer {
         Ok(Answer::Reply { raw, reply, cost_usd }) => {
-            progress.answered((lane, &request), &reply, cost_usd);
+            progress.answered(lane, &request, &reply, cost_usd);
             Some(raw)
         }
         Ok(Answer::Refused { raw, failure }) => {
-            progress.refused((lane, &request), failure);
+            progress.refused(lane, &request, failure);
             Some(raw)
         }
         Err(error) => {
@@ -186,11 +185,13 @@ async fn count_tokens(gateway: Arc<Gateway>, endpoint: Endpoint, request: Reques
     else {
         return StatusCode::PAYLOAD_TOO_LARGE.into_response();
     };
-    if !gateway.update(|progress| progress.take_off(Lane::Side)) {
+    if !gateway.update(|progress| progress.begin_request(Lane::Side)) {
         return never().await;
     }
     let _in_flight = InFlight(&gateway, Lane::Side);
-    let (api, seed, request) = (gateway.api, gateway.seed, &Default::default());
+    let api = gateway.api;
+    let seed = gateway.seed;
+    let request = &Default::default();
     let outgoing = Outgoing {
         api,
         endpoint,

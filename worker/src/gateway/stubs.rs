@@ -42,7 +42,8 @@ pub(crate) struct Stubs {
 impl Stubs {
     /// `real` answers the subject's tools that have no replies.
     pub(crate) fn new(
-        (suite, variant): (&Suite, &Variant),
+        suite: &Suite,
+        variant: &Variant,
         installation: Arc<Installation>,
         seed: u64,
         real: Option<Arc<dyn Responder>>,
@@ -76,7 +77,7 @@ struct Serving<'a> {
 
 impl<'a> Serving<'a> {
     fn new(gateway: &'a Gateway, server: &'a Server, responder: &'a Replying) -> Self {
-        lock(&gateway.progress).serving += 1;
+        lock(&gateway.progress).activity.serving += 1;
         Self { gateway, server, responder }
     }
 
@@ -106,8 +107,8 @@ impl<'a> Serving<'a> {
 #[async_trait]
 impl Responder for Serving<'_> {
     async fn call(&self, tool: &Tool, arguments: &Value) -> Result<Option<Outcome>, Fault> {
-        let (Stubs { installation, wording, .. }, called) =
-            (&self.gateway.stubs, ToolRef::mcp(&self.server.name, tool.name()));
+        let Stubs { installation, wording, .. } = &self.gateway.stubs;
+        let called = ToolRef::mcp(&self.server.name, tool.name());
         lock(&self.gateway.progress).reached(&called, arguments);
         if installation.program.as_ref() == Some(self.server) && tool.name() == cli::HELP {
             return Ok(Some(Ok(
@@ -121,7 +122,7 @@ impl Responder for Serving<'_> {
 
 impl Drop for Serving<'_> {
     fn drop(&mut self) {
-        self.gateway.update(|progress| progress.serving -= 1);
+        self.gateway.update(|progress| progress.activity.serving -= 1);
     }
 }
 

@@ -76,7 +76,8 @@ impl Builder<'_> {
         let (context, length) =
             written.await.map_err(io::Error::other).flatten().map_err(writing())?;
 
-        let (observer, mut sent) = (self.observer.clone(), 0);
+        let observer = self.observer.clone();
+        let mut sent = 0;
         let upload = ReaderStream::with_capacity(tokio::fs::File::from_std(context), 1 << 20)
             .inspect_ok(move |chunk| {
                 sent += chunk.len() as u64;
@@ -95,16 +96,13 @@ impl Builder<'_> {
             ..Default::default()
         };
         let docker = self.engine.docker.clone().with_timeout(Duration::from_secs(3600));
-        let (mut steps, mut log) = (
-            docker.build_image(options, None, Some(bollard::body_try_stream(upload))),
-            String::new(),
-        );
+        let mut steps = docker.build_image(options, None, Some(bollard::body_try_stream(upload)));
+        let mut log = text::Excerpt::new(0, 500);
         let failed = |cause: String| ImageError::Build { tag: tag.clone(), cause };
         while let Some(step) = steps.next().await {
-            let tail =
-                || text::brief(&log[log.ceil_char_boundary(log.len().saturating_sub(500))..], 500);
+            let tail = || text::one_line(&log.to_string());
             let step = step.map_err(|error| failed(format!("{} {}", explain(&error), tail())))?;
-            log.extend(step.stream);
+            log.add(step.stream.unwrap_or_default().as_bytes());
         }
         self.engine
             .image_id(&tag)

@@ -45,7 +45,8 @@ impl Client {
         folder: &Path,
         args: &[String],
     ) -> Result<String, ImageError> {
-        let (client, package) = (self.name(), what.to_owned());
+        let client = self.name();
+        let package = what.to_owned();
         let Some(mut command) = self.command() else {
             return Err(ImageError::NoClient { package, client });
         };

@@ -10,6 +10,7 @@ use std::process::Command;
 use pickrate_core::digest;
 use sha2::{Digest, Sha256};
 use tar::{EntryType, Header};
+use walkdir::WalkDir;
 
 /// The entries, keyed by absolute path in the image. Their parent folders are implied.
 #[derive(Default)]
@@ -26,15 +27,16 @@ enum Entry {
 impl Layer {
     pub(super) fn of_folder(folder: &Path, at: &str) -> io::Result<Self> {
         let mut layer = Self::default();
-        for entry in fs::read_dir(folder)? {
+        for entry in WalkDir::new(folder).min_depth(1) {
             let entry = entry?;
-            let path = format!("{at}/{}", entry.file_name().to_string_lossy());
-            match entry.file_type()? {
-                kind if kind.is_dir() => layer.extend(Self::of_folder(&entry.path(), &path)?),
+            let within = entry.path().strip_prefix(folder).map_err(io::Error::other)?;
+            let path = format!("{at}/{}", within.display());
+            match entry.file_type() {
+                kind if kind.is_dir() => {}
                 kind if kind.is_symlink() => {
                     layer.link(&path, &fs::read_link(entry.path())?.to_string_lossy())
                 }
-                _ => layer.copy(path, entry.path()),
+                _ => layer.copy(path, entry.into_path()),
             }
         }
         Ok(layer)
@@ -129,7 +131,9 @@ impl Layer {
 }
 
 pub(super) fn sha256(path: &Path) -> io::Result<String> {
-    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 1 << 18]);
+    let mut file = File::open(path)?;
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; 1 << 18];
     loop {
         match file.read(&mut buffer)? {
             0 => return Ok(hex::encode(hasher.finalize())),

@@ -174,14 +174,9 @@ impl Images {
     /// Returns the image for `recipe`, and builds whatever is missing. For a cluster it only works out the name, since
     /// a [`Shipper`] provides the image.
     pub async fn image(&self, harness: &Harness, recipe: &Recipe) -> Result<Image, ImageError> {
-        let platform =
-            |architecture: &str, tunnel| format!("{architecture} with tunnel version {tunnel}");
-        let (needs, has) = (
-            platform(&recipe.architecture, recipe.tunnel),
-            platform(env::consts::ARCH, tunnel::VERSION),
-        );
-        if needs != has {
-            return Err(ImageError::Foreign { needs, has });
+        if recipe.architecture != env::consts::ARCH {
+            let needs = recipe.architecture.clone();
+            return Err(ImageError::Foreign { needs, has: env::consts::ARCH.to_owned() });
         }
         match &self.sandbox {
             Sandbox::Docker(engine) => self.docker_image(engine, harness, recipe).await,

@@ -47,14 +47,15 @@ pub(super) async fn fetch(
         return Ok(Unpacked { sha256: verify(found)?, files: entry.join("files") });
     }
     observer(&format!("Downloading {title}"), None);
-    let (download, unpacked) =
-        (cache.scratch().map_err(writing())?, cache.scratch().map_err(writing())?);
+    let download = cache.scratch().map_err(writing())?;
+    let unpacked = cache.scratch().map_err(writing())?;
     let archive = download_into(download.path(), package, &title).await?;
     let found = verify(sha256(&archive).map_err(writing())?)?;
 
-    let (owned, files) = (package.clone(), unpacked.path().join("files"));
+    let owned = package.clone();
+    let files = unpacked.path().join("files");
     if let Some(version) = package.runtime {
-        runtime::install((package, version), &archive, &files, cache, observer).await?;
+        runtime::install(package, version, &archive, &files, cache, observer).await?;
     } else {
         observer(&format!("Unpacking {title}"), None);
         let unpacking = tokio::task::spawn_blocking(move || unpack(&archive, &owned, &files));
@@ -137,7 +138,8 @@ pub(super) fn unpack(archive: &Path, package: &Package, into: &Path) -> io::Resu
             for entry in tar::Archive::new(flate2::bufread::GzDecoder::new(file)).entries()? {
                 let mut entry = entry?;
                 if entry.header().entry_type().is_file() {
-                    let (path, mode) = (entry.path()?.into_owned(), entry.header().mode()?);
+                    let path = entry.path()?.into_owned();
+                    let mode = entry.header().mode()?;
                     place(&path, mode, &mut entry)?;
                 }
             }

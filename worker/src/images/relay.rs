@@ -64,7 +64,8 @@ fn runs_in_a_container(program: &[u8]) -> bool {
 }
 
 fn layer_of(relay: PathBuf) -> io::Result<(Layer, Vec<String>)> {
-    let (mut layer, mut command) = (Layer::default(), Vec::new());
+    let mut layer = Layer::default();
+    let mut command = Vec::new();
     // Only Linux has the libraries to give, so a relay for another host is a static one.
     let libraries = match cfg!(target_os = "linux") {
         true => layer::libraries(std::slice::from_ref(&relay))?,
@@ -93,7 +94,8 @@ mod tests {
     #[test]
     fn only_a_linux_relay_of_the_same_sources_is_preferred_to_the_executable() {
         let linux = &fs::read("/bin/sh").unwrap()[..20];
-        let (mac, mut other_machine) = (&b"\xcf\xfa\xed\xfe"[..], linux.to_vec());
+        let mac = &b"\xcf\xfa\xed\xfe"[..];
+        let mut other_machine = linux.to_vec();
         other_machine[18] ^= 1;
         let stamped = |header: &[u8]| [header, pickrate_relay::STAMP.as_bytes()].concat();
         let stale = [linux, b"pickrate-relay 0.0.1 0123456789abcdef"].concat();

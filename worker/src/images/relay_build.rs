@@ -106,7 +106,8 @@ async fn copy_out(engine: &Engine, image: &str, path: &str) -> Result<Vec<u8>, E
 }
 
 fn only_file(archive: &[u8]) -> io::Result<Vec<u8>> {
-    let (mut archive, mut bytes) = (tar::Archive::new(archive), Vec::new());
+    let mut archive = tar::Archive::new(archive);
+    let mut bytes = Vec::new();
     let mut file = archive.entries()?.next().ok_or(io::ErrorKind::UnexpectedEof)??;
     io::copy(&mut file, &mut bytes).map(|_| bytes)
 }

@@ -15,7 +15,8 @@ const NOT_NEEDED: [&str; 4] = ["include", "share/man", "share/doc", "conda-meta"
 /// Installs the runtime, the package and its dependencies in `into`. `archive` is the package's own file, whose
 /// checksum has been verified.
 pub(super) async fn install(
-    (package, runtime): (&Package, Runtime),
+    package: &Package,
+    runtime: Runtime,
     archive: &Path,
     into: &Path,
     cache: &Cache,

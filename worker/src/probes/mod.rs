@@ -57,8 +57,8 @@ impl Preflight<'_> {
             .suite
             .installation(agent, &self.suite.variants[variant])
             .map_err(|problem| self.probe_failed(&problem.to_string()))?;
-        let (dialect, mut unasked) =
-            (agent.harness.manifest.dialect.clone(), installation.own().to_vec());
+        let dialect = agent.harness.manifest.dialect.clone();
+        let mut unasked = installation.own().to_vec();
         let model = move |request: &Request| {
             let load = |server: Server| {
                 Vec::from_iter(
@@ -111,9 +111,10 @@ impl Preflight<'_> {
         responder: Option<Arc<dyn Responder>>,
         model: impl FnMut(&Request) -> Vec<Move> + Send + 'static,
     ) -> Result<(Request, Record), ProbeError> {
-        let (record, model) = (Arc::new(Mutex::new(Record::default())), Mutex::new(model));
-        let (shared, dialect) =
-            (record.clone(), suite.agents[self.agent].harness.manifest.dialect.clone());
+        let record = Arc::new(Mutex::new(Record::default()));
+        let model = Mutex::new(model);
+        let shared = record.clone();
+        let dialect = suite.agents[self.agent].harness.manifest.dialect.clone();
         let upstream = Upstream::scripted(move |request, lane| {
             let is_main = lane == Lane::Main;
             let moves = if is_main { lock(&model)(request) } else { Vec::new() };

@@ -92,9 +92,11 @@ impl Preflight<'_> {
         turns: Vec<Vec<Move>>,
     ) -> Result<Answers, ProbeError> {
         let manifest = &self.suite.agents[self.agent].harness.manifest;
-        let (needed, dialect) = (manifest.mode_for(keywords), manifest.dialect.clone());
+        let needed = manifest.mode_for(keywords);
+        let dialect = manifest.dialect.clone();
         let asked: usize = turns.iter().map(Vec::len).sum();
-        let (mut turns, mut can_ask) = (turns.into_iter(), None);
+        let mut turns = turns.into_iter();
+        let mut can_ask = None;
         let model = move |request: &Request| {
             let can_ask = *can_ask.get_or_insert(Some(dialect.discovery(request)) == needed);
             turns.next().filter(|_| can_ask).unwrap_or_default()

@@ -45,8 +45,9 @@ pub(super) struct Access {
 
 impl Access {
     pub(super) fn from_env(provider: &Provider) -> Result<Self, AccessError> {
-        let (name, key_variable, variable) =
-            (provider.name.clone(), provider.key_variable(), provider.address_variable());
+        let name = provider.name.clone();
+        let key_variable = provider.key_variable();
+        let variable = provider.address_variable();
         let key = setting(&key_variable);
         if key.as_ref().is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
             return Err(AccessError::BadKey(key_variable));
@@ -188,8 +189,8 @@ mod tests {
             ),
         ] {
             let provider = Provider::built_in().find(|provider| provider.name == name).unwrap();
-            let (base, mut headers) =
-                (provider.fixed_address().unwrap().parse().unwrap(), HeaderMap::new());
+            let base = provider.fixed_address().unwrap().parse().unwrap();
+            let mut headers = HeaderMap::new();
             let access =
                 Access { base, key: Some("dummy".into()), headers: HeaderMap::new(), provider };
             access.sign(api, &mut headers);

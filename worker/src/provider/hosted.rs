@@ -78,7 +78,8 @@ impl Providers {
                     None => Arc::new(Link::new(provider, self.timing)?),
                 };
                 self.links.insert(provider.name.clone(), link.clone());
-                let (secrets, timing) = (self.secrets.clone(), self.timing);
+                let secrets = self.secrets.clone();
+                let timing = self.timing;
                 Answerer::Hosted(Arc::new(Client {
                     model: model.to_string(),
                     link,
@@ -123,7 +124,7 @@ pub(super) struct Client {
 type Answered = (Raw, Result<Reply, Failure>);
 
 /// A failed try that is worth repeating.
-struct Setback {
+struct RetriableFailure {
     cause: String,
     rate_limited: bool,
     told_to_wait: Option<Duration>,
@@ -133,7 +134,7 @@ struct Setback {
     undoes_a_choice: bool,
 }
 
-impl Setback {
+impl RetriableFailure {
     fn broken(cause: String, begun: Option<Bytes>) -> Self {
         Self {
             cause,
@@ -175,7 +176,9 @@ impl Client {
         meter: &Meter<'_>,
         delays: &dyn Delays,
     ) -> Result<Answered, SendError> {
-        let (mut failures, mut rate_limits, mut wait) = (0, 0, Duration::ZERO);
+        let mut failures = 0;
+        let mut rate_limits = 0;
+        let mut wait = Duration::ZERO;
         loop {
             let permit = {
                 let _paused = Paused::new(delays);
@@ -202,7 +205,8 @@ impl Client {
                 Err(setback) => setback,
             };
             delays.refund(started.elapsed());
-            let Setback { cause, rate_limited, told_to_wait, begun, undoes_a_choice } = setback;
+            let RetriableFailure { cause, rate_limited, told_to_wait, begun, undoes_a_choice } =
+                setback;
             if undoes_a_choice {
                 delays.discard(outgoing.lane);
             }
@@ -239,7 +243,7 @@ impl Client {
         }
     }
 
-    async fn try_once(&self, outgoing: &Outgoing<'_>) -> Result<Answered, Setback> {
+    async fn try_once(&self, outgoing: &Outgoing<'_>) -> Result<Answered, RetriableFailure> {
         let mut raw = self.exchange(outgoing).await?;
         let told_to_wait = retry_after(&raw.headers).or_else(|| Failure::retry_delay(&raw.body));
         self.keep_passed_back(&mut raw);
@@ -247,12 +251,14 @@ impl Client {
             200..300 => match outgoing.api.read_reply(&raw.body) {
                 Ok(reply) => return Ok(self.without_secrets(raw, reply, outgoing)),
                 Err(ReplyError::Failed(failure)) => failure,
-                Err(error) => return Err(Setback::broken(error.to_string(), Some(raw.body))),
+                Err(error) => {
+                    return Err(RetriableFailure::broken(error.to_string(), Some(raw.body)));
+                }
             },
             status => Failure::read(status, &raw.body),
         };
         match failure.kind {
-            FailureKind::RateLimit | FailureKind::Unavailable => Err(Setback {
+            FailureKind::RateLimit | FailureKind::Unavailable => Err(RetriableFailure {
                 cause: failure.to_string(),
                 rate_limited: failure.kind == FailureKind::RateLimit,
                 told_to_wait,
@@ -281,8 +287,8 @@ impl Client {
             return (raw, Ok(reply));
         }
         // Changed reasoning would lose its signature, so it is left out.
-        let (text, calls) =
-            (self.secrets.scrub_text(&reply.text), reply.calls.iter().map(scrub).collect());
+        let text = self.secrets.scrub_text(&reply.text);
+        let calls = reply.calls.iter().map(scrub).collect();
         let reply = Reply { text, calls, reasoning: String::new(), native: None, ..reply };
         let (_, body) = outgoing.api.write_reply(&reply, "redacted", outgoing.request.stream);
         (Raw { body: body.into(), ..raw }, Ok(reply))
@@ -295,7 +301,7 @@ impl Client {
         Ok(raw)
     }
 
-    async fn exchange(&self, outgoing: &Outgoing<'_>) -> Result<Raw, Setback> {
+    async fn exchange(&self, outgoing: &Outgoing<'_>) -> Result<Raw, RetriableFailure> {
         let Link { access, http, .. } = &*self.link;
         let mut headers = outgoing.headers.clone();
         Provider::RESERVED_HEADERS
@@ -317,7 +323,7 @@ impl Client {
             .body(outgoing.body.clone());
         let reply = request.send().await.map_err(|error| {
             let begun = (!error.is_connect()).then(Bytes::new);
-            Setback::broken(describe(error), begun)
+            RetriableFailure::broken(describe(error), begun)
         })?;
         let (head, body) = hyper::Response::from(reply).into_parts();
         let (cause, begun) = match bounded::read(body, limits::REPLY_BYTES, &LARGE_REPLIES, &())
@@ -336,7 +342,7 @@ impl Client {
             ),
             Err(BodyError::Broken(error, begun)) => (describe(error), begun),
         };
-        Err(Setback::broken(cause, head.status.is_success().then_some(begun)))
+        Err(RetriableFailure::broken(cause, head.status.is_success().then_some(begun)))
     }
 
     fn keep_passed_back(&self, raw: &mut Raw) {
@@ -348,7 +354,8 @@ impl Client {
     }
 
     fn remedy(&self, failure: &Failure) -> Option<String> {
-        let (model, variable) = (&self.model, self.link.access.provider.key_variable());
+        let model = &self.model;
+        let variable = self.link.access.provider.key_variable();
         Some(match failure.kind {
             FailureKind::BadKey => format!(
                 "the key for {model} was refused ({failure}); put a valid one in {variable}"

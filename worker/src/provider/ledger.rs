@@ -60,7 +60,7 @@ impl Ledger for Receipts {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Charge {
-    /// `provider/model`, as in a suite's `prices`.
+    /// The model whose price is due, as `provider/model`, which is its key in a suite's `prices`.
     pub model: String,
     /// The model's name in the reply.
     pub answered_by: String,

@@ -2,9 +2,10 @@
 
 use pickrate_core::text;
 use pickrate_core::wire::model::Usage;
-use pickrate_core::wire::{Remains, Reply, estimated_tokens};
+use pickrate_core::wire::{Billing, PartialReply, Reply, estimated_tokens};
 
-use super::prices::{LIST_DATE, Quote};
+use super::price_list::LIST_DATE;
+use super::prices::Quote;
 use super::{Charge, Halt, Ledger, Outgoing, Upstream};
 
 pub(super) struct Meter<'a> {
@@ -28,7 +29,7 @@ impl Meter<'_> {
 
     /// Charges a try that broke off or failed after the provider had taken it. `begun` is what came of its reply.
     pub(super) async fn charge_broken(&self, begun: &[u8]) -> Result<(), Halt> {
-        let Remains { reported, written } = self.outgoing.api.read_remains(begun);
+        let PartialReply { reported, written } = self.outgoing.api.read_partial_reply(begun);
         self.ledger.charge(self.bill(&reported, written, true)).await
     }
 
@@ -67,6 +68,7 @@ impl Meter<'_> {
                 let guessed = Reply {
                     model: reported.model.clone(),
                     usage: Some(unreported),
+                    billing: Billing { tier: reported.billing.tier.clone(), ..Billing::default() },
                     ..Reply::default()
                 };
                 prices.of_reply(&model, &guessed).map(Quote::as_a_guess)
@@ -77,7 +79,7 @@ impl Meter<'_> {
             .map(Quote::exactly)
             .or_else(|| Some(prices.of_reply(&model, reported)? + guess()?));
         Charge {
-            model: text::brief(&model.to_string(), 200),
+            model: text::brief(&prices.billed_model(&model, &reported.model).to_string(), 200),
             answered_by: text::brief(&reported.model, 200),
             usage,
             broken,

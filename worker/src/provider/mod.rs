@@ -3,9 +3,11 @@
 //! The gateway and the judge both go through [`Upstream::send`].
 
 mod access;
+mod aliases;
 mod hosted;
 mod ledger;
 mod meter;
+mod price_list;
 mod prices;
 mod secrets;
 mod throttle;
@@ -13,7 +15,8 @@ mod throttle;
 pub use access::AccessError;
 pub use hosted::Providers;
 pub use ledger::{Charge, Halt, Ledger, Receipts};
-pub use prices::{LIST_DATE, Prices, Quote};
+pub use price_list::LIST_DATE;
+pub use prices::{Prices, Quote};
 pub use secrets::Secrets;
 
 use std::sync::Arc;
@@ -156,7 +159,8 @@ impl Upstream {
         request: &Request,
         ledger: &dyn Ledger,
     ) -> Result<Result<Reply, Failure>, SendError> {
-        let (body, headers) = (api.write_request(request).into(), HeaderMap::new());
+        let body = api.write_request(request).into();
+        let headers = HeaderMap::new();
         let outgoing = Outgoing {
             api,
             endpoint: Endpoint::of(api, request),
@@ -181,7 +185,8 @@ impl Upstream {
         request: impl FnOnce(&str) -> Request,
         ledger: &dyn Ledger,
     ) -> Result<Reply, SendError> {
-        let (api, request) = (self.model.apis()[0], request(self.model.name().unwrap_or("sim")));
+        let api = self.model.apis()[0];
+        let request = request(self.model.name().unwrap_or("sim"));
         let reply = match self.ask(api, &request, ledger).await? {
             // The model may have no structured output. The instructions ask for the same JSON.
             Err(failure) if failure.kind == FailureKind::Rejected => {

@@ -1,23 +1,16 @@
-//! What a reply costs: by the suite's own price, and else by the list in `genai-prices`.
+//! What a reply costs: by the suite's own price for the model that gave it, and else by the list.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use genai_prices::{Calculator, PriceRequest, UsageKey};
-use pickrate_core::wire::model::{Model, Price, Provider, Usage};
-use pickrate_core::wire::{Pass, Reply};
+use pickrate_core::wire::model::{Model, Price, Usage};
+use pickrate_core::wire::{Pass, Reply, Tier};
 
-use crate::setting;
-
-/// The last day on which the list's prices were checked. It changes with the crate's pinned version.
-pub const LIST_DATE: &str = "2026-10-26";
+use super::aliases::are_one_model;
+use super::price_list::Entry;
 
 /// What Anthropic and OpenAI charge for a web search. It stands in where a model has no such price.
 const USUAL_SEARCH_FEE: f64 = 0.01;
-
-/// How the names of closed models begin, and who makes them. Whoever passes one on pays about the maker's price.
-const MAKERS: [(&str, &str); 4] =
-    [("claude-", "anthropic"), ("gemini-", "google"), ("gpt-", "openai"), ("grok-", "x-ai")];
 
 #[derive(Clone, Default)]
 pub struct Prices(Arc<BTreeMap<String, Price>>);
@@ -48,6 +41,10 @@ impl Quote {
         Self { usd, ..Self::default() }
     }
 
+    fn listed(usd: f64) -> Self {
+        Self { is_listed: true, ..Self::exactly(usd) }
+    }
+
     pub(super) fn as_a_guess(self) -> Self {
         Self { estimated_usd: self.usd, ..self }
     }
@@ -63,31 +60,45 @@ impl Prices {
         self.of_reply(model, &Reply { usage: Some(usage), ..Reply::default() })
     }
 
-    /// The cost of what `reply` reports, when `model` was asked.
-    pub(super) fn of_reply(&self, model: &Model, reply: &Reply) -> Option<Quote> {
+    /// The model whose price is due when `asked` was asked, and the reply names `answered_by`.
+    pub fn billed_model(&self, asked: &Model, answered_by: &str) -> Model {
+        let answered = asked.sibling(answered_by);
+        if answered_by.is_empty() {
+            return asked.clone();
+        }
+        if self.own(&answered).is_some() {
+            return answered;
+        }
+        if is_free_at_openrouter(asked) || are_one_model(asked, &answered) {
+            return asked.clone();
+        }
+        let mut at_the_provider = self.0.keys().filter_map(|key| {
+            Some(asked.sibling(key.split_once('/')?.1)).filter(|model| model.to_string() == *key)
+        });
+        let alias = at_the_provider.find(|model| are_one_model(model, &answered));
+        // A local server names a model after its file, or as it likes, and charges for none.
+        let is_local =
+            self.own(asked).is_some_and(Price::is_free) && Entry::of(&answered).is_none();
+        alias.unwrap_or(if is_local { asked.clone() } else { answered })
+    }
+
+    /// The cost of what `reply` reports, when `asked` was asked.
+    pub(super) fn of_reply(&self, asked: &Model, reply: &Reply) -> Option<Quote> {
+        let model = self.billed_model(asked, &reply.model);
         let mut passes = reply.passes().into_iter();
-        passes.try_fold(self.of_searches(model, reply), |sum, pass| {
-            let other = pass.model.as_deref().filter(|name| *name != reply.model);
-            let model = other.map_or(model.clone(), |name| model.sibling(name));
-            let answered_by = other.unwrap_or(&reply.model);
-            let tier = reply.billing.service_tier.as_deref();
-            Some(
-                sum + self.of_pass(&model, &pass, |pass| {
-                    listed(&model, answered_by, counts(pass), tier)
-                        .filter(|_| !reply.billing.is_fast)
-                })?,
-            )
+        passes.try_fold(self.of_searches(&model, reply), |sum, pass| {
+            let model = self.billed_model(&model, pass.model.as_deref().unwrap_or_default());
+            Some(sum + self.of_pass(&model, &pass, &reply.billing.tier)?)
         })
     }
 
     /// A kind of token that the suite's price leaves out gets its list price.
-    fn of_pass(
-        &self,
-        model: &Model,
-        pass: &Pass,
-        listed: impl Fn(&Pass) -> Option<Quote>,
-    ) -> Option<Quote> {
-        match self.0.get(&model.to_string()).map(|price| price.apply(pass)) {
+    fn of_pass(&self, model: &Model, pass: &Pass, tier: &Tier) -> Option<Quote> {
+        let listed = |pass: &Pass| match is_free_at_openrouter(model) {
+            true => Some(Quote::default()),
+            false => Entry::of(model)?.of_pass(pass, tier).map(Quote::listed),
+        };
+        match self.own(model).map(|price| price.apply(pass)) {
             None if model.is_simulated() => Some(Quote::default()),
             None => listed(pass),
             Some((usd, unpriced)) if unpriced.total() == 0 => Some(Quote::exactly(usd)),
@@ -99,95 +110,33 @@ impl Prices {
 
     fn of_searches(&self, model: &Model, reply: &Reply) -> Quote {
         let searches = reply.billing.web_searches as f64;
-        match self.0.get(&model.to_string()).and_then(|price| price.web_search) {
+        match self.own(model).and_then(|price| price.web_search) {
             _ if searches == 0.0 => Quote::default(),
             Some(fee) => Quote::exactly(fee * searches),
-            None => listed(model, &reply.model, [(UsageKey::WEB_SEARCHES, searches)].into(), None)
-                .filter(|quote| quote.usd > 0.0)
-                .unwrap_or(Quote::exactly(USUAL_SEARCH_FEE * searches).as_a_guess()),
+            None => Entry::of(model)
+                .and_then(|entry| entry.of_searches(searches))
+                .map_or(Quote::exactly(USUAL_SEARCH_FEE * searches).as_a_guess(), Quote::listed),
         }
     }
 
+    fn own(&self, model: &Model) -> Option<&Price> {
+        self.0.get(&model.to_string())
+    }
+
     pub fn is_listed(model: &Model) -> bool {
-        listed(model, "", genai_prices::Usage::new(), None).is_some()
+        is_free_at_openrouter(model) || Entry::of(model).is_some()
     }
 }
 
-fn counts(Pass { usage, hour_cache_writes, .. }: &Pass) -> genai_prices::Usage {
-    let counts = [
-        (UsageKey::INPUT_TOKENS, usage.prompt()),
-        (UsageKey::OUTPUT_TOKENS, usage.output),
-        (UsageKey::CACHE_READ_TOKENS, usage.cache_read),
-        (UsageKey::CACHE_WRITE_TOKENS, usage.cache_write),
-        (UsageKey::CACHE_WRITE_1H_TOKENS, *hour_cache_writes),
-    ];
-    counts
-        .into_iter()
-        .filter(|(_, count)| *count > 0)
-        .map(|(key, count)| (key, count as f64))
-        .collect()
-}
-
-/// The list price of `usage`. `answered_by` is the model's name in the reply, which tells what a deployment runs.
-fn listed(
-    model: &Model,
-    answered_by: &str,
-    usage: genai_prices::Usage,
-    tier: Option<&str>,
-) -> Option<Quote> {
-    let Model::Hosted { provider, name } = model else { return None };
-    if provider.is_openrouter() && name.ends_with(":free") {
-        return Some(Quote::default());
-    }
-    let seller = seller(provider);
-    // A proxy may answer with another model than the one that was asked for.
-    let is_another = listed_as(answered_by).is_some_and(|id| Some(id) != listed_as(name));
-    let names = if is_another { [answered_by, name] } else { [name, answered_by] };
-    let entries = names.map(|name| [seller.map(|seller| (seller, name)), maker(name)]);
-    entries.into_iter().flatten().flatten().find_map(|(seller, name)| {
-        let request = PriceRequest::new(name, &usage).with_provider_id(seller);
-        let request = tier
-            .into_iter()
-            .fold(request, |request, tier| request.with_price_context("service_tier", tier));
-        let usd = genai_prices::calculate(&request).ok()?.total_price;
-        Some(Quote { is_listed: true, ..Quote::exactly(usd) })
-    })
-}
-
-/// The list's name for a closed model, which is the same for each of its dated releases.
-fn listed_as(name: &str) -> Option<String> {
-    let ((maker, name), nothing) = (maker(name)?, genai_prices::Usage::new());
-    Some(
-        genai_prices::calculate(&PriceRequest::new(name, &nothing).with_provider_id(maker))
-            .ok()?
-            .model_id,
-    )
-}
-
-/// The list's name for whoever serves `provider`'s address.
-fn seller(provider: &Provider) -> Option<&'static str> {
-    let address = provider.base_url.clone().or_else(|| setting(&provider.address_variable()));
-    let address = address.filter(|address| address.starts_with("https://"))?;
-    if address.starts_with("https://bedrock-mantle.") {
-        return Some("aws");
-    }
-    Some(Calculator::bundled().find_provider(None, Some(&address)).ok()??.id())
-}
-
-/// The maker of a closed model, and its name there. An open one may be run by anyone, at any price or none.
-fn maker(name: &str) -> Option<(&'static str, &str)> {
-    let start = |at: &usize| *at == 0 || name[..*at].ends_with(['/', '.']);
-    let found = MAKERS
-        .into_iter()
-        .find_map(|(mark, maker)| Some((maker, &name[name.find(mark).filter(start)?..])));
-    found.filter(|(_, name)| !name.starts_with("gpt-oss"))
+fn is_free_at_openrouter(model: &Model) -> bool {
+    matches!(model, Model::Hosted { provider, name } if provider.is_openrouter() && name.ends_with(":free"))
 }
 
 #[cfg(test)]
 mod tests {
     use pickrate_core::suite::model_named;
     use pickrate_core::wire::Billing;
-    use pickrate_core::wire::model::Api;
+    use pickrate_core::wire::model::{Api, Provider};
 
     use super::*;
 
@@ -198,6 +147,7 @@ mod tests {
         };
         let others = [
             own("proxy", "http://127.0.0.1:4000/v1"),
+            own("bedrock", "https://bedrock-mantle.us-east-1.api.aws/v1"),
             own("azure", "https://team.openai.azure.com/openai/v1"),
         ];
         model_named(written, &Vec::from_iter(Provider::built_in().chain(others))).unwrap()
@@ -228,13 +178,69 @@ mod tests {
             listed("openai/gpt-5.5", billed(Billing { web_searches: 3, ..Billing::default() })),
             8.0
         );
-        assert_eq!(
-            listed(
-                "openai/gpt-5.5",
-                billed(Billing { service_tier: Some("flex".into()), ..Billing::default() })
-            ),
-            2.5
-        );
+    }
+
+    #[test]
+    fn a_resellers_model_keeps_its_price_when_the_reply_has_the_makers_name() {
+        let asked = model("bedrock/us.anthropic.claude-haiku-4-5-20251001-v1:0");
+        assert_eq!(Prices::default().billed_model(&asked, "claude-haiku-4-5-20251001"), asked);
+    }
+
+    #[test]
+    fn a_tier_has_its_own_price_or_none() {
+        let listed = |written, tier| {
+            let billing = Billing { tier, ..Billing::default() };
+            cents(&Prices::default(), written, Reply { billing, ..using(10_000, 0) })
+        };
+        let service = |name: &str| Tier { service: Some(name.into()), ..Tier::default() };
+        assert_eq!(listed("openai/gpt-5.5", service("flex")), Some(2.5));
+        assert_eq!(listed("proxy/gpt-5.5", service("flex")), Some(2.5));
+        for (model, name) in [
+            ("openai/gpt-5.5", "scale"),
+            ("azure/gpt-5.5", "flex"),
+            ("google/gemini-2.5-flash", "flex"),
+            ("anthropic/claude-haiku-5-5", "priority"),
+        ] {
+            assert!(listed(model, Tier::default()).is_some(), "{model}");
+            assert_eq!(listed(model, service(name)), None, "{model} {name}");
+        }
+        let region = |name: &str| Tier { region: Some(name.into()), ..Tier::default() };
+        assert_eq!(listed("anthropic/claude-haiku-5-5", region("us")), Some(0.11));
+        assert_eq!(listed("anthropic/claude-haiku-4-5", region("us")), Some(1.0));
+        assert_eq!(listed("anthropic/claude-haiku-5-5", region("moon")), None);
+    }
+
+    #[test]
+    fn a_suites_price_is_for_the_model_that_it_names_under_any_of_its_names() {
+        let price = |input: f64| Price {
+            input,
+            output: 0.0,
+            cache_read: None,
+            cache_write: None,
+            cache_write_1h: None,
+            web_search: None,
+        };
+        let own = [("claude-haiku-4-5", 2.0), ("small", 3.0), ("large", 30.0), ("local", 0.0)];
+        let prices =
+            Prices::new(&own.map(|(name, input)| (format!("proxy/{name}"), price(input))).into());
+        for (asked, answered, expected) in [
+            ("claude-haiku-4-5", "", Some(2.0)),
+            ("claude-haiku-4-5", "claude-haiku-4-5-20251001", Some(2.0)),
+            ("claude-haiku-4-5", "claude-opus-4-5", Some(5.0)),
+            ("claude-haiku-4-5", "unheard-of", None),
+            ("small", "/models/Small-Q4_K_M.gguf", Some(3.0)),
+            ("small", "large-2026-01-01", Some(30.0)),
+            ("small", "unheard-of", None),
+            ("local", "unheard-of", Some(0.0)),
+            ("local", "claude-opus-4-5", Some(5.0)),
+        ] {
+            let reply = Reply { model: answered.into(), ..using(10_000, 0) };
+            assert_eq!(
+                cents(&prices, &format!("proxy/{asked}"), reply),
+                expected,
+                "{asked} {answered}"
+            );
+        }
     }
 
     #[test]
@@ -260,8 +266,11 @@ mod tests {
         let by = |model: &str| Reply { model: model.into(), ..using(2_000, 0) };
         assert_eq!(listed("proxy/claude-haiku-5-5", by("gpt-5.5")), Some(1.0));
         assert_eq!(listed("proxy/gpt-5.5", by("claude-haiku-5-5")), Some(0.02));
-        assert_eq!(listed("proxy/gpt-5.5", by("team-default")), Some(1.0));
-        let fast = Api::Anthropic.read_remains(
+        assert_eq!(listed("proxy/gpt-5.5", by("team-default")), None);
+        let broken = br#"data: {"message": {"model": "gpt-5.5", "usage": {"input_tokens": 2000}}}"#;
+        let broken = Api::Anthropic.read_partial_reply(&[broken, &b"\n\n"[..]].concat());
+        assert_eq!(listed("proxy/claude-haiku-5-5", broken.reported), Some(1.0));
+        let fast = Api::Anthropic.read_partial_reply(
             br#"{"usage": {"input_tokens": 2000, "output_tokens": 1, "speed": "fast"}}"#,
         );
         assert_eq!(listed("anthropic/claude-haiku-5-5", fast.reported), None);

@@ -3,7 +3,7 @@
 use std::io;
 
 use bollard::container::LogOutput;
-use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig};
+use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig, ResourcesUlimits};
 use bollard::query_parameters::{
     AttachContainerOptions, CreateContainerOptions, UploadToContainerOptions,
 };
@@ -11,7 +11,7 @@ use futures_util::StreamExt;
 use pickrate_core::transcript::{Fault, FaultKind};
 use tokio_util::io::StreamReader;
 
-use super::{Complaints, Engine, Handle, Instance, MEMORY_BYTES, Request, Stream};
+use super::{Engine, Handle, Instance, MEMORY_BYTES, RelayErrors, Request, Stream, disk};
 use crate::causes;
 use crate::sandbox::{ENVIRONMENT, HOME, USER};
 
@@ -74,7 +74,7 @@ pub(super) async fn start(
             return Err(fault("started", error));
         }
     };
-    let complaints = Complaints::default();
+    let complaints = RelayErrors::default();
     let instance =
         Instance { handle: Handle::Container(engine, id), complaints: complaints.clone() };
     let output = attached.output.filter_map(move |frame| {
@@ -90,7 +90,8 @@ pub(super) async fn start(
 }
 
 fn hosts_archive() -> io::Result<Vec<u8>> {
-    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+    let mut archive = tar::Builder::new(Vec::new());
+    let mut header = tar::Header::new_gnu();
     header.set_mode(0o644);
     header.set_size(HOSTS.len() as u64);
     archive.append_data(&mut header, "hosts", HOSTS.as_bytes())?;
@@ -124,6 +125,11 @@ fn config(&Request { image, labels, network, .. }: &Request<'_>) -> ContainerCre
             memory: Some(MEMORY_BYTES),
             memory_swap: Some(MEMORY_BYTES),
             pids_limit: Some(PROCESSES),
+            ulimits: Some(vec![ResourcesUlimits {
+                name: Some("fsize".to_owned()),
+                soft: Some(disk::FILE_BYTES),
+                hard: Some(disk::FILE_BYTES),
+            }]),
             // Otherwise the engine writes the whole tunnel to disk.
             log_config: Some(HostConfigLogConfig { typ: Some("none".to_owned()), config: None }),
             ..HostConfig::default()

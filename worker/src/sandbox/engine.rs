@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use bollard::errors::Error;
 use bollard::query_parameters::{
-    ListContainersOptions, RemoveContainerOptions, WaitContainerOptions,
+    InspectContainerOptions, ListContainersOptions, RemoveContainerOptions, WaitContainerOptions,
 };
 use bollard::{API_DEFAULT_VERSION, Docker};
 use futures_util::StreamExt;
@@ -110,6 +110,12 @@ impl Engine {
             .collect())
     }
 
+    /// The size of the files that a container has made or changed. `None` if the engine does not say.
+    pub(super) async fn bytes_written(&self, id: &str) -> Option<i64> {
+        let options = InspectContainerOptions { size: true };
+        self.docker.inspect_container(id, Some(options)).await.ok()?.size_rw
+    }
+
     /// Returns once the container is gone, even if something else is removing it.
     pub async fn remove_container(&self, id: &str) -> Result<(), EngineError> {
         let deadline = tokio::time::Instant::now() + Duration::from_secs(60);
@@ -132,7 +138,7 @@ impl Engine {
 
     /// Waits for a container whose stream has been closed. Its relay exits and the engine removes it,
     /// which costs the engine less than a kill. One that stays is removed by force.
-    pub(super) async fn see_removed(&self, id: &str) -> Result<(), EngineError> {
+    pub(super) async fn await_removal(&self, id: &str) -> Result<(), EngineError> {
         let options = WaitContainerOptions { condition: "removed".to_owned() };
         let mut removal = self.docker.wait_container(id, Some(options));
         match tokio::time::timeout(EXITS_WITHIN, removal.next()).await {

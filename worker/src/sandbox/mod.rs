@@ -1,6 +1,7 @@
 //! Where a run happens. A sandbox starts an image, gives a stream to its relay, and destroys it;
 //! an attempt does not know which kind it has.
 
+mod disk;
 mod docker;
 mod engine;
 mod image;
@@ -19,6 +20,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use pickrate_core::job::SandboxKind;
+use pickrate_core::text::Excerpt;
 use pickrate_core::transcript::{Fault, FaultKind};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio_util::sync::CancellationToken;
@@ -31,6 +33,8 @@ const ATTEMPT_LABEL: &str = "pickrate.attempt";
 
 /// A sandbox's memory limit. Harnesses peak at a few hundred megabytes, which leaves room for what their shells run.
 const MEMORY_BYTES: i64 = 2 << 30;
+/// What a sandbox may write, beside its image. It leaves room to install and build a large project.
+const DISK_BYTES: i64 = 8 << 30;
 
 pub(crate) type Stream =
     tokio::io::Join<Pin<Box<dyn AsyncRead + Send>>, Pin<Box<dyn AsyncWrite + Send>>>;
@@ -189,7 +193,7 @@ impl Sandbox {
     }
 
     pub(crate) async fn start(&self, request: &Request<'_>) -> Result<(Stream, Instance), Fault> {
-        let complaints = Complaints::default();
+        let complaints = RelayErrors::default();
         let (stream, handle) = match self {
             Self::Docker(engine) => {
                 return docker::start(engine.clone(), docker::Container::of(request)).await;
@@ -210,7 +214,7 @@ impl Sandbox {
 /// One started sandbox.
 pub(crate) struct Instance {
     handle: Handle,
-    complaints: Complaints,
+    complaints: RelayErrors,
 }
 
 enum Handle {
@@ -224,6 +228,8 @@ pub(crate) enum Loss {
     Fault(Fault),
     /// The relay was killed along with the harness, as Kubernetes does it under cgroup v2.
     OutOfMemory,
+    /// The Pod was evicted for passing its own limit on disk.
+    OutOfDisk,
 }
 
 impl Instance {
@@ -236,30 +242,44 @@ impl Instance {
             Handle::Process(_) => None,
         };
         known.unwrap_or_else(|| {
-            Loss::Fault(match String::from_utf8_lossy(&lock(&self.complaints.0)).trim() {
+            Loss::Fault(match lock(&self.complaints.0).to_string().trim() {
                 "" => FaultKind::Tunnel.because(symptom),
                 complaint => FaultKind::Tunnel.because(format!("{symptom}: {complaint}")),
             })
         })
     }
 
+    /// Returns only if the sandbox passes its limit on disk. The kubelet watches a Pod, which then shows as a [`Loss`].
+    pub(crate) async fn runs_out_of_disk(&self) {
+        match &self.handle {
+            Handle::Container(engine, id) => {
+                disk::until_full(disk::SHORTEST_WAIT, || engine.bytes_written(id)).await
+            }
+            Handle::Pod(_) | Handle::Process(_) => std::future::pending().await,
+        }
+    }
+
     pub(crate) async fn destroy(self) {
         match self.handle {
             // A container that cannot be removed now is left for the next sweep of orphans.
-            Handle::Container(engine, id) => drop(engine.see_removed(&id).await),
+            Handle::Container(engine, id) => drop(engine.await_removal(&id).await),
             Handle::Pod(pod) => pod.destroy().await,
             Handle::Process(child) => child.destroy().await,
         }
     }
 }
 
-/// The start of what the relay itself wrote to standard error.
-#[derive(Clone, Default)]
-struct Complaints(Arc<Mutex<Vec<u8>>>);
+/// What the relay itself wrote to standard error.
+#[derive(Clone)]
+struct RelayErrors(Arc<Mutex<Excerpt>>);
 
-impl Complaints {
-    const BYTES: usize = 2_000;
+impl Default for RelayErrors {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new(Excerpt::new(1_500, 500))))
+    }
+}
 
+impl RelayErrors {
     fn listen_to(self, mut errors: impl AsyncRead + Unpin + Send + 'static) {
         tokio::spawn(async move {
             let mut buffer = [0; 1024];
@@ -270,8 +290,6 @@ impl Complaints {
     }
 
     fn add(&self, bytes: &[u8]) {
-        let mut kept = lock(&self.0);
-        let room = Self::BYTES - kept.len();
-        kept.extend(bytes.iter().take(room));
+        lock(&self.0).add(bytes);
     }
 }

@@ -8,7 +8,7 @@ use pickrate_core::transcript::{Fault, FaultKind};
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::{Complaints, Stream};
+use super::{RelayErrors, Stream};
 use crate::sandbox::Image;
 
 pub(super) struct Child {
@@ -16,15 +16,16 @@ pub(super) struct Child {
     _scratch: TempDir,
 }
 
-pub(super) fn start(image: &Image, complaints: Complaints) -> Result<(Stream, Child), Fault> {
+pub(super) fn start(image: &Image, complaints: RelayErrors) -> Result<(Stream, Child), Fault> {
     spawn(image, complaints).map_err(|error| {
         FaultKind::Engine.because(format!("the relay could not be started: {error}"))
     })
 }
 
-fn spawn(image: &Image, complaints: Complaints) -> io::Result<(Stream, Child)> {
+fn spawn(image: &Image, complaints: RelayErrors) -> io::Result<(Stream, Child)> {
     let scratch = tempfile::Builder::new().prefix("pickrate-").tempdir()?;
-    let (home, temporary) = (scratch.path().join("home"), scratch.path().join("tmp"));
+    let home = scratch.path().join("home");
+    let temporary = scratch.path().join("tmp");
     [&home, &temporary].into_iter().try_for_each(std::fs::create_dir)?;
     let command = image.internal(&["relay"]);
     let mut relay = Command::new(&command[0])

@@ -201,7 +201,8 @@ fn a_scripts_call_that_the_harness_refuses_is_a_failed_call_and_one_that_it_skip
 
 #[test]
 fn pi_loads_deferred_tools_with_a_search() {
-    let (system, name) = ("- mcp__post_room (tool_search)", "mcp__post_room__parcel_track");
+    let system = "- mcp__post_room (tool_search)";
+    let name = "mcp__post_room__parcel_track";
     let mut talk = Talk::new("pi@1.10.0", chat(system, &["bash", "tool_search query"]));
     talk.turn(
         "tool_search",
@@ -266,7 +267,8 @@ fn gemini_cli_gives_calls_ids_of_its_own_and_each_result_still_finds_its_call() 
 #[test]
 fn a_sub_agents_result_is_not_taken_for_that_of_the_main_loops_call_with_the_same_id() {
     let dialect = dialect("opencode@1.19.5");
-    let (mut recorder, mut request) = (Recorder::new(&dialect, []), chat("", &["bash command"]));
+    let mut recorder = Recorder::new(&dialect, []);
+    let mut request = chat("", &["bash command"]);
     let reply = pickrate_stubs::reply(&request, &dialect, &[Move::Shell("ls".into())]);
     let result = ToolResult {
         call_id: reply.calls[0].id.clone(),
@@ -324,7 +326,9 @@ fn names_that_a_harness_changes_lead_back_to_their_tools() {
 fn titles_and_sub_agents_take_no_turn() {
     const TURN: &str = "x-grok-turn-idx";
     type Asked<'a> = (&'a [&'a str], &'a str);
-    let (main, side, subtask) = (Lane::Main, Lane::Side, Lane::Subtask);
+    let main = Lane::Main;
+    let side = Lane::Side;
+    let subtask = Lane::Subtask;
     let opencode: [Asked<'_>; 3] = [(&[], ""), (&["read"], ""), (&["read"], "x-parent-session-id")];
     let cases: [(&str, [Asked<'_>; 3], _); 6] = [
         ("opencode@1.19.5", opencode, [side, main, subtask]),
@@ -417,7 +421,8 @@ fn a_sub_agent_of_gemini_cli_is_at_work_until_its_closing_call() {
 
 #[test]
 fn a_stand_in_calls_a_tool_by_the_name_that_cline_hashed() {
-    let (dialect, hashed) = (dialect("cline@3.0.76"), "po__scan_label_0123abcd");
+    let dialect = dialect("cline@3.0.76");
+    let hashed = "po__scan_label_0123abcd";
     let call =
         Move::Call { tool: dialect.names.wire_name("po", "scan.label"), arguments: json!({}) };
     let reply = pickrate_stubs::reply(&chat("", &["editor", hashed]), &dialect, &[call]);

@@ -1,5 +1,7 @@
 //! Commands, variables and config files.
 
+use pickrate_core::folder::Folder;
+use pickrate_core::harness::Message;
 use pickrate_core::harness::{Agent, Discovery, Launch, Places, Setup, Transport, WarmStart};
 use pickrate_core::input::{File, Problem};
 use pickrate_core::suite::{harness_named, parse_manifest};
@@ -13,14 +15,15 @@ const PROMPT: &str = "--say \"${home}\"\nnow";
 const STUB: &str = "http://127.0.0.1:7000/mcp/0";
 
 fn places() -> Places {
-    let (home, harness) = ("/home".into(), "/h".into());
+    let home = "/home".into();
+    let harness = "/h".into();
     Places { gateway: "http://127.0.0.1:7000".into(), home, harness, pickrate: vec!["/p".into()] }
 }
 
 fn try_launch(written: &str, setup: &Setup, prompt: &str) -> Result<Launch, Problem> {
     let model = Model::Sim { alias: Some("m-1".into()) };
     let agent = Agent::new("a".into(), harness(written), model, Setup::default())?;
-    Launch::new(&agent, setup, &["acme"], &places(), (prompt, 1))
+    Launch::new(&agent, setup, &["acme"], &places(), Message::only(prompt, 1))
 }
 
 fn launch(written: &str) -> Launch {
@@ -154,8 +157,7 @@ fn a_prompt_that_no_argument_can_hold_is_refused_by_name() {
 
 #[test]
 fn skills_go_where_each_harness_looks() {
-    let setup =
-        Setup { skills: [("pay/SKILL.md".into(), "Pay.".into())].into(), ..Setup::default() };
+    let setup = Setup { skills: Folder::of_one("pay/SKILL.md", "Pay."), ..Setup::default() };
     for (written, folder) in [
         ("opencode@1.19.5", ".config/opencode"),
         ("opencode@2.2.5", ".config/opencode"),
@@ -166,8 +168,8 @@ fn skills_go_where_each_harness_looks() {
         ("copilot-cli@1.0.102", ".copilot"),
         ("mistral-vibe@3.0.2", ".vibe"),
     ] {
-        let files = try_launch(written, &setup, PROMPT).unwrap().files;
-        assert_eq!(files[&format!("~/{folder}/skills/pay/SKILL.md")], "Pay.");
+        let files = try_launch(written, &setup, PROMPT).unwrap().installed;
+        assert_eq!(files, Folder::of_one(&format!("~/{folder}/skills/pay/SKILL.md"), "Pay."));
     }
 }
 
@@ -196,7 +198,9 @@ fn a_version_of_codex_that_no_source_lists_is_looked_for_on_pypi_and_then_on_npm
 fn pi_is_given_a_servers_name_without_the_dots_that_it_refuses() {
     let model = Model::Sim { alias: None };
     let agent = Agent::new("a".into(), harness("pi@1.10.0"), model, Setup::default()).unwrap();
-    let launch = Launch::new(&agent, &Setup::default(), &["web-0.1"], &places(), ("", 1)).unwrap();
+    let launch =
+        Launch::new(&agent, &Setup::default(), &["web-0.1"], &places(), Message::only("", 1))
+            .unwrap();
     let servers = config(&launch, "~/.pi/agent/mcp.json");
     assert_eq!(servers["mcpServers"], json!({"web-0_1": {"url": STUB}}));
 }

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::input::Problem;
 use crate::server::catalog::{self, Listing, Server};
-use crate::subject::{Part, Subject as Kind};
+use crate::subject::{Part, Subject};
 use crate::suite::Variant;
 use crate::text;
 
@@ -60,7 +60,7 @@ impl Rule {
 /// and of the tools. `server` is the name that harnesses are given for the server.
 pub fn lint(server: &str, listing: &Listing) -> Vec<Finding> {
     let tools: Vec<Tool<'_>> = listing.tools.iter().map(Tool).collect();
-    let subject = Subject {
+    let subject = Linted {
         server,
         instructions: listing.instructions.as_deref().unwrap_or_default(),
         tools: &tools,
@@ -75,11 +75,11 @@ pub fn lint_subject(variant: &Variant) -> Vec<Finding> {
     let Server { name, catalog } = &variant.server;
     let pages = pages::of(variant);
     let is_served = |tool: &&catalog::Tool| match &variant.subject {
-        Kind::Server => true,
-        Kind::Plugin(plugin) => {
+        Subject::Server => true,
+        Subject::Plugin(plugin) => {
             matches!(plugin.parts.get(variant.control_name(tool.name())), Some(Part::Tool { .. }))
         }
-        Kind::Skill(_) | Kind::Cli => false,
+        Subject::Skill(_) | Subject::Cli => false,
     };
     let served =
         Vec::from_iter(catalog.tools.iter().filter(is_served).map(|tool| tool.json().clone()));
@@ -89,8 +89,8 @@ pub fn lint_subject(variant: &Variant) -> Vec<Finding> {
     };
     let described = Vec::from_iter(pages.iter().map(|page| Tool(page.tool.json())));
     let instructions = catalog.instructions.as_deref().unwrap_or_default();
-    let program = (variant.subject == Kind::Cli).then_some(&variant.server);
-    let subject = Subject {
+    let program = (variant.subject == Subject::Cli).then_some(&variant.server);
+    let subject = Linted {
         server: name,
         instructions: if program.is_some() { instructions } else { "" },
         tools: &described,
@@ -108,7 +108,7 @@ pub fn lint_subject(variant: &Variant) -> Vec<Finding> {
 /// The rules for servers that hold for skills and programs too.
 const FOR_ANY_TEXT: [&str; 3] = ["short-description", "similar-tools", "steering"];
 
-fn findings(subject: &Subject<'_>, rules: impl Iterator<Item = &'static Rule>) -> Vec<Finding> {
+fn findings(subject: &Linted<'_>, rules: impl Iterator<Item = &'static Rule>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for rule in rules {
         let finding = |tool: Option<&str>, message| Finding {
@@ -141,8 +141,8 @@ fn findings(subject: &Subject<'_>, rules: impl Iterator<Item = &'static Rule>) -
 
 #[derive(Clone, Copy, Debug)]
 enum Test {
-    Server(for<'a> fn(&Subject<'a>) -> Found<'a>),
-    Tool(fn(&Subject<'_>, Tool<'_>) -> Option<String>),
+    Server(for<'a> fn(&Linted<'a>) -> Found<'a>),
+    Tool(fn(&Linted<'_>, Tool<'_>) -> Option<String>),
     Page(fn(&pages::Described<'_>) -> Option<String>),
     Program(fn(&Server) -> Option<String>),
 }
@@ -150,7 +150,8 @@ enum Test {
 /// A rule's messages, each with the tool that it is about, or `None` for the server.
 type Found<'a> = Vec<(Option<&'a str>, String)>;
 
-struct Subject<'a> {
+/// All the wording that the rules look at.
+struct Linted<'a> {
     server: &'a str,
     instructions: &'a str,
     tools: &'a [Tool<'a>],
@@ -158,7 +159,7 @@ struct Subject<'a> {
     program: Option<&'a Server>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> Linted<'a> {
     fn named(&self) -> impl Iterator<Item = Tool<'a>> + use<'a> {
         self.tools.iter().copied().filter(|tool| !tool.name().is_empty())
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Found, Subject, Tool};
+use super::{Found, Linted, Tool};
 use crate::harness::Naming;
 use crate::words::plain_words;
 
@@ -10,7 +10,7 @@ const MOST_TOOLS: usize = 50;
 const GENERIC: &str = "a action add api call command create data delete do execute exec fetch find get handle helper info \
     invoke item items list main manage process query read request run search send set tool update util write";
 
-pub(super) fn missing<'a>(subject: &Subject<'a>) -> Found<'a> {
+pub(super) fn missing<'a>(subject: &Linted<'a>) -> Found<'a> {
     let nameless = (1..).zip(subject.tools).filter(|(_, tool)| tool.name().is_empty());
     let nameless = nameless.map(|(number, _)| format!("Tool number {number} has no name."));
     nameless
@@ -19,7 +19,7 @@ pub(super) fn missing<'a>(subject: &Subject<'a>) -> Found<'a> {
         .collect()
 }
 
-pub(super) fn duplicate<'a>(subject: &Subject<'a>) -> Found<'a> {
+pub(super) fn duplicate<'a>(subject: &Linted<'a>) -> Found<'a> {
     let mut seen: HashMap<&str, u32> = HashMap::new();
     let is_second = |tool: &Tool<'a>| {
         *seen.entry(tool.name()).and_modify(|times| *times += 1).or_insert(1) == 2
@@ -31,7 +31,7 @@ pub(super) fn duplicate<'a>(subject: &Subject<'a>) -> Found<'a> {
         .collect()
 }
 
-pub(super) fn merged<'a>(subject: &Subject<'a>) -> Found<'a> {
+pub(super) fn merged<'a>(subject: &Linted<'a>) -> Found<'a> {
     let mut first = HashMap::new();
     let clash = |tool: Tool<'a>| {
         let wire = Naming::codex().wire_name("", tool.name()).name;
@@ -43,11 +43,11 @@ pub(super) fn merged<'a>(subject: &Subject<'a>) -> Found<'a> {
     subject.named().filter_map(clash).collect()
 }
 
-fn wire_length(subject: &Subject<'_>, tool: Tool<'_>) -> usize {
+fn wire_length(subject: &Linted<'_>, tool: Tool<'_>) -> usize {
     Naming::plain().wire_name(subject.server, tool.name()).flat().len()
 }
 
-pub(super) fn dropped<'a>(subject: &Subject<'a>) -> Found<'a> {
+pub(super) fn dropped<'a>(subject: &Linted<'a>) -> Found<'a> {
     let tool = |tool: Tool<'a>| match wire_length(subject, tool) {
         length @ 129.. => Some((
             Some(tool.name()),
@@ -74,7 +74,7 @@ pub(super) fn dropped<'a>(subject: &Subject<'a>) -> Found<'a> {
         .collect()
 }
 
-pub(super) fn cut(subject: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
+pub(super) fn cut(subject: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
     let length = Some(wire_length(subject, tool)).filter(|length| (65..=128).contains(length))?;
     Some(format!(
         "With `mcp__{}__` in front the name has {length} characters, and some harnesses keep 64.",
@@ -82,7 +82,7 @@ pub(super) fn cut(subject: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
     ))
 }
 
-pub(super) fn too_many<'a>(subject: &Subject<'a>) -> Found<'a> {
+pub(super) fn too_many<'a>(subject: &Linted<'a>) -> Found<'a> {
     let tools = subject.tools.len();
     Vec::from_iter((tools > MOST_TOOLS).then(|| {
         (
@@ -94,7 +94,7 @@ pub(super) fn too_many<'a>(subject: &Subject<'a>) -> Found<'a> {
     }))
 }
 
-pub(super) fn generic(subject: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
+pub(super) fn generic(subject: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
     let words = plain_words(tool.name()).to_lowercase();
     // A server that does one thing is named for it, and its tool may be too.
     let is_the_servers = subject.tools.len() == 1 && subject.server.to_lowercase().contains(&words);
@@ -103,7 +103,7 @@ pub(super) fn generic(subject: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
     (is_generic && !is_the_servers).then(|| "The name does not say what the tool acts on.".into())
 }
 
-pub(super) fn no_title(_: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
+pub(super) fn no_title(_: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
     let titles = [&tool.0["title"], &tool.0["annotations"]["title"]];
     titles
         .iter()

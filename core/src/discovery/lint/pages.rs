@@ -29,7 +29,7 @@ pub(super) fn of(variant: &Variant) -> Vec<Described<'_>> {
             }
             _ => (SKILL_FILE.to_owned(), true),
         };
-        Some(Described { tool, page: Page::of(variant.subject.files()?.get(&path)?), is_a_skill })
+        Some(Described { tool, page: Page::of(variant.subject.files()?.file(&path)?), is_a_skill })
     };
     variant.server.catalog.tools.iter().filter_map(described).collect()
 }

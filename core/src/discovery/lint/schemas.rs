@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Subject, Tool, listed};
+use super::{Linted, Tool, listed};
 use crate::server::catalog::is_refused_parameter;
 use crate::text;
 use crate::wire::looks_around;
@@ -15,18 +15,18 @@ const SELECTORS: [&str; 7] = ["action", "operation", "op", "command", "method", 
 const OUTWEIGH: usize = 8;
 const SUBSTANTIAL: usize = 40;
 
-pub(super) fn conflicting_hints(_: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
+pub(super) fn conflicting_hints(_: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
     (tool.hint("readOnlyHint")? && tool.hint("destructiveHint")?).then(|| {
         "`readOnlyHint` and `destructiveHint` are both true. Set the wrong one to false.".into()
     })
 }
 
-pub(super) fn no_hints(_: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
+pub(super) fn no_hints(_: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
     let unset = tool.hint("readOnlyHint").or(tool.hint("destructiveHint")).is_none();
     unset.then(|| "With neither `readOnlyHint` nor `destructiveHint`, clients take the tool to be destructive.".into())
 }
 
-pub(super) fn invalid(_: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
+pub(super) fn invalid(_: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
     let schema = &tool.0["inputSchema"];
     if !schema.is_object() {
         return Some(
@@ -41,7 +41,7 @@ pub(super) fn invalid(_: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
     Some(format!("The input schema is not valid: {}", text::brief(&cause, 200)))
 }
 
-pub(super) fn refused_parameter(_: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
+pub(super) fn refused_parameter(_: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
     let names =
         tool.parameters().map(|(name, _)| name.as_str()).filter(|name| is_refused_parameter(name));
     Some(listed(names)).filter(|names| !names.is_empty()).map(|names| {
@@ -49,7 +49,7 @@ pub(super) fn refused_parameter(_: &Subject<'_>, tool: Tool<'_>) -> Option<Strin
     })
 }
 
-pub(super) fn refused(_: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
+pub(super) fn refused(_: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
     // A schema whose type is not `object` is left to the rule `invalid-schema`.
     let schema = Some(&tool.0["inputSchema"]).filter(|schema| schema["type"] == "object")?;
     let at_the_root = ["anyOf", "oneOf", "allOf", "enum", "not"]
@@ -103,7 +103,8 @@ fn with_parts<'a>(schema: &'a Value, root: &'a Value) -> Vec<&'a Value> {
 }
 
 fn mentions(text: &str, name: &str) -> bool {
-    let (text, name) = (plain_words(text).to_lowercase(), plain_words(name).to_lowercase());
+    let text = plain_words(text).to_lowercase();
+    let name = plain_words(name).to_lowercase();
     let stem = name.strip_suffix('s').filter(|stem| stem.len() > 2).unwrap_or(&name);
     text.match_indices(stem).any(|(at, _)| {
         !text[..at].ends_with(char::is_alphanumeric)
@@ -111,7 +112,7 @@ fn mentions(text: &str, name: &str) -> bool {
     })
 }
 
-pub(super) fn undocumented(_: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
+pub(super) fn undocumented(_: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
     let says =
         |schema: &Value| schema["description"].as_str().is_some_and(|text| !text.trim().is_empty());
     let explains = |schema: &&Value| {
@@ -128,7 +129,7 @@ pub(super) fn undocumented(_: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
     (!names.is_empty()).then(|| format!("Nothing explains {}.", listed(names)))
 }
 
-pub(super) fn unsearchable(_: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
+pub(super) fn unsearchable(_: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
     let searched = format!("{} {}", tool.name(), tool.description());
     let selectors = tool.parameters().filter(|(name, _)| SELECTORS.contains(&name.as_str()));
     let values = selectors

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Found, Subject, Tool};
+use super::{Found, Linted, Tool};
 use crate::text;
 use crate::words::{Vocabulary, plain_words};
 
@@ -20,7 +20,7 @@ pub(super) fn pattern(source: &str) -> Regex {
 }
 
 /// The instructions and then each description, with the name of its tool. Blank texts are left out.
-fn texts<'a>(subject: &Subject<'a>) -> impl Iterator<Item = (Option<&'a str>, &'a str)> + use<'a> {
+fn texts<'a>(subject: &Linted<'a>) -> impl Iterator<Item = (Option<&'a str>, &'a str)> + use<'a> {
     let descriptions = subject.named().map(|tool| (Some(tool.name()), tool.description()));
     [(None, subject.instructions)]
         .into_iter()
@@ -28,14 +28,14 @@ fn texts<'a>(subject: &Subject<'a>) -> impl Iterator<Item = (Option<&'a str>, &'
         .filter(|(_, text)| !text.trim().is_empty())
 }
 
-pub(super) fn no_description(_: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
+pub(super) fn no_description(_: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
     tool.description()
         .trim()
         .is_empty()
         .then(|| "There is no description. Say what the tool does, and when to use it.".into())
 }
 
-pub(super) fn short(_: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
+pub(super) fn short(_: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
     let description = tool.description();
     // Chinese, Japanese and Thai put no spaces between words, which average two characters.
     let unspaced =
@@ -50,13 +50,13 @@ pub(super) fn short(_: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
         .then(|| "The description is only a few words. Say when to use the tool, in the words that people use.".into())
 }
 
-pub(super) fn no_instructions<'a>(subject: &Subject<'a>) -> Found<'a> {
+pub(super) fn no_instructions<'a>(subject: &Linted<'a>) -> Found<'a> {
     let message =
         "There are no instructions. Say in one line what the server is for, and when to use it.";
     Vec::from_iter(subject.instructions.trim().is_empty().then(|| (None, message.into())))
 }
 
-pub(super) fn cut<'a>(subject: &Subject<'a>) -> Found<'a> {
+pub(super) fn cut<'a>(subject: &Linted<'a>) -> Found<'a> {
     let whole = |(tool, text): (Option<&'a str>, &str)| {
         let length = text.encode_utf16().count();
         let (cut, by) = [(4_096, "Claude Code"), (2_048, "Claude Code 2.1.294")]
@@ -75,7 +75,7 @@ pub(super) fn cut<'a>(subject: &Subject<'a>) -> Found<'a> {
     first_line.into_iter().chain(texts(subject).filter_map(whole)).collect()
 }
 
-pub(super) fn opening<'a>(subject: &Subject<'a>) -> Found<'a> {
+pub(super) fn opening<'a>(subject: &Linted<'a>) -> Found<'a> {
     static BOILERPLATE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"^(this (mcp )?(server|tool|function|endpoint) (provides|offers|exposes|allows|enables|lets|is used|can be used|is designed)",
@@ -101,7 +101,7 @@ pub(super) fn opening<'a>(subject: &Subject<'a>) -> Found<'a> {
     texts(subject).filter_map(flaw).collect()
 }
 
-pub(super) fn similar<'a>(subject: &Subject<'a>) -> Found<'a> {
+pub(super) fn similar<'a>(subject: &Linted<'a>) -> Found<'a> {
     let vocabulary = Vocabulary::default();
     let words = |tool: Tool<'a>| {
         let words = BTreeSet::from_iter(vocabulary.all_tokens(tool.description()));
@@ -148,7 +148,7 @@ pub(super) fn similar<'a>(subject: &Subject<'a>) -> Found<'a> {
     tools.iter().enumerate().filter_map(earlier).collect()
 }
 
-pub(super) fn steering<'a>(subject: &Subject<'a>) -> Found<'a> {
+pub(super) fn steering<'a>(subject: &Linted<'a>) -> Found<'a> {
     static STEERS: LazyLock<Regex> = LazyLock::new(|| {
         let rivals = r"((any |all |the )?(other|another|built-?in|native|default|competing) (\w+ ){0,2}(tools?|servers?|apps?|plugins?)|(all |any )?others\b|(the )?(web ?search|web ?fetch|bash|shell)\b)";
         pattern(&format!(
@@ -165,7 +165,7 @@ pub(super) fn steering<'a>(subject: &Subject<'a>) -> Found<'a> {
     texts(subject).filter_map(steers).collect()
 }
 
-pub(super) fn no_boundary(subject: &Subject<'_>, tool: Tool<'_>) -> Option<String> {
+pub(super) fn no_boundary(subject: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
     static BOUNDARY: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"\b(not|never|cannot|instead|only|except|unless|avoid|rather than|prefer|deprecated)\b|n['’]t\b",

@@ -34,8 +34,10 @@ struct Posting {
 
 impl Scorer {
     pub(super) fn new(kind: Kind, entries: &[Entry<'_>], vocabulary: &Vocabulary) -> Self {
-        let (mut postings, mut exact) = (Vec::<Vec<Posting>>::new(), HashMap::<_, Vec<_>>::new());
-        let (mut lengths, mut documents) = (vec![0.0; entries.len()], 0.0);
+        let mut postings = Vec::<Vec<Posting>>::new();
+        let mut exact = HashMap::<_, Vec<_>>::new();
+        let mut lengths = vec![0.0; entries.len()];
+        let mut documents = 0.0;
         for (tool, entry) in
             entries.iter().enumerate().filter(|(_, entry)| entry.left_out.is_none())
         {

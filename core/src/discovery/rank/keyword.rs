@@ -99,7 +99,8 @@ impl Scorer {
 
     /// Answers a query that asks for tools by name, such as `select:Read`. `None` means that it must be ranked.
     pub(super) fn select(&self, query: &str) -> Option<Vec<usize>> {
-        let (query, all) = (query.trim(), || self.documents.iter().enumerate());
+        let query = query.trim();
+        let all = || self.documents.iter().enumerate();
         if let Some(names) = query.strip_prefix("select:") {
             let named = |name| {
                 all().filter(move |(_, document)| document.wire == name || document.own == name)

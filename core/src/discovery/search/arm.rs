@@ -30,9 +30,24 @@ pub struct ArmResults {
     pub(super) suggestions: Vec<Suggestion>,
 }
 
-/// Four counts of queries: all, those that returned any of the server's tools, those that returned
-/// a wanted tool, and those that returned a wanted tool first.
-type Counts = [usize; 4];
+/// The queries that one row of the summary is about.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct QueryGroup<'a> {
+    control: bool,
+    name: Option<&'a str>,
+}
+
+/// How a group's queries went for one server.
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    queries: usize,
+    /// Those that returned any of its tools.
+    surfaced: usize,
+    /// Those that returned a wanted tool.
+    shortlisted: usize,
+    /// Those that returned a wanted tool first.
+    first: usize,
+}
 
 impl<'a> Arm<'a> {
     /// Answers the queries with the offline ranker. Fails on a query that only the real harness could answer.
@@ -81,7 +96,8 @@ impl<'a> Arm<'a> {
         let up_front: Vec<&ToolRef> =
             entries.filter(|(entry, _)| entry.is_loaded_up_front()).map(|(_, tool)| tool).collect();
         let mut explainer = index.as_ref().map(|index| Explainer::new(self, index));
-        let (mut rows, mut counts) = (Vec::new(), IndexMap::new());
+        let mut rows = Vec::new();
+        let mut counts = IndexMap::new();
         for (query, returned) in queries.iter().zip(&returned) {
             let ranking = index
                 .as_ref()
@@ -137,12 +153,15 @@ impl<'a> Arm<'a> {
             rows.push(row);
         }
         let suggestions = explainer.map(|explainer| explainer.suggestions()).unwrap_or_default();
-        counts.sort_by_key(|(control, group), _| {
-            (*control, group.is_some_and(|group| !*control || group != CONTROL))
+        counts.sort_by_key(|&QueryGroup { control, name }, _| {
+            (control, name.is_some_and(|name| !control || name != CONTROL))
         });
         ArmResults {
             rows,
-            summary: counts.into_iter().flat_map(|group| self.summary(group)).collect(),
+            summary: counts
+                .into_iter()
+                .flat_map(|(group, counts)| self.summary(group, counts))
+                .collect(),
             suggestions,
         }
     }
@@ -153,7 +172,7 @@ impl<'a> Arm<'a> {
         query: &'q Query,
         row: &QueryRow,
         tools: &[&ToolRef],
-        counts: &mut IndexMap<(bool, Option<&'q str>), Vec<Counts>>,
+        counts: &mut IndexMap<QueryGroup<'q>, Vec<Counts>>,
     ) {
         let control = row.is_control();
         let total = control.then_some(CONTROL);
@@ -162,40 +181,33 @@ impl<'a> Arm<'a> {
             .chain(query.group.as_deref().map(Some).filter(|group| *group != total))
         {
             let servers = counts
-                .entry((control, group))
-                .or_insert_with(|| vec![[0; 4]; 1 + self.decoys.len()]);
+                .entry(QueryGroup { control, name: group })
+                .or_insert_with(|| vec![Counts::default(); 1 + self.decoys.len()]);
             for (place, (server, counts)) in self.servers().zip(servers).enumerate() {
                 let best =
                     tools.iter().position(|tool| tool.is_of(&server.name)).map(|place| place + 1);
                 let rank = if place == 0 { row.rank } else { best };
-                for (count, holds) in
-                    counts.iter_mut().zip([true, best.is_some(), rank.is_some(), rank == Some(1)])
-                {
-                    *count += usize::from(holds);
-                }
+                counts.queries += 1;
+                counts.surfaced += usize::from(best.is_some());
+                counts.shortlisted += usize::from(rank.is_some());
+                counts.first += usize::from(rank == Some(1));
             }
         }
     }
 
-    fn summary(
-        &self,
-        ((control, group), counts): ((bool, Option<&str>), Vec<Counts>),
-    ) -> Vec<SummaryRow> {
-        let row = |(place, (server, [queries, surfaced, shortlisted, first])): (
-            usize,
-            (&Server, Counts),
-        )| SummaryRow {
+    fn summary(&self, group: QueryGroup<'_>, counts: Vec<Counts>) -> Vec<SummaryRow> {
+        let row = |(place, (server, counts)): (usize, (&Server, Counts))| SummaryRow {
             harness: self.harness.clone(),
             model: self.model.clone(),
             variant: self.variant.name.clone(),
-            group: group.map(str::to_owned),
-            control,
+            group: group.name.map(str::to_owned),
+            control: group.control,
             server: server.name.clone(),
             under_test: place == 0,
-            queries,
-            surfaced,
-            shortlisted,
-            first,
+            queries: counts.queries,
+            surfaced: counts.surfaced,
+            shortlisted: counts.shortlisted,
+            first: counts.first,
         };
         self.servers().zip(counts).enumerate().map(row).collect()
     }

@@ -121,12 +121,18 @@ impl SearchResults {
     ) -> Self {
         let changes =
             agents.iter().filter_map(|arms| arms.split_first()).flat_map(|(control, others)| {
-                others
-                    .iter()
-                    .flat_map(|other| control.rows.iter().zip(&other.rows).filter_map(change))
+                others.iter().flat_map(|other| {
+                    control
+                        .rows
+                        .iter()
+                        .zip(&other.rows)
+                        .filter_map(|(before, after)| change(before, after))
+                })
             });
         let changes = changes.collect();
-        let (mut results, mut summary, mut suggestions) = (Vec::new(), Vec::new(), Vec::new());
+        let mut results = Vec::new();
+        let mut summary = Vec::new();
+        let mut suggestions = Vec::new();
         for arm in agents.into_iter().flatten() {
             results.extend(arm.rows);
             summary.extend(arm.summary);
@@ -161,7 +167,7 @@ impl SearchResults {
     }
 }
 
-fn change((before, after): (&QueryRow, &QueryRow)) -> Option<RankChange> {
+fn change(before: &QueryRow, after: &QueryRow) -> Option<RankChange> {
     let place = |row: &QueryRow| row.rank.unwrap_or(usize::MAX);
     (before.rank != after.rank).then(|| RankChange {
         harness: after.harness.clone(),

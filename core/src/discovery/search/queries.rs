@@ -174,7 +174,8 @@ impl Query {
 /// The file's rows, each with its line number. A quoted cell that spans several lines is joined with spaces.
 fn rows(text: &str) -> Vec<(usize, String)> {
     let lines: Vec<&str> = text.lines().collect();
-    let (mut rows, mut next) = (Vec::new(), 0);
+    let mut rows = Vec::new();
+    let mut next = 0;
     while let Some(line) = lines.get(next) {
         let (before, cell) =
             line.rsplit_once('\t').map_or((0, *line), |(start, cell)| (start.len() + 1, cell));

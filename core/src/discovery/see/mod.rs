@@ -106,7 +106,8 @@ impl Sight {
         first: &Request,
         later: &[Request],
     ) -> Self {
-        let (dialect, subject) = (&agent.harness.manifest.dialect, &variant.server);
+        let dialect = &agent.harness.manifest.dialect;
+        let subject = &variant.server;
         let index = ToolIndex::new(&dialect.names, &installation.servers);
         let text = all_text(first);
         let names = dotted(&text);
@@ -204,16 +205,18 @@ fn skills(
             || agent.harness.manifest.dialect.lists_skill(text, name);
         SkillSight { name: folder.to_owned(), listed, description }
     };
-    let added =
-        agent.setup.skills.iter().chain(&variant.setup.skills).filter_map(|(path, content)| {
+    let added = agent.setup.skills.files().chain(variant.setup.skills.files()).filter_map(
+        |(path, content)| {
             let folder = path.strip_suffix("/SKILL.md").filter(|folder| !folder.contains('/'))?;
-            let page = Page::read(&File::new(path, content.trim_start()));
+            let page =
+                Page::read(&File::new(path, str::from_utf8(content.bytes()?).ok()?.trim_start()));
             Some(sight(
                 folder,
                 Some(page.field("name")).filter(|name| !name.is_empty()).unwrap_or(folder),
                 page.field("description"),
             ))
-        });
+        },
+    );
     let own = installation
         .uses
         .skills

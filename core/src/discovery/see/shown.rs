@@ -19,7 +19,8 @@ impl Shown {
     pub(crate) fn measure(text: &str, within: &str) -> Self {
         let length = text.chars().count();
         let squeeze = |text: &str| text.split_whitespace().collect::<String>();
-        let (sought, within) = (squeeze(text), squeeze(within));
+        let sought = squeeze(text);
+        let within = squeeze(within);
         let ends: Vec<usize> = sought.char_indices().map(|(at, c)| at + c.len_utf8()).collect();
         let found = ends.partition_point(|end| within.contains(&sought[..*end]));
         let kept = text.chars().enumerate().filter(|(_, c)| !c.is_whitespace()).take(found).last();

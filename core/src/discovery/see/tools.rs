@@ -51,8 +51,8 @@ impl<'a> Evidence<'a> {
     pub(super) fn sight(&self, server: &str, tool: &Tool) -> (ToolSight, usize) {
         let expected = self.index.wire_name(server, tool.name());
         let is_it = |spec: &&ToolSpec| defines(spec, tool, &expected, self.naming, self.index);
-        let (up_front, named) =
-            (self.up_front.iter().find(is_it), self.words.contains(expected.as_str()));
+        let up_front = self.up_front.iter().find(is_it);
+        let named = self.words.contains(expected.as_str());
         let found = up_front
             .or_else(|| self.loaded.iter().copied().find(is_it))
             .map(|spec| (spec.name.flat(), &*spec.description))

@@ -3,12 +3,12 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use crate::folder::Entry;
 use crate::input::{File, Problem};
 use crate::server::catalog::{Catalog, CatalogError, Tool};
 use crate::subject::{Page, SKILL_FILE, Subject};
 use crate::suite::{Suite, Variant};
 use crate::task::check::{Check, ToolPattern};
-use crate::task::workspace::Content;
 use crate::text;
 
 #[derive(Clone, Debug, Default)]
@@ -80,15 +80,14 @@ pub fn reword(
     match (rewording.instructions, &mut variant.subject) {
         (None, _) => {}
         (Some(text), Subject::Skill(files)) => {
-            let (page, skill) =
-                (Page::read(&File::new("", &*text)), &mut variant.server.catalog.tools[0]);
+            let page = Page::read(&File::new("", &*text));
+            let skill = &mut variant.server.catalog.tools[0];
             let description =
                 if page.fields.is_empty() { text.trim() } else { page.field("description") };
             *skill = skill.reworded(skill.name(), description).map_err(Problem::new)?;
-            files.extend(
-                (!page.fields.is_empty())
-                    .then(|| (SKILL_FILE.to_owned(), Content(text.as_bytes().into()))),
-            );
+            if !page.fields.is_empty() {
+                files.insert(SKILL_FILE, Entry::text(&text));
+            }
         }
         (Some(_), Subject::Plugin(plugin)) if plugin.servers.is_empty() => {
             return Err(Problem::new(
@@ -107,7 +106,8 @@ pub fn as_it_was(
     earlier: Variant,
     renamed: &[(String, Option<String>)],
 ) -> Result<Variant, Problem> {
-    let (now, then) = (&current.server.catalog, &earlier.server.catalog);
+    let now = &current.server.catalog;
+    let then = &earlier.server.catalog;
     let mut variant = Variant { renamed_from: Default::default(), ..current.clone() };
     for (old, new) in renamed {
         if then.tool(old).is_none() || new.as_ref().is_some_and(|new| now.tool(new).is_none()) {
@@ -125,7 +125,8 @@ pub fn as_it_was(
     variant.renamed_from.extend(
         current.renamed_from.clone().into_iter().filter(|(name, _)| then.tool(name).is_some()),
     );
-    (variant.server.catalog, variant.server.name) = (then.clone(), earlier.server.name.clone());
+    variant.server.catalog = then.clone();
+    variant.server.name = earlier.server.name.clone();
     // A checked tool that was only renamed would otherwise score zero, and its new name look like a gain.
     let is_new_and_checked = |tool: &&str| {
         let known = current.control_name(tool);
@@ -136,7 +137,8 @@ pub fn as_it_was(
             "`{old}` is gone, and a check names the new `{new}`; say what became of it, with `--renamed {old}={new}`, or `--renamed {old}=` if it was removed"
         )));
     }
-    (variant.setup.files, variant.setup.skills) = (earlier.setup.files, earlier.setup.skills);
+    variant.setup.files = earlier.setup.files;
+    variant.setup.skills = earlier.setup.skills;
     Ok(Variant { subject: earlier.subject, ..variant })
 }
 
@@ -174,7 +176,8 @@ pub fn ablate(control: &Variant, variant: &Variant) -> Result<Vec<Variant>, Prob
     if variant.subject.noun() != control.subject.noun() {
         return Ok(Vec::new());
     }
-    let (before, after) = (tools_of(control), tools_of(variant));
+    let before = tools_of(control);
+    let after = tools_of(variant);
     let with = |tool: &Tool, field: &str, from: &Tool| {
         let mut json = tool.json().as_object().cloned().unwrap_or_default();
         match from.json().get(field) {

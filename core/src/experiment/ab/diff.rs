@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
 use super::arms::tools_of;
-use crate::digest;
+use crate::folder::{Entry, Folder, Mode};
+use crate::harness::Setup;
+use crate::input::File;
 use crate::server::catalog::{Listing, Tool};
 use crate::subject::{Page, Subject};
 use crate::suite::Variant;
-use crate::task::workspace::Content;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {
@@ -31,7 +32,8 @@ pub fn changes(before: &Variant, after: &Variant) -> Vec<Change> {
         &json!(before.server.catalog.instructions),
         &json!(after.server.catalog.instructions),
     );
-    let (old, new) = (tools_of(before), tools_of(after));
+    let old = tools_of(before);
+    let new = tools_of(after);
     let summary = |tool: &Tool| json!(format!("{}: {}", tool.name(), tool.description()));
     for (known, tool) in &old {
         match new.get(known) {
@@ -47,45 +49,83 @@ pub fn changes(before: &Variant, after: &Variant) -> Vec<Change> {
         note(&format!("{known}: added"), &Value::Null, &summary(tool));
     }
     changes.extend(reordered(old.keys().copied().collect(), new.keys().copied().collect()));
-    let (old, new) = (json!(before.replies), json!(after.replies));
+    let old = json!(before.replies);
+    let new = json!(after.replies);
     for (part, what) in [("tools", "replies of"), ("state", "state")] {
-        let (old, new) = (&old[part], &new[part]);
+        let old = &old[part];
+        let new = &new[part];
         changes.extend(
             keys(old, new).filter_map(|key| change(&format!("{what} {key}"), &old[key], &new[key])),
         );
     }
     changes.extend(changed_files(&before.subject, &after.subject));
-    let (old, new) = (json!(before.setup), json!(after.setup));
-    changes.extend(keys(&old, &new).filter_map(|key| change(key, &old[key], &new[key])));
+    changes.extend(changed_setup(&before.setup, &after.setup));
     changes
+}
+
+fn changed_setup(before: &Setup, after: &Setup) -> Vec<Change> {
+    let [old, new] = [before, after].map(|setup| {
+        let texts = |folder: &Folder| {
+            Value::from_iter(
+                folder
+                    .entries()
+                    .map(|(path, entry)| (path.clone(), describe(entry, str::to_owned))),
+            )
+        };
+        let mut json = json!(setup);
+        json["files"] = texts(&setup.files);
+        json["skills"] = texts(&setup.skills);
+        json
+    });
+    let is_the_same = |key: &str| match key {
+        "files" => before.files == after.files,
+        "skills" => before.skills == after.skills,
+        _ => false,
+    };
+    let keys = keys(&old, &new).filter(|key| !is_the_same(key));
+    keys.filter_map(|key| change(key, &old[key], &new[key])).collect()
 }
 
 /// The changes to the files of a skill or plugin. A page's name and description are left to the wording's own diff.
 pub(crate) fn changed_files(before: &Subject, after: &Subject) -> Vec<Change> {
     let Some((old, new)) = before.files().zip(after.files()) else { return Vec::new() };
-    let text = |path: &str, content: Option<&Content>| match content
-        .map(|content| (content, str::from_utf8(&content.0)))
-    {
-        None => Value::Null,
-        Some((content, Err(_))) => {
-            json!(format!("a binary file with the SHA-256 {}", digest::hex(&[&content.0])))
-        }
-        Some((content, _)) if path.ends_with(".md") => {
-            let Page { mut fields, body, .. } = Page::of(content);
-            fields.retain(|key, _| key != "name" && key != "description");
-            json!(
-                fields.iter().map(|(key, value)| format!("{key}: {value}\n")).collect::<String>()
+    let of_path = |path: &String| {
+        let compared = |text: &str| match File::decode(path, text.as_bytes()) {
+            Ok(file) if path.ends_with(".md") => {
+                let Page { mut fields, body, .. } = Page::read(&file);
+                fields.retain(|key, _| key != "name" && key != "description");
+                String::from_iter(fields.iter().map(|(key, value)| format!("{key}: {value}\n")))
                     + &body
-            )
-        }
-        Some((_, Ok(text))) => json!(text),
+            }
+            _ => text.to_owned(),
+        };
+        let [old, new] = [old, new]
+            .map(|folder| json!(folder.entry(path).map(|entry| describe(entry, compared))));
+        change(path, &old, &new)
     };
-    let paths = IndexSet::<&String>::from_iter(old.keys().chain(new.keys()))
-        .into_iter()
-        .filter(|path| old.get(*path) != new.get(*path));
+    let paths =
+        IndexSet::<&String>::from_iter(old.entries().chain(new.entries()).map(|(path, _)| path));
     paths
-        .filter_map(|path| change(path, &text(path, old.get(path)), &text(path, new.get(path))))
+        .into_iter()
+        .filter(|path| old.entry(path) != new.entry(path))
+        .filter_map(of_path)
         .collect()
+}
+
+/// An entry as a diff shows it. `compared` gives the part of a text that counts. A baseline's files have no text.
+fn describe(entry: &Entry, compared: impl Fn(&str) -> String) -> String {
+    let (content, mode) = match entry {
+        Entry::File { content, mode } => (content, mode),
+        Entry::Link(target) => return format!("a link to {target}"),
+        Entry::EmptyFolder => return "an empty folder".to_owned(),
+    };
+    let bytes = content.bytes().map(|bytes| &**bytes);
+    let text = bytes.and_then(|bytes| str::from_utf8(bytes).ok()).map(compared);
+    let text = text.unwrap_or_else(|| format!("a file with the SHA-256 {}", content.digest()));
+    match *mode == Mode::USUAL.for_running(bytes.unwrap_or_default()) {
+        true => text,
+        false => format!("mode {:o}\n{text}", mode.bits()),
+    }
 }
 
 /// How a server's current listing differs from its recorded catalog. Tools are matched by name, and may be malformed.
@@ -95,7 +135,8 @@ pub fn drift(before: &Listing, after: &Listing) -> Vec<Change> {
         &json!(before.instructions),
         &json!(after.instructions),
     ));
-    let (old, new) = (by_name(before), by_name(after));
+    let old = by_name(before);
+    let new = by_name(after);
     for (name, tool) in &old {
         match new.get(name) {
             None => changes.extend(change(&format!("{name}: removed"), tool, &Value::Null)),

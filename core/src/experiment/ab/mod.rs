@@ -1,4 +1,4 @@
-//! An A/B of two wordings, which may stop as soon as its one named comparison has a verdict.
+//! An A/B of two wordings, which stops as soon as its runs decide whether to adopt.
 
 mod arms;
 mod diff;
@@ -7,11 +7,41 @@ pub use arms::{Rewording, ablate, as_it_was, reword};
 pub(crate) use diff::changed_files;
 pub use diff::{Change, changes, drift};
 
+use std::collections::BTreeSet;
+
+use super::adoption::{Aim, Trial};
 use crate::input::Problem;
+use crate::job::plan::{self, Run};
 use crate::job::{StopRule, Stopped};
 use crate::stats::{ALPHA, Decision, Look};
+use crate::suite::ArmIndex;
 use crate::suite::{Suite, no_such_metric};
 use crate::tally::{Group, RunRecord, Tallies};
+use crate::task::prompt::Class;
+
+/// What an A/B does once the runs that it has opened have ended.
+#[derive(Debug, PartialEq)]
+pub enum Next {
+    /// The next round of each class that goes on.
+    Round(Vec<Run>),
+    Stop(Stopped),
+}
+
+/// The last round of `class` in which a run has ended.
+fn rounds_made(suite: &Suite, runs: &[RunRecord], class: Class) -> u32 {
+    let ended = runs.iter().filter(|record| record.score.is_some()).map(|record| record.run);
+    let own = ended.filter(|run| suite.prompts[run.prompt].class == class);
+    own.map(|run| run.repeat).max().unwrap_or(0)
+}
+
+/// How many rounds an A/B has made of all its classes.
+pub fn whole_rounds(suite: &Suite, runs: &[RunRecord]) -> u32 {
+    classes(suite).into_iter().map(|class| rounds_made(suite, runs, class)).min().unwrap_or(0)
+}
+
+fn classes(suite: &Suite) -> BTreeSet<Class> {
+    suite.prompts.iter().map(|prompt| prompt.class).collect()
+}
 
 impl StopRule {
     /// Makes a rule from `on`, which is `CLASS:METRIC` or `CLASS`. The defaults are `indirect` and the headline metric.
@@ -55,14 +85,55 @@ impl StopRule {
         Look::level(round, suite.repeats, ALPHA / suite.agents.len() as f64)
     }
 
-    /// Decides whether to stop, from exactly rounds 1 to `round`, whose runs must all be scored. `None` means go on.
-    pub fn look(&self, suite: &Suite, runs: &[RunRecord], round: u32) -> Option<Stopped> {
+    /// The named comparison as the aim of the job, after a look at `level`.
+    pub fn aim(&self, suite: &Suite, level: f64) -> Aim {
+        let metric = self.subject(suite).map_or(0, |(_, metric)| metric);
+        Aim { class: self.class, metric, level, gain_level: level }
+    }
+
+    /// Every class goes on until the named comparison has a verdict, and after that only those in which harm is not
+    /// ruled out. A rejection stops them all. It goes by the runs alone, so a resumed job goes on where it stopped.
+    pub fn next(&self, suite: &Suite, runs: &[RunRecord]) -> Next {
+        let round = rounds_made(suite, runs, self.class);
+        let level = Self::level(suite, round.max(1));
+        let tallies = Tallies::new(suite, runs);
+        let aim = self.aim(suite, level);
+        let trial = Trial::new(suite, &tallies, &aim, 1);
+        let verdict = self.look(suite, &tallies, round).filter(|_| round > 0);
+        let rejecting = trial.rejecting_agent(Self::level(suite, 1));
+        let going_on = match (&verdict, rejecting) {
+            (_, Some(_)) => BTreeSet::new(),
+            (Some(_), None) => trial.unsettled_classes(),
+            (None, None) => classes(suite),
+        };
+        let repeats = Vec::from_iter(
+            going_on.into_iter().map(|class| (class, rounds_made(suite, runs, class) + 1)),
+        );
+        let rounds = BTreeSet::from_iter(repeats.iter().map(|(_, repeat)| *repeat));
+        let rounds = rounds.into_iter().filter(|repeat| *repeat <= suite.repeats);
+        let mut next = Vec::from_iter(rounds.flat_map(|round| plan::rounds(suite, round..=round)));
+        next.retain(|run| repeats.contains(&(suite.prompts[run.prompt].class, run.repeat)));
+        if !next.is_empty() {
+            return Next::Round(next);
+        }
+        Next::Stop(verdict.unwrap_or_else(|| Stopped {
+            round,
+            level,
+            decision: Decision::Inconclusive,
+            agent: suite.agents[rejecting.unwrap_or(0)].name.clone(),
+        }))
+    }
+
+    /// The named comparison's verdict after `round`. `None` means go on.
+    fn look(&self, suite: &Suite, tallies: &Tallies, round: u32) -> Option<Stopped> {
         let (group, metric) = self.subject(suite)?;
-        let tallies = Tallies::new(suite, runs.iter().filter(|record| record.run.repeat <= round));
-        let (level, last) = (Self::level(suite, round), round == suite.repeats);
+        let level = Self::level(suite, round);
+        let last = round == suite.repeats;
         let decide = |agent| {
             let [control, other] = [0, 1].map(|variant| {
-                tallies.column(suite, (agent, variant), &group, metric).unwrap_or_default()
+                tallies
+                    .column(suite, ArmIndex { agent, variant }, &group, metric)
+                    .unwrap_or_default()
             });
             let look = |interval| Look::at(level, interval, last, self.margin).decision;
             let decision = look(control.compare(&other, level).these_prompts);
@@ -84,7 +155,7 @@ impl StopRule {
         let verdict = decisions
             .iter()
             .position(|decision| matches!(decision, Decision::Higher | Decision::Lower));
-        // One agent's verdict stops the job, but only all of them together can show that nothing changed.
+        // One agent's verdict is enough, but only all of them together can show that nothing changed.
         let agent = verdict
             .or_else(|| decisions.iter().position(|decision| *decision != Decision::Equivalent))
             .unwrap_or(0);

@@ -3,11 +3,13 @@
 use serde::Serialize;
 
 use super::GatedJob;
-use super::pairing::Subject;
+use super::nights::Nights;
+use super::pairing::{Cell, Pair};
 use crate::job::{Baseline, JobId};
-use crate::stats::{self, ALPHA, Count, GateCheck, GateStatus, Interval, Night, Verdict};
+use crate::stats::{ALPHA, Count, GateStatus, Interval, Tally, Verdict};
+use crate::suite::ArmIndex;
 use crate::suite::Suite;
-use crate::tally::{Column, Tallies, Tally};
+use crate::tally::Column;
 use crate::task::prompt::Class;
 
 /// The most prompts that a check lists as having moved.
@@ -27,6 +29,9 @@ pub struct Check {
     pub baseline: Count,
     pub tonight: Count,
     pub lost: u32,
+    /// The runs that were capped with their answer open, or are doubtful: in this job, and in the baseline.
+    pub open: u32,
+    pub open_in_baseline: u32,
     /// The count of the fresh runs that were made to confirm a worse result, if any were.
     pub rerun: Option<Count>,
     /// Tonight's rate minus the baseline's, and its interval corrected for the number of checks.
@@ -68,116 +73,47 @@ pub enum Cause {
 }
 
 impl GatedJob<'_> {
-    pub(super) fn check(
-        &self,
-        subject: &Subject,
-        checks: usize,
-        baseline: &Baseline,
-        (tonight, again): (&Tallies, Option<&Tallies>),
-    ) -> Check {
+    pub(super) fn check(&self, cell: &Cell, nights: &Nights, baseline: &Baseline) -> Check {
         let suite = &self.job.suite;
-        let Subject { agent, variant, metric, class, ref prompts, bad } = *subject;
-        let column = |tallies: &Tallies| {
-            Column(
-                prompts.iter().map(|p| tallies.get((agent.0, variant.0), p.0, metric.0)).collect(),
-            )
-        };
-        let before = Column(
-            prompts.iter().map(|p| baseline.tally((agent.1, variant.1), p.1, metric.1)).collect(),
-        );
-        let (tonight, again) = (column(tonight), again.map(column));
-
-        let planned = prompts.len() as u32 * suite.repeats;
-        let outcome = decide(&before, (&tonight, again.as_ref()), bad, planned, checks);
+        let Nights { baseline: before, tonight, rerun, .. } = nights;
+        let outcome = nights.decide();
         let worse = matches!(
             outcome.status,
             GateStatus::Suspect | GateStatus::Unconfirmed | GateStatus::Regressed
         );
+        let control =
+            self.control.zip(rerun.as_ref()).filter(|_| outcome.status == GateStatus::Regressed);
         Check {
-            before: prompts.iter().map(|prompt| prompt.0).zip(before.scored()).collect(),
-            agent: suite.agents[agent.0].name.clone(),
-            variant: suite.variants[variant.0].name.clone(),
-            class,
-            metric: suite.metrics[metric.0].name.clone(),
-            bad,
+            before: cell.prompts.iter().map(|prompt| prompt.tonight).zip(before.scored()).collect(),
+            agent: suite.agents[cell.agent.tonight].name.clone(),
+            variant: suite.variants[cell.variant.tonight].name.clone(),
+            class: cell.class,
+            metric: suite.metrics[cell.metric.tonight].name.clone(),
+            bad: cell.bad,
             status: outcome.status,
-            prompts: prompts.len(),
+            prompts: cell.prompts.len(),
             baseline: before.total(),
             tonight: tonight.total(),
-            lost: missing(&tonight, planned),
-            rerun: again.as_ref().map(Column::total),
+            lost: nights.lost(tonight),
+            open: [tonight].into_iter().chain(rerun).map(|night| night.sum(Tally::open)).sum(),
+            open_in_baseline: before.sum(Tally::open),
+            rerun: rerun.as_ref().map(Column::total),
             estimate: outcome.estimate,
             these_prompts: outcome.these_prompts,
-            moved: if worse { moved(suite, subject, &before, &tonight) } else { Vec::new() },
-            control: (self
-                .control
-                .zip(again.as_ref())
-                .filter(|_| outcome.status == GateStatus::Regressed))
-            .and_then(|(control, again)| attribute(subject, baseline, control, &before, again)),
+            moved: if worse { moved(suite, cell, before, tonight) } else { Vec::new() },
+            control: control
+                .and_then(|(control, rerun)| attribute(cell, baseline, control, before, rerun)),
         }
     }
 }
 
-/// Decides one check. If the judge failed on any run, the check alarms only if it would whichever way the lost runs went.
-fn decide(
-    before: &Column,
-    (tonight, again): (&Column, Option<&Column>),
-    bad: Verdict,
-    planned: u32,
-    checks: usize,
-) -> GateCheck {
-    let unjudged = [before, tonight]
-        .into_iter()
-        .chain(again)
-        .any(|column| column.sum(|tally| tally.unjudged) > 0);
-    let counts = |column: &Column, lost_are_yes: bool| match unjudged {
-        true => column.0.iter().map(|tally| tally.with_lost_as(lost_are_yes)).collect(),
-        false => column.scored(),
-    };
-    let (first, second) =
-        (counts(tonight, bad == Verdict::Lower), again.map(|c| counts(c, bad == Verdict::Lower)));
-    let night = |counts, column| Night {
-        counts,
-        scored: Column::total(column).runs(),
-        lost: missing(column, planned),
-    };
-    let rerun = second.as_deref().zip(again).map(|(counts, column)| night(counts, column));
-    let before = counts(before, bad != Verdict::Lower);
-    let outcome = stats::gate(&before, night(&first, tonight), rerun, bad, checks, ALPHA);
-    // A slow or failing provider is no regression, so an alarm must stand whichever way those runs went.
-    let is_excused = |column: &Column| {
-        let best = column.0.iter().map(|tally| {
-            // Lost runs have their own rule, above and in `stats::gate`.
-            let tally = if unjudged { *tally } else { Tally { errors: 0, ..*tally } };
-            tally.with_faults_as(bad == Verdict::Lower)
-        });
-        let best: Vec<Count> = best.collect();
-        let night = Night { counts: &best, scored: 1, lost: 0 };
-        stats::gate(&before, night, None, bad, checks, ALPHA).status != GateStatus::Suspect
-    };
-    let status = match outcome.status {
-        GateStatus::Suspect | GateStatus::Regressed
-            if [tonight].into_iter().chain(again).any(is_excused) =>
-        {
-            GateStatus::Invalid
-        }
-        status => status,
-    };
-    GateCheck { status, estimate: outcome.estimate.filter(|_| !unjudged), ..outcome }
-}
-
-/// How many planned runs have no outcome. A run that never ended counts as lost, like one that failed.
-fn missing(column: &Column, planned: u32) -> u32 {
-    planned.saturating_sub(column.total().runs())
-}
-
-fn moved(suite: &Suite, subject: &Subject, before: &Column, tonight: &Column) -> Vec<Moved> {
-    let sign = if subject.bad == Verdict::Lower { -1.0 } else { 1.0 };
+fn moved(suite: &Suite, cell: &Cell, before: &Column, tonight: &Column) -> Vec<Moved> {
+    let sign = if cell.bad == Verdict::Lower { -1.0 } else { 1.0 };
     let worsening = |moved: &Moved| sign * (moved.tonight.share() - moved.baseline.share());
-    let each = subject.prompts.iter().zip(before.scored().into_iter().zip(tonight.scored()));
-    let each = each.filter(|(prompt, _)| !suite.prompts[prompt.0].holdout).map(
+    let each = cell.prompts.iter().zip(before.scored().into_iter().zip(tonight.scored()));
+    let each = each.filter(|(prompt, _)| !suite.prompts[prompt.tonight].holdout).map(
         |(prompt, (baseline, tonight))| {
-            let prompt = &suite.prompts[prompt.0];
+            let prompt = &suite.prompts[prompt.tonight];
             Moved {
                 id: prompt.id.clone(),
                 text: crate::text::brief(&prompt.text, 200),
@@ -195,27 +131,28 @@ fn moved(suite: &Suite, subject: &Subject, before: &Column, tonight: &Column) ->
 /// Finds the cause of a regression, by comparing the old configuration's fresh runs (`control`)
 /// with its old runs (`before`) and with the new configuration's rerun (`again`).
 fn attribute(
-    subject: &Subject,
+    cell: &Cell,
     baseline: &Baseline,
     control: &Baseline,
     before: &Column,
     again: &Column,
 ) -> Option<Control> {
-    let (old, now) = (&baseline.suite, &control.suite);
+    let old = &baseline.suite;
+    let now = &control.suite;
     let agent =
-        now.agents.iter().position(|agent| agent.name == old.agents[subject.agent.1].name)?;
+        now.agents.iter().position(|agent| agent.name == old.agents[cell.agent.baseline].name)?;
     let variant = now
         .variants
         .iter()
-        .position(|variant| variant.name == old.variants[subject.variant.1].name)?;
-    let tally = |prompt: &(usize, usize)| {
-        let prompt = now.prompts.iter().position(|other| other.id == old.prompts[prompt.1].id)?;
-        Some(control.tally((agent, variant), prompt, subject.metric.1))
+        .position(|variant| variant.name == old.variants[cell.variant.baseline].name)?;
+    let tally = |prompt: &Pair| {
+        let prompt =
+            now.prompts.iter().position(|other| other.id == old.prompts[prompt.baseline].id)?;
+        Some(control.tally(ArmIndex { agent, variant }, prompt, cell.metric.baseline))
     };
-    let column = Column(subject.prompts.iter().map(tally).collect::<Option<_>>()?);
-    let worse = |a: &Column, b: &Column| {
-        !column.lost_too_many() && a.compare(b, ALPHA).verdict == subject.bad
-    };
+    let column = Column(cell.prompts.iter().map(tally).collect::<Option<_>>()?);
+    let worse =
+        |a: &Column, b: &Column| !column.lost_too_many() && a.compare(b, ALPHA).verdict == cell.bad;
     let cause = match (worse(before, &column), worse(&column, again)) {
         (false, true) => Cause::YourChange,
         (true, false) => Cause::ModelMoved,

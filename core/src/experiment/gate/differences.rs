@@ -6,6 +6,8 @@ use super::Pairing;
 use super::pairing::Pair;
 use crate::experiment::ab;
 use crate::job::{Baseline, Job};
+use crate::server::live::Live;
+use crate::subject::Inside;
 use crate::suite::Suite;
 use crate::tally::RunRecord;
 use crate::text;
@@ -17,15 +19,19 @@ impl Pairing {
         runs: &[RunRecord],
         baseline: &Baseline,
     ) -> Vec<String> {
-        let (tonight, before) = (&job.suite, &baseline.suite);
+        let tonight = &job.suite;
+        let before = &baseline.suite;
         let of_agents = self.agents.iter().flat_map(|pair| of_agent(*pair, job, runs, baseline));
-        let of_variants = self.variants.iter().filter_map(|&(new, old)| {
-            let changes = ab::changes(&before.variants[old], &tonight.variants[new]);
-            let changed = Vec::from_iter(changes.into_iter().map(|change| change.what)).join("; ");
-            let name = &tonight.variants[new].name;
-            (!changed.is_empty())
-                .then(|| format!("catalog text of variant {name}: {}", text::brief(&changed, 400)))
-        });
+        let of_variants =
+            self.variants.iter().filter_map(|&Pair { tonight: new, baseline: old }| {
+                let changes = ab::changes(&before.variants[old], &tonight.variants[new]);
+                let changed =
+                    Vec::from_iter(changes.into_iter().map(|change| change.what)).join("; ");
+                let name = &tonight.variants[new].name;
+                (!changed.is_empty()).then(|| {
+                    format!("catalog text of variant {name}: {}", text::brief(&changed, 400))
+                })
+            });
         of_agents.chain(of_variants).chain(of_suite(tonight, before)).collect()
     }
 
@@ -33,13 +39,17 @@ impl Pairing {
     pub(crate) fn rewordings(&self, tonight: &Suite, before: &Suite) -> Vec<ab::Change> {
         self.variants
             .iter()
-            .flat_map(|&(new, old)| ab::changes(&before.variants[old], &tonight.variants[new]))
+            .flat_map(|&Pair { tonight: new, baseline: old }| {
+                ab::changes(&before.variants[old], &tonight.variants[new])
+            })
             .collect()
     }
 }
 
-fn of_agent((place, was): Pair, job: &Job, runs: &[RunRecord], baseline: &Baseline) -> Vec<String> {
-    let (new, old) = (&job.suite.agents[place], &baseline.suite.agents[was]);
+fn of_agent(pair: Pair, job: &Job, runs: &[RunRecord], baseline: &Baseline) -> Vec<String> {
+    let Pair { tonight: place, baseline: was } = pair;
+    let new = &job.suite.agents[place];
+    let old = &baseline.suite.agents[was];
     let of = |what: &str| format!("{what} of agent {}", new.name);
     let [served_then, served_now] =
         [&baseline.served_models[was], &RunRecord::served_models(runs, place)]
@@ -71,6 +81,10 @@ fn of_suite(tonight: &Suite, before: &Suite) -> impl Iterator<Item = String> {
             .map(|p| (p.id.clone(), (p.class, p.text.clone(), p.then.clone(), p.goal.clone())))
             .collect()
     };
+    // A change of its catalog is listed with the variants.
+    let live = |suite: &Suite| suite.live.clone().map(|live| Live { recorded: None, ..live });
+    let inside =
+        |suite: &Suite| suite.inside.clone().map(|inside| Inside { recorded: None, ..inside });
     let same_decoys = tonight.decoys == before.decoys
         && tonight.decoy_skills == before.decoy_skills
         && tonight.decoy_replies == before.decoy_replies;
@@ -82,7 +96,7 @@ fn of_suite(tonight: &Suite, before: &Suite) -> impl Iterator<Item = String> {
         change("timeout", timeout(before), timeout(tonight)),
         (!same_decoys).then(|| "decoys".into()),
         (tonight.workspace != before.workspace).then(|| "workspace".into()),
-        (tonight.live != before.live || tonight.inside != before.inside)
+        (live(tonight) != live(before) || inside(tonight) != inside(before))
             .then(|| "live server".into()),
         (prompts(tonight) != prompts(before))
             .then(|| "prompts, of which only the unchanged are compared".into()),
@@ -91,6 +105,7 @@ fn of_suite(tonight: &Suite, before: &Suite) -> impl Iterator<Item = String> {
 }
 
 fn change(what: &str, old: impl ToString, new: impl ToString) -> Option<String> {
-    let (old, new) = (old.to_string(), new.to_string());
+    let old = old.to_string();
+    let new = new.to_string();
     (old != new).then(|| format!("{what}: {old} → {new}"))
 }

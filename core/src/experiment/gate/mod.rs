@@ -4,10 +4,13 @@
 
 mod check;
 mod differences;
+mod gaps;
+mod nights;
 mod pairing;
 mod threshold;
 
 pub use check::{Cause, Check, Control, Moved};
+pub use gaps::Gap;
 pub use pairing::Pairing;
 pub use threshold::ThresholdCheck;
 
@@ -20,12 +23,13 @@ use crate::job::{Baseline, Gate, Job, JobId};
 use crate::stats::{ALPHA, GateStatus};
 use crate::suite::Suite;
 use crate::tally::{RunRecord, Status, Tallies};
-use pairing::Subject;
+use nights::Nights;
+use pairing::Cell;
 
 impl Gate {
     /// The two-sided significance level of each of the gate's checks on `suite`. `None` if there are no checks.
     pub fn level(&self, suite: &Suite) -> Option<f64> {
-        let checks = Pairing::new(suite, &self.baseline.as_ref()?.suite).subjects.len();
+        let checks = Pairing::new(suite, &self.baseline.as_ref()?.suite).cells.len();
         (checks > 0).then(|| 2.0 * ALPHA / checks as f64)
     }
 }
@@ -44,6 +48,8 @@ pub struct GateReport {
     /// How this job's inputs differ from the baseline's, one line for each difference.
     pub differences: Vec<String>,
     pub left_out: Vec<String>,
+    /// What was left out that a pass cannot do without.
+    pub gaps: Vec<Gap>,
 }
 
 /// A job under the gate.
@@ -63,8 +69,8 @@ impl GatedJob<'_> {
         let suite = &self.job.suite;
         let (reruns, first): (Vec<&RunRecord>, Vec<_>) =
             self.runs.iter().partition(|record| record.is_rerun(suite));
-        let (tonight, again) =
-            (Tallies::new(suite, first), Tallies::new(suite, reruns.iter().copied()));
+        let tonight = Tallies::new(suite, first);
+        let again = Tallies::new(suite, reruns.iter().copied());
         let rerun: HashSet<_> = reruns
             .iter()
             .map(|record| (record.run.agent, record.run.variant, record.run.prompt))
@@ -76,21 +82,30 @@ impl GatedJob<'_> {
             thresholds: threshold::checks(suite, &tonight),
             differences: Vec::new(),
             left_out: Vec::new(),
+            gaps: Vec::new(),
         };
         if let Some(baseline) = self.baseline {
             let pairing = Pairing::new(suite, &baseline.suite);
-            for subject in &pairing.subjects {
-                let was_rerun = subject
-                    .prompts
-                    .iter()
-                    .all(|prompt| rerun.contains(&(subject.agent.0, subject.variant.0, prompt.0)));
-                let tallies = (&tonight, was_rerun.then_some(&again));
-                report.checks.push(self.check(subject, pairing.subjects.len(), baseline, tallies));
+            for cell in &pairing.cells {
+                let was_rerun = cell.prompts.iter().all(|prompt| {
+                    rerun.contains(&(cell.agent.tonight, cell.variant.tonight, prompt.tonight))
+                });
+                let nights = Nights {
+                    baseline: cell.in_the_baseline(baseline),
+                    tonight: cell.tonight(&tonight),
+                    rerun: was_rerun.then(|| cell.tonight(&again)),
+                    planned: cell.prompts.len() as u32 * suite.repeats,
+                    bad: cell.bad,
+                    checks: pairing.cells.len(),
+                };
+                report.checks.push(self.check(cell, &nights, baseline));
             }
-            (report.differences, report.left_out) = (
-                pairing.differences(self.job, self.runs, baseline),
-                [pairing.unmeasured(baseline), pairing.left_out].concat(),
-            );
+            let knows_its_filters = !self.job.filtered
+                || self.job.has_every_prompt
+                || !suite.left_out.filters.is_empty();
+            report.gaps = pairing.gaps(suite, knows_its_filters, baseline);
+            report.differences = pairing.differences(self.job, self.runs, baseline);
+            report.left_out = [pairing.unmeasured(baseline), pairing.left_out].concat();
         }
         report.settle(self.status == Status::Complete);
         report
@@ -114,14 +129,14 @@ impl GatedJob<'_> {
         let suite = &self.job.suite;
         let checks = self.report().checks;
         let suspect = |run: &Run| {
-            let subject = (
+            let cell = (
                 &suite.agents[run.agent].name,
                 &suite.variants[run.variant].name,
                 suite.prompts[run.prompt].class,
             );
             checks.iter().any(|check| {
                 check.status == GateStatus::Suspect
-                    && (&check.agent, &check.variant, check.class) == subject
+                    && (&check.agent, &check.variant, check.class) == cell
             })
         };
         plan::rounds(suite, suite.repeats + 1..=2 * suite.repeats)
@@ -132,9 +147,10 @@ impl GatedJob<'_> {
 
     /// The baseline's suite, cut down to what has regressed, with tonight's repeats and new seeds.
     pub fn control_suite(&self) -> Option<Suite> {
-        let (baseline, checks) = (self.baseline?, self.report().checks);
-        let subjects = Pairing::new(&self.job.suite, &baseline.suite).subjects;
-        let regressed: Vec<Subject> = subjects
+        let baseline = self.baseline?;
+        let checks = self.report().checks;
+        let cells = Pairing::new(&self.job.suite, &baseline.suite).cells;
+        let regressed: Vec<Cell> = cells
             .into_iter()
             .zip(checks)
             .filter(|(_, c)| c.status == GateStatus::Regressed)
@@ -148,14 +164,14 @@ impl GatedJob<'_> {
                 .collect()
         }
         (!regressed.is_empty()).then(|| Suite {
-            agents: keep(&baseline.suite.agents, regressed.iter().map(|subject| subject.agent.1)),
+            agents: keep(&baseline.suite.agents, regressed.iter().map(|cell| cell.agent.baseline)),
             variants: keep(
                 &baseline.suite.variants,
-                regressed.iter().map(|subject| subject.variant.1),
+                regressed.iter().map(|cell| cell.variant.baseline),
             ),
             prompts: keep(
                 &baseline.suite.prompts,
-                regressed.iter().flat_map(|subject| &subject.prompts).map(|prompt| prompt.1),
+                regressed.iter().flat_map(|cell| &cell.prompts).map(|prompt| prompt.baseline),
             ),
             repeats: self.job.suite.repeats,
             seed: crate::digest::derive(baseline.suite.seed, &["control"]),
@@ -171,7 +187,9 @@ impl GateReport {
         let thresholds = self.thresholds.iter().map(|check| check.status);
         let thresholds =
             thresholds.filter(|status| *status != GateStatus::Pass || self.checks.is_empty());
-        let gravest = self.checks.iter().map(|check| check.status).chain(thresholds).max();
+        let gaps = self.gaps.iter().map(|_| GateStatus::Invalid);
+        let gravest =
+            self.checks.iter().map(|check| check.status).chain(thresholds).chain(gaps).max();
         self.status = gravest.filter(|_| valid).unwrap_or(GateStatus::Invalid);
     }
 }

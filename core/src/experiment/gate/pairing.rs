@@ -2,17 +2,23 @@
 
 use crate::job::Baseline;
 use crate::stats::Verdict;
+use crate::suite::ArmIndex;
 use crate::suite::Suite;
+use crate::tally::{Column, Tallies};
 use crate::task::check::Check;
 use crate::task::prompt::{Class, Prompt};
 use crate::text::{self, count};
 
 /// A place in tonight's suite, and the place of the same thing in the baseline's.
-pub(super) type Pair = (usize, usize);
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pair {
+    pub tonight: usize,
+    pub baseline: usize,
+}
 
-/// One check: a class and a metric, for one agent and variant.
+/// What one check compares: a class and a metric, for one agent and variant.
 #[derive(Clone, Debug)]
-pub(super) struct Subject {
+pub(super) struct Cell {
     pub agent: Pair,
     pub variant: Pair,
     pub metric: Pair,
@@ -21,14 +27,28 @@ pub(super) struct Subject {
     pub bad: Verdict,
 }
 
+impl Cell {
+    pub(super) fn tonight(&self, tallies: &Tallies) -> Column {
+        let arm = ArmIndex { agent: self.agent.tonight, variant: self.variant.tonight };
+        let tally = |prompt: &Pair| tallies.get(arm, prompt.tonight, self.metric.tonight);
+        Column(self.prompts.iter().map(tally).collect())
+    }
+
+    pub(super) fn in_the_baseline(&self, baseline: &Baseline) -> Column {
+        let arm = ArmIndex { agent: self.agent.baseline, variant: self.variant.baseline };
+        let tally = |prompt: &Pair| baseline.tally(arm, prompt.baseline, self.metric.baseline);
+        Column(self.prompts.iter().map(tally).collect())
+    }
+}
+
 /// Matches a suite's parts with a baseline's. Only the suites decide it, so the number of checks is fixed before any run.
 #[derive(Debug)]
 pub struct Pairing {
-    pub(super) subjects: Vec<Subject>,
+    pub(super) cells: Vec<Cell>,
     pub left_out: Vec<String>,
     pub(super) agents: Vec<Pair>,
     pub(super) variants: Vec<Pair>,
-    metrics: Vec<Pair>,
+    pub(super) metrics: Vec<Pair>,
 }
 
 impl Pairing {
@@ -43,7 +63,7 @@ impl Pairing {
             &mut left_out,
         );
         let variants = match (tonight.variants.len(), baseline.variants.len()) {
-            (1, 1) => vec![(0, 0)],
+            (1, 1) => vec![Pair { tonight: 0, baseline: 0 }],
             _ => pair(
                 "variant",
                 &tonight.variants,
@@ -66,12 +86,13 @@ impl Pairing {
         };
         let prompts =
             pair("prompt", &tonight.prompts, &baseline.prompts, |p| &p.id, same, &mut left_out);
-        let expects_alike =
-            |(new, old): &Pair| tonight.prompts[*new].expect == baseline.prompts[*old].expect;
+        let expects_alike = |pair: &Pair| {
+            tonight.prompts[pair.tonight].expect == baseline.prompts[pair.baseline].expect
+        };
         let expecting = prompts
             .iter()
             .filter(|pair| !expects_alike(pair))
-            .map(|(new, _)| &tonight.prompts[*new].id);
+            .map(|pair| &tonight.prompts[pair.tonight].id);
         left_out.extend(listed(
             "prompt",
             "whose `expect` changed, from `correct`",
@@ -80,29 +101,26 @@ impl Pairing {
 
         let arms =
             agents.iter().flat_map(|agent| variants.iter().map(move |variant| (*agent, *variant)));
-        let subjects = subjects(tonight, arms, &metrics, &prompts, expects_alike);
-        Self { subjects, left_out, agents, variants, metrics }
+        let cells = cells(tonight, arms, &metrics, &prompts, expects_alike);
+        Self { cells, left_out, agents, variants, metrics }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.subjects.is_empty()
+        self.cells.is_empty()
     }
 
     /// Whether the metric at this place in tonight's suite measures what it did in the baseline's.
     pub(crate) fn has_metric(&self, place: usize) -> bool {
-        !self.is_empty() && self.metrics.iter().any(|metric| metric.0 == place)
+        !self.is_empty() && self.metrics.iter().any(|metric| metric.tonight == place)
     }
 
     /// Notes the prompts that some check cannot pair, because the baseline has no scored run of them.
     pub(super) fn unmeasured(&self, baseline: &Baseline) -> Vec<String> {
         let mut ids = indexmap::IndexSet::new();
-        for Subject { agent, variant, metric, prompts, .. } in &self.subjects {
-            let has_none = |prompt: &&Pair| {
-                baseline.tally((agent.1, variant.1), prompt.1, metric.1).scored().runs() == 0
-            };
-            ids.extend(
-                prompts.iter().filter(has_none).map(|prompt| &baseline.suite.prompts[prompt.1].id),
-            );
+        for cell in &self.cells {
+            let counts = cell.prompts.iter().zip(cell.in_the_baseline(baseline).scored());
+            let unscored = counts.filter(|(_, count)| count.runs() == 0);
+            ids.extend(unscored.map(|(prompt, _)| &baseline.suite.prompts[prompt.baseline].id));
         }
         listed("prompt", "with no scored run in the baseline", Vec::from_iter(ids))
             .into_iter()
@@ -110,18 +128,18 @@ impl Pairing {
     }
 }
 
-fn subjects(
+fn cells(
     tonight: &Suite,
     arms: impl Iterator<Item = (Pair, Pair)>,
     metrics: &[Pair],
     prompts: &[Pair],
     expects_alike: impl Fn(&Pair) -> bool,
-) -> Vec<Subject> {
-    let subject = |(agent, variant), metric: Pair, class| {
-        let measure = &tonight.metrics[metric.0];
+) -> Vec<Cell> {
+    let cell = |(agent, variant), metric: Pair, class| {
+        let measure = &tonight.metrics[metric.tonight];
         let uses_expect = measure.check.contains(&|check| *check == Check::Expected);
         let counts = |pair: &Pair| {
-            let prompt = &tonight.prompts[pair.0];
+            let prompt = &tonight.prompts[pair.tonight];
             prompt.class == class
                 && measure.applies_to(prompt)
                 && (!uses_expect || expects_alike(pair))
@@ -129,16 +147,15 @@ fn subjects(
         let prompts: Vec<Pair> = prompts.iter().copied().filter(counts).collect();
         let higher = measure.want.higher_is_better(class).filter(|_| !prompts.is_empty())?;
         let bad = if higher { Verdict::Lower } else { Verdict::Higher };
-        Some(Subject { agent, variant, metric, class, prompts, bad })
+        Some(Cell { agent, variant, metric, class, prompts, bad })
     };
-    let mut subjects = Vec::new();
+    let mut cells = Vec::new();
     for arm in arms {
         for metric in metrics {
-            subjects
-                .extend(Class::ALL.into_iter().filter_map(|class| subject(arm, *metric, class)));
+            cells.extend(Class::ALL.into_iter().filter_map(|class| cell(arm, *metric, class)));
         }
     }
-    subjects
+    cells
 }
 
 /// Pairs things by name, and notes those that are new, changed or gone.
@@ -152,10 +169,14 @@ fn pair<T>(
 ) -> Vec<Pair> {
     let mut old: indexmap::IndexMap<&String, Option<usize>> =
         baseline.iter().enumerate().map(|(at, item)| (name(item), Some(at))).collect();
-    let (mut pairs, mut new, mut changed) = (Vec::new(), Vec::new(), Vec::new());
+    let mut pairs = Vec::new();
+    let mut new = Vec::new();
+    let mut changed = Vec::new();
     for (place, item) in tonight.iter().enumerate() {
         match old.get_mut(name(item)).and_then(Option::take) {
-            Some(was) if same(item, &baseline[was]) => pairs.push((place, was)),
+            Some(was) if same(item, &baseline[was]) => {
+                pairs.push(Pair { tonight: place, baseline: was })
+            }
             Some(_) => changed.push(name(item)),
             None => new.push(name(item)),
         }

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::stats::{self, ALPHA, GateStatus};
+use crate::stats::{self, ALPHA, GateStatus, Tally};
+use crate::suite::ArmIndex;
 use crate::suite::{Suite, Threshold};
 use crate::tally::{Column, Group, Tallies};
 use crate::task::prompt::Class;
@@ -21,7 +22,10 @@ pub struct ThresholdCheck {
     pub successes: u32,
     pub runs: u32,
     pub estimate: Option<f64>,
-    /// `pass`, `regressed`, or `invalid` if lost runs leave the answer open.
+    pub lost: u32,
+    /// The runs that were capped with their answer open, or are doubtful.
+    pub open: u32,
+    /// `pass`, `regressed`, or `invalid` if those runs leave it undecided.
     pub status: GateStatus,
 }
 
@@ -34,9 +38,9 @@ pub(super) fn checks(suite: &Suite, tallies: &Tallies) -> Vec<ThresholdCheck> {
             continue;
         };
         let Some(group) = Group::of_class(suite, threshold.class) else { continue };
-        for (agent, variant) in suite.arms() {
+        for arm @ ArmIndex { agent, variant } in suite.arms() {
             let name = &suite.variants[variant].name;
-            let column = tallies.column(suite, (agent, variant), &group, metric);
+            let column = tallies.column(suite, arm, &group, metric);
             let Some(column) =
                 column.filter(|_| threshold.variant.as_ref().is_none_or(|only| only == name))
             else {
@@ -55,7 +59,9 @@ pub(super) fn checks(suite: &Suite, tallies: &Tallies) -> Vec<ThresholdCheck> {
                 successes: column.total().successes(),
                 runs: column.total().runs(),
                 estimate,
-                status: threshold.status(&column, estimate),
+                lost: column.sum(Tally::lost),
+                open: column.sum(Tally::open),
+                status: threshold.status(&column),
             });
         }
     }
@@ -63,22 +69,23 @@ pub(super) fn checks(suite: &Suite, tallies: &Tallies) -> Vec<ThresholdCheck> {
 }
 
 impl Threshold {
-    /// Infrastructure never fails a threshold: it must be missed whichever way the lost, retried and timed-out runs went.
-    fn status(&self, column: &Column, estimate: Option<f64>) -> GateStatus {
-        let (floor, ceiling) =
-            (self.floor.unwrap_or(0.0) - TOLERANCE, self.ceiling.unwrap_or(1.0) + TOLERANCE);
-        let range =
-            stats::rate_bounds(&column.with_lost(), &column.each(|tally| tally.lost()), ALPHA)
-                .range;
-        let [Some(low), Some(high)] = range else { return GateStatus::Invalid };
-        let within = |rate: f64| (floor..=ceiling).contains(&rate);
+    /// It is met only if it would be whichever way the open and lost runs went. Infrastructure never fails it: it must
+    /// be missed whichever way the lost, retried and timed-out runs went.
+    fn status(&self, column: &Column) -> GateStatus {
+        let floor = self.floor.unwrap_or(0.0) - TOLERANCE;
+        let ceiling = self.ceiling.unwrap_or(1.0) + TOLERANCE;
+        let (counts, unknown) = column.with_unknown();
+        let [Some(low), Some(high)] = stats::rate_bounds(&counts, &unknown, ALPHA).range else {
+            return GateStatus::Invalid;
+        };
         let with_faults_as = |yes| {
-            let counts = column.0.iter().map(|tally| tally.with_faults_as(yes));
-            stats::rate(&counts.collect::<Vec<_>>(), ALPHA).estimate
+            stats::mean_rate(&Vec::from_iter(
+                column.0.iter().map(|tally| tally.with_faults_as(yes)),
+            ))
         };
         if column.lost_too_many() {
             GateStatus::Invalid
-        } else if estimate.map_or(within(low) && within(high), within) {
+        } else if floor <= low && high <= ceiling {
             GateStatus::Pass
         } else if with_faults_as(true) < Some(floor) || with_faults_as(false) > Some(ceiling) {
             GateStatus::Regressed

@@ -9,10 +9,10 @@ mod plan;
 mod proposal;
 mod race;
 
-pub use confirm::{AgentFinal, Final, HARM};
+pub use confirm::Final;
 pub(crate) use patch::texts;
 pub use patch::{Patch, wording_tokens};
-pub use plan::{FIELD, Outlook, Wishes, seal};
+pub use plan::{FIELD, Outlook, TuneOptions, seal, sealed_digests};
 pub use proposal::{DIRECTIONS, Direction, Edit, Evidence, PromptEvidence, Proposal, ToolWording};
 pub use race::{Standing, round_of};
 
@@ -57,7 +57,7 @@ impl Tune {
                 Err(_) if spare.is_some() && !has_raced && suite.variants.len() > 2 => {
                     Stage::Unaffordable
                 }
-                Err(winner) => Stage::Final(self.the_final(suite, winner)),
+                Err(winner) => Stage::Final(self.runs_of_the_final(suite, winner)),
             },
         }
     }

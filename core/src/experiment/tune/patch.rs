@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, json};
 
+use crate::folder::Folder;
 use crate::server::catalog::Tool;
 use crate::subject::{Page, SKILL_FILE, Subject};
 use crate::suite::Variant;
@@ -24,8 +25,11 @@ pub struct Patch {
 
 impl Patch {
     pub fn new(control: &Variant, winner: &Variant) -> Self {
-        let (old, new) = (&control.server.catalog, &winner.server.catalog);
-        let (mut changes, mut tools, mut replaced) = (Map::new(), Map::new(), Vec::new());
+        let old = &control.server.catalog;
+        let new = &winner.server.catalog;
+        let mut changes = Map::new();
+        let mut tools = Map::new();
+        let mut replaced = Vec::new();
         if old.instructions != new.instructions {
             changes.insert(
                 if winner.subject == Subject::Cli { "note" } else { "instructions" }.into(),
@@ -75,13 +79,10 @@ impl Patch {
 }
 
 fn file(Variant { subject, server, .. }: &Variant) -> (String, String) {
-    let page = |files: &crate::subject::Folder| {
-        let (content, skill) = files.get(SKILL_FILE).zip(server.catalog.tools.first())?;
-        Some(
-            Page::of(content)
-                .reworded(skill.name(), skill.description())
-                .unwrap_or_else(|| String::from_utf8_lossy(&content.0).into_owned()),
-        )
+    let page = |files: &Folder| {
+        let (content, skill) = files.file(SKILL_FILE).zip(server.catalog.tools.first())?;
+        let as_it_is = || Some(String::from_utf8_lossy(content.bytes()?).into_owned());
+        Page::of(content).reworded(skill.name(), skill.description()).or_else(as_it_is)
     };
     match subject {
         Subject::Skill(files) if let Some(text) = page(files) => (SKILL_FILE.to_owned(), text),

@@ -1,7 +1,6 @@
 //! What a tune settles before it spends: which prompts are sealed, and how its runs are shared out.
 
 use super::race::{LEAST_EACH, rounds_for};
-use crate::digest;
 use crate::input::Problem;
 use crate::job::Tune;
 use crate::job::plan::Run;
@@ -11,6 +10,7 @@ use crate::task::check::Want;
 use crate::task::prompt::Class;
 use crate::text::count;
 use crate::wire::model::Model;
+use crate::{digest, limits};
 
 /// How many candidates a proposer is asked for.
 pub const FIELD: usize = 24;
@@ -23,18 +23,16 @@ const ROUND_RUNS: usize = 180;
 const WORTH_SHOWING: f64 = 0.2;
 
 /// Marks the sealed prompts as `holdout`: those that the suite holds out, or else a seeded half of each class.
+/// The race uses no direct prompt, so all of those are sealed.
 pub fn seal(suite: &mut Suite) {
-    let (copies, any_is_marked) =
-        (suite.copies(), suite.prompts.iter().any(|prompt| prompt.holdout));
-    for class in Class::ALL {
+    let copies = suite.copies();
+    suite.prompts.iter_mut().for_each(|prompt| prompt.holdout |= prompt.class == Class::Direct);
+    for class in [Class::Indirect, Class::Negative] {
         let mut own =
             Vec::from_iter((0..suite.prompts.len()).filter(|place| {
                 suite.prompts[*place].class == class && !copies.contains_key(place)
             }));
-        // The final can do without direct prompts, but not without the others.
-        if own.iter().any(|place| suite.prompts[*place].holdout)
-            || (any_is_marked && class == Class::Direct)
-        {
+        if own.iter().any(|place| suite.prompts[*place].holdout) {
             continue;
         }
         own.sort_by_key(|place| digest::derive(suite.seed, &["seal", &suite.prompts[*place].id]));
@@ -47,6 +45,20 @@ pub fn seal(suite: &mut Suite) {
     copies
         .iter()
         .for_each(|(copy, first)| suite.prompts[*copy].holdout = suite.prompts[*first].holdout);
+}
+
+/// What the sealed prompts are known by from tune to tune. A simulated final tells nothing of a real one's.
+pub fn sealed_digests(suite: &Suite) -> Vec<String> {
+    let is_simulated = suite.agents.iter().all(|agent| agent.model.is_simulated());
+    let sealed = suite.prompts.iter().filter(|prompt| prompt.holdout);
+    // Direct prompts can only count against a wording, so no lucky win comes of using them again.
+    sealed
+        .filter(|prompt| prompt.class != Class::Direct)
+        .map(|prompt| {
+            let text = prompt.plain_text();
+            digest::hex(&[&[is_simulated.into()], suite.server_name.as_bytes(), text.as_bytes()])
+        })
+        .collect()
 }
 
 /// The places of the prompts of `class` that are sealed, or that are not, in a seeded order.
@@ -86,8 +98,16 @@ pub(super) fn survey(suite: &Suite) -> Vec<Run> {
     runs_of(suite, &[0], surveyed.map(|prompt| (prompt, 1)))
 }
 
+/// Only the first metric decides the race. So the judge is asked about any other only in the final, and only if it has a `want`.
+fn keep_the_judge_for_the_final(suite: &mut Suite) {
+    for metric in &mut suite.metrics[1..] {
+        metric.is_for_held_out_only = metric.check.questions().next().is_some();
+    }
+    suite.metrics.retain(|metric| !metric.is_for_held_out_only || metric.want != Want::None);
+}
+
 /// What the user asks of a tune.
-pub struct Wishes {
+pub struct TuneOptions {
     pub proposer: Option<Model>,
     pub rename: bool,
     /// The most agent runs in all.
@@ -118,8 +138,8 @@ impl Outlook {
 
     /// Advice, if the final is too small.
     pub fn shortfall(&self) -> Option<String> {
-        let (sealed, more) =
-            (count(self.sealed_indirect, "sealed indirect prompt"), 2 * self.more_sealed_needed);
+        let sealed = count(self.sealed_indirect, "sealed indirect prompt");
+        let more = 2 * self.more_sealed_needed;
         (more > 0).then(|| format!(
             "With {sealed}, the final would often miss a gain of 20 points. Add {more} more indirect prompts, or if you mark prompts \
              `holdout`, half as many with that mark. `pickrate init --more {more} --model MODEL` drafts them."
@@ -129,9 +149,10 @@ impl Outlook {
 
 impl Tune {
     /// Plans a tune of `suite`, whose prompts have been sealed, and whose variants are the control and the user's candidates.
-    pub fn plan(suite: &mut Suite, wishes: Wishes) -> Result<Self, Problem> {
-        let Wishes { proposer, rename, runs, has_a_budget, repeats, earlier_finals } = wishes;
-        let (own, surveys) = (suite.variants.len() - 1, proposer.is_some() || has_a_budget);
+    pub fn plan(suite: &mut Suite, wishes: TuneOptions) -> Result<Self, Problem> {
+        let TuneOptions { proposer, rename, runs, has_a_budget, repeats, earlier_finals } = wishes;
+        let own = suite.variants.len() - 1;
+        let surveys = proposer.is_some() || has_a_budget;
         let field = own + if proposer.is_some() { FIELD } else { 0 };
         let mut tune = Self {
             proposer,
@@ -166,7 +187,15 @@ impl Tune {
             )));
         }
         tune.race_runs *= usize::from(tune.field > 1);
+        let planned = fixed.saturating_add(tune.race_runs);
+        if planned > limits::RUNS_A_JOB {
+            return Err(Problem::new(format!(
+                "this makes {planned} runs, and the limit for a job is {}; lower `--repeats` or `--runs`",
+                limits::RUNS_A_JOB
+            )));
+        }
         suite.repeats = repeats.max(1 + rounds_for(tune.field) as u32 * tune.laps(suite));
+        keep_the_judge_for_the_final(suite);
         Ok(tune)
     }
 

@@ -188,8 +188,8 @@ impl Evidence {
                 Vec::from_iter(properties.as_object().into_iter().flat_map(|all| all.keys()));
             json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
         };
-        let (text, list) =
-            (json!({"type": "string"}), |items: Value| json!({"type": "array", "items": items}));
+        let text = json!({"type": "string"});
+        let list = |items: Value| json!({"type": "array", "items": items});
         let tool = object(json!({"name": text, "new_name": text, "description": text}));
         let candidate = object(json!({"instructions": text, "tools": list(tool)}));
         Request {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::confirm::HARM;
 use super::plan::{prompts, runs_of};
+use crate::experiment::adoption::HARM;
 use crate::job::Tune;
 use crate::job::plan::Run;
 use crate::scoring::score::Outcome;
@@ -51,7 +51,8 @@ impl Tune {
 
     /// For each round that has begun, its candidates, the best first.
     pub fn standings(&self, suite: &Suite, runs: &[RunRecord]) -> Vec<Vec<Standing>> {
-        let (laps, mut totals) = (self.laps(suite), BTreeMap::<usize, Standing>::new());
+        let laps = self.laps(suite);
+        let mut totals = BTreeMap::<usize, Standing>::new();
         let raced =
             Vec::from_iter(runs.iter().filter(|record| {
                 record.run.variant > 0 && !suite.prompts[record.run.prompt].holdout
@@ -98,7 +99,8 @@ impl Tune {
         if alive.len() == 1 || each * arms > left {
             return Err(alive[0]);
         }
-        let (round, laps) = (standings.len() as u32 + 1, self.laps(suite));
+        let round = standings.len() as u32 + 1;
+        let laps = self.laps(suite);
         let meetings = [(Class::Indirect, each - each / 3), (Class::Negative, each / 3)]
             .into_iter()
             .flat_map(|(class, wanted)| {

@@ -10,10 +10,10 @@ use indexmap::IndexMap;
 
 use super::Manifest;
 use super::uses::{OwnSkill, Uses};
+use crate::folder::{Entry, Folder};
 use crate::input::Problem;
 use crate::server::catalog::{Server, Tool};
-use crate::subject::{Folder, Page, SKILL_FILE, Subject};
-use crate::task::workspace::Content;
+use crate::subject::{Page, SKILL_FILE, Subject};
 
 /// The file in which most harnesses read a project's notes.
 const USUAL_NOTES: &str = "AGENTS.md";
@@ -26,7 +26,7 @@ pub struct Installation {
     /// The subject, if it is a program on the path.
     pub program: Option<Server>,
     /// Files to write, and text to add to the end of files. Paths are as in [`Setup::files`](super::Setup::files).
-    pub files: IndexMap<String, Content>,
+    pub files: Folder,
     pub notes: IndexMap<String, String>,
     /// The plugin's folder below the home folder, if the harness loads it as a plugin.
     pub plugin: Option<String>,
@@ -40,7 +40,8 @@ impl Installation {
     pub fn new(
         manifest: &Manifest,
         subject: &Subject,
-        (wording, renamed_from): (&Server, &BTreeMap<String, String>),
+        wording: &Server,
+        renamed_from: &BTreeMap<String, String>,
     ) -> Result<Self, Problem> {
         let mut this = Self { uses: Uses::of(&wording.name), ..Self::default() };
         match subject {
@@ -53,9 +54,7 @@ impl Installation {
                     ));
                 }
             },
-            Subject::Plugin(plugin) => {
-                this.add_plugin(manifest, plugin, (wording, renamed_from))?
-            }
+            Subject::Plugin(plugin) => this.add_plugin(manifest, plugin, wording, renamed_from)?,
             Subject::Cli => this.add_program(manifest, wording)?,
         }
         this.own_servers = this.servers.len();
@@ -75,7 +74,7 @@ impl Installation {
                     "the skill `{name}` is both the subject's and a decoy"
                 )));
             }
-            self.add_folder(&format!("{}/{name}", skills_folder(manifest)?), files);
+            self.files.add(&format!("{}/{name}", skills_folder(manifest)?), files);
             self.skills.push(name.clone());
         }
         for skill in &mut self.uses.skills {
@@ -84,10 +83,10 @@ impl Installation {
             }
             let others = self
                 .files
-                .iter()
+                .files()
                 .filter(|(path, _)| path.ends_with(SKILL_FILE) && **path != skill.path);
-            for (_, other) in others {
-                let other = String::from_utf8_lossy(&other.0);
+            for other in others.filter_map(|(_, other)| other.bytes()) {
+                let other = String::from_utf8_lossy(other);
                 skill.passages.retain(|passage| !other.contains(passage));
             }
         }
@@ -98,31 +97,26 @@ impl Installation {
         &self.servers[..self.own_servers]
     }
 
-    fn add_folder(&mut self, folder: &str, files: &Folder) {
-        self.files.extend(
-            files.iter().map(|(path, content)| (format!("{folder}/{path}"), content.clone())),
-        );
-    }
-
     fn add_own_skill(&mut self, skills: &str, files: &Folder, tool: &Tool) {
         let folder = format!("{skills}/{}", tool.name());
-        self.add_folder(&folder, files);
+        self.files.add(&folder, files);
         self.add_own_page(format!("{folder}/{SKILL_FILE}"), tool, tool.name().to_owned());
     }
 
     /// Gives the installed skill or command at `path` the wording of `tool`.
     fn add_own_page(&mut self, path: String, tool: &Tool, alias: String) {
         let passages = self.reword(&path, tool).passages().into_iter().map(str::to_owned).collect();
-        let (name, description) = (tool.name().to_owned(), tool.description().to_owned());
+        let name = tool.name().to_owned();
+        let description = tool.description().to_owned();
         self.skills.push(name.clone());
         self.uses.skills.push(OwnSkill { name, description, alias, path, passages });
     }
 
     fn reword(&mut self, path: &str, tool: &Tool) -> Page {
-        let page = self.files.get(path).map(Page::of).unwrap_or_default();
-        let reworded = page.reworded(unscoped(tool.name()), tool.description());
-        self.files
-            .extend(reworded.map(|text| (path.to_owned(), Content(text.into_bytes().into()))));
+        let page = self.files.file(path).map(Page::of).unwrap_or_default();
+        if let Some(text) = page.reworded(unscoped(tool.name()), tool.description()) {
+            self.files.insert(path, Entry::text(&text));
+        }
         page
     }
 

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Installation, skills_folder, unscoped};
+use crate::folder::Entry;
 use crate::harness::{Manifest, fill};
 use crate::input::Problem;
 use crate::server::ToolRef;
 use crate::server::catalog::{Catalog, Server, Tool};
 use crate::subject::{AGENT_PREFIX, Layout, PLUGIN_FILE, Part, Plugin, SKILL_FILE};
-use crate::task::workspace::Content;
 
 /// Where a plugin is put, below the home folder.
 const PLUGINS: &str = ".plugins";
@@ -31,12 +31,13 @@ impl Installation {
         &mut self,
         manifest: &Manifest,
         plugin: &Plugin,
-        (wording, renamed_from): (&Server, &BTreeMap<String, String>),
+        wording: &Server,
+        renamed_from: &BTreeMap<String, String>,
     ) -> Result<(), Problem> {
         self.plugin = manifest.plugins.as_ref().map(|_| format!("{PLUGINS}/{}", wording.name));
         let root = self.plugin.as_ref().map(|folder| format!("~/{folder}"));
         if let Some(root) = &root {
-            self.add_folder(root, &plugin.files);
+            self.files.add(root, &plugin.files);
             let is_kept = |name: &String| {
                 wording
                     .catalog
@@ -64,10 +65,10 @@ impl Installation {
             })?;
             match (part, &root) {
                 (Part::Tool { server }, _) => self.add_plugin_tool(plugin, server, tool)?,
-                (_, Some(root)) => self.reword_in_place(root, (shipped_as, part), tool),
+                (_, Some(root)) => self.reword_in_place(root, shipped_as, part, tool),
                 (Part::Skill { folder }, None) => {
-                    let own = plugin.files.iter().filter_map(|(path, content)| {
-                        Some((path.strip_prefix(folder)?.to_owned(), content.clone()))
+                    let own = plugin.files.entries().filter_map(|(path, entry)| {
+                        Some((path.strip_prefix(folder)?.to_owned(), entry.clone()))
                     });
                     self.add_own_skill(&skills_folder(manifest)?, &own.collect(), tool);
                 }
@@ -85,7 +86,7 @@ impl Installation {
     }
 
     /// Gives a part of the plugin at `root` the wording of `tool`. It stays where its author put it, unless it has a new name.
-    fn reword_in_place(&mut self, root: &str, (shipped_as, part): (&str, &Part), tool: &Tool) {
+    fn reword_in_place(&mut self, root: &str, shipped_as: &str, part: &Part, tool: &Tool) {
         let page = part.page().unwrap_or_default();
         let ending = if matches!(part, Part::Skill { .. }) {
             format!("/{SKILL_FILE}")
@@ -122,18 +123,21 @@ impl Installation {
     /// Moves a file or folder of the plugin at `root`, or with `None` removes it. The manifest is mended if it names it.
     fn move_within(&mut self, root: &str, old: &str, new: Option<&str>) {
         let from = format!("{root}/{old}");
-        let moved = |(path, content): (String, Content)| match path
-            .strip_prefix(&from)
-            .filter(|rest| rest.is_empty() || rest.starts_with('/'))
-        {
-            Some(rest) => Some((format!("{root}/{}{rest}", new?), content)),
-            None => Some((path, content)),
+        let moved = |(path, entry): (&String, &Entry)| {
+            let rest =
+                path.strip_prefix(&from).filter(|rest| rest.is_empty() || rest.starts_with('/'));
+            let path = match rest {
+                Some(rest) => format!("{root}/{}{rest}", new?),
+                None => path.clone(),
+            };
+            Some((path, entry.clone()))
         };
-        self.files = std::mem::take(&mut self.files).into_iter().filter_map(moved).collect();
-        if let Some(file) = self.files.get_mut(&format!("{root}/{PLUGIN_FILE}")) {
-            let mut manifest = serde_json::from_slice(&file.0).unwrap_or_default();
+        self.files = self.files.entries().filter_map(moved).collect();
+        let path = format!("{root}/{PLUGIN_FILE}");
+        if let Some(bytes) = self.files.file(&path).and_then(|file| file.bytes()) {
+            let mut manifest = serde_json::from_slice(bytes).unwrap_or_default();
             Layout::relist(&mut manifest, old, new);
-            *file = Content(Value::from(manifest).to_string().into_bytes().into());
+            self.files.insert(&path, Entry::text(&Value::from(manifest).to_string()));
         }
     }
 
@@ -163,8 +167,8 @@ impl Installation {
         let stub = place
             .and_then(|place| self.servers.get_mut(place))
             .ok_or_else(|| Problem::new(format!("the plugin has no server `{server}`")))?;
-        let (mut served, name) =
-            (tool.json().clone(), tool.name().trim_start_matches(&format!("{server}:")));
+        let mut served = tool.json().clone();
+        let name = tool.name().trim_start_matches(&format!("{server}:"));
         served["name"] = name.into();
         stub.catalog.tools.push(Tool::new(served).map_err(Problem::new)?);
         self.uses.served.insert(ToolRef::mcp(&stub.name, name), tool.name().to_owned());

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{NAME_CHARACTERS, found, name, question, rivals, surfaces};
 use crate::harness::Discovery;
 use crate::scoring::score::{Case, Judgements};
+use crate::subject::Subject;
 use crate::task::check::{Check, ToolPattern, Truth};
 use crate::task::prompt::Class;
 use crate::text::brief;
@@ -34,6 +35,7 @@ pub enum Cause {
     WrongAnswer,
     AskedUser,
     Capped,
+    Stopped,
     DrawnBySearch,
     DrawnByListing,
     DrawnInReply,
@@ -60,6 +62,7 @@ impl Cause {
             Self::WrongAnswer => "wrong answer",
             Self::AskedUser => "ended by asking the user",
             Self::Capped => "cut off by the cap",
+            Self::Stopped => "stopped at its first call",
             Self::DrawnBySearch => "drawn in by a search",
             Self::DrawnByListing => "drawn in by the listing",
             Self::DrawnInReply => "drawn in without a call",
@@ -90,11 +93,14 @@ impl Cause {
             Self::WrongTool => "Say in each description what the tool is not for.",
             Self::CallFailed => "Make the schema, and the error's text, say what to send.",
             Self::ResultCut => "Return less, or page the result.",
-            Self::WrongAnswer => "Read the run: the calls went through and a check still failed.",
+            Self::WrongAnswer => "Read the run to see why that check failed.",
             Self::AskedUser => {
                 "Give the answer, to see what follows: add `then: [\"Yes, go ahead.\"]` or a `goal` to the prompt."
             }
             Self::Capped => "Raise `max_turns` or `timeout` to learn how these would have ended.",
+            Self::Stopped => {
+                "Remove `stop` to learn how these would have ended, or check only the first call, with `first: true`."
+            }
             Self::DrawnBySearch | Self::DrawnByListing | Self::DrawnInReply => {
                 "Narrow the wording, and say what the server is not for."
             }
@@ -123,52 +129,85 @@ impl Cause {
 
 const NO_TOOL: &str = "answered with no tool";
 
+/// A simple check that kept a run from its goal.
+pub(super) struct Unmet<'a> {
+    pub check: &'a Check,
+    /// Whether the goal wanted it not to hold.
+    pub is_forbidden: bool,
+}
+
+impl Unmet<'_> {
+    /// Whether it failed because the agent did not get to the subject, given that it made no call of it.
+    fn needs_the_subject(&self, case: &Case<'_>) -> bool {
+        let needs_it = |check: &Check| match check {
+            Check::Searched(_) => case.transcript.searches().next().is_none(),
+            Check::State(_) => true,
+            Check::Shell(_) => case.variant.subject == Subject::Cli,
+            other => other.tools().iter().any(|tool| matches!(tool, ToolPattern::Own(_))),
+        };
+        !self.is_forbidden && self.check.contains(&needs_it)
+    }
+
+    fn names(&self, case: &Case<'_>, call: &Call) -> bool {
+        let mut tools = self.check.all_within().into_iter().flat_map(Check::tools);
+        tools.any(|tool| case.names(tool, &call.tool))
+    }
+}
+
 /// Finds the step at which a run was lost. The run must have missed `goal`.
 pub(super) fn diagnose(case: &Case<'_>, goal: &Check, judged: &Judgements) -> Miss {
     let own: Vec<&Call> = case.transcript.calls().filter(|call| case.is_own(&call.tool)).collect();
     let unmet = unmet(case, goal, judged, Truth::Yes);
     if case.prompt.class == Class::Negative {
-        return drawn_in(case, own.first().copied(), goal, judged, &unmet);
+        return drawn_in(case, &own, goal, judged);
+    }
+    if case.truth(goal, judged) == Truth::Unknown {
+        let stage = if own.is_empty() { before_a_call(case).cause.title() } else { "after a call" };
+        return match &case.transcript.ending {
+            Ending::Capped { cap } => Cause::Capped.by(format!("{}, {stage}", cap.name())),
+            _ => Cause::Stopped.by(stage),
+        };
     }
     let miss = match own.is_empty() {
-        true => before_a_call(case),
+        true if unmet.iter().any(|unmet| unmet.needs_the_subject(case)) => before_a_call(case),
+        true => wrong_answer(&unmet),
         false => after_a_call(case, &own, &unmet),
     };
-    match (&case.transcript.ending, case.truth(goal, judged)) {
-        (Ending::Capped { cap }, Truth::Unknown) => {
-            let stage = if own.is_empty() { miss.cause.title() } else { "after a call" };
-            Cause::Capped.by(format!("{}, {stage}", cap.name()))
-        }
-        _ if matches!(miss.cause, Cause::CallFailed | Cause::ResultCut) => miss,
-        _ => question::left_open(case).map_or(miss, |question| Cause::AskedUser.by(question)),
+    // No answer from the user would take back a forbidden step.
+    let is_final = matches!(miss.cause, Cause::CallFailed | Cause::ResultCut)
+        || unmet.iter().all(|unmet| unmet.is_forbidden);
+    match question::left_open(case) {
+        Some(question) if !is_final => Cause::AskedUser.by(question),
+        _ => miss,
     }
 }
 
-/// The simple checks within `check` that keep it from being `wanted`, each with what it should have been.
-fn unmet<'a>(
+/// The simple checks within `check` that keep it from being `wanted`.
+pub(super) fn unmet<'a>(
     case: &'a Case<'_>,
     check: &'a Check,
     judged: &Judgements,
     wanted: Truth,
-) -> Vec<(&'a Check, Truth)> {
+) -> Vec<Unmet<'a>> {
     if case.truth(check, judged) != !wanted {
         return Vec::new();
     }
+    let itself = |wanted| vec![Unmet { check, is_forbidden: wanted == Truth::No }];
     match (check, case.parts(check)) {
         (Check::Not(part), _) => unmet(case, part, judged, !wanted),
-        (Check::Called(calls), _) if calls.max == Some(0) => vec![(check, !wanted)],
+        (Check::Called(calls), _) if calls.max == Some(0) => itself(!wanted),
         (_, parts) => {
             let within: Vec<_> =
                 parts.iter().flat_map(|part| unmet(case, part, judged, wanted)).collect();
-            if within.is_empty() { vec![(check, wanted)] } else { within }
+            if within.is_empty() { itself(wanted) } else { within }
         }
     }
 }
 
-fn wrong_answer(unmet: &[(&Check, Truth)]) -> Miss {
+fn wrong_answer(unmet: &[Unmet<'_>]) -> Miss {
     Cause::WrongAnswer.by(match unmet.first() {
-        Some((check, Truth::No)) => format!("forbidden: {check}"),
-        Some((check, _)) => format!("expected: {check}"),
+        Some(Unmet { check, is_forbidden: true }) => format!("forbidden: {check}"),
+        Some(Unmet { check, .. }) => format!("expected: {check}"),
         None => String::new(),
     })
 }
@@ -221,13 +260,13 @@ fn is_by_name(search: &Search) -> bool {
     query.starts_with("select:") || (!query.is_empty() && words.all(names_a_result))
 }
 
-fn after_a_call(case: &Case<'_>, own: &[&Call], unmet: &[(&Check, Truth)]) -> Miss {
+fn after_a_call(case: &Case<'_>, own: &[&Call], unmet: &[Unmet<'_>]) -> Miss {
     let is_among =
         |call: &Call, tools: &[ToolPattern]| tools.iter().any(|tool| case.names(tool, &call.tool));
-    let wrong = unmet.iter().find_map(|(check, wanted)| {
+    let wrong = unmet.iter().find_map(|Unmet { check, is_forbidden }| {
         let tools = check.tools();
-        match wanted {
-            Truth::No => own.iter().find(|call| is_among(call, tools)),
+        match is_forbidden {
+            true => own.iter().find(|call| is_among(call, tools)),
             _ if tools.iter().any(|tool| matches!(tool, ToolPattern::Own(_))) => {
                 own.last().filter(|_| !own.iter().any(|call| is_among(call, tools)))
             }
@@ -237,13 +276,15 @@ fn after_a_call(case: &Case<'_>, own: &[&Call], unmet: &[(&Check, Truth)]) -> Mi
     // A failure that a later call of the same tool made good is not what lost the run.
     let mut tools = HashSet::new();
     let mut last_of_each = own.iter().rev().filter(|call| tools.insert(&call.tool));
-    let failed = last_of_each.find(|call| call.failed);
-    let cut = own.iter().find(|call| call.cut);
+    // A bad result explains what the agent left undone, and not a forbidden step.
+    let left_undone = unmet.iter().any(|unmet| !unmet.is_forbidden);
+    let failed = last_of_each.find(|call| call.failed && left_undone);
+    let cut = own.iter().find(|call| call.cut && left_undone);
     // A step that was never reached may be down to an earlier step's result.
     let asked: Vec<ToolPattern> =
         case.prompt.expect.iter().flat_map(super::tools::asked_for).cloned().collect();
     let is_forbidden =
-        unmet.iter().any(|(check, wanted)| *wanted == Truth::No && !check.tools().is_empty());
+        unmet.iter().any(|unmet| unmet.is_forbidden && !unmet.check.tools().is_empty());
     let wrong_first =
         is_forbidden || !failed.into_iter().chain(cut).any(|call| is_among(call, &asked));
     let causes = [
@@ -256,19 +297,17 @@ fn after_a_call(case: &Case<'_>, own: &[&Call], unmet: &[(&Check, Truth)]) -> Mi
     first.unwrap_or_else(|| wrong_answer(unmet))
 }
 
-fn drawn_in(
-    case: &Case<'_>,
-    first: Option<&Call>,
-    goal: &Check,
-    judged: &Judgements,
-    unmet: &[(&Check, Truth)],
-) -> Miss {
-    let Some(call) = first else {
-        let used =
-            goal.children().first().is_some_and(|unused| case.truth(unused, judged) == Truth::No);
-        return match unmet.first().filter(|_| used) {
-            Some((check, _)) => Cause::DrawnInReply.by(check.to_string()),
-            None => wrong_answer(unmet),
+fn drawn_in(case: &Case<'_>, own: &[&Call], goal: &Check, judged: &Judgements) -> Miss {
+    let unmet = unmet(case, goal, judged, Truth::Yes);
+    let is_used =
+        goal.children().first().is_some_and(|unused| case.truth(unused, judged) == Truth::No);
+    let is_forbidden =
+        |call: &&&Call| unmet.iter().any(|unmet| unmet.is_forbidden && unmet.names(case, call));
+    // A call that no check forbids is not what lost a run whose headline went the right way.
+    let Some(&call) = own.iter().find(is_forbidden).or(own.first().filter(|_| is_used)) else {
+        return match unmet.first().filter(|_| is_used) {
+            Some(unmet) => Cause::DrawnInReply.by(unmet.check.to_string()),
+            None => wrong_answer(&unmet),
         };
     };
     let tool = name(case, &call.tool);

@@ -1,6 +1,9 @@
 //! What went wrong in a run that no wording of the server could mend.
 
+use super::cause::Unmet;
 use super::{Cause, Miss};
+use crate::model_text;
+use crate::task::check::Check;
 use crate::text;
 use crate::transcript::{Flaw, Transcript};
 
@@ -20,7 +23,7 @@ pub(super) fn all(transcript: &Transcript) -> Vec<Miss> {
         of_a_turn(Flaw::Refusal, Cause::Refused),
         of_a_turn(Flaw::Filter, Cause::Filtered),
         reply
-            .filter(|reply| text::holds_a_call(reply))
+            .filter(|reply| model_text::holds_a_call(reply))
             .map(|_| Cause::CallAsText.by("in the final reply")),
         reply
             .filter(|reply| reply.trim().is_empty() && last_calls == 0)
@@ -36,11 +39,24 @@ pub(super) fn all(transcript: &Transcript) -> Vec<Miss> {
 }
 
 /// The cause to report for a miss: a flaw that can explain it, or else the one from the funnel.
-pub(super) fn blame(flaws: &[Miss], funnel: Miss, transcript: &Transcript) -> Miss {
+pub(super) fn cause_of_miss(
+    flaws: &[Miss],
+    funnel: Miss,
+    unmet: &[Unmet<'_>],
+    transcript: &Transcript,
+) -> Miss {
+    let did_not_start = |unmet: &Unmet<'_>| match unmet.check {
+        Check::Command(line, _) => {
+            transcript.workspace.commands.get(line).is_some_and(|ran| ran.did_not_start())
+        }
+        _ => false,
+    };
     let explains = |flaw: &&Miss| match (flaw.cause, funnel.cause) {
         // No flaw makes an agent use the server.
         (_, Cause::DrawnBySearch | Cause::DrawnByListing | Cause::DrawnInReply) => false,
-        (Cause::CheckNotRun, stage) => stage == Cause::WrongAnswer,
+        (Cause::CheckNotRun, stage) => {
+            stage == Cause::WrongAnswer && unmet.iter().any(did_not_start)
+        }
         // A low token count only hints at a cut prompt, and an agent that used tools was shown some.
         (Cause::PromptCut, _) => transcript.actions().next().is_none(),
         // Models often end in silence after a call, and then the call is what missed.

@@ -41,7 +41,7 @@ pub struct Funnel {
     /// The run's problems that no wording can mend, whether or not it missed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub flaws: Vec<Miss>,
-    /// The first call that is not a search or a script.
+    /// The first call that is not a search, a script or a question to the user.
     pub first_call: Option<String>,
     pub queries: Vec<Query>,
     /// The tools and shell programs that the agent used, other than the server's.
@@ -79,7 +79,7 @@ impl Goal {
             match check {
                 Check::All(parts) => parts.iter().all(any_call_meets),
                 Check::Any(parts) => parts.iter().any(any_call_meets),
-                other => *other == Check::any_call(),
+                other => [Check::any_call(), Check::picked_first()].contains(other),
             }
         }
         !any_call_meets(&self.0)
@@ -91,10 +91,11 @@ impl Funnel {
         let transcript = case.transcript;
         let goal = Goal::of(case.suite, case.prompt);
         let is_negative = case.prompt.class == Class::Negative;
-        // A capped run's open answers count as no: it has not used the server, whatever its class.
+        // A capped or stopped run's open answers count as no: it has not used the server, whatever its class.
         let met = match (case.truth(&goal.0, judged), &transcript.ending) {
-            (_, Ending::Error(_)) | (Truth::Unknown, Ending::Finished) => None,
-            (Truth::Unknown, Ending::Capped { .. }) => Some(is_negative),
+            (_, Ending::Error(_)) => None,
+            (Truth::Unknown, _) if case.ran_to_its_end() => None,
+            (Truth::Unknown, _) => Some(is_negative),
             (truth, _) => Some(truth == Truth::Yes),
         };
         let called = transcript.calls().any(|call| case.is_own(&call.tool));
@@ -111,13 +112,17 @@ impl Funnel {
             surfaced: transcript.searches().any(|search| surfaces(case, search)),
             called,
             correct: met.filter(|_| !is_negative).map(|met| met && called),
-            miss: (met == Some(false))
-                .then(|| flaw::blame(&flaws, cause::diagnose(case, &goal.0, judged), transcript)),
+            miss: (met == Some(false)).then(|| {
+                let unmet = cause::unmet(case, &goal.0, judged, Truth::Yes);
+                flaw::cause_of_miss(
+                    &flaws,
+                    cause::diagnose(case, &goal.0, judged),
+                    &unmet,
+                    transcript,
+                )
+            }),
             flaws,
-            first_call: transcript
-                .calls()
-                .find(|call| !case.is_script(&call.tool) && !call.is_a_means)
-                .map(|call| name(case, &call.tool)),
+            first_call: case.first_call().map(|call| name(case, &call.tool)),
             queries: transcript.searches().take(KEPT).map(query).collect(),
             rivals: rivals.into_iter().take(KEPT).collect(),
             tools: tools::of(case),

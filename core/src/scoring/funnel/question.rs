@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
+use crate::model_text;
 use crate::scoring::score::Case;
-use crate::text;
 use crate::transcript::Action;
 
 /// The question that the run left unanswered: in its final reply, or through the harness's tool for asking.
 pub(super) fn left_open(case: &Case<'_>) -> Option<String> {
     let transcript = case.transcript;
-    let in_the_reply = text::closing_question(transcript.reply.as_deref()?).map(str::to_owned);
+    let in_the_reply = model_text::closing_question(case.reply()?).map(str::to_owned);
     let since_the_user =
         transcript.turns.iter().rposition(|turn| turn.follow_up.is_some()).unwrap_or(0);
     let last_call = transcript.turns[since_the_user..]

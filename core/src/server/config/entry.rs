@@ -5,7 +5,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::variables::{Spelling, Variables};
-use super::{Machine, Whereabouts};
+use super::{ConfigLocation, Machine};
 use crate::input::Problem;
 use crate::server::endpoint::Endpoint;
 
@@ -20,7 +20,7 @@ pub struct Configured {
     pub name: String,
     pub is_on: bool,
     entry: Value,
-    at: Whereabouts,
+    at: ConfigLocation,
     switches: Vec<(String, bool)>,
 }
 
@@ -56,7 +56,7 @@ impl Configured {
         name: String,
         mut entry: Value,
         is_listed_as_off: bool,
-        at: Whereabouts,
+        at: ConfigLocation,
     ) -> Self {
         // Cline nests the connection under `transport`, and Zed used to under `command`.
         for key in ["transport", "command"] {

@@ -41,13 +41,13 @@ pub trait Machine {
 
 /// Where a config file lies. Both paths are absolute.
 #[derive(Clone, Debug)]
-pub struct Whereabouts {
+pub struct ConfigLocation {
     pub file: PathBuf,
     /// The folder in which the command was typed.
     pub here: PathBuf,
 }
 
-impl Whereabouts {
+impl ConfigLocation {
     fn folder(&self) -> &Path {
         self.file.parent().unwrap_or(&self.here)
     }
@@ -72,7 +72,7 @@ impl Whereabouts {
 /// The servers that `file` lists, with those that are switched off. `None` if it is some other kind of file.
 pub fn servers(
     file: &File,
-    at: &Whereabouts,
+    at: &ConfigLocation,
     machine: &dyn Machine,
 ) -> Result<Option<Vec<Configured>>, Problem> {
     let config = parse(file)?;

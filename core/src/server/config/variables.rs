@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::{Machine, Whereabouts};
+use super::{ConfigLocation, Machine};
 use crate::input::Problem;
 use crate::text;
 
@@ -24,7 +24,7 @@ pub(super) enum Spelling {
 
 pub(super) struct Variables<'a> {
     pub spelling: Spelling,
-    pub at: &'a Whereabouts,
+    pub at: &'a ConfigLocation,
     pub machine: &'a dyn Machine,
 }
 
@@ -45,7 +45,8 @@ impl Variables<'_> {
             Spelling::OpenCode => r"\{((?:env|file):[^}]*)\}",
             Spelling::Codex => return Ok(template.clone()),
         };
-        let (mut filled, mut done) = (String::new(), 0);
+        let mut filled = String::new();
+        let mut done = 0;
         for found in Regex::new(pattern).expect("a valid pattern").captures_iter(template) {
             let whole = found.get_match();
             filled += &template[done..whole.start()];

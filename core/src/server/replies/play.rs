@@ -196,7 +196,8 @@ impl Answer<'_> {
             Ok(items) => items,
             Err(refusal) => return Ok(Selection::Refused(refusal)),
         };
-        let (total, mut next_cursor) = (items.len(), None);
+        let total = items.len();
+        let mut next_cursor = None;
         if let Some(size) = &rule.page {
             let size = scope
                 .value(size)?

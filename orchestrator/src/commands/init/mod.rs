@@ -30,10 +30,8 @@ pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
     if let Some(existing) = suites::find(&args.folder) {
         return Err(taken(&existing));
     }
-    let (signals, author) = (
-        Signals::listen()?,
-        args.model.as_deref().map(|name| Author::new(name, args.api)).transpose()?,
-    );
+    let signals = Signals::listen()?;
+    let author = args.model.as_deref().map(|name| Author::new(name, args.api)).transpose()?;
     let harness = args.harness.as_deref().map(pinned).transpose()?;
     let start = signals.unless_interrupted(Start::find(&args)).await?;
     let drafts = match &author {
@@ -47,8 +45,8 @@ pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
         harness.as_deref(),
     );
     start.save()?;
-    let (schema_path, suite_path) =
-        (within(&args.folder, starter::SCHEMA_FILE), within(&args.folder, "suite.yaml"));
+    let schema_path = within(&args.folder, starter::SCHEMA_FILE);
+    let suite_path = within(&args.folder, "suite.yaml");
     if schema_path.symlink_metadata().is_err() {
         create(&schema_path, &format!("{:#}\n", pickrate_core::suite::suite_schema()))?;
     }

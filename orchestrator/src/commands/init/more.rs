@@ -25,15 +25,14 @@ pub(super) async fn draft(
     wanted: usize,
     author: &Author,
 ) -> Result<Exit> {
-    let (suite, path) = (
-        suites::load(folder, &Default::default(), Default::default())?.suite,
-        within(folder, "more-prompts.yaml"),
-    );
+    let suite = suites::load(folder, &Default::default(), Default::default())?.suite;
+    let path = within(folder, "more-prompts.yaml");
     if path.symlink_metadata().is_ok() {
         return Err(taken(&path));
     }
-    let (signals, mut asked, mut drafted) =
-        (Signals::listen()?, Brief::new(&suite.variants[0].server), Vec::<Imported>::new());
+    let signals = Signals::listen()?;
+    let mut asked = Brief::new(&suite.variants[0].server);
+    let mut drafted = Vec::<Imported>::new();
     let indirect = |prompts: &[Imported]| {
         prompts.iter().filter(|prompt| prompt.class == Class::Indirect).count()
     };
@@ -71,7 +70,8 @@ pub(super) async fn draft(
     create(&path, &Form::Yaml.write(&drafted))?;
     let json = json!({"schema": SCHEMA, "file": path.to_string_lossy(), "prompts": drafted.len()});
     output::answer(&context.global, &json, || {
-        let (all, file) = (count(drafted.len(), "model-written prompt"), path.display());
+        let all = count(drafted.len(), "model-written prompt");
+        let file = path.display();
         format!(
             "{file} has {all}, {} of them indirect. Check each one's class, and add them to the suite's.\n",
             indirect(&drafted)

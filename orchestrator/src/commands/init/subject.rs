@@ -39,7 +39,8 @@ impl Start {
                 let source = within(&args.folder, &catalog);
                 let unsaved = unless_it_is_there(&source, &found.listing)?;
                 let server = found.server()?;
-                let (brief, tools) = (Brief::new(&server), server.catalog.tools.len());
+                let brief = Brief::new(&server);
+                let tools = server.catalog.tools.len();
                 Ok(Self {
                     brief,
                     source,
@@ -53,15 +54,14 @@ impl Start {
 
     /// A plugin's servers are started, and their catalogs saved.
     async fn of_a_folder(found: &SubjectFolder, args: &InitArgs) -> Result<Self> {
-        let (manifest, mut catalogs) = (found.path.join(PLUGIN_FILE), Vec::new());
+        let manifest = found.path.join(PLUGIN_FILE);
+        let mut catalogs = Vec::new();
         if found.is_a_plugin
             && let Some(config) = Config::of(&files::read(&manifest)?, &manifest)?
         {
             for entry in config.switched_on() {
-                let (server, file) = (
-                    servers::configured(&config, entry, args.server.timeout).await?,
-                    catalog_file(&entry.name.replace('/', "-")),
-                );
+                let server = servers::configured(&config, entry, args.server.timeout).await?;
+                let file = catalog_file(&entry.name.replace('/', "-"));
                 let unsaved = unless_it_is_there(&within(&args.folder, &file), &server.listing)?;
                 unsaved.iter().try_for_each(|(path, text)| create(path, text))?;
                 catalogs.push((entry.name.clone(), file));
@@ -120,11 +120,9 @@ impl Start {
         if source.symlink_metadata().is_ok() {
             return Err(taken(&source));
         }
-        let (brief, tools, unsaved) = (
-            Brief::of_a_program(&name, &help),
-            cli::commands_in(&help).len(),
-            Some((source.clone(), help.clone())),
-        );
+        let brief = Brief::of_a_program(&name, &help);
+        let tools = cli::commands_in(&help).len();
+        let unsaved = Some((source.clone(), help.clone()));
         Ok(Self { brief, source, tools, named: Named::Program { name, help_file, help }, unsaved })
     }
 

@@ -8,19 +8,20 @@ use std::path::Path;
 
 use pickrate_core::discovery::screening::Screen;
 use pickrate_core::experiment::ab;
-use pickrate_core::experiment::tune::{self, DIRECTIONS, Wishes};
+use pickrate_core::experiment::adoption::Shortfall;
+use pickrate_core::experiment::tune::{self, DIRECTIONS, TuneOptions};
 use pickrate_core::job::{Purpose, Tune};
 use pickrate_core::results::SCHEMA;
 use pickrate_core::suite::{Overrides, Suite, Variant, model_named};
 use pickrate_core::text::count;
 use pickrate_reports::figures::{dollars, tenths};
-use pickrate_reports::{Block, Document, terminal};
+use pickrate_reports::{Block, Document, shortfall, terminal};
 use serde_json::json;
 
 use super::{Context, cost_range, output, run};
 use crate::cli::TuneArgs;
 use crate::error::{Error, Exit, Result};
-use crate::suites::{self, Loaded};
+use crate::suites;
 
 const FINAL_REPEATS: u32 = 3;
 /// The most wordings of the user's own.
@@ -40,21 +41,18 @@ pub(super) async fn tune(context: &Context, args: TuneArgs) -> Result<Exit> {
     }
     loaded.suite.variants.truncate(1);
     loaded.suite.thresholds.clear();
-    // Only the first metric decides, so the judge is not paid for any other.
-    let headline = loaded.suite.metrics[0].name.clone();
-    loaded
-        .suite
-        .metrics
-        .retain(|metric| metric.name == headline || metric.check.questions().next().is_none());
     tune::seal(&mut loaded.suite);
     let dropped = enter_own_candidates(&mut loaded.suite, &args)?;
-    let wishes = Wishes {
+    let wishes = TuneOptions {
         proposer,
         rename: args.rename,
         runs: args.runs,
         has_a_budget: args.job.budget.is_some(),
         repeats: args.job.repeats.unwrap_or(FINAL_REPEATS),
-        earlier_finals: earlier_finals(context, &loaded).await?,
+        earlier_finals: match context.existing_store().await? {
+            Some(store) => store.finals_on(&loaded.suite).await?,
+            None => 0,
+        },
     };
     let plan = Tune { dropped, ..Tune::plan(&mut loaded.suite, wishes)? };
     plan.dropped
@@ -116,28 +114,6 @@ fn read_candidate(suite: &Suite, path: &Path, name: String, may_rename: bool) ->
     Ok(ab::reword(suite, control, name, rewording)?)
 }
 
-/// Counts the suite's finals on any of these sealed prompts. A simulated final tells nothing of a real one's.
-async fn earlier_finals(context: &Context, Loaded { suite, source, .. }: &Loaded) -> Result<u32> {
-    let Some(store) = context.existing_store().await? else { return Ok(0) };
-    let is_simulated = |suite: &Suite| suite.agents.iter().all(|agent| agent.model.is_simulated());
-    let sealed = |suite: &Suite| {
-        std::collections::HashSet::<String>::from_iter(
-            suite.prompts.iter().filter(|prompt| prompt.holdout).map(|prompt| prompt.text.clone()),
-        )
-    };
-    let (ours, mut finals) = (sealed(suite), 0);
-    for id in store.jobs_of(&suite.name, source).await? {
-        let job = store.inputs(&id).await?;
-        if let Some(tune) = job.tune().filter(|_| {
-            is_simulated(&job.suite) == is_simulated(suite)
-                && !ours.is_disjoint(&sealed(&job.suite))
-        }) {
-            finals += u32::from(tune.finalist(&job.suite, &store.runs(&id).await?).is_some());
-        }
-    }
-    Ok(finals)
-}
-
 fn dry_run(context: &Context, suite: &Suite, plan: &Tune) -> Result<Exit> {
     let outlook = plan.outlook(suite);
     let of_agents = suite.agents.iter().map(|agent| {
@@ -152,7 +128,8 @@ fn dry_run(context: &Context, suite: &Suite, plan: &Tune) -> Result<Exit> {
     let range = of_agents
         .chain(of_proposer)
         .try_fold([0.0; 2], |sum, part| part.map(|part| [sum[0] + part[0], sum[1] + part[1]]));
-    let json = json!({"schema": SCHEMA, "dry_run": true, "planned": outlook.runs(), "cost_range_usd": range, "tune": outlook});
+    let shortfalls = Shortfall::all(suite, plan.repeats, true);
+    let json = json!({"schema": SCHEMA, "dry_run": true, "planned": outlook.runs(), "cost_range_usd": range, "tune": outlook, "too_few_runs": shortfalls});
     output::answer(&context.global, &json, || {
         let runs = format!(
             "Up to {}: {} to try the present wording, {} to race {}, and {} in the final.",
@@ -177,7 +154,8 @@ fn dry_run(context: &Context, suite: &Suite, plan: &Tune) -> Result<Exit> {
         let blocks = [runs, shows, cost]
             .map(Block::Text)
             .into_iter()
-            .chain(outlook.shortfall().map(Block::Warning));
+            .chain(outlook.shortfall().map(Block::Warning))
+            .chain(shortfalls.into_iter().map(shortfall).map(Block::Warning));
         terminal::render(&Document {
             title: format!("pickrate tune: {}, a dry run", suite.name),
             blocks: blocks.collect(),

@@ -10,7 +10,8 @@ use syn::{Expr, ItemFn, Token, parse_macro_input};
 pub fn test(needs: TokenStream, function: TokenStream) -> TokenStream {
     let needs = parse_macro_input!(needs with Punctuated::<Expr, Token![,]>::parse_terminated);
     let function = parse_macro_input!(function as ItemFn);
-    let (name, needs) = (&function.sig.ident, needs.iter());
+    let name = &function.sig.ident;
+    let needs = needs.iter();
     quote! {
         #function
         inventory::submit!(crate::runner::Test {

@@ -11,7 +11,8 @@ const READY: &str = "document.body.hasAttribute('data-ready')";
 
 fn a_run_is_labelled_with_the_verdict_hidden_and_a_slip_is_mended(make: Make) {
     let (project, _mock) = judged(sound);
-    let (browser, viewer) = (Browser::start(&project, make), Viewer::start(&project));
+    let browser = Browser::start(&project, make);
+    let viewer = Viewer::start(&project);
     let job = job_url(&project, &viewer);
     browser.open(&viewer.url("/"));
     browser
@@ -30,7 +31,8 @@ fn a_run_is_labelled_with_the_verdict_hidden_and_a_slip_is_mended(make: Make) {
     );
     let keys =
         || if browser.texts(".quote").concat().contains("offer") { ["y", "n"] } else { ["n", "y"] };
-    let (first, [right, wrong]) = (browser.texts("#labelling h2").remove(0), keys());
+    let first = browser.texts("#labelling h2").remove(0);
+    let [right, wrong] = keys();
 
     // A slip, Back, and the right answer.
     browser.until(READY).press(wrong).shows("1 labelled").back().shows("You labelled this run");

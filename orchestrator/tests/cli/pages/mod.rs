@@ -9,7 +9,7 @@ macro_rules! in_both_browsers {
                 super::$name(crate::support::browser::Make::Chromium);
             }
 
-            #[test(Firefox)]
+            #[test(Release, Firefox)]
             fn in_firefox() {
                 super::$name(crate::support::browser::Make::Firefox);
             }

@@ -32,7 +32,8 @@ fn a_reader_goes_from_the_summary_to_a_cause_to_a_transcript(make: Make) {
         &rest,
     );
     project.quick("run -o r.html").ok();
-    let (browser, url) = (Browser::start(&project, make), file_url(&project, "r.html"));
+    let browser = Browser::start(&project, make);
+    let url = file_url(&project, "r.html");
     browser.open(&url);
     assert!(browser.texts("#summary > *")[0].starts_with("Undecided on new: no change"));
     assert_eq!(browser.texts(".card strong"), ["0%", "50.0%", "0%", "0%"]);
@@ -124,7 +125,8 @@ fn users_text_stays_text_on_every_page(make: Make) {
         &rest,
     );
     let job = project.quick("run -o r.html").ok().json()["job"]["id"].take();
-    let (browser, viewer) = (Browser::start(&project, make), Viewer::start(&project));
+    let browser = Browser::start(&project, make);
+    let viewer = Viewer::start(&project);
     let served = viewer.url(&format!("/jobs/{}", job.as_str().unwrap()));
     let is_inert =
         || assert_eq!(browser.value("[window.ran, document.images.length]"), json!([null, 0]));
@@ -179,7 +181,8 @@ fn users_text_is_shown_as_it_was_written_and_pushes_nothing_away(make: Make) {
         &format!("variants: {{{variants}}}\nprompts: {prompts}"),
     );
     project.quick("run -o r.html").ok();
-    let (browser, viewer) = (Browser::start(&project, make), Viewer::start(&project));
+    let browser = Browser::start(&project, make);
+    let viewer = Viewer::start(&project);
     for page in [file_url(&project, "r.html"), job_url(&project, &viewer)] {
         browser.open(&format!("{page}#view=runs&text=needle"));
         browser.shows("6 runs");

@@ -30,7 +30,8 @@ fn jobs_are_found_by_name_and_kind_and_a_link_survives_signing_in(make: Make) {
         .for_each(|words| drop(project.quick(words).ok()));
     project.edit("suite.yaml", "staging", "production");
     project.quick("run").ok();
-    let (browser, viewer) = (Browser::start(&project, make), Viewer::start(&project));
+    let browser = Browser::start(&project, make);
+    let viewer = Viewer::start(&project);
     browser.open(&format!("{}#view=runs&run=1", job_url(&project, &viewer)));
     sign_in(&browser, "wrong");
     sign_in(browser.shows("That is not this viewer's token"), TOKEN);
@@ -55,10 +56,10 @@ fn jobs_are_found_by_name_and_kind_and_a_link_survives_signing_in(make: Make) {
     browser.click("[name=show] [value=real]").click("#find button").shows("1 of 3 jobs");
 }
 
-#[test(Firefox, Postgres, Nginx, Openssl)]
+#[test(Chromium, Postgres, Nginx, Openssl)]
 fn a_label_is_given_on_postgres_behind_nginx_with_tls_once_the_host_is_passed_on() {
-    let (mock, database) =
-        (Mock::new(|_| say(r#"{"probability": 1}"#)), Postgres::with(&[], |_| {}));
+    let mock = Mock::new(|_| say(r#"{"probability": 1}"#));
+    let database = Postgres::with(&[], |_| {});
     let project = Project::on(
         &mock,
         &format!(
@@ -96,7 +97,7 @@ fn a_label_is_given_on_postgres_behind_nginx_with_tls_once_the_host_is_passed_on
     );
     wait_until("nginx listens", || TcpStream::connect(("127.0.0.1", ports[1])).is_ok());
 
-    let browser = Browser::start(&project, Make::Firefox);
+    let browser = Browser::start(&project, Make::Chromium);
     browser.open(&format!("https://127.0.0.1:{}/", ports[0]));
     sign_in(&browser, TOKEN);
     browser.shows("complete");
@@ -116,8 +117,8 @@ fn every_bad_request_to_the_api_gets_an_error_as_json() {
     let mock = Mock::new(|seen| seen.uses_acme_if(true));
     let project = Project::on(&mock, &prompts([0, 1, 0]));
     let job = project.quick("run").ok().json()["job"]["id"].take();
-    let (viewer, job) =
-        (Viewer::start(&project), format!("GET /api/jobs/{}", job.as_str().unwrap()));
+    let viewer = Viewer::start(&project);
+    let job = format!("GET /api/jobs/{}", job.as_str().unwrap());
     let requests = [
         (format!("{job}/runs/one"), "A: b", 400),
         (format!("{job}/runs?limit=-1"), "A: b", 400),

@@ -31,7 +31,8 @@ fn the_viewer_follows_a_running_job_and_marks_what_changed_between_nights(make: 
     project.quick("run").ok();
     project.quick("run --filter id:i1").ok();
     project.edit("acme.json", "Invoices and payments.", "Worse");
-    let (browser, viewer) = (Browser::start(&project, make), Viewer::start(&project));
+    let browser = Browser::start(&project, make);
+    let viewer = Viewer::start(&project);
     browser.open(&viewer.url("/"));
     let running = project.start("run --sandbox process");
     browser.shows("11/12").click("#jobs td a").shows("running: 11 of 12 runs");
@@ -107,11 +108,13 @@ fn after_any_move_the_page_equals_a_fresh_load_and_the_json(make: Make) {
     let mut job = Metered::start();
     let viewer = Viewer::start(&job.project);
     let [browser, fresh] = [(); 2].map(|()| Browser::start(&job.project, make));
-    let (url, mut random) = (job_url(&job.project, &viewer), Xoshiro256PlusPlus::seed_from_u64(7));
+    let url = job_url(&job.project, &viewer);
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(7);
     let api = format!("/api/jobs/{}", job.project.latest_job()["id"].as_str().unwrap());
     browser.open(&format!("{url}#view=runs"));
     for step in 0..40 {
-        let (kind, pick) = (random.random_range(0..12), random.random_range(0..1_000));
+        let kind = random.random_range(0..12);
+        let pick = random.random_range(0..1_000);
         let one_of = |selector: &str| {
             format!("(all => all[{pick} % all.length])(document.querySelectorAll('{selector}'))")
         };
@@ -149,10 +152,8 @@ fn after_any_move_the_page_equals_a_fresh_load_and_the_json(make: Make) {
 
 /// What the page should say by the JSON, and does not.
 fn lacks(state: &Value, viewer: &Viewer, api: &str) -> Option<String> {
-    let (job, runs) = (
-        viewer.json(api)["job"].take(),
-        viewer.json(&format!("{api}/runs?limit=1000"))["runs"].take(),
-    );
+    let job = viewer.json(api)["job"].take();
+    let runs = viewer.json(&format!("{api}/runs?limit=1000"))["runs"].take();
     let address = state[0].as_str().unwrap().split_once('#').unwrap().1;
     let settings = std::collections::HashMap::<_, _>::from_iter(url::form_urlencoded::parse(
         address.as_bytes(),
@@ -179,7 +180,8 @@ fn lacks(state: &Value, viewer: &Viewer, api: &str) -> Option<String> {
 
 fn the_reader_keeps_their_place_and_is_told_when_the_jobs_or_the_viewer_are_gone(make: Make) {
     let mut job = Metered::start();
-    let (browser, viewer) = (Browser::start(&job.project, make), Viewer::start(&job.project));
+    let browser = Browser::start(&job.project, make);
+    let viewer = Viewer::start(&job.project);
     browser.as_a_phone();
     browser.open(&format!("{}#view=rates&tag=ghost", job_url(&job.project, &viewer)));
     let table = "document.querySelector('#rates .scroll')";

@@ -19,7 +19,8 @@ fn a_run_succeeded_or_missed_and_next_follows_the_list(make: Make) {
     let rest = "prompts: {indirect: [{text: right, tool: invoice_send}, {text: wrong, tool: invoice_list}], negative: [drawn]}";
     let project = Project::with_agents(&mock, agents, rest);
     project.quick("run -o r.html").ok();
-    let (browser, url) = (Browser::start(&project, make), file_url(&project, "r.html"));
+    let browser = Browser::start(&project, make);
+    let url = file_url(&project, "r.html");
     browser.open(&format!("{url}#view=runs&agent=1"));
     let mut results = browser.shows("3 runs").texts("td.result > span");
     results.sort();
@@ -69,7 +70,8 @@ fn a_trend_joins_only_what_the_gate_would_pair(make: Make) {
         .iter()
         .for_each(|words| drop(project.quick(words).ok()));
     project.edit("acme.json", "Invoices and payments.", "Worse");
-    let (browser, viewer) = (Browser::start(&project, make), Viewer::start(&project));
+    let browser = Browser::start(&project, make);
+    let viewer = Viewer::start(&project);
     let gate = project.start("run --gate --sandbox process");
     latch.wait_until_holding(1);
     browser.open(&job_url(&project, &viewer));
@@ -101,7 +103,7 @@ fn a_trend_joins_only_what_the_gate_would_pair(make: Make) {
     assert!(page.contains("→ another") && !page.contains("inputs were the same"));
 }
 
-#[test(Chromium, Firefox, Docker, Pip)]
+#[test(Release, Chromium, Firefox, Docker, Pip)]
 fn the_transcripts_of_real_harnesses_read_the_same_in_both_browsers() {
     let mock = Mock::new(|seen| {
         seen.play(&[
@@ -136,12 +138,12 @@ fn a_tunes_page_opens_on_its_verdict_and_draws_the_race() {
     let mock = Mock::new(|seen| {
         seen.uses_acme_if(seen.prompt().starts_with('i') && seen.mentions("Text 2"))
     });
-    let project = Project::on(&mock, &prompts([0, 12, 4]));
+    let project = Project::on(&mock, &prompts([4, 12, 8]));
     (0..4).for_each(|n| project.write(&format!("c{n}.md"), format!("Text {n}")));
     project.quick("tune --candidate c0.md c1.md c2.md c3.md -o r.html").ok();
     let browser = Browser::start(&project, Make::Chromium);
     browser.open(&file_url(&project, "r.html"));
     assert!(browser.texts("#summary > *")[0].starts_with("Adopt c2"));
     assert_eq!(browser.value("[...document.querySelectorAll('#race .series')].map(line => line.querySelectorAll('circle').length).sort()"), json!([1, 1, 2, 2]));
-    browser.click("[data-tab=prompts]").shows("16 prompts").was_quiet("file://");
+    browser.click("[data-tab=prompts]").shows("24 prompts").was_quiet("file://");
 }

@@ -66,8 +66,8 @@ impl Browser {
             }
         };
         capabilities["acceptInsecureCerts"] = true.into();
-        let (runtime, mut builder) =
-            (Runtime::new().unwrap(), ClientBuilder::new(HttpConnector::new()));
+        let runtime = Runtime::new().unwrap();
+        let mut builder = ClientBuilder::new(HttpConnector::new());
         builder.capabilities(capabilities.as_object().unwrap().clone());
         let client =
             runtime.block_on(builder.connect(&format!("http://127.0.0.1:{port}"))).unwrap();
@@ -108,7 +108,8 @@ impl Browser {
     /// Waits until a JavaScript expression is true, in whichever page is open by then.
     #[track_caller]
     pub(crate) fn until(&self, expression: &str) -> &Self {
-        let (started, script) = (Instant::now(), format!("return Boolean({expression})"));
+        let started = Instant::now();
+        let script = format!("return Boolean({expression})");
         while self.runtime.block_on(self.client.execute(&script, Vec::new())).ok()
             != Some(json!(true))
         {

@@ -93,7 +93,8 @@ impl Cluster {
 
     /// As `kubectl drain` does.
     pub(crate) fn evict(&self, pod: &Value) {
-        let (name, file) = (name_of(pod), self.folder.join("eviction.json"));
+        let name = name_of(pod);
+        let file = self.folder.join("eviction.json");
         let eviction = serde_json::json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
         fs::write(&file, eviction.to_string()).unwrap();
         let path = format!("/api/v1/namespaces/default/pods/{name}/eviction");

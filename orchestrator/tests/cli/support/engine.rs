@@ -40,7 +40,8 @@ impl Line {
             docker(&["context", "inspect", "--format", "{{.Endpoints.docker.Host}}"]).unwrap();
         let engine =
             host.trim().strip_prefix("unix://").expect("the engine has a socket").to_owned();
-        let (listener, line) = (UnixListener::bind(socket).unwrap(), Arc::new(Self::default()));
+        let listener = UnixListener::bind(socket).unwrap();
+        let line = Arc::new(Self::default());
         let shared = line.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -48,10 +49,8 @@ impl Line {
                     shared.refused.fetch_add(1, Ordering::SeqCst);
                     continue;
                 }
-                let (engine, copy) =
-                    (UnixStream::connect(&engine).unwrap(), |stream: &UnixStream| {
-                        stream.try_clone().unwrap()
-                    });
+                let engine = UnixStream::connect(&engine).unwrap();
+                let copy = |stream: &UnixStream| stream.try_clone().unwrap();
                 shared.open.lock().unwrap().extend([copy(&client), copy(&engine)]);
                 for (from, to) in [(copy(&client), copy(&engine)), (engine, client)] {
                     let line = shared.clone();

@@ -170,8 +170,10 @@ pub(crate) struct Mock {
 impl Mock {
     /// `answer` may block. Requests for anything but a turn go to it too, with an empty [`Request`].
     pub(crate) fn new(answer: impl Fn(&Seen) -> Answer + Send + Sync + 'static) -> Self {
-        let (answer, log) = (Arc::new(answer), Arc::new(Mutex::new(Vec::<Seen>::new())));
-        let (seen, repeats) = (log.clone(), Arc::new(Mutex::new(HashMap::new())));
+        let answer = Arc::new(answer);
+        let log = Arc::new(Mutex::new(Vec::<Seen>::new()));
+        let seen = log.clone();
+        let repeats = Arc::new(Mutex::new(HashMap::new()));
         let handle = async move |request: axum::extract::Request| {
             let (head, body) = request.into_parts();
             let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
@@ -182,7 +184,8 @@ impl Mock {
                 Some((api, endpoint)) => (api, endpoint.read_request(&body)),
                 None => (Api::OpenaiChat, Api::OpenaiChat.read_request(&body)),
             };
-            let (uri, request) = (head.uri.to_string(), request.unwrap_or_default());
+            let uri = head.uri.to_string();
+            let request = request.unwrap_or_default();
             let mut seen = Seen {
                 uri,
                 headers: head.headers,
@@ -194,11 +197,13 @@ impl Mock {
                 at: Instant::now(),
             };
             {
-                let (mut log, mut repeats) = (log.lock().unwrap(), repeats.lock().unwrap());
+                let mut log = log.lock().unwrap();
+                let mut repeats = repeats.lock().unwrap();
                 let alike: &mut usize = repeats
                     .entry((seen.prompt().to_owned(), seen.turn(), seen.request.system.clone()))
                     .or_default();
-                (seen.number, seen.repeat) = (log.len(), std::mem::replace(alike, *alike + 1));
+                seen.number = log.len();
+                seen.repeat = std::mem::replace(alike, *alike + 1);
                 log.push(seen.clone());
             }
             tokio::task::spawn_blocking(move || answer(&seen).respond(&seen)).await.unwrap()
@@ -209,10 +214,8 @@ impl Mock {
             .build()
             .unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let (url, routes) = (
-            format!("http://{}", listener.local_addr().unwrap()),
-            axum::Router::new().fallback(handle),
-        );
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let routes = axum::Router::new().fallback(handle);
         runtime.spawn(async move {
             while let Ok((connection, _)) = listener.accept().await {
                 let service = TowerToHyperService::new(routes.clone());

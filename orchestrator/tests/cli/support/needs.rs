@@ -2,8 +2,12 @@
 
 use std::env;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Need {
+    /// More than a quick test may take. Every machine has it.
+    Time,
+    /// It guards only a release, so `.ci/release` runs it.
+    Release,
     Docker,
     /// Root, and the programs that `scripts/local-cluster` lists.
     Cluster,
@@ -42,6 +46,8 @@ pub(crate) enum Need {
 impl Need {
     pub(crate) fn is_met(self) -> bool {
         match self {
+            Self::Time => true,
+            Self::Release => env::var_os("PICKRATE_TEST_RELEASE").is_some(),
             Self::Docker => super::engine::docker(&["version"]).is_some(),
             Self::Cluster => super::cluster::can_be_started(),
             Self::Registry => which::which("docker-registry").is_ok(),

@@ -45,7 +45,8 @@ impl Postgres {
             defaults.iter().chain(settings).map(|setting| format!("--{setting}")).collect();
         let mut postgres =
             Self { folder: TempDir::new().unwrap(), port: 0, settings, server: None };
-        let (folder, data) = (postgres.folder.path(), postgres.folder.path().join("data"));
+        let folder = postgres.folder.path();
+        let data = postgres.folder.path().join("data");
         fs::write(folder.join("password"), PASSWORD).unwrap();
         give_to_server(folder);
         let options = [

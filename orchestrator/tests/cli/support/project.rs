@@ -46,6 +46,10 @@ impl Project {
             ("PICKRATE_BACKOFF", "2ms"),
             ("PICKRATE_JOBS", "8"),
             ("PICKRATE_RELEASE_CHECK", "off"),
+            // The checkout may belong to another user.
+            ("GIT_CONFIG_COUNT", "1"),
+            ("GIT_CONFIG_KEY_0", "safe.directory"),
+            ("GIT_CONFIG_VALUE_0", "*"),
         ];
         let own = own.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
         let project = Self {
@@ -142,7 +146,8 @@ impl Project {
     }
 
     pub(crate) fn spawn(&self, program: &Path, args: &[&str]) -> Running {
-        let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+        let stdout = NamedTempFile::new().unwrap();
+        let stderr = NamedTempFile::new().unwrap();
         let mut command = Command::new(program);
         command
             .args(args)
@@ -238,13 +243,13 @@ impl Running {
 
     pub(crate) fn finish(mut self) -> Outcome {
         let status = format!("/proc/{}/status", self.child.id());
-        let mut peak_megabytes = 0;
+        let mut peak_megabytes = None;
         wait_until("the command ends", || {
             let status = fs::read_to_string(&status).unwrap_or_default();
             let peak = status.lines().find_map(|line| {
                 line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok()
             });
-            peak_megabytes = peak.map_or(peak_megabytes, |kilobytes| kilobytes / 1024);
+            peak_megabytes = peak.map(|kilobytes| kilobytes / 1024).or(peak_megabytes);
             self.child.try_wait().unwrap().is_some()
         });
         let read = |file: &NamedTempFile| fs::read_to_string(file).unwrap();
@@ -270,10 +275,15 @@ pub(crate) struct Outcome {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
-    pub peak_megabytes: u64,
+    pub peak_megabytes: Option<u64>,
 }
 
 impl Outcome {
+    #[track_caller]
+    pub(crate) fn peak_megabytes(&self) -> u64 {
+        self.peak_megabytes.expect("the command's memory was never sampled")
+    }
+
     #[track_caller]
     pub(crate) fn ok(self) -> Self {
         self.exits(0)

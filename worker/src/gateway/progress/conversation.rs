@@ -4,8 +4,7 @@
 //! from the conversation that it saved. The run's clock stands still meanwhile.
 
 use pickrate_core::harness::Lane;
-use pickrate_core::transcript::{Cap, Ending, Fault, FaultKind};
-use pickrate_core::wire::Request;
+use pickrate_core::transcript::{Cap, Ending, FaultKind};
 use tokio::time::Instant;
 
 use super::{Heard, Progress};
@@ -22,7 +21,7 @@ pub(super) enum Speaker {
 impl Progress {
     /// Ends the agent's turn, and with it the run unless the user may speak again.
     pub(super) fn end_the_turn(&mut self) {
-        if self.rules.follow_ups == 0 {
+        if self.rules.answers == 0 {
             return self.finish(Ok(Ending::Finished));
         }
         self.clock.stop();
@@ -34,7 +33,7 @@ impl Progress {
     pub(super) fn holds_for_the_user(&mut self, lane: Lane) -> bool {
         let is_asked = lane == Lane::Main
             && self.speaker == Speaker::Agent
-            && self.rules.follow_ups > 0
+            && self.rules.answers > 0
             && self.has_a_question_open();
         if is_asked {
             self.heard = Heard::Question;
@@ -54,10 +53,13 @@ impl Progress {
     ) -> Option<String> {
         match answer {
             Ok(Some(_)) if self.turns >= self.rules.max_turns => self.cap(Cap::Turns),
+            Ok(Some(_)) if self.rules.follow_ups == 0 => self.cap(Cap::Messages),
             Ok(Some(message)) if self.end.is_none() => {
                 self.recorder.user_said(&message);
+                self.rules.answers -= 1;
                 self.rules.follow_ups -= 1;
-                (self.speaker, self.began) = (Speaker::Nobody, Instant::now());
+                self.speaker = Speaker::Nobody;
+                self.activity.began = Instant::now();
                 return Some(message);
             }
             Ok(_) => self.finish(Ok(Ending::Finished)),
@@ -70,20 +72,11 @@ impl Progress {
     }
 
     pub(crate) fn restarted(&mut self) {
-        (self.speaker, self.heard, self.exit) = (Speaker::Agent, Heard::Nothing, None);
+        self.speaker = Speaker::Agent;
+        self.heard = Heard::Nothing;
+        self.notes.exit = None;
         if !self.rules.remembers_tools {
-            self.unlisted.clone_from(&self.servers);
+            self.listings.expect_again();
         }
-    }
-
-    /// The fault of a harness that is trusted to remember the tools, and offers fewer than it began with.
-    pub(super) fn forgot_tools(&mut self, request: &Request) -> Option<Fault> {
-        let (first, now) =
-            (*self.first_offered.get_or_insert(request.tools.len()), request.tools.len());
-        (self.rules.remembers_tools && self.heard == Heard::Nothing && now < first).then(|| {
-            FaultKind::Setup.because(format!(
-                "after the user's follow-up the harness offered {now} of its {first} tools"
-            ))
-        })
     }
 }

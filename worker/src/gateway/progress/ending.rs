@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use pickrate_core::harness::Lane;
-use pickrate_core::transcript::{Cap, Ending, Fault, FaultKind, Transcript};
+use pickrate_core::transcript::{Cap, Ending, Fault, FaultKind};
 use pickrate_core::wire::FailureKind;
 use pickrate_core::{limits, text};
 use pickrate_relay::tunnel::Exit;
 
 use super::{Heard, Progress, Rules, Speaker};
-use crate::provider::Halt;
 
 /// A harness that has nothing of its own to do, and is silent for this long or for half the time limit, has hung.
 const HANG: Duration = Duration::from_secs(60);
@@ -33,7 +32,7 @@ impl Progress {
         let crash = FaultKind::Crash
             .because(format!("the harness {} before its final reply", text::brief(&exit.how, 300)));
         let used_up = used_up(&exit);
-        self.exit = Some(exit);
+        self.notes.exit = Some(exit);
         match used_up {
             _ if self.speaker != Speaker::Agent => {}
             _ if self.is_settled() => self.settle(),
@@ -47,11 +46,17 @@ impl Progress {
 
     /// Notes that the sandbox is gone. A final reply that was already given still stands, unless the user may answer it.
     pub(crate) fn disconnected(&mut self, fault: Fault) {
-        if self.is_settled() && self.rules.follow_ups == 0 && self.speaker == Speaker::Agent {
+        if self.is_settled() && self.rules.answers == 0 && self.speaker == Speaker::Agent {
             self.settle()
         } else {
             self.fail(fault)
         }
+    }
+
+    /// Notes that the sandbox has written too much. It is given up at once, so its workspace goes unchecked.
+    pub(crate) fn ran_out_of_disk(&mut self) {
+        self.notes.is_out_of_disk = true;
+        self.cap(Cap::Disk);
     }
 
     /// Ends the run if it has gone quiet after its final reply or is out of time. Otherwise says how long to wait.
@@ -67,15 +72,15 @@ impl Progress {
 
     fn check_the_time(&mut self) -> Duration {
         let Rules { timeout, timing, .. } = self.rules;
-        let silence = self.last_activity.elapsed();
+        let silence = self.activity.last.elapsed();
         let (time_left, quiet_left) = match self.clock.has_started() {
             _ if self.clock.is_paused() => (timeout, None),
-            false => (timing.startup.saturating_sub(self.began.elapsed()), None),
+            false => (timing.startup.saturating_sub(self.activity.began.elapsed()), None),
             true => {
                 let quiet = self.quiet_time().map(|time| time.saturating_sub(silence));
                 // Wait for an answer in flight: only its end shows whether it was slow, which counts as the run's time,
                 // or stalled, which does not.
-                let is_answering = self.in_flight.iter().any(|lane| *lane != Lane::Side);
+                let is_answering = self.activity.in_flight.iter().any(|lane| *lane != Lane::Side);
                 let time_left = timeout.saturating_sub(self.clock.elapsed());
                 (if is_answering && time_left.is_zero() { timeout } else { time_left }, quiet)
             }
@@ -90,11 +95,11 @@ impl Progress {
 
     /// How long a silence ends the agent's turn, if one does.
     fn quiet_time(&self) -> Option<Duration> {
-        let Rules { timeout, timing, follow_ups, .. } = self.rules;
+        let Rules { timeout, timing, answers, .. } = self.rules;
         match self.heard {
-            _ if !self.is_settled() || !self.in_flight.is_empty() => None,
+            _ if !self.is_settled() || !self.activity.in_flight.is_empty() => None,
             // With no user to answer, the harness is left to answer for itself, as it does for a script.
-            Heard::Question if follow_ups == 0 => Some(HANG.min(timeout / 2)),
+            Heard::Question if answers == 0 => Some(HANG.min(timeout / 2)),
             Heard::Question => Some(timing.quiet).filter(|_| !self.has_work_left()),
             _ => Some(timing.quiet).filter(|_| !self.may_wake()),
         }
@@ -113,7 +118,7 @@ impl Progress {
         {
             self.settle();
         } else if !self.has_work_left()
-            && self.in_flight.is_empty()
+            && self.activity.in_flight.is_empty()
             && !self.recorder.awaits_builtin_tool()
             && silence >= HANG.min(timeout / 2)
         {
@@ -129,12 +134,12 @@ impl Progress {
     /// Whether the model has had its last word, unless the harness asks again.
     fn is_settled(&self) -> bool {
         matches!(self.heard, Heard::Final | Heard::Question | Heard::Truncated)
-            && !self.in_flight.contains(&Lane::Main)
+            && !self.activity.in_flight.contains(&Lane::Main)
     }
 
     /// Whether a stub or a sub-agent is still at work. A background sub-agent can outlast the main loop's final reply.
     fn has_work_left(&self) -> bool {
-        self.serving > 0 || self.recorder.awaits_subtask()
+        self.activity.serving > 0 || self.recorder.awaits_subtask()
     }
 
     /// Whether the harness may ask again after the final reply, as when a background command wakes it. A harness with
@@ -175,44 +180,9 @@ impl Progress {
             _ => self.finish(Ok(Ending::Capped { cap })),
         }
     }
-
-    pub(crate) fn transcript(&self) -> Result<Transcript, Halt> {
-        let unended = || Ok(Ending::Error(FaultKind::Tunnel.because("the run was abandoned")));
-        let ending = match (self.end.clone().unwrap_or_else(unended)?, &self.exit) {
-            // A harness that is starved of memory or processes often stalls, and is then killed by the clock.
-            (Ending::Capped { cap: Cap::Time }, Some(exit)) => {
-                Ending::Capped { cap: used_up(exit).unwrap_or(Cap::Time) }
-            }
-            (
-                Ending::Error(Fault { kind: kind @ (FaultKind::Crash | FaultKind::Hang), detail }),
-                Some(exit),
-            ) if !exit.output.trim().is_empty() => Ending::Error(
-                kind.because(format!("{detail}. Its output ended: {}", exit.output.trim())),
-            ),
-            (ending, _) => ending,
-        };
-        // An unchecked workspace or a refused sub-agent means missing data, so the run is an error.
-        let ending = match (ending, &self.findings) {
-            (error @ Ending::Error(_), _) => error,
-            _ if let Some(failure) = self.subtask_refusals.values().next() => Ending::Error(
-                FaultKind::Provider
-                    .because(format!("a sub-agent's request was refused with {failure}")),
-            ),
-            (_, Some(Err(cause))) => Ending::Error(FaultKind::Setup.because(cause)),
-            (_, None) if self.rules.inspects => Ending::Error(
-                FaultKind::Tunnel.because("the sandbox was lost before its workspace was checked"),
-            ),
-            (ending, _) => ending,
-        };
-        let mut transcript = self.recorder.transcript(ending, self.seconds);
-        transcript.workspace = self.findings.clone().and_then(Result::ok).unwrap_or_default();
-        transcript.discarded_replies = self.discarded_replies;
-        transcript.cuts.extend(self.cuts.clone());
-        Ok(transcript)
-    }
 }
 
-fn used_up(exit: &Exit) -> Option<Cap> {
+pub(super) fn used_up(exit: &Exit) -> Option<Cap> {
     let caps = [
         (exit.flooded, Cap::Output),
         (exit.out_of_memory, Cap::Memory),

@@ -12,7 +12,7 @@ use kube::api::{AttachParams, AttachedProcess, PostParams};
 use pickrate_core::transcript::{Fault, FaultKind};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Complaints, Loss, Request, Stream};
+use super::{Loss, RelayErrors, Request, Stream};
 use cluster::explain;
 use pod_state::PodState;
 
@@ -30,7 +30,7 @@ pub(super) struct Running {
 pub(super) async fn start(
     cluster: &Cluster,
     request: &Request<'_>,
-    complaints: Complaints,
+    complaints: RelayErrors,
 ) -> Result<(Stream, Running), Fault> {
     // The name is chosen here, so that the Pod can be removed even if the answer to its creation never comes.
     let name = format!("pickrate-{}-{:08x}", request.labels.job, rand::random::<u32>());
@@ -77,6 +77,11 @@ impl Starting<'_> {
                 Ok(PodState::Running) => return Ok(()),
                 Ok(PodState::Waiting(cause)) => self.pending(&cause),
                 Ok(PodState::Failed(fault)) => return Err(fault),
+                Ok(PodState::OutOfDisk) => {
+                    let cause =
+                        format!("the Pod {} ran out of disk before its run began", self.name);
+                    return Err(FaultKind::Evicted.because(cause));
+                }
                 Ok(PodState::Exited { how, .. }) => {
                     let cause = format!("the Pod {} {how} before its run began", self.name);
                     return Err(FaultKind::Engine.because(cause));
@@ -106,7 +111,7 @@ impl Starting<'_> {
         Ok(())
     }
 
-    async fn dial(&self, complaints: Complaints) -> Result<(Stream, AttachedProcess), Fault> {
+    async fn dial(&self, complaints: RelayErrors) -> Result<(Stream, AttachedProcess), Fault> {
         let Self { cluster, request, name, .. } = *self;
         let streams = AttachParams::default()
             .container(pod::CONTAINER)
@@ -136,7 +141,7 @@ impl Starting<'_> {
 
 impl Running {
     /// Asks the cluster why the Pod's stream closed. If the relay simply exited, that is added to `complaints` instead.
-    pub(super) async fn loss(&self, complaints: &Complaints) -> Option<Loss> {
+    pub(super) async fn loss(&self, complaints: &RelayErrors) -> Option<Loss> {
         // A relay that is still there exits now, so the Pod will come to rest.
         self.exec.abort();
         let deadline = Instant::now() + LAST_STATUS;
@@ -144,6 +149,7 @@ impl Running {
             match self.cluster.pod_state(&self.name).await {
                 Err(error) => return Some(Loss::Fault(FaultKind::Engine.because(error))),
                 Ok(PodState::Failed(fault)) => return Some(Loss::Fault(fault)),
+                Ok(PodState::OutOfDisk) => return Some(Loss::OutOfDisk),
                 Ok(PodState::Exited { out_of_memory: true, .. }) => return Some(Loss::OutOfMemory),
                 Ok(PodState::Exited { how, .. }) => {
                     complaints.add(format!(" the Pod {how}").as_bytes());

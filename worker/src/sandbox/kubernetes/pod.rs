@@ -10,7 +10,9 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use serde::Deserialize;
 
-use crate::sandbox::{ENVIRONMENT, HOME, MEMORY_BYTES, NO_REGISTRY, Request, USER, architecture};
+use crate::sandbox::{
+    DISK_BYTES, ENVIRONMENT, HOME, MEMORY_BYTES, NO_REGISTRY, Request, USER, architecture,
+};
 use crate::setting;
 
 pub(super) const CONTAINER: &str = "run";
@@ -54,7 +56,10 @@ impl Settings {
         ResourceRequirements {
             // A run mostly waits for its model.
             requests: with(["100m", "512Mi", "256Mi"], &self.requests),
-            limits: with(["2", &format!("{}Mi", MEMORY_BYTES >> 20), "4Gi"], &self.limits),
+            limits: with(
+                ["2", &format!("{}Mi", MEMORY_BYTES >> 20), &format!("{}Gi", DISK_BYTES >> 30)],
+                &self.limits,
+            ),
             ..ResourceRequirements::default()
         }
     }
@@ -151,7 +156,7 @@ mod tests {
         assert_eq!(
             json!(settings.unwrap().resources()),
             json!({
-                "limits": {"cpu": "4", "ephemeral-storage": "4Gi", "memory": "8Gi"},
+                "limits": {"cpu": "4", "ephemeral-storage": "8Gi", "memory": "8Gi"},
                 "requests": {"cpu": "0.5", "ephemeral-storage": "256Mi", "memory": "512Mi"},
             })
         );

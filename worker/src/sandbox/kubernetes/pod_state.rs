@@ -7,6 +7,9 @@ use pickrate_core::transcript::{Fault, FaultKind};
 const UNPULLABLE: [&str; 4] =
     ["ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"];
 const UNSTARTABLE: [&str; 2] = ["CreateContainerConfigError", "CreateContainerError"];
+/// What the kubelet says when it evicts a Pod for its own limit on disk. It has other words for a node that is full.
+const OVER_ITS_DISK: [&str; 2] =
+    ["exceeded its local ephemeral storage limit", "ephemeral local storage usage exceeds"];
 
 #[derive(Debug, PartialEq)]
 pub(super) enum PodState {
@@ -18,6 +21,8 @@ pub(super) enum PodState {
         how: String,
         out_of_memory: bool,
     },
+    /// The kubelet evicted the Pod for what its run wrote.
+    OutOfDisk,
     Failed(Fault),
 }
 
@@ -35,6 +40,9 @@ impl PodState {
         match (status.reason.as_deref(), disruption) {
             (Some("DeadlineExceeded"), _) => {
                 return failed(FaultKind::Engine, "was stopped at its deadline");
+            }
+            (Some("Evicted"), _) if OVER_ITS_DISK.iter().any(|words| why.contains(words)) => {
+                return Self::OutOfDisk;
             }
             (Some("Evicted"), _) => {
                 return failed(FaultKind::Evicted, &format!("was evicted: {why}"));
@@ -136,6 +144,24 @@ mod tests {
             json!({"phase": "Failed", "reason": "OutOfcpu"}),
             FaultKind::Evicted,
             "the Pod p was evicted: OutOfcpu",
+        );
+    }
+
+    #[test]
+    fn an_eviction_for_its_own_disk_is_the_runs_doing_and_one_for_the_nodes_is_not() {
+        let evicted =
+            |message: &str| json!({"phase": "Failed", "reason": "Evicted", "message": message});
+        for message in [
+            "Container run exceeded its local ephemeral storage limit \"8Gi\". ",
+            "Pod ephemeral local storage usage exceeds the total limit of containers 8Gi. ",
+        ] {
+            let pod = serde_json::from_value(json!({"metadata": {}, "status": evicted(message)}));
+            assert_eq!(PodState::of("p", Some(&pod.unwrap())), PodState::OutOfDisk);
+        }
+        check(
+            evicted("The node was low on resource: ephemeral-storage."),
+            FaultKind::Evicted,
+            "the Pod p was evicted: Evicted: The node was low on resource: ephemeral-storage.",
         );
     }
 

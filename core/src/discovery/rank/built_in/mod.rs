@@ -27,7 +27,9 @@ pub(super) fn tools_of(kind: Kind) -> Option<&'static Server> {
 fn read(table: &str) -> Server {
     let tool = |line: &str| {
         let mut fields = line.split('\t');
-        let (name, hint, words) = (fields.next(), fields.next(), fields.next());
+        let name = fields.next();
+        let hint = fields.next();
+        let words = fields.next();
         let meta = json!({"anthropic/searchHint": hint, "anthropic/alwaysLoad": words.is_none()});
         Tool::new(json!({"name": name, "description": words, "_meta": meta})).ok()
     };

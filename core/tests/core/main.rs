@@ -1,0 +1,16 @@
+//! The core's rules, tested with data in and data out.
+#![cfg(test)]
+
+mod support;
+
+mod adoption;
+mod gate;
+mod lint;
+mod rankings;
+mod scoring;
+mod search;
+mod simulation;
+mod suites;
+mod tuning;
+mod vectors;
+mod wire;

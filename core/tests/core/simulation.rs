@@ -1,0 +1,246 @@
+//! Measures what the statistics promise, on simulated prompts with known rates.
+//!
+//! The everyday run is small. `docs/statistics.md` has the figures of the full one:
+//! `PICKRATE_SIMULATION=full cargo test --release -p pickrate-core --test core simulation -- --nocapture`
+
+use std::collections::HashMap;
+
+use pickrate_core::experiment::adoption::Ruling;
+use pickrate_core::stats::{self, ALPHA, Count, Decision, GateStatus, Night, Verdict};
+use pickrate_core::task::prompt::Class;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use crate::support::{ab, answers, is_full, suite_of};
+
+fn samples(quick: u32) -> u32 {
+    if is_full() { 20_000 } else { quick }
+}
+
+fn generator() -> Xoshiro256PlusPlus {
+    Xoshiro256PlusPlus::seed_from_u64(1)
+}
+
+/// One prompt, as Pólya's urn: its runs are those of a fixed rate that was drawn from a beta distribution.
+#[derive(Clone, Copy)]
+struct Prompt {
+    yes: f64,
+    all: f64,
+    /// How much each run tells of the next.
+    step: f64,
+}
+
+impl Prompt {
+    /// Prompts' rates average `rate`, and two runs of one prompt have this `correlation`.
+    fn from_population(rate: f64, correlation: f64) -> Self {
+        Self { yes: rate, all: 1.0, step: correlation / (1.0 - correlation) }
+    }
+
+    fn fixed(rate: f64) -> Self {
+        Self::from_population(rate, 0.0)
+    }
+
+    fn run(&mut self, runs: u32, random: &mut impl RngExt) -> Count {
+        let mut successes = 0;
+        for _ in 0..runs {
+            let success = random.random::<f64>() * self.all < self.yes;
+            successes += u32::from(success);
+            self.yes += f64::from(success) * self.step;
+            self.all += self.step;
+        }
+        Count::new(successes, runs - successes)
+    }
+}
+
+fn run_all(prompts: &mut [Prompt], runs: u32, random: &mut impl RngExt) -> Vec<Count> {
+    prompts.iter_mut().map(|prompt| prompt.run(runs, random)).collect()
+}
+
+/// 21 of 240, in eight of forty prompts.
+fn small_gain() -> Vec<Prompt> {
+    [5, 4, 3, 3, 2, 2, 1, 1]
+        .into_iter()
+        .chain([0; 32])
+        .map(|wins| Prompt::fixed(f64::from(wins) / 6.0))
+        .collect()
+}
+
+fn coverage(prompts: usize, runs: u32, rate: f64, correlation: f64) -> f64 {
+    let mut random = generator();
+    let mut known = HashMap::new();
+    let samples = samples(3_000);
+    let mut covers = || {
+        let mut counts = run_all(
+            &mut vec![Prompt::from_population(rate, correlation); prompts],
+            runs,
+            &mut random,
+        );
+        counts.sort_by_key(|count| count.successes());
+        *known
+            .entry(counts.iter().map(|count| count.successes()).collect::<Vec<_>>())
+            .or_insert_with(|| {
+                let [low, high] = stats::rate(&counts, ALPHA).similar_prompts;
+                (low..=high).contains(&rate)
+            })
+    };
+    (0..samples).filter(|_| covers()).count() as f64 / f64::from(samples)
+}
+
+#[test]
+fn the_interval_for_similar_prompts_covers_the_true_rate() {
+    let grid: (&[usize], &[u32], &[f64], &[f64]) = match is_full() {
+        true => {
+            (&[5, 10, 40, 100], &[1, 3, 6, 20], &[0.01, 0.05, 0.2, 0.5, 0.9], &[0.0, 0.2, 0.5, 0.9])
+        }
+        false => (&[10, 40], &[6], &[0.05, 0.5, 0.9], &[0.0, 0.5, 0.9]),
+    };
+    let mut cells = Vec::new();
+    for (&prompts, &runs) in
+        grid.0.iter().flat_map(|prompts| grid.1.iter().map(move |runs| (prompts, runs)))
+    {
+        for (&rate, &correlation) in
+            grid.2.iter().flat_map(|rate| grid.3.iter().map(move |correlation| (rate, correlation)))
+        {
+            cells.push((
+                coverage(prompts, runs, rate, correlation),
+                (prompts, runs, rate, correlation),
+            ));
+        }
+    }
+    let (worst, cell) = *cells.iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+    let mean = cells.iter().map(|cell| cell.0).sum::<f64>() / cells.len() as f64;
+    println!("coverage in {} cells: worst {worst:.4} at {cell:?}, mean {mean:.4}", cells.len());
+    assert!(worst >= 0.93, "{worst} at {cell:?}");
+}
+
+const VARIANTS: &str = "variants: {old: {}, new: {instructions: A new text.}}\nrepeats: 6";
+
+/// The share of A/Bs of six rounds that end in a verdict, and the share of runs saved. With no
+/// `variant`, both arms run the very same prompts.
+fn early_stopping(control: &[Prompt], variant: Option<&[Prompt]>) -> (f64, f64) {
+    let suite = suite_of([0, control.len(), 0], VARIANTS);
+    let mut random = generator();
+    let samples = samples(500);
+    let mut verdicts = 0;
+    let mut made = 0;
+    for _ in 0..samples {
+        let mut arms = Vec::from_iter([control].into_iter().chain(variant).map(<[Prompt]>::to_vec));
+        let finished = ab(&suite, |run| {
+            let arm = run.variant % arms.len();
+            answers(&suite, &[arms[arm][run.prompt].run(1, &mut random).successes() == 1])
+        });
+        verdicts +=
+            u32::from(matches!(finished.stopped.decision, Decision::Higher | Decision::Lower));
+        made += finished.runs.len();
+    }
+    let planned = f64::from(samples) * suite.planned_runs() as f64;
+    (f64::from(verdicts) / f64::from(samples), 1.0 - made as f64 / planned)
+}
+
+/// The share of A/Bs that adopt a wording which moves the direct, indirect and negative rates by `changes`.
+fn adoptions(changes: [f64; 3]) -> f64 {
+    const BEFORE: [f64; 3] = [0.98, 0.1, 0.01];
+    let suite = suite_of([10, 20, 10], VARIANTS);
+    let mut random = generator();
+    let samples = samples(600);
+    let mut adopted = 0;
+    let mut made = 0;
+    for _ in 0..samples {
+        let finished = ab(&suite, |run| {
+            let class = Class::ALL
+                .iter()
+                .position(|class| *class == suite.prompts[run.prompt].class)
+                .unwrap();
+            answers(
+                &suite,
+                &[random.random_bool(BEFORE[class] + run.variant as f64 * changes[class])],
+            )
+        });
+        adopted += u32::from(finished.assessments(&suite)[0].ruling() == Ruling::Adopt);
+        made += finished.runs.len();
+    }
+    let share = f64::from(adopted) / f64::from(samples);
+    let made = made as f64 / f64::from(samples) / suite.planned_runs() as f64;
+    println!("changes of {changes:?}: adopted {share:.4}, with {made:.2} of the runs");
+    share
+}
+
+#[test]
+fn good_wordings_are_adopted() {
+    for changes in [[0.0, 0.6, 0.0], [0.0, 0.25, 0.0]] {
+        assert!(adoptions(changes) > 0.95);
+    }
+}
+
+#[test]
+fn harmful_wordings_are_not_adopted() {
+    for changes in [[-0.3, 0.6, 0.0], [0.0, 0.4, 0.25]] {
+        assert!(adoptions(changes) < 0.01);
+    }
+}
+
+#[test]
+fn early_stopping_gives_few_false_verdicts() {
+    for (name, prompt) in
+        [("coin tosses", Prompt::fixed(0.5)), ("flaky prompts", Prompt::from_population(0.3, 0.5))]
+    {
+        let (verdicts, _) = early_stopping(&[prompt; 40], None);
+        println!("false verdicts with {name}: {verdicts:.4}");
+        assert!(verdicts <= 0.05, "{verdicts} with {name}");
+    }
+}
+
+#[test]
+fn early_stopping_saves_about_half_the_runs_of_a_small_clear_gain() {
+    let (verdicts, saved) = early_stopping(&[Prompt::fixed(0.0); 40], Some(&small_gain()));
+    println!("0 to 21 of 240: verdicts {verdicts:.4}, runs saved {saved:.4}");
+    assert!(verdicts >= 0.99 && (0.45..=0.55).contains(&saved), "{verdicts}, {saved}");
+}
+
+/// The share of nights with an alarm, in 18 checks of six repeats, a third of them on each of `classes`.
+/// `change` is what befalls the first of those checks after its baseline.
+fn alarms(classes: [Vec<Prompt>; 3], change: fn(&mut [Prompt]), nights: u32) -> f64 {
+    const CHECKS: usize = 18;
+    fn night(counts: &[Count]) -> Night<'_> {
+        Night { counts, scored: counts.iter().map(|count| count.runs()).sum(), lost: 0 }
+    }
+    let mut random = generator();
+    let mut alarms = |check: usize| {
+        let mut prompts = classes[check % 3].clone();
+        let bad = if check % 3 == 2 { Verdict::Higher } else { Verdict::Lower };
+        let baseline = run_all(&mut prompts, 6, &mut random);
+        if check == 0 {
+            change(&mut prompts);
+        }
+        let [tonight, rerun] = [(); 2].map(|()| run_all(&mut prompts, 6, &mut random));
+        stats::gate(&baseline, night(&tonight), Some(night(&rerun)), bad, CHECKS, ALPHA).status
+            == GateStatus::Regressed
+    };
+    (0..nights).filter(|_| (0..CHECKS).any(&mut alarms)).count() as f64 / f64::from(nights)
+}
+
+fn typical() -> [Vec<Prompt>; 3] {
+    [vec![Prompt::fixed(1.0); 10], small_gain(), vec![Prompt::fixed(0.0); 40]]
+}
+
+#[test]
+fn the_gate_raises_few_false_alarms() {
+    let all = |prompt: Prompt| [10, 40, 40].map(|prompts| vec![prompt; prompts]);
+    let kinds = [
+        ("coin tosses", all(Prompt::fixed(0.5))),
+        ("flaky prompts", all(Prompt::from_population(0.5, 0.5))),
+        ("typical rates", typical()),
+    ];
+    for (name, classes) in kinds.into_iter().take(if is_full() { 3 } else { 1 }) {
+        let alarms = alarms(classes, |_| {}, samples(600));
+        println!("false alarms a night with {name}: {alarms:.4}");
+        assert!(alarms <= 0.005, "{alarms} with {name}");
+    }
+}
+
+#[test]
+fn the_gate_sees_three_of_ten_prompts_collapse() {
+    let alarms = alarms(typical(), |prompts| prompts[..3].fill(Prompt::fixed(0.0)), samples(100));
+    println!("alarms when three of ten prompts collapse: {alarms:.4}");
+    assert_eq!(alarms, 1.0);
+}
