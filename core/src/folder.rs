@@ -163,6 +163,31 @@ impl Folder {
         entries.insert(path, entry);
     }
 
+    /// Removes the entry at `path`, or all that is below it.
+    pub fn remove(&mut self, path: &str) {
+        let gone = Vec::from_iter(self.at_or_below(path).cloned());
+        gone.iter().for_each(|path| drop(Arc::make_mut(&mut self.0).remove(path)));
+    }
+
+    fn at_or_below(&self, path: &str) -> impl Iterator<Item = &String> {
+        let within = format!("{path}/");
+        let below = self.0.range(within.clone()..).map(|(other, _)| other);
+        let own = self.0.get_key_value(path).map(|(own, _)| own);
+        own.into_iter().chain(below.take_while(move |other| other.starts_with(&within)))
+    }
+
+    /// A digest of all its paths and entries.
+    pub fn digest(&self) -> String {
+        let line = |(path, entry): (&String, &Entry)| match entry {
+            Entry::File { content, mode } => {
+                format!("{path}\0{:o} {}\0", mode.0 & 0o700, content.sha256)
+            }
+            Entry::Link(target) => format!("{path}\0link {target}\0"),
+            Entry::EmptyFolder => format!("{path}\0folder\0"),
+        };
+        digest::sha256(String::from_iter(self.entries().map(line)).as_bytes())
+    }
+
     /// Lays `other` over the folder at `place` within this one, which is `.` for the whole.
     pub fn add(&mut self, place: &str, other: &Self) {
         if self.is_empty() && place == "." {

@@ -59,10 +59,14 @@ pub const RESULT_BYTES: usize = 16 * MIB;
 pub const STATE_BYTES: usize = 4 * MIB;
 
 /// The entries, at any depth, that are taken from one folder.
-pub const FILES_A_FOLDER: usize = 10_000;
+pub const FILES_A_FOLDER: usize = 100_000;
 /// The distinct files of all of a suite's workspaces.
-pub const WORKSPACE_BYTES: usize = 64 * MIB;
+pub const WORKSPACE_BYTES: usize = 512 * MIB;
 /// The start of a workspace's file that a check sees.
 pub const CHECKED_FILE_BYTES: usize = MIB;
 /// Files and commands that the checks on one prompt look at.
 pub const INSPECTIONS: usize = 20;
+/// The paths that are kept of those that a run changed.
+pub const CHANGED_PATHS: usize = 10_000;
+/// A run's diff. Files that do not fit are left out of it whole, so that the rest still applies.
+pub const DIFF_BYTES: usize = MIB;

@@ -1,4 +1,4 @@
-# A small tool loop inside pickrate's relay. It has MCP tools and skills, and nothing else: no shell, no files.
+# A small tool loop inside pickrate's relay. It has MCP tools and skills, reads AGENTS.md, and has a shell only for tasks.
 name: builtin
 # In order of preference. From GPT-5.6 on, OpenAI's models refuse tools on Chat Completions.
 apis: [openai-responses, openai-chat, anthropic, gemini]
@@ -19,6 +19,7 @@ mcp:
 
 skills: .skills
 follow_up: {args: [--continue]}
+task_args: [--shell]
 
 discovery:
   eager: {}
@@ -28,6 +29,7 @@ shuffle: {settings: {shuffle: "${seed}"}}
 dialect:
   names: {keep: "-", longest: 64, hashes: true}
   search_tool: search_tools
+  shell_tools: [run_in_shell]
 
 departures:
-  - It is pickrate's own tool loop, with no shell or other tools to rival the server's.
+  - It is pickrate's own tool loop, with no tools to rival the server's, but for a shell in tasks.

@@ -1,13 +1,14 @@
 //! The one reader of the folders that runs get: workspaces, skills, plugins and servers' files.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use ignore::WalkBuilder;
-use pickrate_core::folder::{Entry, Folder, Mode, stays_inside};
+use pickrate_core::folder::{Content, Entry, Folder, Mode, stays_inside};
 use pickrate_core::input::Problem;
 use pickrate_core::limits;
 use pickrate_core::stored::BASELINE_START;
@@ -23,6 +24,23 @@ static OWN_FILES: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 /// Keeps a file or folder, such as an `--env-file`, out of every folder that this process reads.
 pub(crate) fn withhold_always(path: &Path) {
     OWN_FILES.lock().unwrap_or_else(PoisonError::into_inner).extend(path.canonicalize());
+}
+
+pub(crate) fn with_own_files(withheld: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+    &*OWN_FILES.lock().unwrap_or_else(PoisonError::into_inner) | withheld
+}
+
+/// Whether `real`, or a folder that it is in, is left out of the folder at `root`.
+pub(crate) fn is_withheld(real: &Path, root: &Path, withheld: &BTreeSet<PathBuf>) -> bool {
+    let mut within = real.ancestors().take_while(|part| !root.starts_with(part));
+    within.any(|part| is_never_taken(part) || withheld.contains(part))
+}
+
+/// Whether a file is a baseline or a report, which hold the suite's checks.
+pub(crate) fn holds_the_checks(content: &Content) -> bool {
+    content
+        .bytes()
+        .is_some_and(|bytes| bytes.starts_with(BASELINE_START.as_bytes()) || html::is_a_page(bytes))
 }
 
 /// Whether a suite may read the file at this real path. `.git` is refused since CI leaves a token there.
@@ -64,6 +82,8 @@ pub(crate) struct FolderReader<'a> {
     pub project: Option<&'a Path>,
     /// The real paths of the suite's own files that are left out.
     pub withheld: &'a BTreeSet<PathBuf>,
+    /// The files that have been read so far, by digest. Folders that have one in common share its bytes.
+    pub contents: &'a RefCell<HashMap<String, Content>>,
 }
 
 /// What has been read of a folder.
@@ -103,14 +123,12 @@ impl FolderReader<'_> {
             move |real: &Path| place.join(real.strip_prefix(&root).unwrap_or(real))
         };
         let is_wanted = {
-            let mut withheld = OWN_FILES.lock().unwrap_or_else(PoisonError::into_inner).clone();
-            withheld.extend(self.withheld.iter().cloned());
+            let withheld = with_own_files(self.withheld);
+            let root = root.to_owned();
             let selection = self.selection.clone();
             let place_of = place_of.clone();
             move |real: &Path| {
-                !is_never_taken(real)
-                    && !withheld.contains(real)
-                    && selection.takes(&place_of(real))
+                !is_withheld(real, &root, &withheld) && selection.takes(&place_of(real))
             }
         };
         let walked = walk(root)
@@ -159,18 +177,17 @@ impl FolderReader<'_> {
                 Some(_) => return Ok(()),
             }
         } else if kind.is_file() {
-            read_file(real, self.selection.most_bytes() - taken.bytes)?
+            self.shared(read_file(real, self.selection.most_bytes() - taken.bytes)?)
         } else {
             return Err(
                 self.problem(format!("holds `{}`, which is not a plain file", place.display()))
             );
         };
-        if let Some(bytes) = entry.content().and_then(|content| content.bytes()) {
-            // A baseline and a report hold the suite's checks.
-            if bytes.starts_with(BASELINE_START.as_bytes()) || html::is_a_page(bytes) {
+        if let Some(content) = entry.content() {
+            if holds_the_checks(content) {
                 return Ok(());
             }
-            taken.bytes += bytes.len();
+            taken.bytes += content.size();
             taken.sources.push(real.to_owned());
         }
         self.selection
@@ -184,6 +201,15 @@ impl FolderReader<'_> {
             || self.problem(format!("holds `{}`, whose name is not UTF-8", place.display()));
         taken.folder.insert(place.to_str().ok_or_else(misnamed)?, entry);
         Ok(())
+    }
+
+    fn shared(&self, entry: Entry) -> Entry {
+        let Entry::File { content, mode } = entry else { return entry };
+        let mut contents = self.contents.borrow_mut();
+        Entry::File {
+            content: contents.entry(content.digest().to_owned()).or_insert(content).clone(),
+            mode,
+        }
     }
 
     /// The target of a link that stays one: it leads to a part of the folder at `root` that is taken too.
@@ -213,8 +239,7 @@ impl FolderReader<'_> {
         if let Some(project) = self.project.filter(|project| !is_in_the_project(&real, project)) {
             return Err(outside_the_project(&shown, project));
         }
-        let is_withheld = self.withheld.contains(&real)
-            || OWN_FILES.lock().unwrap_or_else(PoisonError::into_inner).contains(&real);
+        let is_withheld = is_withheld(&real, &taken.roots[0], &with_own_files(self.withheld));
         let top = git::repository(&real).or(self.project).or(real.parent()).unwrap_or(&real);
         if is_withheld || is_ignored(&real, top).map_err(|error| self.unasked(&error))? {
             return Ok(());

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
+use pickrate_core::limits;
 use tempfile::TempDir;
 
 #[derive(Debug, thiserror::Error)]
@@ -87,15 +88,80 @@ fn answer(
     }
 }
 
+/// What a command that must succeed prints in the repository at `root`.
+pub(crate) fn output(root: &Path, args: &[&str]) -> Result<Vec<u8>, GitError> {
+    succeeded(Command::new("git").current_dir(root).env("LC_ALL", "C").args(args).output()?)
+}
+
+fn succeeded(ran: Output) -> Result<Vec<u8>, GitError> {
+    match (ran.status.success(), String::from_utf8_lossy(&ran.stderr).trim()) {
+        (true, _) => Ok(ran.stdout),
+        (false, "") => Err(GitError::NoCommit),
+        (false, cause) => Err(GitError::Failed(cause.to_owned())),
+    }
+}
+
+/// The id of the `commit` or the `tree` that `name` stands for.
+pub(crate) fn id_of(root: &Path, name: &str, kind: &str) -> Result<String, GitError> {
+    let name = format!("{name}^{{{kind}}}");
+    let id = output(root, &["rev-parse", "--verify", "--quiet", "--end-of-options", &name])?;
+    Ok(String::from_utf8_lossy(&id).trim().to_owned())
+}
+
+/// Reads the files of a repository by their ids, through one process.
+pub(crate) struct Blobs {
+    git: std::process::Child,
+    answers: BufReader<std::process::ChildStdout>,
+}
+
+impl Blobs {
+    pub(crate) fn of(folder: &Path) -> io::Result<Self> {
+        let mut git = Command::new("git");
+        git.current_dir(folder).args(["cat-file", "--batch"]).stderr(Stdio::null());
+        let mut git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let answers = BufReader::new(git.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
+        Ok(Self { git, answers })
+    }
+
+    /// A file over `limit` is cut just past it, and is the last that can be read.
+    pub(crate) fn read(&mut self, id: &str, limit: usize) -> Result<Vec<u8>, GitError> {
+        self.git
+            .stdin
+            .iter_mut()
+            .try_for_each(|git| git.write_all(format!("{id}\n").as_bytes()))?;
+        let mut header = String::new();
+        self.answers.read_line(&mut header)?;
+        let size =
+            header.trim_end().split_once(" blob ").and_then(|(_, size)| size.parse::<usize>().ok());
+        let size = size.ok_or_else(|| {
+            GitError::Failed(format!("it lacks the object {id}, as a partial clone may"))
+        })?;
+        let mut bytes = vec![0; size.min(limit + 1)];
+        self.answers.read_exact(&mut bytes)?;
+        self.answers.read_exact(&mut [0])?;
+        Ok(bytes)
+    }
+}
+
+impl Drop for Blobs {
+    fn drop(&mut self) {
+        drop(self.git.kill().and_then(|()| self.git.wait()));
+    }
+}
+
 /// The bytes of each file, in any commit of `folder`'s repository, that has one of these sizes.
-pub(crate) fn files_of_sizes(folder: &Path, sizes: &HashSet<u64>) -> impl Iterator<Item = Vec<u8>> {
+pub(crate) fn files_of_sizes(
+    folder: &Path,
+    sizes: &HashSet<u64>,
+) -> impl Iterator<Item = Vec<u8>> + use<> {
     let listed = ask(folder, &["cat-file", "--batch-all-objects", "--batch-check"]);
     let id = |line: &str| {
         let (id, size) = line.split_once(" blob ")?;
         sizes.contains(&size.parse().ok()?).then(|| id.to_owned())
     };
     let ids = Vec::from_iter(String::from_utf8_lossy(&listed).lines().filter_map(id));
-    ids.into_iter().map(move |id| ask(folder, &["cat-file", "blob", &id]))
+    let mut blobs = Blobs::of(folder).ok();
+    ids.into_iter().filter_map(move |id| blobs.as_mut()?.read(&id, limits::WORKSPACE_BYTES).ok())
 }
 
 /// Writes a commit of `folder`'s repository to a scratch folder. The repository's own files and index stay as they are.
@@ -110,24 +176,12 @@ pub(crate) fn check_out(folder: &Path, commit: &str) -> Result<TempDir, GitError
         .output()?;
     let index = checkout.path().join(".git");
     let git = |args: &[&str]| {
-        let output = Command::new("git")
-            .current_dir(root)
-            .env("GIT_INDEX_FILE", index.join("index"))
-            .args(args)
-            .output()?;
-        match (output.status.success(), String::from_utf8_lossy(&output.stderr).trim()) {
-            (true, _) => Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned()),
-            (false, "") => Err(GitError::NoCommit),
-            (false, cause) => Err(GitError::Failed(cause.to_owned())),
-        }
+        let mut git = Command::new("git");
+        succeeded(
+            git.current_dir(root).env("GIT_INDEX_FILE", index.join("index")).args(args).output()?,
+        )
     };
-    let id = git(&[
-        "rev-parse",
-        "--verify",
-        "--quiet",
-        "--end-of-options",
-        &format!("{commit}^{{commit}}"),
-    ])?;
+    let id = id_of(root, commit, "commit")?;
     git(&["read-tree", "--no-sparse-checkout", &id])?;
     git(&["checkout-index", "--all", &format!("--prefix={}/", checkout.path().display())])?;
     Ok(checkout)

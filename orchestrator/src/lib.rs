@@ -20,6 +20,7 @@
 mod capacity;
 mod cli;
 mod commands;
+mod commits;
 mod coordinator;
 mod discovery;
 mod dispatch;

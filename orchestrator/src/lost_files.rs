@@ -1,6 +1,6 @@
 //! Finds the bytes of a baseline's files, which the baseline knows only by their digests.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::Path;
 
@@ -18,9 +18,11 @@ pub(crate) async fn recover(suite: &Suite, store: &Store, project: &Path) -> Res
     store.fill(suite.files().map(|(_, content)| content).collect()).await?;
     let missing = || suite.files().filter(|(_, content)| content.bytes().is_none());
     let sizes = || HashSet::from_iter(missing().map(|(_, content)| content.size() as u64));
+    let mut by_digest: HashMap<&str, Vec<&Content>> = HashMap::new();
+    missing().for_each(|(_, content)| by_digest.entry(content.digest()).or_default().push(content));
     let offer = |bytes: Vec<u8>| {
         let found = Content::new(bytes);
-        for (_, content) in missing().filter(|(_, content)| **content == found) {
+        for content in by_digest.get(found.digest()).into_iter().flatten() {
             found.bytes().cloned().into_iter().for_each(|bytes| content.fill(bytes));
         }
     };

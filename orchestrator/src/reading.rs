@@ -92,7 +92,7 @@ pub(crate) fn compare(stored: &StoredJob, baseline: &Baseline) -> Result<Results
     if state.stopped.is_some() {
         job.suite.repeats = ab::whole_rounds(&job.suite, &stored.runs);
     }
-    job.suite.thresholds.clear();
+    job.suite.drop_thresholds();
     let runs = &Vec::from_iter(stored.runs.iter().filter(|run| !run.is_rerun(&job.suite)).cloned());
     let gated =
         GatedJob { job: &job, status: state.status, runs, baseline: Some(baseline), control: None };

@@ -7,15 +7,16 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use pickrate_core::experiment::ab::Rewording;
-use pickrate_core::folder::{Entry, Folder};
+use pickrate_core::folder::{Content, Entry, Folder};
 use pickrate_core::input::{File, Problem};
 use pickrate_core::limits;
 use pickrate_core::server::catalog::Catalog;
 use pickrate_core::server::live::Address;
 use pickrate_core::subject::{PLUGIN_FILE, SKILL_FILE};
-use pickrate_core::suite::{self, Bundle, Files, Overrides, Selection, Suite, Variant};
+use pickrate_core::suite::{self, Bundle, Commit, Files, Overrides, Selection, Suite, Variant};
 use pickrate_worker::live::Connector;
 
+use crate::commits::CommitReader;
 use crate::files::{read, unreadable};
 use crate::folders::{self, FolderReader};
 use crate::git::repository;
@@ -45,23 +46,33 @@ pub(crate) struct Trust {
 
 pub(crate) fn load(path: &Path, overrides: &Overrides, trust: Trust) -> Result<Loaded, Problem> {
     let path = find(path).ok_or_else(|| match path.is_dir() {
-        true => Problem::new(format!(
-            "there is no suite.yaml in `{}`; name a suite, start one with `pickrate init`, or try `pickrate demo`",
-            path.display()
-        )),
-        false => Problem::new(format!("there is no file or folder `{}`", path.display())),
-    })?;
+true => Problem::new(format!(
+"there is no suite.yaml in `{}`; name a suite, start one with `pickrate init`, or try `pickrate demo`",
+path.display()
+)),
+false => Problem::new(format!("there is no file or folder `{}`", path.display())),
+})?;
     let file = read(&path)?;
-    let folder = folder_of(&path).canonicalize().map_err(|error| unreadable(&path, &error))?;
-    let disk = Disk {
-        project: (!trust.outside).then(|| project_of(&folder).to_owned()),
-        shown_folder: path.parent().unwrap_or(Path::new("")).to_owned(),
-        inputs: RefCell::new(path.canonicalize().into_iter().collect()),
-        withheld: RefCell::new(path.canonicalize().into_iter().collect()),
-        ..Disk::anywhere(trust.host)
-    };
+    let folder = real_folder_of(&path)?;
+    let disk = Disk::of_the_suite(&path, trust)?;
     let suite = suite::load(&file, &disk, &bundle(), overrides)?;
     Ok(Loaded { suite, source: source(&path), folder, inputs: disk.inputs.take(), file })
+}
+
+/// A suite's variants alone, and the files that were read for them.
+pub(crate) struct Wordings {
+    pub variants: Vec<Variant>,
+    pub inputs: Vec<PathBuf>,
+}
+
+pub(crate) fn wordings(file: &Path, trust: Trust) -> Result<Wordings, Problem> {
+    let disk = Disk::of_the_suite(file, trust)?;
+    let variants = suite::load_variants(&read(file)?, &disk)?;
+    Ok(Wordings { variants, inputs: disk.inputs.take() })
+}
+
+fn real_folder_of(file: &Path) -> Result<PathBuf, Problem> {
+    folder_of(file).canonicalize().map_err(|error| unreadable(file, &error))
 }
 
 /// The current folder's suite, if there is one and it loads.
@@ -147,19 +158,30 @@ pub(crate) fn decoy_skill(
     bundle.decoy_skill(written, &Disk::anywhere(false))
 }
 
-/// The folder of a skill or a plugin, as a command names it.
-pub(crate) struct SubjectFolder {
+/// A skill, a plugin or an instruction file, as a command names it.
+pub(crate) struct SubjectPath {
     pub path: PathBuf,
-    pub is_a_plugin: bool,
+    pub kind: SubjectKind,
 }
 
-impl SubjectFolder {
-    /// `None` unless `path` is such a folder, or a skill's file.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SubjectKind {
+    Skill,
+    Plugin,
+    InstructionFile,
+}
+
+impl SubjectPath {
+    /// `None` unless `path` is the folder of a skill or a plugin, or a Markdown file.
     pub(crate) fn at(path: &Path) -> Option<Self> {
         let path = if path.ends_with(SKILL_FILE) { folder_of(path) } else { path };
-        let is_a_plugin = path.join(PLUGIN_FILE).is_file();
-        (is_a_plugin || path.join(SKILL_FILE).is_file())
-            .then(|| Self { path: path.to_owned(), is_a_plugin })
+        let kinds = [
+            (SubjectKind::Plugin, path.join(PLUGIN_FILE).is_file()),
+            (SubjectKind::Skill, path.join(SKILL_FILE).is_file()),
+            (SubjectKind::InstructionFile, path.extension().is_some_and(|ending| ending == "md")),
+        ];
+        let (kind, _) = kinds.into_iter().find(|(_, is_it)| *is_it)?;
+        Some(Self { path: path.to_owned(), kind })
     }
 
     /// `catalogs` has the files of a plugin's servers. With `allow_host`, any other is started and asked.
@@ -168,12 +190,12 @@ impl SubjectFolder {
         catalogs: &IndexMap<String, String>,
         allow_host: bool,
     ) -> Result<Variant, Problem> {
-        let folder = self.path.to_string_lossy();
+        let path = self.path.to_string_lossy();
         let disk = Disk::anywhere(allow_host);
-        if self.is_a_plugin {
-            suite::plugin_subject(&folder, catalogs, &disk)
-        } else {
-            suite::skill_subject(&folder, &disk)
+        match self.kind {
+            SubjectKind::Plugin => suite::plugin_subject(&path, catalogs, &disk),
+            SubjectKind::Skill => suite::skill_subject(&path, &disk),
+            SubjectKind::InstructionFile => suite::agents_md_subject(&path, &disk),
         }
     }
 }
@@ -189,9 +211,22 @@ struct Disk {
     withheld: RefCell<BTreeSet<PathBuf>>,
     /// The folders that have been read, by their real paths. Many prompts or variants may name one.
     folders: RefCell<HashMap<(PathBuf, Selection), Folder>>,
+    contents: RefCell<HashMap<String, Content>>,
+    commits: RefCell<CommitReader>,
 }
 
 impl Disk {
+    fn of_the_suite(file: &Path, trust: Trust) -> Result<Self, Problem> {
+        let folder = real_folder_of(file)?;
+        Ok(Self {
+            project: (!trust.outside).then(|| project_of(&folder).to_owned()),
+            shown_folder: file.parent().unwrap_or(Path::new("")).to_owned(),
+            inputs: RefCell::new(file.canonicalize().into_iter().collect()),
+            withheld: RefCell::new(file.canonicalize().into_iter().collect()),
+            ..Self::anywhere(trust.host)
+        })
+    }
+
     fn anywhere(allow_host: bool) -> Self {
         Self { allow_host, ..Self::default() }
     }
@@ -236,12 +271,24 @@ impl Files for Disk {
             return Ok(folder.clone());
         }
         let withheld = &self.withheld.borrow();
-        let reader =
-            FolderReader { written, selection, project: self.project.as_deref(), withheld };
+        let reader = FolderReader {
+            written,
+            selection,
+            project: self.project.as_deref(),
+            withheld,
+            contents: &self.contents,
+        };
         let taken = reader.read(&key.0)?;
         self.inputs.borrow_mut().extend(taken.sources);
         self.folders.borrow_mut().insert(key, taken.folder.clone());
         Ok(taken.folder)
+    }
+
+    fn commit(&self, written: &str, commit: &str, after: Option<&str>) -> Result<Commit, Problem> {
+        let (_, real) = self.locate(written)?;
+        let root = repository(&real)
+            .ok_or_else(|| Problem::new(format!("`{written}` is not in a git repository")))?;
+        self.commits.borrow_mut().read(root, commit, after, &self.withheld.borrow())
     }
 
     fn is_a_folder(&self, written: &str) -> bool {
@@ -249,8 +296,13 @@ impl Files for Disk {
     }
 
     fn withhold(&self, written: &str) {
-        let real = self.shown_folder.join(written).canonicalize().ok();
-        self.withheld.borrow_mut().extend(real.filter(|real| real.is_file()));
+        let path = self.shown_folder.join(".").join(written);
+        // A link is withheld too, which a workspace would otherwise keep.
+        let link = real_folder_of(&path)
+            .ok()
+            .zip(path.file_name())
+            .map(|(folder, name)| folder.join(name));
+        self.withheld.borrow_mut().extend(path.canonicalize().into_iter().chain(link));
     }
 
     fn warn(&self, warning: Problem) {

@@ -8,9 +8,7 @@ use std::{fs, io};
 
 use pickrate_core::harness::Launch;
 use pickrate_core::limits;
-use rustix::process::{
-    Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, kill_process_group,
-};
+use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process_group};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
@@ -28,7 +26,6 @@ pub(crate) struct Child {
 impl Child {
     pub(crate) fn start(launch: &Launch, home: &Path) -> io::Result<Self> {
         let workspace = workspace::folder(home);
-        install(launch, home)?;
         let (program, args) =
             launch.command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
         let (prompt, mut to_child) =
@@ -75,6 +72,7 @@ impl Child {
                 Some(signal) => format!("was killed by signal {signal}"),
                 None => format!("exited with status {}", status.exit_status().unwrap_or_default()),
             },
+            succeeded: status.exit_status() == Some(0),
             output: self.output.finish()?.0,
             flooded: printed > limits::HARNESS_OUTPUT_BYTES,
             out_of_memory: cgroup_counted(
@@ -86,7 +84,8 @@ impl Child {
     }
 }
 
-fn install(launch: &Launch, home: &Path) -> io::Result<()> {
+pub(crate) fn install(launch: &Launch, home: &Path) -> io::Result<()> {
+    launch.removed.iter().for_each(|path| files::remove(&workspace::folder(home).join(path)));
     let place = |path: &str| {
         path.strip_prefix("~/")
             .map_or_else(|| workspace::folder(home).join(path), |path| home.join(path))
@@ -120,24 +119,4 @@ fn cgroup_counted(counter: &str, files: [&str; 2]) -> bool {
     };
     let read = |file| fs::read_to_string(Path::new("/sys/fs/cgroup").join(file)).ok();
     getpid().is_init() && files.into_iter().filter_map(read).any(|text| text.lines().any(counted))
-}
-
-/// Kills every process below the relay. In a container the kernel does this when the relay exits. On the host it takes
-/// a loop, since each process that is killed hands its own children up to the relay.
-pub(crate) fn kill_descendants() {
-    let list = format!("/proc/self/task/{}/children", getpid());
-    while !getpid().is_init()
-        && let Ok(children) = fs::read_to_string(&list)
-    {
-        let children =
-            children.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?));
-        let killed: Vec<Pid> =
-            children.filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).collect();
-        if killed.is_empty() {
-            return;
-        }
-        for pid in killed {
-            let _ = rustix::process::waitpid(Some(pid), WaitOptions::empty());
-        }
-    }
 }

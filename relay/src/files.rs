@@ -4,23 +4,64 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::{fs, io};
 
+use bytes::BytesMut;
+use http_body_util::BodyExt;
 use hyper::client::conn::http2::SendRequest;
-use pickrate_core::folder::{Entry, Mode};
+use pickrate_core::folder::{Content, Entry, Mode};
 
-use crate::tunnel::{self, Body, Orders, tell};
+use crate::tunnel::{Body, post};
 
-/// Gives the files in `orders` their bytes.
-pub(crate) async fn fetch(orders: &Orders, worker: &SendRequest<Body>) -> io::Result<()> {
-    if orders.contents().next().is_none() {
+/// Gives `contents` their bytes, which the worker sends from `path` one after another.
+pub(crate) async fn fetch(
+    contents: Vec<&Content>,
+    path: &str,
+    worker: &SendRequest<Body>,
+) -> io::Result<()> {
+    if contents.is_empty() {
         return Ok(());
     }
-    let all = tell(worker, tunnel::FILES, &()).await?;
-    let mut rest = &all[..];
-    for content in orders.contents() {
-        let own = rest.split_off(..content.size());
-        content.fill(own.ok_or_else(|| io::Error::other("the worker sent too few bytes"))?.into());
+    let mut body = post(worker, path, &()).await?.into_body();
+    let mut received = BytesMut::new();
+    for content in contents {
+        while received.len() < content.size() {
+            let frame = body
+                .frame()
+                .await
+                .ok_or_else(|| io::Error::other("the worker sent too few bytes"))?;
+            received.extend_from_slice(
+                &frame.map_err(io::Error::other)?.into_data().unwrap_or_default(),
+            );
+        }
+        content.fill(received.split_to(content.size())[..].into());
     }
     Ok(())
+}
+
+/// Removes whatever is at `path`. If it cannot be removed, a write there says so.
+pub(crate) fn remove(path: &Path) {
+    drop(fs::remove_file(path).or_else(|_| fs::remove_dir_all(path)));
+}
+
+/// Like [`write`], where the agent has been: it may have put a link, a file or a closed folder in the way.
+pub(crate) fn replace(root: &Path, path: &str, entry: Option<&Entry>) -> io::Result<()> {
+    let mut place = root.to_owned();
+    for part in Path::new(path) {
+        match place.symlink_metadata() {
+            Ok(about) if about.is_dir() => {
+                drop(fs::set_permissions(
+                    &place,
+                    fs::Permissions::from_mode(about.permissions().mode() | 0o700),
+                ));
+            }
+            _ if entry.is_none() => return Ok(()),
+            _ => remove(&place),
+        }
+        place.push(part);
+    }
+    if entry != Some(&Entry::EmptyFolder) {
+        remove(&place);
+    }
+    entry.map_or(Ok(()), |entry| write(&place, entry))
 }
 
 /// Writes an entry and its parent folders, in place of any file or link that is there.

@@ -6,17 +6,22 @@
 pub mod shell;
 pub mod tunnel;
 
+mod apply;
 mod bridge;
 mod builtin;
 mod child;
+mod diff;
 mod files;
 mod inside;
 mod loopback;
 mod platform;
+mod processes;
 mod program;
+mod snapshot;
 mod socket;
 mod supervisor;
 mod tail;
+mod verify;
 mod warm_up;
 mod workspace;
 
@@ -67,8 +72,8 @@ async fn start(words: &[&str]) -> io::Result<()> {
         ["relay"] => supervisor::relay().await,
         ["listen", seconds] => socket::listen(seconds.parse().map_err(io::Error::other)?).await,
         ["dial"] => socket::dial().await,
-        ["builtin", config] => builtin::builtin(Path::new(config), false).await,
-        ["builtin", config, "--continue"] => builtin::builtin(Path::new(config), true).await,
+        ["builtin", config, flags @ ..] => builtin::builtin(Path::new(config), flags).await,
+        ["apply", patch] => apply::apply(&std::fs::read(patch)?),
         ["program", url, arguments @ ..] => program::program(url, arguments).await,
         ["bridge", url] => bridge::bridge(url).await,
         ["warm-up"] => warm_up::warm_up().await,

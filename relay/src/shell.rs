@@ -9,16 +9,25 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::net::unix::pipe;
 use tokio::process::Command;
 
-use crate::tail::Tail;
+use crate::tail::{self, Tail};
 
 /// Runs `command` for up to `time`. What it starts in the background keeps running, unless the
 /// command runs out of time or is abandoned.
-pub async fn run(mut command: Command, time: Duration) -> io::Result<Ran> {
+pub async fn run(command: Command, time: Duration) -> io::Result<Ran> {
+    run_keeping(tail::BYTES, command, time).await
+}
+
+/// The same, keeping this many `bytes` of either end of its output.
+pub(crate) async fn run_keeping(
+    bytes: usize,
+    mut command: Command,
+    time: Duration,
+) -> io::Result<Ran> {
     let (reader, writer) = io::pipe()?;
     let mut child = command.process_group(0).stdout(writer.try_clone()?).stderr(writer).spawn()?;
     drop(command);
     let mut group = Group(child.id().and_then(|id| Pid::from_raw(id as i32)));
-    let mut tail = Tail::with_the_start(reader)?;
+    let mut tail = Tail::with_the_start(reader, bytes)?;
     let mut open = true;
     let mut deadline = std::pin::pin!(tokio::time::sleep(time));
     let status = loop {

@@ -12,8 +12,9 @@ use tokio::net::TcpListener;
 use tokio::net::unix::pipe;
 
 use crate::child::{self, Child};
+use crate::snapshot::Snapshot;
 use crate::tunnel::{self, Body, Exit, Orders, Ready, tell};
-use crate::{files, inside, platform, workspace};
+use crate::{diff, files, inside, platform, processes, verify, workspace};
 
 /// Returns when the worker has acknowledged the harness's exit, or has gone.
 pub(crate) async fn relay() -> io::Result<()> {
@@ -38,7 +39,10 @@ pub(crate) async fn relay_over(
         result = run(worker) => result,
         () = alive => Ok(()),
     };
-    child::kill_descendants();
+    // In a container the kernel does this when the relay exits.
+    if !rustix::process::getpid().is_init() {
+        processes::kill_all_but(&[]);
+    }
     result
 }
 
@@ -48,14 +52,30 @@ async fn run(worker: SendRequest<Body>) -> io::Result<()> {
         port: listener.local_addr()?.port(),
         home: std::env::var("HOME").map_err(io::Error::other)?,
     };
-    let orders = serde_json::from_slice(&tell(&worker, tunnel::LAUNCH, &ready).await?)?;
-    files::fetch(&orders, &worker).await?;
+    let orders: Orders = serde_json::from_slice(&tell(&worker, tunnel::LAUNCH, &ready).await?)?;
+    files::fetch(orders.contents().collect(), tunnel::FILES, &worker).await?;
     let Orders { launch, workspace, inspection, inside } = orders;
     let home = std::path::Path::new(&ready.home);
     if let Err(cause) = workspace::prepare(&workspace, home).await {
         return tell(&worker, tunnel::UNREADY, &cause).await.map(drop);
     }
+    if let Err(error) = child::install(&launch, home) {
+        return tell(
+            &worker,
+            tunnel::UNREADY,
+            &format!("the run's files could not be written: {error}"),
+        )
+        .await
+        .map(drop);
+    }
+    if workspace.is_a_commit {
+        workspace::commit(home).await;
+    }
+    let given = inspection.changes.then(|| Snapshot::paths_of(&workspace.files));
     drop(workspace);
+    let snapshot = given.map(|given| Snapshot::take(&workspace::folder(home), given));
+    // What the set-up started, such as a database, is there for the verifier too.
+    let spared = if inspection.is_of_a_task { processes::children() } else { Vec::new() };
     tokio::spawn(listen(listener, worker.clone()));
     if let Some(server) = inside {
         tokio::spawn(inside::serve(server, home.to_owned(), worker.clone()));
@@ -67,9 +87,24 @@ async fn run(worker: SendRequest<Body>) -> io::Result<()> {
             Err(error) => Exit { how: format!("could not be started: {error}"), ..Exit::default() },
         };
         next = serde_json::from_slice(&tell(&worker, tunnel::EXIT, &exit).await?)?;
+        next.iter().try_for_each(|launch| child::install(launch, home))?;
+    }
+    if inspection.is_of_a_task {
+        processes::kill_all_but(&spared);
     }
     if !inspection.is_empty() {
-        tell(&worker, tunnel::FINDINGS, &workspace::inspect(&inspection, home).await).await?;
+        let changed = snapshot.as_ref().map(Snapshot::changed);
+        let changes = changed.as_deref().map(diff::changes);
+        let mut findings = workspace::inspect(&inspection, home).await;
+        if let Ok(findings) = &mut findings {
+            findings.changes = changes;
+            if let Some((snapshot, changed)) =
+                snapshot.as_ref().zip(changed).filter(|_| inspection.is_of_a_task)
+            {
+                findings.verification = verify::verify(snapshot, &changed, &worker).await?;
+            }
+        }
+        tell(&worker, tunnel::FINDINGS, &findings).await?;
     }
     Ok(())
 }

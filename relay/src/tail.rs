@@ -8,7 +8,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
 /// How much is kept of either end.
-const BYTES: usize = 2_000;
+pub(crate) const BYTES: usize = 2_000;
 
 pub(crate) struct Tail {
     output: pipe::Receiver,
@@ -23,8 +23,8 @@ impl Tail {
     }
 
     /// Keeps the start as well, which is where a compiler or a test run names its first failure.
-    pub(crate) fn with_the_start(output: PipeReader) -> io::Result<Self> {
-        Ok(Self { kept: Excerpt::new(BYTES, BYTES), ..Self::of(output)? })
+    pub(crate) fn with_the_start(output: PipeReader, bytes: usize) -> io::Result<Self> {
+        Ok(Self { kept: Excerpt::new(bytes, bytes), ..Self::of(output)? })
     }
 
     /// Reads more output, and returns how many bytes came: 0 once the pipe is closed.

@@ -20,13 +20,17 @@ use pickrate_core::task::workspace::{Inspection, Workspace};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 pub const HARNESS: &str = "/harness";
 /// The relay posts [`Ready`] here, and is answered with [`Orders`].
 pub const LAUNCH: &str = "/launch";
 /// The worker answers this request with the bytes of [`Orders::contents`], one after another.
 pub const FILES: &str = "/files";
+/// Once the agent and all that it started have ended, the worker answers this request with the task's verifier, or with
+/// `null`. [`TESTS`] then gives the bytes of its files.
+pub const VERIFIER: &str = "/verifier";
+pub const TESTS: &str = "/tests";
 /// The worker answers this request only when the harness is to be killed.
 pub const STOP: &str = "/stop";
 /// The relay posts here why the workspace could not be set up. No harness is started.
@@ -85,6 +89,7 @@ pub struct Printed {
 pub struct Exit {
     /// Such as `exited with status 1`.
     pub how: String,
+    pub succeeded: bool,
     /// The end of what it printed.
     pub output: String,
     /// It was killed for printing too much.
@@ -139,10 +144,18 @@ pub(crate) async fn tell(
     path: &str,
     message: &impl Serialize,
 ) -> io::Result<Bytes> {
+    read(post(worker, path, message).await?).await
+}
+
+pub(crate) async fn post(
+    worker: &SendRequest<Body>,
+    path: &str,
+    message: &impl Serialize,
+) -> io::Result<Response<Incoming>> {
     let request =
         Request::post(format!("http://worker{path}")).header("content-type", "application/json");
     let request = request.body(whole(serde_json::to_vec(message)?)).map_err(io::Error::other)?;
-    read(worker.clone().send_request(request).await.map_err(io::Error::other)?).await
+    worker.clone().send_request(request).await.map_err(io::Error::other)
 }
 
 pub(crate) async fn read(reply: Response<Incoming>) -> io::Result<Bytes> {

@@ -23,6 +23,9 @@ pub(crate) async fn prepare(workspace: &Workspace, home: &Path) -> Result<(), St
         files::write(&folder(home).join(path), entry)
             .map_err(|error| format!("the workspace's `{path}` could not be written: {error}"))?;
     }
+    if workspace.is_a_commit && !workspace.setup.is_empty() {
+        commit(home).await;
+    }
     for line in &workspace.setup {
         let script = stopping_at_a_failure(line, home).await;
         if let Some(flaw) = shell::flaw(&run(&script, home, Duration::from_secs(24 * 3600)).await) {
@@ -30,6 +33,14 @@ pub(crate) async fn prepare(workspace: &Workspace, home: &Path) -> Result<(), St
         }
     }
     Ok(())
+}
+
+/// Makes the workspace a repository with one commit, which holds all that is there. An image with no git gets none.
+pub(crate) async fn commit(home: &Path) {
+    const LINE: &str = "git='git -c user.name=agent -c user.email=agent@localhost -c core.looseCompression=0 -c gc.auto=0'
+        if [ -e .git ]; then again=--amend; else $git init -q && $git add -Af || exit; fi
+        $git add -A && $git commit -qn --allow-empty $again -m Start";
+    drop(run(LINE, home, COMMAND_TIME).await);
 }
 
 /// `script`, made to exit when any of its top-level commands fails. `set -e` would let `a && b` fail unseen.
@@ -80,8 +91,12 @@ pub(crate) async fn inspect(inspection: &Inspection, home: &Path) -> Result<Find
     Ok(findings)
 }
 
-async fn run(line: &str, home: &Path, time: Duration) -> io::Result<Ran> {
+pub(crate) fn command(line: &str, folder: &Path) -> tokio::process::Command {
     let mut command = tokio::process::Command::new("sh");
-    command.args(["-c", line]).current_dir(folder(home)).stdin(Stdio::null());
-    shell::run(command, time).await
+    command.args(["-c", line]).current_dir(folder).stdin(Stdio::null());
+    command
+}
+
+async fn run(line: &str, home: &Path, time: Duration) -> io::Result<Ran> {
+    shell::run(command(line, &folder(home)), time).await
 }

@@ -8,6 +8,8 @@ use pickrate_core::scoring::score::{Case, Explained, Judgement, Score};
 use pickrate_core::suite::Suite;
 use pickrate_core::tally::RunRecord;
 use pickrate_core::task::prompt::Prompt;
+use pickrate_core::task::verifier::Verification;
+use pickrate_core::task::workspace::Ran;
 use pickrate_core::text::{self, count};
 use pickrate_core::transcript::{Action, Transcript, Turn};
 use serde::Serialize;
@@ -17,6 +19,8 @@ use crate::terminal::wrap;
 
 /// How much of a call, result or file the terminal shows. `--json` has all that the transcript holds.
 const SHOWN_BYTES: usize = 1_500;
+const SHOWN_DIFF_BYTES: usize = 8_000;
+const SHOWN_PATHS: usize = 20;
 
 /// What `show --json` prints.
 #[derive(Serialize)]
@@ -141,11 +145,27 @@ fn ending_lines(transcript: &Transcript, score: &Score) -> Vec<String> {
         lines.push(part("file", &format!("{path}: {text}")));
     }
     for (line, ran) in &transcript.workspace.commands {
-        let status =
-            ran.status.map_or("was killed".into(), |status| format!("exited with {status}"));
+        let status = status(ran);
         lines.push(part("command", &format!("`{line}` {status}\n{}", ran.output)));
     }
+    if let Some(changes) = &transcript.workspace.changes {
+        let paths = text::first_few(changes.files.keys().cloned(), SHOWN_PATHS, ", ");
+        lines.push(part("changed", if paths.is_empty() { "nothing" } else { &paths }));
+        lines.extend(
+            (!changes.diff.is_empty())
+                .then(|| part("diff", &text::clip(&changes.diff, SHOWN_DIFF_BYTES))),
+        );
+    }
+    if let Some(Verification { ran, put_back, .. }) = &transcript.workspace.verification {
+        lines.extend((!put_back.is_empty()).then(|| part("put back", &put_back.join(", "))));
+        let reward = score.reward.map_or("no reward".into(), |reward| format!("reward {reward}"));
+        lines.push(part("verifier", &format!("{}, {reward}\n{}", status(ran), ran.output)));
+    }
     lines
+}
+
+fn status(ran: &Ran) -> String {
+    ran.status.map_or("was killed".into(), |status| format!("exited with {status}"))
 }
 
 fn score_lines(explained: &[Explained], score: &Score, threshold: Option<f64>) -> Vec<String> {

@@ -1,7 +1,8 @@
 //! Decisions to adopt a wording, in words.
 
 use pickrate_core::experiment::adoption::{
-    Assessment, Doubt, Finding, Objector, Reason, Remedy, Risk, Ruling, Shortfall,
+    AmountChange, Assessment, Doubt, Finding, Objector, Reason, Remedy, Risk, Ruling, SavingDoubt,
+    Shortfall,
 };
 use pickrate_core::results::{Results, TuneReport, TuneVerdict};
 use pickrate_core::suite::LeftOut;
@@ -9,6 +10,9 @@ use pickrate_core::tally::Status;
 use pickrate_core::task::prompt::Class;
 use pickrate_core::text::count;
 
+use crate::figures::{describe_change, whole};
+
+const KEEP: &str = "Keep the wording that you have.";
 const SETTLE_RUNS: &str = "Raise `max_turns` or `timeout`, or `resume` the lost runs.";
 
 /// One assessment in words.
@@ -22,21 +26,36 @@ pub(crate) struct Wording {
 impl Wording {
     pub(crate) fn of(results: &Results, assessment: &Assessment) -> Self {
         let mut wording = of_the_reason(results, assessment);
+        let stated = match assessment.reason {
+            Reason::Saving { saving: own, .. }
+            | Reason::DoubtfulSaving { saving: own, .. }
+            | Reason::Dearer { rise: own, .. } => Some(own.amount),
+            _ => None,
+        };
+        if let Some(cost) = assessment.cost.filter(|cost| stated != Some(cost.amount)) {
+            wording.finding += &format!(". It {}", describe_change(cost.amount, cost.ratio));
+        }
         let is_adopted = |other: &Assessment| {
             other.variant == assessment.variant && other.ruling() == Ruling::Adopt
         };
         match (&assessment.reason, &assessment.objector) {
-            (Reason::Harm { .. } | Reason::Unfinished(_), _) => {}
+            (
+                Reason::Harm { .. }
+                | Reason::Dearer { is_useless: true, .. }
+                | Reason::Unfinished(_),
+                _,
+            ) => {}
             (_, Some(Objector { rejects: true, .. })) => {
                 wording.next_step =
                     "Do not ship it while it is rejected with another agent.".into();
             }
-            (Reason::Gain { .. }, Some(Objector { agent, .. })) => {
+            (Reason::Gain { .. } | Reason::Saving { .. }, Some(Objector { agent, .. })) => {
                 wording.next_step = format!("Do not ship it until harm is ruled out with {agent}.");
             }
-            (Reason::NoChange(_) | Reason::DoubtfulGain { .. }, None)
-                if results.decisions.iter().any(is_adopted) =>
-            {
+            (
+                Reason::NoChange(_) | Reason::DoubtfulGain { .. } | Reason::DoubtfulSaving { .. },
+                None,
+            ) if results.decisions.iter().any(is_adopted) => {
                 wording.next_step = "That is no reason to hold it back.".into();
             }
             _ => {}
@@ -59,6 +78,7 @@ fn of_the_reason(results: &Results, assessment: &Assessment) -> Wording {
         Some(gain) => format!("it {}, but also {}", does(gain), does(harm)),
         None => format!("it {}", does(harm)),
     };
+    let takes = |change: &AmountChange| describe_change(change.amount, change.ratio);
     let overturned = |story| {
         Wording::new(
             format!("{story}, though capped or lost runs could overturn that"),
@@ -75,12 +95,48 @@ fn of_the_reason(results: &Results, assessment: &Assessment) -> Wording {
             format!("`{metric}` does not say which way is better"),
             "Give that metric a `want`.",
         ),
+        Reason::NeedsTheSubject { metric } => Wording::new(
+            format!("`{metric}` needs the subject, so it cannot say whether having it helps"),
+            "Add `tasks`, or a metric with a `want` that asks about the outcome.",
+        ),
+        Reason::Saving { success, saving } => Wording::new(
+            format!("it {}, and {}", does_as_well(results, success), takes(saving)),
+            ship(saving.is_shown_for_similar_prompts(), success, "saving"),
+        ),
+        Reason::DoubtfulSaving { saving, doubt } => {
+            let Wording { finding, next_step } = match doubt {
+                SavingDoubt::Risk(risk) => of_the_risk(results, risk),
+                SavingDoubt::Chance => Wording::new(
+                    "after so many comparisons that could be chance",
+                    "Run this pair alone, with `pickrate ab --variant NAME --on task:cost`.",
+                ),
+                SavingDoubt::GivingUp => Wording::new(
+                    "no saving is shown in the runs that succeeded, so it may only give up sooner",
+                    "Read its failed runs, or run it with more repeats.",
+                ),
+            };
+            Wording::new(format!("it {}, but {finding}", takes(saving)), next_step)
+        }
+        Reason::Dearer { success, rise, is_useless } => Wording::new(
+            format!(
+                "it {}, and is not shown to do better on {} ({})",
+                takes(rise),
+                prompts(results, success),
+                range(success)
+            ),
+            match (is_useless, assessment.control_is_without) {
+                (true, true) => "Agents do as well without it.",
+                (true, false) => KEEP,
+                (false, _) => "Run it with more repeats, to learn whether it earns that.",
+            },
+        ),
         Reason::NoChange(main) => no_change(results, assessment, main),
         Reason::Harm { gain, harm } => Wording::new(
             story(gain.as_ref(), harm),
             match is_about_false_calls(harm) {
+                _ if assessment.control_is_without => "Agents do better without it.",
                 true => "Say in the wording what it is not for, and try again.",
-                false => "Keep the wording that you have.",
+                false => KEEP,
             },
         ),
         Reason::FragileHarm { gain, harm } => overturned(story(gain.as_ref(), harm)),
@@ -118,15 +174,40 @@ fn of_the_reason(results: &Results, assessment: &Assessment) -> Wording {
             });
             Wording::new(
                 format!("it {}{}", does(gain), bound.unwrap_or_default()),
-                match gain.similar_prompts[0] > 0.0 {
-                    true => "Ship it.",
-                    false => {
-                        "Ship it, but add prompts: these are too few to promise the gain on others."
-                    }
-                },
+                ship(gain.similar_prompts[0] > 0.0, gain, "gain"),
             )
         }
     }
+}
+
+fn ship(holds_for_others: bool, finding: &Finding, what: &str) -> String {
+    let more = if finding.measure.class == Class::Task { "tasks" } else { "prompts" };
+    match holds_for_others {
+        true => "Ship it.".into(),
+        false => {
+            format!("Ship it, but add {more}: these are too few to promise the {what} on others.")
+        }
+    }
+}
+
+/// As in "solves as many tasks (-3 to +4 points)".
+fn does_as_well(results: &Results, success: &Finding) -> String {
+    match success.measure.class {
+        Class::Task => format!("solves as many tasks ({})", range(success)),
+        _ => format!("does as well on {} ({})", prompts(results, success), range(success)),
+    }
+}
+
+fn range(finding: &Finding) -> String {
+    let [low, high] = ends(finding);
+    format!("{low} to {high} points")
+}
+
+/// The ends of its interval for these prompts, as changes of the rate.
+fn ends(finding: &Finding) -> [String; 2] {
+    let [low, high] = finding.these_prompts;
+    let ends = if finding.measure.higher_is_better { [low, high] } else { [-high, -low] };
+    ends.map(|end| format!("{}{}", if end < 0.0 { '-' } else { '+' }, whole(end.abs())))
 }
 
 /// A warning, before any run, that flags have left out too much for a wording to be adopted.
@@ -139,7 +220,7 @@ pub fn too_much_left_out(left_out: &LeftOut) -> String {
 
 fn left_out_parts(left_out: &LeftOut) -> String {
     let agents = left_out.agents.iter().map(|agent| format!("the agent `{agent}`"));
-    let classes = left_out.classes.iter().map(|class| format!("{class} prompts"));
+    let classes = left_out.classes.iter().map(|class| class.plural());
     Vec::from_iter(agents.chain(classes)).join(" or ")
 }
 
@@ -173,8 +254,10 @@ fn of_the_risk(results: &Results, risk: &Risk) -> Wording {
         Remedy::Runs(runs) => Wording::new(
             format!("{harm} is not ruled out"),
             format!(
-                "That takes about {runs} {0} runs of each wording, and there were {1}: add {0} prompts or repeats.",
-                measure.class, finding.runs
+                "That takes about {runs} {0} runs of each wording, and there were {1}: add {2} or repeats.",
+                measure.class,
+                finding.runs,
+                measure.class.plural()
             ),
         ),
         Remedy::SettleOpenRuns => {
@@ -189,10 +272,7 @@ fn of_the_risk(results: &Results, risk: &Risk) -> Wording {
 
 fn no_change(results: &Results, assessment: &Assessment, main: &Finding) -> Wording {
     let measure = &main.measure;
-    let [low, high] = main.these_prompts;
-    let ends = if measure.higher_is_better { [low, high] } else { [-high, -low] };
-    let [low, high] =
-        ends.map(|end| format!("{}{}", if end < 0.0 { '-' } else { '+' }, whole(end.abs())));
+    let [low, high] = ends(main);
     let row = results.comparisons.iter().find(|row| {
         (&row.agent, &row.variant, row.class, &row.tag, &row.metric)
             == (&assessment.agent, &assessment.variant, measure.class, &None, &measure.metric)
@@ -207,7 +287,12 @@ fn no_change(results: &Results, assessment: &Assessment, main: &Finding) -> Word
             "no change is shown on {}, where it could be anywhere between {low} and {high} points",
             prompts(results, main)
         ),
-        next.unwrap_or_else(|| "Add prompts, or try a bolder wording.".into()),
+        next.unwrap_or_else(|| {
+            format!(
+                "Add {}, or try a bolder wording.",
+                if measure.class == Class::Task { "tasks" } else { "prompts" }
+            )
+        }),
     )
 }
 
@@ -236,16 +321,7 @@ fn prompts(results: &Results, Finding { measure, .. }: &Finding) -> String {
         None if measure.is_held_out => "held-out ",
         None => "",
     };
-    format!("{kind}{} prompts", measure.class)
-}
-
-/// A share in hundredths, with a decimal only if it is under 1.
-fn whole(share: f64) -> String {
-    if share > 0.0 && share < 0.01 {
-        format!("{:.1}", (share * 100.0).max(0.1))
-    } else {
-        format!("{:.0}", share * 100.0)
-    }
+    format!("{kind}{}", measure.class.plural())
 }
 
 fn points(share: f64) -> String {
@@ -261,7 +337,7 @@ pub(crate) struct TuneWording {
 
 impl TuneWording {
     pub(crate) fn of(results: &Results, tune: &TuneReport) -> Self {
-        const KEEP: &str = "Keep what you have:";
+        const KEEP_IT: &str = "Keep what you have:";
         let plain =
             |lead: &str, reason| Self { lead: lead.into(), reason, next_step: String::new() };
         let weight = |row: &&Assessment| match (&row.reason, row.ruling()) {
@@ -277,7 +353,7 @@ impl TuneWording {
                 Some(format!(" The first, `{}`: {}.", candidate.name, candidate.dropped.as_ref()?))
             });
             let first = first.unwrap_or_default();
-            return plain(KEEP, format!("no candidate passed the free checks.{first}"));
+            return plain(KEEP_IT, format!("no candidate passed the free checks.{first}"));
         };
         let raced = tune.candidates.iter().filter(|candidate| candidate.dropped.is_none());
         let winner =
@@ -292,7 +368,7 @@ impl TuneWording {
                 plain(&format!("Adopt {winner}:"), format!("{with}{finding}."))
             }
             (_, reason) => Self {
-                lead: KEEP.into(),
+                lead: KEEP_IT.into(),
                 reason: format!("{winner}, did not pass the final: {with}{finding}."),
                 next_step: if matches!(reason, Reason::Risk { .. }) {
                     next_step

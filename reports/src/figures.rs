@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pickrate_core::stats::{Count, Interval};
+use pickrate_core::stats::{Amount, Count, Interval, Ratio, Verdict};
 
 /// A rate as a percentage, such as `8.8%`. A rate that is not quite 0 or 1 is never rounded to either.
 pub fn percent(rate: f64) -> String {
@@ -68,6 +68,62 @@ pub fn time(seconds: f64) -> String {
     match Duration::try_from_secs_f64(seconds.round()) {
         Ok(whole) if seconds >= 60.0 => humantime::format_duration(whole).to_string(),
         _ => format!("{seconds:.1}s"),
+    }
+}
+
+/// The mean of an amount in a run.
+pub fn mean(amount: Amount, mean: Option<f64>) -> String {
+    match (amount, mean) {
+        (Amount::Cost, cost) => dollars(cost),
+        (_, None) => "?".into(),
+        (Amount::Tokens, Some(tokens)) => format!("{tokens:.0}"),
+        (Amount::Turns, Some(turns)) => format!("{turns:.1}"),
+        (Amount::Seconds, Some(seconds)) => time(seconds),
+        (Amount::Reward, Some(reward)) => format!("{reward:.2}"),
+    }
+}
+
+/// A share in hundredths, with a decimal only if it is under 1.
+pub fn whole(share: f64) -> String {
+    if share > 0.0 && share < 0.01 {
+        format!("{:.1}", (share * 100.0).max(0.1))
+    } else {
+        format!("{:.0}", share * 100.0)
+    }
+}
+
+/// A ratio as a change in hundredths: 0.78 gives `-22`.
+pub fn change(ratio: f64) -> String {
+    match (1e9 * (ratio - 1.0)).round() / 1e9 {
+        0.0 => "0".into(),
+        change => format!("{}{}", if change < 0.0 { '-' } else { '+' }, whole(change.abs())),
+    }
+}
+
+/// An interval of ratios, such as `-27 to -17%`.
+pub fn change_span([low, high]: Interval) -> String {
+    if high.is_infinite() {
+        "too few runs".into()
+    } else {
+        format!("{} to {}%", change(low), change(high))
+    }
+}
+
+/// A change that is shown, as in "costs 22% less (17 to 27%)".
+pub(crate) fn describe_change(amount: Amount, ratio: Ratio) -> String {
+    let is_lower = ratio.verdict == Verdict::Lower;
+    let [size, low, high] = [ratio.estimate, ratio.these_prompts[0], ratio.these_prompts[1]]
+        .map(|own| whole((own - 1.0).abs()));
+    let (less, fewer, range) = match is_lower {
+        true => ("less", "fewer", format!("{high} to {low}%")),
+        false => ("more", "more", format!("{low} to {high}%")),
+    };
+    match amount {
+        Amount::Cost => format!("costs {size}% {less} ({range})"),
+        Amount::Tokens => format!("takes {size}% {fewer} tokens ({range})"),
+        Amount::Turns => format!("takes {size}% {fewer} turns ({range})"),
+        Amount::Seconds => format!("takes {size}% {less} time ({range})"),
+        Amount::Reward => format!("earns {size}% {less} reward ({range})"),
     }
 }
 

@@ -3,12 +3,13 @@
 use pickrate_core::results::Results;
 use pickrate_core::stats::GateStatus;
 use pickrate_core::tally::Status;
+use pickrate_core::task::prompt::Class;
 use serde::Serialize;
 use tera::Context;
 
 use crate::figures::span;
 use crate::sections::funnel::describe_funnel;
-use crate::sections::{describe_check, describe_gap, describe_threshold, rate_or_range};
+use crate::sections::{amounts, describe_check, describe_gap, describe_threshold, rate_or_range};
 
 #[derive(Serialize)]
 struct Case {
@@ -58,6 +59,20 @@ pub(crate) fn render(results: &Results) -> tera::Result<String> {
             name: format!("{} {} within its threshold", check.class, check.metric),
             outcome: outcome(check.status),
             message: describe_threshold(check),
+        }));
+        cases.extend(gate.amount_thresholds.iter().map(|check| Case {
+            class: class(&check.agent, &check.variant),
+            name: format!(
+                "{} {} within its threshold",
+                check.class.map_or("all", Class::name),
+                check.amount.name()
+            ),
+            outcome: if check.status == GateStatus::Blind {
+                "error"
+            } else {
+                outcome(check.status)
+            },
+            message: amounts::describe_check(check),
         }));
     } else {
         cases.extend(results.rates.iter().filter(|row| row.tag.is_none()).map(|row| Case {

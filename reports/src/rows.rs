@@ -56,6 +56,7 @@ pub fn row(suite: &Suite, job: &JobId, record: &RunRecord) -> Option<Value> {
             "cost_usd": score.cost_usd,
             "seconds": (score.seconds * 1000.0).round() / 1000.0,
             "prompt": prompt.text,
+                "reward": score.reward,
         })
     })
 }

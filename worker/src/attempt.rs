@@ -8,8 +8,9 @@ use futures_util::future::OptionFuture;
 use pickrate_core::harness::{Agent, Discovery, Installation, Launch, Leg, Message, Places};
 use pickrate_core::limits;
 use pickrate_core::server::catalog::Listing;
-use pickrate_core::subject::Subject;
-use pickrate_core::suite::{Suite, Variant};
+
+use pickrate_core::suite::{Caps, Suite, Variant};
+use pickrate_core::task::verifier::Verifier;
 use pickrate_core::task::workspace::{COMMAND_TIME, Inspection, Workspace};
 use pickrate_core::transcript::{Fault, FaultKind, Recorder, Transcript};
 use pickrate_relay::tunnel::{self, Exit, Orders};
@@ -31,6 +32,8 @@ const TIME_TO_REPORT_EXIT: Duration = Duration::from_secs(5);
 
 /// What a sandbox's lifetime allows for a provider's back-off and retries, during which the run's clock stops.
 const PROVIDER_WAITS: Duration = Duration::from_secs(3600);
+/// What a task's set-up may take, beside the time to start up.
+const TASK_SET_UP: Duration = Duration::from_secs(600);
 
 /// One try at a run.
 pub struct Attempt<'a> {
@@ -45,6 +48,8 @@ pub struct Attempt<'a> {
     pub upstream: Upstream,
     pub workspace: Workspace,
     pub inspection: Inspection,
+    pub verifier: Option<&'a Verifier>,
+    pub caps: Caps,
     /// Answers calls to the tools of the server under test that have no replies of their own.
     pub responder: Option<Arc<dyn Responder>>,
     /// Where to put what a server inside the sandbox lists, when it is first called.
@@ -61,11 +66,22 @@ pub struct Attempt<'a> {
     pub abort: CancellationToken,
 }
 
+/// What runs in a sandbox.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Work {
+    OfAnAgent,
+    /// A command that needs no model and no server, and ends the attempt by its exit.
+    OfACommand,
+}
+
 impl Attempt<'_> {
     /// Makes the attempt. If the sandbox, harness or provider fails, the result is a transcript that ends in an error.
     pub async fn run(&self) -> Result<Transcript, Halt> {
         let installation = match self.suite.installation(self.agent, self.variant) {
-            Ok(installation) => Arc::new(installation),
+            Ok(installation) => Arc::new(Installation {
+                is_for_a_task: self.inspection.is_of_a_task,
+                ..installation
+            }),
             Err(problem) => return Ok(Transcript::failed(FaultKind::Setup.because(problem))),
         };
         let agent = self.agent.clone();
@@ -78,13 +94,16 @@ impl Attempt<'_> {
             let (text, leg) = follow_up.map_or((&*prompt, first), |message| (message, Leg::Later));
             Launch::of_a_run(&agent, &setup, &installed, places, Message { text, seed, leg })
         };
-        self.supervise(installation, Box::new(launch)).await.map(|(transcript, _)| transcript)
+        self.supervise(installation, Box::new(launch), Work::OfAnAgent)
+            .await
+            .map(|(transcript, _)| transcript)
     }
 
     pub(crate) async fn supervise(
         &self,
         installation: Arc<Installation>,
         launch: Launcher,
+        work: Work,
     ) -> Result<(Transcript, Option<Exit>), Halt> {
         let request = Request {
             image: self.image,
@@ -100,7 +119,11 @@ impl Attempt<'_> {
             Err(_) if self.abort.is_cancelled() => return Err(stopped()),
             Err(fault) => return Ok((Transcript::failed(fault), None)),
         };
-        let inside = self.suite.inside.as_ref().filter(|_| self.variant.subject == Subject::Server);
+        let inside = self
+            .suite
+            .inside
+            .as_ref()
+            .filter(|_| self.variant.has_the_server() && work == Work::OfAnAgent);
         let (server, carrying) = inside
             .map(|inside| {
                 InsideServer::new(
@@ -110,12 +133,18 @@ impl Attempt<'_> {
                 )
             })
             .unzip();
-        let gateway = self.gateway(installation, server);
+        let gateway = self.gateway(installation, server, work);
         let workspace = self.workspace.clone();
         let inspection = self.inspection.clone();
         let inside = inside.cloned();
         let orders = Orders { launch: Launch::default(), workspace, inspection, inside };
-        let (control, routes) = Control::new(gateway.clone(), self.image.clone(), orders, launch);
+        let (control, routes) = Control::new(
+            gateway.clone(),
+            self.image.clone(),
+            orders,
+            self.verifier.cloned(),
+            launch,
+        );
         // Escaped as JSON, one byte of a checked file can take up to six.
         let limit = DefaultBodyLimit::max(7 * limits::INSPECTIONS * limits::CHECKED_FILE_BYTES);
         let routes = routes
@@ -229,6 +258,17 @@ impl Attempt<'_> {
     fn time_to_inspect(&self) -> Duration {
         COMMAND_TIME
             * (self.inspection.commands.len() as u32 + u32::from(!self.inspection.is_empty()))
+            + self.verifier.map_or(Duration::ZERO, |verifier| verifier.timeout)
+    }
+
+    /// How long the first request to the model may take to come. A task's set-up may install or build a project.
+    fn time_to_start(&self, work: Work) -> Duration {
+        let is_of_a_task = self.inspection.is_of_a_task;
+        let for_set_up = is_of_a_task && !self.workspace.setup.is_empty();
+        let for_a_solution = is_of_a_task && work == Work::OfACommand;
+        self.timing.startup
+            + TASK_SET_UP * for_set_up.into()
+            + self.caps.time * for_a_solution.into()
     }
 
     /// The longest that the sandbox may be needed. The start-up time counts for the sandbox, and for each start of the harness.
@@ -236,16 +276,17 @@ impl Attempt<'_> {
         let around = self.timing.startup * (2 + self.user.most_messages() as u32)
             + PROVIDER_WAITS
             + self.time_to_inspect();
-        self.suite.timeout.saturating_add(around)
+        self.caps.time.saturating_add(around)
     }
 
     fn gateway(
         &self,
         installation: Arc<Installation>,
         inside: Option<InsideServer>,
+        work: Work,
     ) -> Arc<Gateway> {
         let dialect = self.agent.harness.manifest.dialect.clone();
-        let Suite { max_turns, timeout, .. } = *self.suite;
+        let Caps { turns: max_turns, time: timeout } = self.caps;
         let warm_up = self.agent.harness.manifest.warm_up.as_ref();
         let follow_up = self.agent.harness.manifest.follow_up.as_ref();
         let rules = Rules {
@@ -256,9 +297,10 @@ impl Attempt<'_> {
             timeout,
             stop: self.agent.stop,
             stays_open: warm_up.is_some_and(|warm_up| warm_up.message.is_some()),
+            ends_at_its_exit: work == Work::OfACommand,
             inspects: !self.inspection.is_empty(),
             discovery: self.discovery,
-            timing: self.timing,
+            timing: Timing { startup: self.time_to_start(work), ..self.timing },
         };
         let names = installation.servers.iter().map(|server| server.name.clone()).collect();
         let real = self.responder.clone().or(inside.map(|server| Arc::new(server) as _));

@@ -6,13 +6,16 @@ use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::routing::post;
 use axum::{Json, Router};
+use pickrate_core::folder::Content;
 use pickrate_core::harness::{Launch, Places};
 use pickrate_core::input::Problem;
+use pickrate_core::task::verifier::Verifier;
 use pickrate_core::transcript::FaultKind;
 use pickrate_relay::tunnel::{self, Exit, Orders, Ready};
 use tokio::sync::{Mutex, mpsc, watch};
 
 use crate::gateway::{Gateway, Progress};
+use crate::lock;
 use crate::sandbox::Image;
 
 /// Makes the launch of the run's prompt or, if it is given one, of the user's later message.
@@ -29,6 +32,7 @@ struct Shared {
     image: Image,
     /// All but the launch, which needs `places`.
     orders: Orders,
+    verifier: Option<Verifier>,
     launch: Launcher,
     places: OnceLock<Places>,
     /// The orders as the relay got them.
@@ -42,6 +46,7 @@ impl Control {
         gateway: Arc<Gateway>,
         image: Image,
         orders: Orders,
+        verifier: Option<Verifier>,
         launch: Launcher,
     ) -> (Self, Router) {
         let is_stopped = watch::Sender::new(false);
@@ -50,6 +55,7 @@ impl Control {
             gateway,
             image,
             orders,
+            verifier,
             launch,
             places: OnceLock::new(),
             given: OnceLock::new(),
@@ -68,6 +74,11 @@ impl Control {
         let routes = Router::new()
             .route(tunnel::LAUNCH, post(ready))
             .route(tunnel::FILES, post(files))
+            .route(
+                tunnel::VERIFIER,
+                post(async |State(shared): State<Arc<Shared>>| Json(shared.verifier().cloned())),
+            )
+            .route(tunnel::TESTS, post(tests))
             .route(tunnel::STOP, post(stop))
             .route(tunnel::EXIT, post(exited))
             .route(tunnel::UNREADY, post(unready))
@@ -91,6 +102,11 @@ impl Control {
 }
 
 impl Shared {
+    /// The hidden tests do not leave the worker while the run goes on.
+    fn verifier(&self) -> Option<&Verifier> {
+        self.verifier.as_ref().filter(|_| lock(&self.gateway.progress).has_ended())
+    }
+
     fn launch(&self, places: &Places, message: Option<&str>) -> Result<Launch, String> {
         let launch = (self.launch)(places, message).map_err(|problem| problem.to_string());
         launch.inspect_err(|cause| {
@@ -114,9 +130,18 @@ async fn ready(
     Ok(Json(shared.given.get_or_init(|| orders).clone()))
 }
 
-/// Streams the files' bytes, so that runs share them and none has a copy.
 async fn files(State(shared): State<Arc<Shared>>) -> Body {
-    let contents = shared.given.get().into_iter().flat_map(Orders::contents);
+    bytes_of(shared.given.get().into_iter().flat_map(Orders::contents))
+}
+
+async fn tests(State(shared): State<Arc<Shared>>) -> Body {
+    bytes_of(
+        shared.verifier().into_iter().flat_map(|own| own.files.files()).map(|(_, content)| content),
+    )
+}
+
+/// Streams the files' bytes, so that runs share them and none has a copy.
+fn bytes_of<'a>(contents: impl Iterator<Item = &'a Content>) -> Body {
     let chunks = contents.map(|content| {
         content.bytes().cloned().map(Bytes::from_owner).ok_or("a file's bytes are missing")
     });

@@ -21,6 +21,7 @@ mod preflight;
 mod probes;
 mod timing;
 mod trial;
+mod try_out;
 mod tunnel;
 mod user;
 
@@ -32,6 +33,7 @@ pub use provider::{Charge, Halt, Ledger};
 pub use sandbox::Sandbox;
 pub use timing::{Timing, TimingError};
 pub use trial::trial_suite;
+pub use try_out::Sound;
 pub use user::User;
 
 /// An error and its causes on one line. Libraries keep the telling part in the innermost.

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use pickrate_core::discovery::see::Sight;
+use pickrate_core::discovery::see::{Lines, Sight};
 use pickrate_core::harness::{
     Agent, Dialect, Discovery, Installation, Lane, Launch, OwnTools, ToolIndex,
 };
 use pickrate_core::server::catalog::{Listing, Tool};
+use pickrate_core::subject::Subject;
 use pickrate_core::suite::{Suite, Variant};
 use pickrate_core::task::check::Check;
 use pickrate_core::text;
@@ -19,6 +20,7 @@ use pickrate_stubs::scripted::Script;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use crate::attempt::Work;
 use crate::provider::{Halt, Receipts, Upstream};
 use crate::sandbox::{Image, Labels, Sandbox};
 use crate::{Attempt, Timing, User, lock};
@@ -51,6 +53,8 @@ pub enum PreflightError {
         "the set-up check of agent `{agent}` with variant `{variant}` failed, so nothing was run: {cause}"
     )]
     Failed { agent: String, variant: String, cause: String },
+    #[error("the task `{task}` could not be tried out, so nothing was run: {cause}")]
+    TryOut { task: String, cause: String },
     #[error(
         "agent `{agent}` is to use {wanted} discovery, but with {model} its harness uses {seen}; \
          choose another model, or leave out `discovery`"
@@ -82,7 +86,7 @@ impl Preflight<'_> {
         let launch = move |places: &_, _: Option<&str>| Ok(Launch::version(&manifest, places));
         let (transcript, exit) =
             Attempt { workspace: Default::default(), ..self.attempt(self.suite, 0) }
-                .supervise(Arc::default(), Box::new(launch))
+                .supervise(Arc::default(), Box::new(launch), Work::OfACommand)
                 .await?;
         let Some(exit) = exit else { return Err(self.failed(0, transcript.ending.to_string())) };
         let is_it =
@@ -153,11 +157,15 @@ impl Preflight<'_> {
                 let unshown = requests
                     .split_first()
                     .map(|requests| sight(requests).unshown(&attempt.variant.subject, LOADED));
+                let mut unshown = unshown.unwrap_or_default();
+                if let Some(first) = requests.first() {
+                    unshown.extend(check_the_file(attempt.variant, first).map_err(failed)?);
+                }
                 let dialect = &agent.harness.manifest.dialect;
                 let index = ToolIndex::new(&dialect.names, &installation.servers);
                 Ok(SetupReport {
                     discovery: seen,
-                    unshown: unshown.unwrap_or_default(),
+                    unshown,
                     own_tools: OwnTools::offered_in(&requests, dialect, &index),
                     listing: listing.get().cloned(),
                 })
@@ -178,8 +186,10 @@ impl Preflight<'_> {
             seed: 0,
             discovery: None,
             upstream: Upstream::playing(Script(Vec::new()), dialect),
-            workspace: suite.workspace.clone(),
+            workspace: suite.workspace_of(variant, None),
             inspection: Default::default(),
+            verifier: None,
+            caps: suite.caps(None),
             responder: None,
             listing: None,
             ledger: Arc::new(Receipts::default()),
@@ -269,6 +279,25 @@ fn verdict(transcript: &Transcript, installation: &Installation) -> Result<Disco
         ));
     }
     transcript.discovery.ok_or_else(|| "the harness made no main-loop request".to_owned())
+}
+
+/// Checks that the model got the instruction file under test, and that an arm without the subject got none of its text.
+/// Returns what the harness dropped of the file.
+fn check_the_file(variant: &Variant, first: &Request) -> Result<Option<String>, String> {
+    let Some(text) = &variant.server.catalog.instructions else { return Ok(None) };
+    let lines = Lines::of(text, first);
+    match variant.subject {
+        _ if lines.are_all_missing() && lines.are_all_shown() => Ok(None),
+        _ if variant.without && lines.are_all_shown() => Err(
+            "the variant is without the subject, and yet the model was shown its instructions; take them out of the workspace, and of the agent's `files`".into(),
+        ),
+        _ if variant.without => Ok(None),
+        Subject::AgentsMd if lines.are_all_missing() => {
+            Err("the harness did not show the model the instruction file".into())
+        }
+        Subject::AgentsMd => Ok(lines.unshown()),
+        _ => Ok(None),
+    }
 }
 
 /// Checks that the last request has both `prompt` and the [`FOLLOW_UP`], with a reply between them.

@@ -124,7 +124,7 @@ impl Brief {
         let prompt = json!({
             "type": "object",
             "properties": {
-                "class": {"type": "string", "enum": Class::ALL},
+                "class": {"type": "string", "enum": Class::OF_USE},
                 "text": {"type": "string"},
                 "tool": {"type": "string"},
                 "near_miss": {"type": "boolean"},
@@ -151,7 +151,8 @@ impl Brief {
             .as_array()
             .into_iter()
             .flatten()
-            .filter_map(|draft| Draft::deserialize(draft).ok());
+            .filter_map(|draft| Draft::deserialize(draft).ok())
+            .filter(|draft| draft.class != Class::Task);
         let known = |draft: Draft| {
             let tool = draft.tool.filter(|tool| {
                 draft.class != Class::Negative && self.tools.iter().any(|(name, _)| name == tool)
@@ -159,7 +160,9 @@ impl Brief {
             Draft { tool, ..draft }
         };
         let drafts = tidy(drafts.map(known).collect());
-        match Class::ALL.into_iter().find(|class| drafts.iter().all(|draft| draft.class != *class))
+        match Class::OF_USE
+            .into_iter()
+            .find(|class| drafts.iter().all(|draft| draft.class != *class))
         {
             None => Ok(drafts),
             Some(_) if reply.finish == Finish::Length => Err(DraftError::CutOff),
@@ -263,7 +266,7 @@ pub fn suite_file(
     let mut prompts = String::new();
     let notes =
         ["name the server", "fit the server without naming it", "must not go to the server"];
-    for (class, note) in Class::ALL.into_iter().zip(notes) {
+    for (class, note) in Class::OF_USE.into_iter().zip(notes) {
         prompts += &format!("  {class}:  # these {note}\n");
         for draft in drafts.iter().filter(|draft| draft.class == class) {
             let near_miss =
@@ -284,9 +287,7 @@ pub fn suite_file(
         }
         _ => String::new(),
     };
-    let suggested = SUGGESTED_AGENTS
-        .map(|(harness, model)| format!("  # - {{harness: {harness}, model: {model}}}\n"))
-        .concat();
+    let suggested = suggested_agents();
     // `builtin` has no shell to run a program in.
     let usual =
         if matches!(subject, Named::Program { .. }) { SUGGESTED_AGENTS[0].0 } else { "builtin" };
@@ -315,4 +316,43 @@ agents:
 prompts:
 {prompts}"
     )
+}
+
+/// The text of a new suite for the instruction file at `path`. `project` is the folder that it is for.
+pub fn suite_of_tasks(path: &str, project: &str, harness: Option<&str>) -> String {
+    let suggested = suggested_agents();
+    let harness = harness.unwrap_or(SUGGESTED_AGENTS[0].0);
+    let [path, project] = [path, project].map(quoted);
+    format!(
+        "# yaml-language-server: $schema={SCHEMA_FILE}
+# Try it with `pickrate run`. Each harness gets the file under the name that it reads.
+agents_md: {path}
+
+agents:
+  # The simulated model needs no key. It only runs the commands that its prompt and instructions quote.
+  - {{harness: {harness}, model: sim}}
+{suggested}
+repeats: 3  # runs of each task
+
+# The first is the control.
+variants:
+  none: {{without: true}}
+  full: {{}}
+  # short: {{instructions: {{file: short.md}}}}
+
+# Replace the starter with real work, and its hidden tests.
+tasks:
+  - id: starter
+    tags: [{STARTER_TAG}]
+    text: Make a file starter.txt that says done, as with `$ echo done > starter.txt`.
+    workspace: {project}  # or {{git: ., commit: 4f2a91c}}
+    verify: grep -qi done starter.txt  # or {{files: FOLDER_OF_TESTS, run: LINE}}
+    solution: {{run: echo done > starter.txt}}  # or {{patch: FILE}}
+"
+    )
+}
+
+fn suggested_agents() -> String {
+    let line = |(harness, model)| format!("  # - {{harness: {harness}, model: {model}}}\n");
+    SUGGESTED_AGENTS.map(line).concat()
 }

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use super::{Agent, Installation, Manifest, Mode, Setup, Switch, Transport, is_name_character};
 use crate::folder::Folder;
 use crate::input::Problem;
+use crate::task::verifier::Solution;
 
 /// The gateway's path that answers once the harness has listed the tools of every server.
 pub const LISTED: &str = "/listed";
@@ -34,6 +35,8 @@ pub struct Launch {
     /// The suite's files, and text to add to the end of files. They are keyed as `files` are.
     pub installed: Folder,
     pub appended: IndexMap<String, String>,
+    /// Paths in the workspace that are removed before any of those is written.
+    pub removed: Vec<String>,
     /// A folder to put first on the path.
     pub programs: Option<String>,
 }
@@ -109,6 +112,9 @@ impl Launch {
             let folder = [("folder", vec![format!("{}/{folder}", places.home)])];
             variant.args.extend(plugins.args.iter().map(|word| fill(word, &folder)));
         }
+        variant
+            .args
+            .extend(manifest.task_args.iter().filter(|_| installation.is_for_a_task).cloned());
         if let Some(follow_up) = manifest.follow_up.as_ref().filter(|_| leg != Leg::Only) {
             manifest.command.retain(|word| !follow_up.without.contains(word));
             variant.args.extend(follow_up.args.iter().filter(|_| leg == Leg::Later).cloned());
@@ -125,6 +131,7 @@ impl Launch {
         }
         launch.installed.add(".", &installation.files);
         launch.appended = installation.notes.clone();
+        launch.removed = installation.removed.clone();
         Ok(installation
             .program
             .iter()
@@ -242,6 +249,23 @@ impl Launch {
             stdin: serde_json::to_string(&start).map_err(|error| error.to_string())?,
             ..self
         })
+    }
+
+    /// Carries out a task's solution in the agent's place. With none, it does nothing.
+    pub fn of_a_solution(solution: Option<&Solution>, places: &Places) -> Self {
+        let shell = |line: &str| ["sh", "-c", line].map(str::to_owned).into();
+        match solution {
+            None => Self { command: shell(":"), ..Self::default() },
+            Some(Solution::Run(line)) => Self { command: shell(line), ..Self::default() },
+            Some(Solution::Patch(files)) => {
+                let patch = format!("{}/{}", places.home, Solution::PATCH);
+                let command =
+                    [&places.pickrate[..], &["internal".into(), "apply".into(), patch]].concat();
+                let mut installed = Folder::default();
+                installed.add("~", files);
+                Self { command, installed, ..Self::default() }
+            }
+        }
     }
 
     /// Asks the harness for its version.

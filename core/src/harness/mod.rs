@@ -112,6 +112,9 @@ pub struct Manifest {
     pub without_builtins: Option<Switch>,
     /// The switch that makes the harness list tools in an order drawn from `${seed}`.
     pub shuffle: Option<Switch>,
+    /// The arguments that give the harness its shell, if it is to have one only for tasks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub task_args: Vec<String>,
     /// Prompts that the harness does not pass to the model unchanged.
     #[serde(default)]
     pub special_prompts: Vec<SpecialPrompt>,
@@ -121,6 +124,10 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    pub fn always_has_a_shell(&self) -> bool {
+        !self.dialect.shell_tools.is_empty() && self.task_args.is_empty()
+    }
+
     /// The longest prompt in bytes, if the prompt is passed as an argument. Linux takes no argument over 128 KiB.
     pub fn longest_prompt(&self) -> Option<usize> {
         let word = self.command.iter().find(|word| word.contains("${prompt}"))?;

@@ -113,8 +113,9 @@ fn yaml(prompts: &[Imported]) -> String {
         "# Read each prompt before you use this file as a suite's `prompts`.\n\
          # The tag `{GUESSED_TAG}` marks a class that is a guess. Move the prompt if it is wrong, and then remove the tag.\n"
     );
-    for class in
-        Class::ALL.into_iter().filter(|class| prompts.iter().any(|prompt| prompt.class == *class))
+    for class in Class::OF_USE
+        .into_iter()
+        .filter(|class| prompts.iter().any(|prompt| prompt.class == *class))
     {
         file += &format!("{class}:\n");
         for prompt in prompts.iter().filter(|prompt| prompt.class == class) {

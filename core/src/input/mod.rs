@@ -7,11 +7,13 @@ pub(crate) mod yaml;
 
 mod encoding;
 mod file;
+mod globs;
 mod pattern;
 mod place;
 mod shapes;
 
 pub use file::{File, Problem};
+pub use globs::Globs;
 pub use pattern::Pattern;
 pub(crate) use place::At;
 pub(crate) use shapes::{List, TextOr};

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::job::JobId;
-use crate::stats::Tally;
+use crate::stats::{Sample, Tally};
 use crate::suite::Suite;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -20,6 +20,8 @@ pub struct Baseline {
     pub bases: Vec<String>,
     /// Indexed as `[agent][variant][metric][prompt]`.
     pub counts: Vec<Vec<Vec<Vec<Tally>>>>,
+    /// Indexed as `[agent][variant][amount][prompt]`. Empty in a file of format 1.
+    pub amounts: Vec<Vec<Vec<Vec<Sample>>>>,
     /// The whole suite is kept, so that changes can be named and the baseline's configuration can be run again.
     /// Its file has only the digests of the files that runs got.
     pub suite: Suite,

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Baseline;
-use crate::stats::Decision;
+use crate::stats::{Amount, Decision};
 use crate::task::prompt::Class;
 use crate::wire::model::Model;
 
@@ -14,6 +14,10 @@ pub struct StopRule {
     pub metric: String,
     /// The job also stops once the difference is shown to be smaller than this.
     pub margin: f64,
+    /// If present, the comparison is of this amount. `metric` then says whether the runs still succeed, and `margin` how
+    /// far it may fall.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub amount: Option<Amount>,
 }
 
 /// The last look at that comparison. It is stored, since only an interval at its level is valid afterwards.

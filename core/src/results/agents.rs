@@ -4,9 +4,10 @@ use serde::Serialize;
 
 use super::{Results, SCHEMA};
 use crate::job::{Job, JobId};
-use crate::stats::{ALPHA, Count, Interval, Verdict};
+use crate::stats::{ALPHA, Amount, Count, Interval, Ratio, Verdict};
+use crate::subject::Subject;
 use crate::suite::ArmIndex;
-use crate::tally::{Group, RunRecord, Tallies};
+use crate::tally::{Group, RunRecord, Scope, Tallies};
 use crate::task::prompt::Class;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -16,6 +17,7 @@ pub struct AgentComparison {
     /// Every pair of figures is in this order.
     pub agents: [String; 2],
     pub comparisons: Vec<AgentRow>,
+    pub amount_comparisons: Vec<AgentAmountRow>,
     /// What the average scored run cost. `None` with no price, or no such run.
     pub cost_usd: [Option<f64>; 2],
     pub warnings: Vec<String>,
@@ -35,6 +37,19 @@ pub struct AgentRow {
     /// Whether the verdict survives the correction for the number of rows, and whichever way capped and lost runs went.
     pub firm: bool,
     pub higher_is_better: Option<bool>,
+    /// Whether the metric is the one that its class goes by.
+    #[serde(skip)]
+    pub is_the_headline: bool,
+}
+
+/// The second agent's mean over the first's.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct AgentAmountRow {
+    pub variant: String,
+    pub class: Option<Class>,
+    pub amount: Amount,
+    #[serde(flatten)]
+    pub ratio: Ratio,
 }
 
 impl AgentRow {
@@ -52,7 +67,10 @@ impl AgentComparison {
         let groups = Vec::from_iter(
             Class::ALL.into_iter().filter_map(|class| Group::of_class(suite, class)),
         );
-        let among = (groups.len() * suite.variants.len()) as f64;
+        // A suite with no subject compares every agent with the first.
+        let pairs =
+            if suite.variants[0].subject == Subject::Nothing { suite.agents.len() - 1 } else { 1 };
+        let among = (groups.len() * suite.variants.len() * pairs) as f64;
         let row = |metric: usize, variant: usize, group: &Group| {
             let [first, second] = agents
                 .map(|agent| tallies.column(suite, ArmIndex { agent, variant }, group, metric));
@@ -65,6 +83,7 @@ impl AgentComparison {
                 class: group.class,
                 metric: suite.metrics[metric].name.clone(),
                 counts: [first.total(), second.total()],
+                is_the_headline: metric == suite.headline(group.class),
                 estimate: difference.estimate,
                 these_prompts: difference.these_prompts,
                 similar_prompts: difference.similar_prompts,
@@ -81,6 +100,18 @@ impl AgentComparison {
                 comparisons.extend(groups.iter().filter_map(|group| row(metric, variant, group)));
             }
         }
+        let of_an_amount = |variant: usize, scope: Scope| {
+            let arms = agents.map(|agent| ArmIndex { agent, variant });
+            Some(AgentAmountRow {
+                variant: suite.variants[variant].name.clone(),
+                class: scope.class,
+                amount: scope.amount,
+                ratio: tallies.amounts.ratio(suite, arms, scope, ALPHA / pairs as f64)?,
+            })
+        };
+        let amount_comparisons = super::amounts::scopes(suite).into_iter().flat_map(|scope| {
+            (0..suite.variants.len()).filter_map(move |variant| of_an_amount(variant, scope))
+        });
         let names = agents.map(|agent| suite.agents[agent].name.clone());
         Self {
             schema: SCHEMA,
@@ -88,6 +119,7 @@ impl AgentComparison {
             cost_usd: names.each_ref().map(|agent| results.cost_of_a_run(agent, None)),
             agents: names,
             comparisons,
+            amount_comparisons: amount_comparisons.collect(),
             warnings: results.warnings[..results.grave_warnings].to_vec(),
         }
     }

@@ -21,12 +21,16 @@ impl FirstRound {
         let suite = &job.suite;
         let run = record.run;
         let direct = suite.prompts.iter().filter(|prompt| prompt.class == Class::Direct);
-        if run.repeat > 1 || suite.prompts[run.prompt].class != Class::Direct {
+        if run.repeat > 1
+            || !suite.variants[run.variant].can_be_used()
+            || suite.prompts[run.prompt].class != Class::Direct
+        {
             return None;
         }
         let runs = self.0.entry(run.agent).or_default();
         runs.push((record.number, record.score.clone()?));
-        if runs.len() != direct.count() * suite.variants.len()
+        if runs.len()
+            != direct.count() * suite.variants.iter().filter(|own| own.can_be_used()).count()
             || runs.iter().any(|(_, score)| score.funnel.called)
         {
             return None;

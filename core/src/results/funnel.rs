@@ -8,6 +8,7 @@ use super::{commonest, scored};
 use crate::harness::Discovery;
 use crate::job::Job;
 use crate::scoring::funnel::{Cause, Funnel, Goal};
+use crate::stats::Count;
 use crate::tally::{Group, RunRecord};
 use crate::task::prompt::Class;
 
@@ -29,8 +30,18 @@ pub struct FunnelRow {
     pub called: usize,
     /// How many runs called the server and did not miss. `None` for negative prompts, or if only a call is checked.
     pub correct: Option<usize>,
+    /// For tasks with a tool, how many were solved in the runs that called it, and in the others. The agents chose which
+    /// those are, so this describes the runs and shows no effect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub solved_by_use: Option<SolvedByUse>,
     /// Why runs missed, with the causes in the order of the funnel.
     pub causes: Vec<CauseRow>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct SolvedByUse {
+    pub used: Count,
+    pub unused: Count,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -65,11 +76,23 @@ pub(super) fn rows(job: &Job, runs: &[RunRecord], groups: &[Group]) -> Vec<Funne
         let count =
             |step: fn(&Funnel) -> bool| funnels.iter().filter(|(_, funnel)| step(funnel)).count();
         let searches = job.discovery[agent][variant] != Discovery::Eager
+            && !suite.variants[variant].without
             && suite.variants[variant].subject.is_searched_for();
         let mut goals = group.prompts.iter().map(|prompt| Goal::of(suite, &suite.prompts[*prompt]));
         let is_checked =
             group.class != Class::Negative && goals.any(|goal| goal.asks_more_than_a_call());
+        let solved = |called: bool| {
+            let known = funnels
+                .iter()
+                .filter(|(_, own)| own.called == called)
+                .filter_map(|(_, own)| own.correct);
+            let (solved, failed): (Vec<bool>, Vec<bool>) = known.partition(|solved| *solved);
+            Count::new(solved.len() as u32, failed.len() as u32)
+        };
+        let is_split = group.class == Class::Task && suite.variants[variant].can_be_used();
         FunnelRow {
+            solved_by_use: is_split
+                .then(|| SolvedByUse { used: solved(true), unused: solved(false) }),
             agent: suite.agents[agent].name.clone(),
             variant: suite.variants[variant].name.clone(),
             class: group.class,

@@ -7,6 +7,7 @@ pub mod labels;
 pub mod trend;
 
 mod agents;
+mod amounts;
 mod comparisons;
 mod effort;
 mod first_round;
@@ -14,20 +15,23 @@ mod funnel;
 mod judging;
 mod rates;
 mod recording;
+mod sections;
 mod summaries;
 mod tool_usage;
 mod tuning;
 mod validity;
 mod warnings;
 
-pub use agents::{AgentComparison, AgentRow};
+pub use agents::{AgentAmountRow, AgentComparison, AgentRow};
+pub use amounts::{AmountComparison, AmountRow};
 pub use comparisons::{ComparisonRow, ToSettle};
 pub use effort::EffortRow;
 pub use first_round::{FirstRound, likely_cause};
-pub use funnel::{CauseRow, Detail, FunnelRow};
+pub use funnel::{CauseRow, Detail, FunnelRow, SolvedByUse};
 pub use judging::{JudgeRow, Near};
 pub use rates::{ConsistencyRow, RateRow};
 pub use recording::Recording;
+pub use sections::SectionRow;
 pub use summaries::{AgentSummary, ArmSummary, JobSummary};
 pub use tool_usage::{QueryRow, ToolRow, ToolUsage, ToolUseRow};
 pub use tuning::{Candidate, Sealed, TuneReport, TuneVerdict};
@@ -41,7 +45,9 @@ use crate::experiment::adoption::{Aim, Assessment, Trial};
 use crate::experiment::gate::{GateReport, GatedJob};
 use crate::job::{Baseline, Job, Purpose, StopRule, Stopped};
 use crate::scoring::score::Score;
-use crate::suite::Variant;
+use crate::stats::Amount;
+use crate::subject::Subject;
+use crate::suite::{LeftOutTask, Variant};
 use crate::tally::{Group, JobState, RunRecord, Status, Tallies};
 use crate::task::prompt::Class;
 use crate::transcript::Ending;
@@ -58,6 +64,15 @@ pub struct Results {
     /// The rates before the user's first follow-up. Empty if no prompt has one.
     pub first_turn_rates: Vec<RateRow>,
     pub comparisons: Vec<ComparisonRow>,
+    pub amounts: Vec<AmountRow>,
+    pub amount_comparisons: Vec<AmountComparison>,
+    /// Present for `ab --sections`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sections: Vec<SectionRow>,
+    /// Each other agent against the first. Present for a suite with no subject.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub agent_comparisons: Vec<AgentComparison>,
+    pub tasks_left_out: Vec<LeftOutTask>,
     /// Whether to adopt each variant, for each agent.
     #[serde(skip)]
     pub decisions: Vec<Assessment>,
@@ -117,6 +132,12 @@ impl Results {
                 let baseline = gate.baseline.as_ref();
                 GatedJob { job, status: state.status, runs: all_runs, baseline, control }.report()
             });
+            if job.suite.variants[0].subject == Subject::Nothing {
+                let against_the_first =
+                    |agent| AgentComparison::new(job, &results, runs, [0, agent]);
+                results.agent_comparisons =
+                    (1..job.suite.agents.len()).map(against_the_first).collect();
+            }
             results.warn(job, runs);
             return results;
         };
@@ -159,7 +180,17 @@ impl Results {
             arms: suite.arms().map(|arm| summaries::arm(job, arm, runs)).collect(),
             rates: rates::rows(suite, &tallies, &groups),
             first_turn_rates: rates::at_the_first_turn(suite, runs, &groups),
-            comparisons: comparisons::rows(suite, &tallies, &groups, named),
+            comparisons: comparisons::rows(
+                suite,
+                &tallies,
+                &groups,
+                named.filter(|(rule, _)| rule.amount.is_none()),
+            ),
+            amounts: amounts::rows(suite, &tallies.amounts),
+            amount_comparisons: amounts::comparisons(suite, &tallies.amounts, named),
+            sections: sections::rows(suite, &tallies),
+            agent_comparisons: Vec::new(),
+            tasks_left_out: suite.left_out.tasks.clone(),
             holdout: Holdout {
                 rates: rates::rows(suite, &tallies, &held_out),
                 comparisons: comparisons::rows(suite, &tallies, &held_out, None),
@@ -187,6 +218,19 @@ impl Results {
                 == (&rate.agent, &rate.variant, rate.class, &rate.tag, &rate.metric)
         };
         self.first_turn_rates.iter().find(is_it)
+    }
+
+    pub fn amount(
+        &self,
+        agent: &str,
+        variant: &str,
+        class: Option<Class>,
+        amount: Amount,
+    ) -> Option<&AmountRow> {
+        let wanted = (agent, variant, class, amount);
+        self.amounts
+            .iter()
+            .find(|row| (&*row.agent, &*row.variant, row.class, row.amount) == wanted)
     }
 
     /// The row for a whole class.

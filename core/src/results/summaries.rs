@@ -103,11 +103,10 @@ pub(super) fn agent(job: &Job, place: usize, runs: &[RunRecord]) -> AgentSummary
     } else {
         "no network"
     };
-    let workspace =
-        match has(|workspace| !workspace.files.is_empty() || !workspace.setup.is_empty()) {
-            true => "the suite's workspace",
-            false => "an empty workspace",
-        };
+    let workspace = match has(|workspace| !workspace.is_empty()) {
+        true => "the suite's workspace",
+        false => "an empty workspace",
+    };
     let sandbox = match job.sandbox {
         SandboxKind::Docker => format!("The container had {network}, and {workspace}."),
         SandboxKind::Kubernetes => format!(

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::experiment::ab::Change;
 use crate::experiment::gate::Pairing;
 use crate::job::{Baseline, Job, JobId};
-use crate::results::{RateRow, Results};
+use crate::results::{AmountRow, RateRow, Results};
 use crate::suite::ArmIndex;
 use crate::suite::Suite;
 use crate::tally::{JobState, RunRecord, Status};
@@ -34,6 +34,8 @@ pub struct Night {
     pub status: Status,
     /// The rates of whole classes.
     pub points: Vec<Point>,
+    /// The mean amounts of all its prompts.
+    pub amounts: Vec<AmountPoint>,
     /// The latest earlier job that the gate would pair it with.
     pub before: Option<JobId>,
     /// How its inputs differ from that job's.
@@ -46,6 +48,13 @@ pub struct Point {
     pub rate: RateRow,
     pub simulated: bool,
     /// Whether the gate would pair it with the previous point of its agent and variant.
+    pub is_joined: bool,
+}
+
+#[derive(Debug)]
+pub struct AmountPoint {
+    pub row: AmountRow,
+    pub simulated: bool,
     pub is_joined: bool,
 }
 
@@ -65,12 +74,15 @@ impl Trend {
             let pairing = Pairing::new(suite, &earlier.baseline.suite);
             (!pairing.is_empty()).then_some((arm, (earlier, pairing)))
         }));
-        let rates = Results::new(job, state, runs, None)
-            .rates
-            .into_iter()
-            .filter(|rate| rate.tag.is_none());
+        let Results { rates, amounts, .. } = Results::new(job, state, runs, None);
+        let amounts = amounts.into_iter().filter(|row| row.class.is_none()).filter_map(|row| {
+            let arm = arm_named(suite, &row.agent, &row.variant)?;
+            Some(AmountPoint { row, simulated: key(arm).1, is_joined: paired.contains_key(&arm) })
+        });
+        let rates = rates.into_iter().filter(|rate| rate.tag.is_none());
         let points = rates.filter_map(|rate| {
-            let (arm, metric) = places(suite, &rate)?;
+            let arm = arm_named(suite, &rate.agent, &rate.variant)?;
+            let metric = suite.metrics.iter().position(|metric| metric.name == rate.metric)?;
             let is_joined = paired.get(&arm).is_some_and(|(_, pairing)| pairing.has_metric(metric));
             Some(Point { rate, simulated: key(arm).1, is_joined })
         });
@@ -79,6 +91,7 @@ impl Trend {
             created: state.created.clone(),
             status: state.status,
             points: points.collect(),
+            amounts: amounts.collect(),
             before: None,
             changes: Vec::new(),
             rewordings: Vec::new(),
@@ -100,12 +113,9 @@ impl Trend {
     }
 }
 
-/// The places of a rate's agent and variant, and of its metric.
-fn places(suite: &Suite, rate: &RateRow) -> Option<(ArmIndex, usize)> {
-    let agent = suite.agents.iter().position(|agent| agent.name == rate.agent)?;
-    let variant = suite.variants.iter().position(|variant| variant.name == rate.variant)?;
-    Some((
-        ArmIndex { agent, variant },
-        suite.metrics.iter().position(|metric| metric.name == rate.metric)?,
-    ))
+fn arm_named(suite: &Suite, agent: &str, variant: &str) -> Option<ArmIndex> {
+    Some(ArmIndex {
+        agent: suite.agents.iter().position(|own| own.name == agent)?,
+        variant: suite.variants.iter().position(|own| own.name == variant)?,
+    })
 }

@@ -49,7 +49,7 @@ fn flaws(agent: &str, runs: &[(&RunRecord, &Score)]) -> Vec<String> {
         let is_grave = matches!(cause, Cause::ModelSwapped | Cause::CheckNotRun);
         (is_grave || times * COMMON >= runs.len()).then(|| {
             format!(
-                "In {times} of agent {agent}'s {}: {} (run {example}, {detail}). No wording of the server mends that. {}",
+                "In {times} of agent {agent}'s {}: {} (run {example}, {detail}). No wording mends that. {}",
                 count(runs.len(), "run"),
                 cause.title(),
                 cause.remedy()
@@ -75,12 +75,14 @@ fn doubtful(runs: &[RunRecord]) -> Option<String> {
 
 fn timed_out(job: &Job, runs: &[RunRecord]) -> Option<String> {
     let timed_out =
-        scored(runs).filter(|(_, score)| score.ending == Ending::Capped { cap: Cap::Time }).count();
-    (timed_out > 0).then(|| {
+        scored(runs).filter(|(_, score)| score.ending == Ending::Capped { cap: Cap::Time });
+    let limits = timed_out
+        .map(|(record, _)| job.suite.caps(Some(&job.suite.prompts[record.run.prompt])).time);
+    let limits = Vec::from_iter(limits);
+    limits.iter().min().map(|limit| {
         format!(
             "{} reached the time limit of {}. A slow provider can cause that, so they never fail a gate. Raise `timeout` to settle them.",
-            count(timed_out, "run"),
-            humantime::format_duration(job.suite.timeout)
+            count(limits.len(), "run"), humantime::format_duration(*limit)
         )
     })
 }

@@ -25,10 +25,11 @@ impl Results {
 fn important(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<String> {
     let mut warnings = Vec::new();
     warnings.extend(simulated(job));
+    warnings.extend(tasks_left_out(job));
     warnings.extend(starters(job));
     warnings.extend(guessed(job));
     warnings.extend(reused_sealed_prompts(results));
-    warnings.extend(unfinished(results));
+    warnings.extend(unfinished(results, runs));
     warnings.extend(lost(results, runs));
     warnings.extend(judge(results));
     warnings.extend(job.cautions());
@@ -37,7 +38,10 @@ fn important(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<String> {
     let direct = results
         .funnels
         .iter()
-        .filter(|row| row.class == Class::Direct && row.tag.is_none() && row.runs > 0);
+        .filter(|row| row.class == Class::Direct && row.tag.is_none() && row.runs > 0)
+        .filter(|row| {
+            job.suite.variants.iter().any(|own| own.name == row.variant && own.can_be_used())
+        });
     for row in direct.filter(|row| row.called == 0 && results.job.status != Status::Running) {
         warnings.push(format!(
             "No direct prompt reached the {} for agent {} in variant {}. That usually means a broken set-up, not a \
@@ -83,9 +87,11 @@ fn capped(job: &Job, results: &Results) -> Option<String> {
     // Every metric of these runs was settled.
     caps.remove(Cap::Fault.name());
     let runs = count(caps.values().sum::<usize>(), "run");
+    let has_one_cap =
+        job.suite.prompts.iter().all(|own| job.suite.caps(Some(own)).turns == job.suite.max_turns);
     let which = match Vec::from_iter(caps.into_keys()).as_slice() {
         [] => return None,
-        [cap] if *cap == Cap::Turns.name() => {
+        [cap] if *cap == Cap::Turns.name() && has_one_cap => {
             format!(", so rates mean \"within {}\"", count(job.suite.max_turns, "turn"))
         }
         names => format!(" ({})", names.join(", ")),
@@ -134,6 +140,19 @@ fn simulated(job: &Job) -> Option<String> {
     Some(format!("{whose} show the pipeline, not a real model's behaviour."))
 }
 
+fn tasks_left_out(job: &Job) -> Option<String> {
+    let tasks = &job.suite.left_out.tasks;
+    let named =
+        tasks.iter().map(|task| format!("`{}`: {}", task.id, text::brief(&task.reason, 160)));
+    (!tasks.is_empty()).then(|| {
+        format!(
+            "Left out before any run: {}. {}",
+            count(tasks.len(), "task"),
+            text::first_few(named, 3, "; ")
+        )
+    })
+}
+
 fn guessed(job: &Job) -> Option<String> {
     let guessed = job
         .suite
@@ -156,18 +175,21 @@ fn starters(job: &Job) -> Option<String> {
     let prompts = &job.suite.prompts;
     let starters = prompts.iter().filter(|prompt| prompt.tags.iter().any(|tag| tag == STARTER_TAG));
     Some(starters.count()).filter(|starters| *starters > 0).map(|starters| {
-        format!(
+if prompts.iter().all(|prompt| prompt.task.is_some()) {
+    return "The starter task only shows that the suite runs: replace it with real work.".to_owned();
+}
+format!(
             "Starter prompts are {starters} of the {}. They use the catalog's own words, so they flatter it: replace them with your users'.",
             prompts.len()
         )
     })
 }
 
-fn unfinished(results: &Results) -> Option<String> {
+fn unfinished(results: &Results, runs: &[RunRecord]) -> Option<String> {
     let job = &results.job;
     let progress = format!("{} of {} runs have ended", job.done, job.planned);
     let finish = format!("Finish it with `pickrate resume {}`.", job.id);
-    let lost = (job.errors + job.unjudged) as u32;
+    let lost = runs.iter().filter(|run| run.is_lost()).count() as u32;
     match job.status {
         Status::Complete => None,
         Status::Running => Some(format!("The job is still running: {progress}.")),

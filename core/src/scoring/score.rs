@@ -10,6 +10,7 @@ use crate::job::plan::Run;
 use crate::scoring::funnel::Funnel;
 use crate::server::ToolRef;
 use crate::suite::{Suite, Variant};
+use crate::task::changes::Changes;
 use crate::task::check::{Calls, Check, Metric, Text, ToolPattern, Truth};
 use crate::task::prompt::Prompt;
 use crate::transcript::{Action, Call, Cap, Ending, Fault, FaultKind, Transcript};
@@ -36,6 +37,9 @@ pub struct Score {
     pub usage: Usage,
     pub cost_usd: Option<f64>,
     pub seconds: f64,
+    /// What a task's verifier gave.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reward: Option<f64>,
     /// The main loop's model, as the provider names it.
     pub model: Option<String>,
 }
@@ -44,6 +48,11 @@ impl Score {
     /// Whether some metric waits for an answer from the judge.
     pub fn is_unjudged(&self) -> bool {
         self.outcomes.values().any(|outcome| *outcome == Outcome::Unjudged)
+    }
+
+    /// Whether some metric is unknown because the task's verifier could not run.
+    pub fn is_unverified(&self) -> bool {
+        self.outcomes.values().any(|outcome| *outcome == Outcome::Unverified)
     }
 
     /// The score of a run that failed and left no transcript of its own.
@@ -60,6 +69,7 @@ impl Score {
             usage: Usage::default(),
             cost_usd: None,
             seconds: 0.0,
+            reward: None,
             model: None,
         }
     }
@@ -75,6 +85,8 @@ pub enum Outcome {
     Unsettled,
     /// The answer depends on a judge that gave none. The run counts as lost.
     Unjudged,
+    /// The answer depends on a verifier that could not run. The run counts as lost.
+    Unverified,
 }
 
 impl Outcome {
@@ -141,6 +153,9 @@ impl<'a> Case<'a> {
             (_, Ending::Error(_)) => None,
             (Truth::Yes, _) => Some(Outcome::Yes),
             (Truth::No, _) => Some(Outcome::No),
+            (Truth::Unknown, _) if self.lacks_only_its_verifier(check, &judgements) => {
+                Some(Outcome::Unverified)
+            }
             (Truth::Unknown, _) if self.ran_to_its_end() => Some(Outcome::Unjudged),
             (Truth::Unknown, _) => Some(Outcome::Unsettled),
         };
@@ -167,12 +182,31 @@ impl<'a> Case<'a> {
             usage: transcript.usage,
             cost_usd: transcript.cost_usd,
             seconds: transcript.seconds,
+            reward: self.reward(),
             model: transcript
                 .turns
                 .iter()
                 .find(|turn| turn.lane == Lane::Main)
                 .map(|turn| turn.model.clone()),
         }
+    }
+
+    pub(crate) fn reward(&self) -> Option<f64> {
+        let verification = self.transcript.workspace.verification.as_ref()?;
+        let lacks_its_program =
+            self.prompt.task.as_ref()?.makes_its_program && verification.ran.did_not_start();
+        verification.reward.or(lacks_its_program.then_some(0.0))
+    }
+
+    /// Whether `check`, which is unknown, would be known in a finished run had the verifier run.
+    fn lacks_only_its_verifier(&self, check: &Check, judged: &Judgements) -> bool {
+        let had_it_said = |truth| {
+            self.combine(check, &|simple| match simple {
+                Check::Verified if self.reward().is_none() => truth,
+                other => self.simple_truth(other, judged),
+            })
+        };
+        self.ran_to_its_end() && ![Truth::Yes, Truth::No].map(had_it_said).contains(&Truth::Unknown)
     }
 
     fn first_turn(&self) -> Option<BTreeMap<String, Outcome>> {
@@ -254,7 +288,7 @@ impl<'a> Case<'a> {
     }
 
     pub(crate) fn parts<'b>(&'b self, check: &'b Check) -> &'b [Check] {
-        if *check == Check::Expected { &self.prompt.expect } else { check.children() }
+        if self.prompt.is_expected_by(check) { &self.prompt.expect } else { check.children() }
     }
 
     pub(crate) fn is_own(&self, tool: &ToolRef) -> bool {
@@ -279,7 +313,7 @@ impl<'a> Case<'a> {
         }
         let parts = match check {
             Check::Judge(question) => return (!judged.contains_key(question)).then_some(question),
-            Check::Expected => &self.prompt.expect,
+            _ if self.prompt.is_expected_by(check) => &self.prompt.expect,
             other => other.children(),
         };
         parts.iter().find_map(|part| self.open_question(part, judged))
@@ -295,15 +329,30 @@ impl<'a> Case<'a> {
         let has_ended = self.ran_to_its_end();
         let dialect = &self.agent.harness.manifest.dialect;
         let found = &self.transcript.workspace;
+        let changes = |are: &dyn Fn(&Changes) -> bool| found.changes.as_ref().is_some_and(are);
         let is_unread =
             |call: &Call| call.arguments.is_null() && dialect.shell_tools.contains(&call.tool.name);
         let certain = |simple: &Check| match (simple, self.simple_truth(simple, judged)) {
-            (Check::File(..) | Check::Command(..) | Check::State(_), _) if !has_ended => {
-                Truth::Unknown
-            }
+            (
+                Check::File(..)
+                | Check::Command(..)
+                | Check::State(_)
+                | Check::Changed(_)
+                | Check::Verified,
+                _,
+            ) if !has_ended => Truth::Unknown,
             (Check::File(path, Some(_)), Truth::No) if found.is_cut(path) => Truth::Unknown,
             (Check::Command(line, _), Truth::No) if found.gave_no_answer(line) => Truth::Unknown,
-            (Check::Shell(_), Truth::No) if self.transcript.calls().any(is_unread) => {
+            (Check::Command(line, _), Truth::Yes)
+                if changes(&|own| own.rewrite_a_test_in(line)) =>
+            {
+                Truth::Unknown
+            }
+            (Check::Changed(_), Truth::No) if changes(&|own| own.is_cut) => Truth::Unknown,
+            (Check::Shell(_) | Check::InOrder(_), Truth::No)
+                if simple.contains(&|step| matches!(step, Check::Shell(_)))
+                    && self.transcript.calls().any(is_unread) =>
+            {
                 Truth::Unknown
             }
             (_, truth) => truth,
@@ -315,7 +364,9 @@ impl<'a> Case<'a> {
     fn combine(&self, check: &Check, simple: &dyn Fn(&Check) -> Truth) -> Truth {
         let each = |check| self.combine(check, simple);
         match check {
-            Check::Expected => self.prompt.expect.iter().map(each).min().unwrap_or(Truth::Yes),
+            _ if self.prompt.is_expected_by(check) => {
+                self.prompt.expect.iter().map(each).min().unwrap_or(Truth::Yes)
+            }
             Check::Not(check) => !each(check),
             Check::All(checks) => checks.iter().map(each).min().unwrap_or(Truth::Yes),
             Check::Any(checks) => checks.iter().map(each).max().unwrap_or(Truth::No),
@@ -360,6 +411,10 @@ impl<'a> Case<'a> {
                 let state = wanted.keys().map(|key| (key, self.final_state(key)));
                 so_far(has_fields(wanted, &state.collect()))
             }
+            Check::Changed(paths) => {
+                so_far(transcript.workspace.changes.as_ref().is_some_and(|own| own.touch(paths)))
+            }
+            Check::Verified => self.reward().map_or(Truth::Unknown, |reward| so_far(reward >= 1.0)),
             Check::Judge(question) => match (judged.get(question), &self.suite.judge) {
                 (Some(Judgement::Probability(yes)), Some(judge)) => {
                     Truth::from(*yes >= judge.threshold)
@@ -372,11 +427,26 @@ impl<'a> Case<'a> {
         }
     }
 
-    fn called_in_order(&self, steps: &[Check]) -> bool {
-        let mut actions = self.transcript.actions();
-        steps.iter().all(|step| {
-            actions.any(|action| matches!(step, Check::Called(calls) if self.counts(calls, action)))
-        })
+    /// Several steps can be met by one command line, as in `make format && make test`.
+    fn called_in_order(&self, mut steps: &[Check]) -> bool {
+        let dialect = &self.agent.harness.manifest.dialect;
+        for action in self.transcript.actions() {
+            if let [Check::Called(calls), rest @ ..] = steps {
+                steps = if self.counts(calls, action) { rest } else { steps };
+                continue;
+            }
+            let line =
+                action.call().and_then(|call| dialect.shell_command(&call.tool, &call.arguments));
+            let mut start = 0;
+            while let Some(line) = &line
+                && let [Check::Shell(text), rest @ ..] = steps
+                && let Some(end) = text.end_in(line, start)
+            {
+                steps = rest;
+                start = end;
+            }
+        }
+        steps.is_empty()
     }
 
     fn shell_lines(&self) -> impl Iterator<Item = String> {

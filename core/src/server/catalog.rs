@@ -116,6 +116,11 @@ impl Catalog {
         Ok(catalog)
     }
 
+    /// The wording of a subject that has no tools.
+    pub fn of_instructions(instructions: Option<String>) -> Self {
+        Self { instructions, tools: Vec::new(), other: Map::new() }
+    }
+
     pub fn validate(&self) -> Result<(), CatalogError> {
         let mut seen = HashSet::new();
         match self.tools.len() {

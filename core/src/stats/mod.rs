@@ -4,6 +4,7 @@
 //! resemble each other and cannot be pooled. `alpha` is two-sided and must lie in (0, 0.5).
 
 mod agreement;
+mod amount;
 mod bounds;
 mod compare;
 mod decide;
@@ -12,6 +13,7 @@ mod rate;
 mod tally;
 
 pub use agreement::{Agreement, judge};
+pub use amount::{Amount, Mean, Ratio, Sample, mean_amount, ratio};
 pub use bounds::{Bounds, compare_bounds, rate_bounds};
 pub use compare::{Comparison, Verdict, compare, runs_for_half_width};
 pub use decide::{Decision, GateCheck, GateStatus, Look, Night, gate, too_many_lost};

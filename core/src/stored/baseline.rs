@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Stored;
 use crate::job::Baseline;
-use crate::stats::Tally;
+use crate::stats::{Sample, Tally};
 
 const FORMAT: u64 = 2;
 /// How every such file starts.
@@ -76,6 +76,19 @@ impl Stored for Tally {
                 }
             }
         }
+    }
+}
+
+/// The runs with a known amount, its sum, the sum of its squares, and the runs without one.
+impl Stored for Sample {
+    type Form = (u32, f64, f64, u32);
+
+    fn to_form(&self) -> Self::Form {
+        (self.runs, self.sum, self.squares, self.unknown)
+    }
+
+    fn from_form((runs, sum, squares, unknown): Self::Form) -> Self {
+        Self { runs, sum, squares, unknown }
     }
 }
 

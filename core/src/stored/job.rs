@@ -7,7 +7,7 @@ use crate::harness::{Discovery, Package, Registry, Runtime};
 use crate::job::{
     Base, Baseline, Gate, Job, JobId, Purpose, Recipe, SandboxKind, StopRule, Stopped, Tune,
 };
-use crate::stats::{Decision, Tally};
+use crate::stats::{Amount, Decision, Sample, Tally};
 use crate::suite::Suite;
 use crate::task::prompt::Class;
 use crate::wire::model::Model;
@@ -56,6 +56,8 @@ structs! {
         class: Class,
         metric: String,
         margin: f64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        amount: Option<Amount>,
     }
 
     Stopped {
@@ -89,6 +91,8 @@ structs! {
         served_models: Vec<BTreeSet<String>>,
         bases: Vec<String>,
         counts: Vec<Vec<Vec<Vec<Tally>>>>,
+        #[serde(default)]
+        amounts: Vec<Vec<Vec<Vec<Sample>>>>,
         suite: Suite,
     }
 }

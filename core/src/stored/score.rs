@@ -23,6 +23,8 @@ structs! {
         usage: Usage,
         cost_usd: Option<f64>,
         seconds: f64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reward: Option<f64>,
         model: Option<String>,
     }
 
@@ -64,7 +66,7 @@ structs! {
 }
 
 enums! {
-    Outcome { Yes, No, Unsettled, Unjudged, }
+    Outcome { Yes, No, Unsettled, Unjudged, Unverified, }
 
     Judgement { Probability(of_yes: f64), Failed(cause: String), }
 
@@ -77,6 +79,9 @@ enums! {
         CallFailed,
         ResultCut,
         WrongAnswer,
+        NoChange,
+        TestsFailed,
+        NotInstalled,
         AskedUser,
         Capped,
         Stopped,

@@ -8,20 +8,25 @@ use indexmap::IndexMap;
 use super::Stored;
 use crate::folder::Folder;
 use crate::harness::{Agent, Discovery, Harness, Manifest, Setup, Stop};
-use crate::input::Pattern;
 use crate::input::matcher::Fields;
+use crate::input::{Globs, Pattern};
 use crate::server::catalog::{Catalog, Server};
 use crate::server::live::{Address, Live};
 use crate::server::replies::Replies;
-use crate::subject::{Inside, Part, Plugin, Subject};
-use crate::suite::{Filter, Judge, JudgeBy, LeftOut, Suite, Threshold, Variant};
+use crate::stats::Amount;
+use crate::subject::{Inside, Part, Plugin, Section, Subject};
+use crate::suite::{
+    AmountThreshold, Filter, Judge, JudgeBy, LeftOut, LeftOutTask, Suite, Threshold, Variant,
+};
 use crate::task::check::{Calls, Check, Metric, Text, ToolPattern, Want};
+use crate::task::checkout::Checkout;
 use crate::task::prompt::{Class, Prompt};
+use crate::task::verifier::{Solution, Task, Verifier};
 use crate::task::workspace::Workspace;
 use crate::wire::model::{Api, Auth, Model, Price, Provider};
 
-as_written!(Catalog, Manifest, Replies, Price, Pattern);
-as_written!(Api, Auth, Class, Discovery, Stop, Want);
+as_written!(Catalog, Manifest, Replies, Price, Pattern, Globs);
+as_written!(Amount, Api, Auth, Class, Discovery, Stop, Want);
 
 structs! {
     Suite {
@@ -38,11 +43,15 @@ structs! {
         user: Option<Model>,
         workspace: Workspace,
         agents: Vec<Agent>,
+        #[serde(default)]
+        checkouts: BTreeMap<String, Checkout>,
         variants: Vec<Variant>,
         prompts: Vec<Prompt>,
         metrics: Vec<Metric>,
         judge: Option<Judge>,
         thresholds: Vec<Threshold>,
+        #[serde(default)]
+        amount_thresholds: Vec<AmountThreshold>,
         prices: BTreeMap<String, Price>,
         repeats: u32,
         max_turns: u32,
@@ -57,6 +66,43 @@ structs! {
         agents: Vec<String>,
         classes: Vec<Class>,
         filters: Vec<Filter>,
+        #[serde(default)]
+        tasks: Vec<LeftOutTask>,
+    }
+    LeftOutTask {
+        id: String,
+        reason: String,
+    }
+    Checkout {
+        after: Option<String>,
+        removed: Vec<String>,
+        files: Folder,
+    }
+    Task {
+        verifier: Option<Verifier>,
+        solution: Option<Solution>,
+        max_turns: Option<u32>,
+        timeout: Option<Duration>,
+        makes_its_program: bool,
+    }
+    Verifier {
+        files: Folder,
+        remove: Vec<String>,
+        run: String,
+        timeout: Duration,
+        keep: Globs,
+    }
+    Section {
+        title: String,
+        tokens: u64,
+    }
+    AmountThreshold {
+        amount: Amount,
+        class: Option<Class>,
+        variant: Option<String>,
+        floor: Option<f64>,
+        ceiling: Option<f64>,
+        rise: Option<f64>,
     }
 
     Server {
@@ -76,6 +122,10 @@ structs! {
     }
 
     Workspace {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        checkout: Option<String>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_a_commit: bool,
         files: Folder,
         setup: Vec<String>,
         image: Option<String>,
@@ -115,6 +165,10 @@ structs! {
         name: String,
         #[serde(default = "a_server")]
         subject: Subject,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        without: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        lacks: Option<Section>,
         server: Server,
         renamed_from: BTreeMap<String, String>,
         replies: Replies,
@@ -133,6 +187,8 @@ structs! {
         then: Vec<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         goal: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        task: Option<Task>,
     }
 
     Metric {
@@ -191,7 +247,8 @@ fn a_server() -> <Subject as Stored>::Form {
 enums! {
     Filter { Class(class: Class), Tag(tag: String), Id(id: String), }
 
-    Subject { Server, Skill(files: Folder), Plugin(plugin: Plugin), Cli, }
+    Subject { Server, Skill(files: Folder), Plugin(plugin: Plugin), Cli, AgentsMd, Nothing, }
+    Solution { Patch(files: Folder), Run(line: String), }
 
     Part { Skill { folder: String }, Command { file: String }, Agent { file: String }, Tool { server: String }, }
 
@@ -211,6 +268,8 @@ enums! {
         File(path: String, text: Option<Text>),
         Command(line: String, status: i32),
         State(fields: Fields),
+        Changed(paths: Globs),
+        Verified,
         Judge(question: String),
         Expected,
         Not(check: Box<Check>),

@@ -8,6 +8,8 @@ use super::Stored;
 use crate::harness::{Discovery, Lane};
 use crate::input::matcher::Fields;
 use crate::server::ToolRef;
+use crate::task::changes::{Changes, Edit};
+use crate::task::verifier::Verification;
 use crate::task::workspace::{Findings, Ran};
 use crate::transcript::{
     Action, Call, Cap, Ending, Fault, FaultKind, Flaw, Search, Transcript, Turn,
@@ -84,6 +86,21 @@ structs! {
     Findings {
         files: BTreeMap<String, Option<String>>,
         commands: BTreeMap<String, Ran>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        changes: Option<Changes>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        verification: Option<Verification>,
+    }
+    Changes {
+        files: BTreeMap<String, Edit>,
+        is_cut: bool,
+        diff: String,
+        not_in_the_diff: Vec<String>,
+    }
+    Verification {
+        ran: Ran,
+        reward: Option<f64>,
+        put_back: Vec<String>,
     }
 
     Ran {
@@ -94,6 +111,7 @@ structs! {
 
 enums! {
     Lane { Main, Subtask, Side, }
+    Edit { Added, Modified, Deleted, }
 
     Flaw { Refusal, Filter, UnknownFinish, PromptCut, }
 

@@ -1,4 +1,4 @@
-//! What is under test: a server, a skill, a plugin or a command-line tool.
+//! What is under test: a server, a skill, a plugin, a command-line tool or an instruction file.
 //!
 //! Every subject's wording is a [`Server`](crate::server::catalog::Server): a name, instructions, and a "tool" for each
 //! way to use it. Variants, checks, A/B and the gate know only that, and a [`Subject`] holds the rest.
@@ -9,13 +9,16 @@
 //! | skill | None | The skill, with its name and description |
 //! | plugin | Those of its first server | Its skills, commands and agents, and its servers' tools |
 //! | cli | The note in the project's file | `help`, each listed command, and the program for any other call |
+//! | agents_md | The file's text | None |
 
 pub mod cli;
 mod layout;
 mod page;
+mod sections;
 
 pub(crate) use layout::{Layout, Placed};
 pub use page::Page;
+pub use sections::{Section, sections};
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -29,6 +32,23 @@ use crate::server::catalog::Catalog;
 
 pub const SKILL_FILE: &str = "SKILL.md";
 pub const PLUGIN_FILE: &str = ".claude-plugin/plugin.json";
+/// Where in a workspace any harness looks for the project's instructions.
+pub const INSTRUCTION_FILES: [&str; 14] = [
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "AGENT.md",
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    "GEMINI.md",
+    "agents.md",
+    "claude.md",
+    ".claude/CLAUDE.md",
+    ".cline/rules",
+    ".clinerules",
+    ".gemini/GEMINI.md",
+    ".github/copilot-instructions.md",
+    ".grok/rules",
+];
 /// What the name of a plugin's agent starts with, among the plugin's tools.
 pub const AGENT_PREFIX: &str = "agent:";
 
@@ -39,6 +59,9 @@ pub enum Subject {
     Skill(Folder),
     Plugin(Plugin),
     Cli,
+    AgentsMd,
+    /// The suite compares agents.
+    Nothing,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -92,6 +115,8 @@ impl Subject {
             Self::Skill(_) => "skill",
             Self::Plugin(_) => "plugin",
             Self::Cli => "command-line tool",
+            Self::AgentsMd => "instruction file",
+            Self::Nothing => "suite",
         }
     }
 
@@ -102,14 +127,19 @@ impl Subject {
             Self::Plugin(plugin) => {
                 plugin.parts.values().all(|part| matches!(part, Part::Tool { .. }))
             }
-            Self::Skill(_) | Self::Cli => false,
+            Self::Skill(_) | Self::Cli | Self::AgentsMd | Self::Nothing => false,
         }
+    }
+
+    /// Whether it is something that an agent can choose to use.
+    pub fn is_a_tool(&self) -> bool {
+        !matches!(self, Self::AgentsMd | Self::Nothing)
     }
 
     pub fn files(&self) -> Option<&Folder> {
         match self {
             Self::Skill(files) | Self::Plugin(Plugin { files, .. }) => Some(files),
-            Self::Server | Self::Cli => None,
+            Self::Server | Self::Cli | Self::AgentsMd | Self::Nothing => None,
         }
     }
 }

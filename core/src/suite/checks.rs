@@ -54,6 +54,11 @@ pub(super) fn shell(raw: &TextOr<format::Text>) -> Result<Check, String> {
     .map(Check::Shell)
 }
 
+pub(super) fn verified(wanted: bool) -> Result<Check, String> {
+    let failed = "`verified` takes only `true`; for a task that was not solved, put it in a `not`";
+    wanted.then_some(Check::Verified).ok_or_else(|| failed.into())
+}
+
 pub(super) fn file(raw: &TextOr<format::FileCheck>) -> Result<Check, String> {
     let (path, text) = match raw {
         TextOr::Text(path) => (path, None),

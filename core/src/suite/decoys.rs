@@ -47,8 +47,9 @@ impl Bundle {
         let is_free = |name: &&str| {
             !variants.iter().any(|variant| variant.server.name == *name || variant.has_skill(name))
         };
-        let wants_servers =
-            variants.iter().any(|variant| !matches!(variant.subject, Subject::Skill(_)));
+        let wants_servers = variants.iter().any(|variant| {
+            variant.subject.is_a_tool() && !matches!(variant.subject, Subject::Skill(_))
+        });
         let wants_skills = variants.iter().any(|variant| variant.subject.files().is_some());
         let servers = DEFAULT_SERVERS.into_iter().filter(|name| wants_servers && is_free(name));
         let skills = DEFAULT_SKILLS.into_iter().filter(|name| wants_skills && is_free(name));

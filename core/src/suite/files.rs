@@ -8,6 +8,7 @@ use crate::input::{File, Problem};
 use crate::limits;
 use crate::server::catalog::Catalog;
 use crate::server::live::Address;
+use crate::task::checkout::Checkout;
 
 /// Reads the files that a suite names, by their paths as the suite gives them.
 pub trait Files {
@@ -23,11 +24,17 @@ pub trait Files {
         Err(Problem::new(format!("there is no folder `{path}`")))
     }
 
+    /// A commit of the repository that the folder `path` is in, less what has been withheld. It holds only the
+    /// differences from the tree `after`, if that is given.
+    fn commit(&self, path: &str, _commit: &str, _after: Option<&str>) -> Result<Commit, Problem> {
+        Err(Problem::new(format!("there is no repository `{path}`")))
+    }
+
     fn is_a_folder(&self, _path: &str) -> bool {
         false
     }
 
-    /// Keeps a file that tells how runs are checked or answered out of every folder that is read from now on.
+    /// Keeps a file or folder, such as one that tells how runs are checked, out of every other folder that is read from now on.
     fn withhold(&self, _path: &str) {}
 
     /// Asks a live server for its catalog.
@@ -37,6 +44,12 @@ pub trait Files {
 
     /// Tells the user of something that is passed over, and that may be a mistake.
     fn warn(&self, _: Problem) {}
+}
+
+pub struct Commit {
+    /// The id of its tree.
+    pub tree: String,
+    pub checkout: Checkout,
 }
 
 /// The parts of a skill or plugin that are never installed: they hold its tests, or are too large to be part of its wording.

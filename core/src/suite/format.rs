@@ -14,6 +14,7 @@ use crate::harness::{Discovery, Transport};
 use crate::input::yaml;
 pub(super) use crate::input::{List, TextOr};
 use crate::server::replies::Rule;
+use crate::stats::Amount;
 use crate::task::check::Want;
 use crate::task::prompt::Class;
 use crate::wire::model::{Api, Auth, Price};
@@ -30,6 +31,8 @@ pub(super) struct Suite {
     pub plugin: Option<TextOr<Plugin>>,
     /// Or a command-line tool under test.
     pub cli: Option<Cli>,
+    /// Or an instruction file under test, such as AGENTS.md.
+    pub agents_md: Option<String>,
     /// The model that plays the user, in prompts with a `goal`.
     pub user: Option<TextOr<User>>,
     /// Rivals: bundled names, catalogs or skills' folders. `[]` for none.
@@ -58,17 +61,23 @@ pub(super) struct Suite {
     pub thresholds: List<Threshold>,
     pub workspace: Option<TextOr<Workspace>>,
     /// By class, or the name of a CSV, TSV, JSON, JSON Lines or YAML file.
-    pub prompts: TextOr<Prompts>,
+    pub prompts: Option<TextOr<Prompts>>,
+    /// Work to be done, each piece with its hidden tests. Or the name of a YAML file of them.
+    pub tasks: Option<TextOr<Vec<Task>>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a threshold, such as {class: direct, floor: 0.9}")]
 pub(super) struct Threshold {
-    pub class: Class,
+    pub class: Option<Class>,
     pub metric: Option<String>,
+    /// In place of a metric: the mean of this in a run.
+    pub amount: Option<Amount>,
     pub variant: Option<String>,
     pub floor: Option<f64>,
     pub ceiling: Option<f64>,
+    /// The largest rise of an amount over the baseline: 25% is 0.25.
+    pub rise: Option<f64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -113,6 +122,7 @@ pub(super) struct SubjectKeys<'a> {
     pub skill: Option<&'a String>,
     pub plugin: Option<&'a TextOr<Plugin>>,
     pub cli: Option<&'a Cli>,
+    pub agents_md: Option<&'a String>,
 }
 
 impl<'a> SubjectKeys<'a> {
@@ -128,24 +138,26 @@ impl<'a> SubjectKeys<'a> {
 
 impl Suite {
     pub(super) fn subject_keys(&self) -> SubjectKeys<'_> {
-        let Self { server, skill, plugin, cli, .. } = self;
+        let Self { server, skill, plugin, cli, agents_md, .. } = self;
         SubjectKeys {
             server: server.as_ref(),
             skill: skill.as_ref(),
             plugin: plugin.as_ref(),
             cli: cli.as_ref(),
+            agents_md: agents_md.as_ref(),
         }
     }
 }
 
 impl Variant {
     pub(super) fn subject_keys(&self) -> SubjectKeys<'_> {
-        let Self { server, skill, plugin, cli, .. } = self;
+        let Self { server, skill, plugin, cli, agents_md, .. } = self;
         SubjectKeys {
             server: server.as_ref(),
             skill: skill.as_ref(),
             plugin: plugin.as_ref(),
             cli: cli.as_ref(),
+            agents_md: agents_md.as_ref(),
         }
     }
 
@@ -156,6 +168,7 @@ impl Variant {
             || self.skill.is_some()
             || self.plugin.is_some()
             || self.cli.is_some()
+            || self.agents_md.is_some()
     }
 }
 
@@ -200,6 +213,10 @@ pub(super) struct Live {
 #[serde(deny_unknown_fields)]
 pub(super) struct Workspace {
     pub folder: Option<String>,
+    /// In place of `folder`: a folder of a git repository, and which of its commits to take.
+    pub git: Option<String>,
+    #[schemars(with = "Option<Value>")]
+    pub commit: Option<String>,
     #[serde(default)]
     pub files: IndexMap<String, TextOr<FromFile>>,
     #[serde(default)]
@@ -270,11 +287,15 @@ with_setup! {
 with_setup! {
     #[serde(expecting = "a variant's changes, or {} for none")]
     struct Variant {
-        /// These four put another subject in the suite's place.
+        /// With `true`, the subject is not installed, nor is any copy of it in the workspace.
+        #[serde(default)]
+        pub without: bool,
+        /// These five put another subject in the suite's place.
         pub server: Option<TextOr<Server>>,
         pub skill: Option<String>,
         pub plugin: Option<TextOr<Plugin>>,
         pub cli: Option<Cli>,
+        pub agents_md: Option<String>,
         /// A skill's description.
         pub description: Option<TextOr<FromFile>>,
         /// A command-line tool's help, and its note. `null` removes the note.
@@ -362,6 +383,10 @@ pub(super) struct Check {
     pub file: Option<TextOr<FileCheck>>,
     pub command: Option<TextOr<CommandCheck>>,
     pub state: Option<Map<String, Value>>,
+    /// Paths that the agent changed, written as in a `.gitignore`.
+    pub changed: Option<List<String>>,
+    /// With `true`, the task's hidden tests pass.
+    pub verified: Option<bool>,
     pub judge: Option<String>,
     pub not: Option<Box<Check>>,
     pub all: Option<Vec<Check>>,
@@ -427,6 +452,52 @@ pub(super) struct Prompt {
     /// What a simulated user wants and knows.
     pub goal: Option<String>,
     pub workspace: Option<TextOr<Workspace>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a task, with the keys `text`, `workspace` and `verify`")]
+pub(super) struct Task {
+    #[schemars(with = "Option<Value>")]
+    pub id: Option<String>,
+    pub text: String,
+    #[serde(default)]
+    pub tags: List<String>,
+    #[serde(default)]
+    pub expect: List<Check>,
+    #[serde(default)]
+    pub holdout: bool,
+    #[serde(default)]
+    pub then: List<String>,
+    pub goal: Option<String>,
+    pub workspace: Option<TextOr<Workspace>>,
+    /// A line for the shell that exits with 0 once the task is solved, or keys.
+    pub verify: Option<TextOr<Verify>>,
+    /// What proves that the task can be solved. No agent sees it.
+    pub solution: Option<Solution>,
+    pub max_turns: Option<u32>,
+    pub timeout: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Verify {
+    /// A folder of hidden tests, which is laid over the workspace once the agent has ended.
+    pub files: Option<String>,
+    /// Paths to remove before that.
+    #[serde(default)]
+    pub remove: List<String>,
+    pub run: String,
+    pub timeout: Option<String>,
+    /// Tests that stay as the agent left them, written as in a `.gitignore`. Its changes to any others are undone.
+    #[serde(default)]
+    pub keep: List<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "{patch: FILE} or {run: LINE}")]
+pub(super) struct Solution {
+    pub patch: Option<String>,
+    pub run: Option<String>,
 }
 
 /// A prompt's text alone, or with its other keys.

@@ -1,14 +1,13 @@
 //! From a suite's file to a [`Suite`], one key at a time.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use super::format::TextOr;
 use super::names::check_label;
 use super::under_test::{self, UnderTest};
 use super::{
-    Bundle, Decoys, Files, LeftOut, Overrides, Suite, Variant, agents, decoys, format, judge,
-    metrics, models, nulls, prompts, thresholds, user, workspace,
+    Bundle, Caps, Decoys, Files, LeftOut, Overrides, Suite, Variant, agents, caps, decoys, format,
+    judge, metrics, models, nulls, prompts, tasks, thresholds, user, workspace,
 };
 use crate::folder::check_relative;
 use crate::harness::Manifest;
@@ -16,12 +15,10 @@ use crate::input::{At, File, Problem, yaml};
 use crate::limits;
 use crate::server::catalog::Server;
 use crate::subject::Subject;
+use crate::task::prompt::Prompt;
 use crate::wire::model::{Price, Provider};
 
 const DEFAULT_REPEATS: u32 = 6;
-const DEFAULT_MAX_TURNS: u32 = 10;
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 /// Loads a suite. The whole file is checked, including the parts that `overrides` leave out.
 pub fn load(
@@ -30,21 +27,34 @@ pub fn load(
     bundle: &Bundle,
     overrides: &Overrides,
 ) -> Result<Suite, Problem> {
-    let raw: format::Suite = yaml::parse(file)?;
+    let mut raw: format::Suite = yaml::parse(file)?;
     let at = At::root(file);
     nulls::check(&at)?;
-
+    let tasks = tasks::Written::read(raw.tasks.take(), &at.key("tasks"), files)?;
+    if raw.prompts.is_none() && tasks.is_empty() {
+        return Err(at.problem("the suite needs `prompts` or `tasks`"));
+    }
     withhold_checks(&raw, files);
-
     let UnderTest { own: server, real, variants } = under_test::resolve(&raw, &at, files)?;
+    match (&variants[0].subject, tasks.is_empty()) {
+        (Subject::Nothing, true) => {
+            return Err(at.problem("the suite needs something to test: a `server`, `skill`, `plugin`, `cli` or `agents_md`, or `tasks`"));
+        }
+        (Subject::AgentsMd, _) | (_, false) => under_test::withhold(&raw, files),
+        _ => {}
+    }
     let decoys = match &raw.decoys {
         Some(listed) => decoys::resolve(listed, &server.name, &at.key("decoys"), files, bundle)?,
         None => bundle.default_decoys(&variants),
     };
     let workspaces = workspace::Reader::new(files);
     let mut checks = metrics::Resolver::new(&raw, &at, &server, &variants, &decoys.servers);
-    let prompts =
-        prompts::resolve(&raw.prompts, &at.key("prompts"), files, &workspaces, &mut checks)?;
+    let prompts = raw
+        .prompts
+        .as_ref()
+        .map(|raw| prompts::resolve(raw, &at.key("prompts"), files, &workspaces, &mut checks));
+    let mut prompts = prompts.transpose()?.unwrap_or_default();
+    prompts.extend(tasks.resolve(&at.key("tasks"), &prompts, files, &workspaces, &mut checks)?);
     let metrics = checks.metrics(&prompts)?;
     let providers = models::providers(&raw.providers, &at.key("providers"))?;
     let manifests = manifests(&raw, &at.key("harnesses"), files, bundle)?;
@@ -52,7 +62,7 @@ pub fn load(
     let name = raw.name.clone().unwrap_or_else(|| server.name.clone());
     check_label("a suite's name", &name).map_err(|message| at.key("name").problem(message))?;
 
-    let thresholds = thresholds::resolve(
+    let (thresholds, amount_thresholds) = thresholds::resolve(
         &raw.thresholds.0,
         &at.key("thresholds"),
         &metrics,
@@ -68,22 +78,24 @@ pub fn load(
         overrides,
     )?;
     let repeats = raw.repeats.unwrap_or(DEFAULT_REPEATS);
-    let max_turns = raw.max_turns.unwrap_or(DEFAULT_MAX_TURNS);
+    let caps = settle_caps(&raw, &at, &mut prompts)?;
+    let workspace = workspaces.resolve(raw.workspace.as_ref(), false, &at.key("workspace"))?;
 
     let mut suite = Suite {
         name,
         thresholds,
+        amount_thresholds,
         server_name: server.name,
         agents: agents.kept,
         left_out: LeftOut { agents: agents.left_out, ..LeftOut::default() },
         judge: None,
         prices: prices(&raw, &at.key("prices"))?,
-        repeats: within(repeats, limits::RUNS_A_JOB as u32, "repeats", &at)?,
-        max_turns: within(max_turns, limits::TURNS, "max_turns", &at)?,
-        timeout: timeout(raw.timeout.as_deref())
-            .map_err(|message| at.key("timeout").problem(message))?,
+        repeats: caps::within(repeats, limits::RUNS_A_JOB as u32, "repeats", &at)?,
+        max_turns: caps.turns,
+        timeout: caps.time,
         seed: raw.seed.unwrap_or(1),
-        workspace: workspaces.resolve(raw.workspace.as_ref(), &at.key("workspace"))?,
+        workspace,
+        checkouts: workspaces.checkouts(),
         live: real.live,
         inside: real.inside,
         decoys: decoys.servers,
@@ -103,13 +115,45 @@ pub fn load(
     Ok(suite)
 }
 
+/// Loads only the variants of a suite, whose tasks and workspaces need not be whole.
+pub fn load_variants(file: &File, files: &dyn Files) -> Result<Vec<Variant>, Problem> {
+    let mut raw: format::Suite = yaml::parse(file)?;
+    let at = At::root(file);
+    // What the tasks withhold is no part of a skill, in either commit.
+    drop(tasks::Written::read(raw.tasks.take(), &at, files));
+    withhold_checks(&raw, files);
+    Ok(under_test::resolve(&raw, &at, files)?.variants)
+}
+
+/// The suite's caps. Where it sets none, tasks beside other prompts get their larger defaults as their own.
+fn settle_caps(raw: &format::Suite, at: &At<'_>, prompts: &mut [Prompt]) -> Result<Caps, Problem> {
+    let turns = caps::max_turns(raw.max_turns, at)?;
+    let time = caps::timeout(raw.timeout.as_deref(), at)?;
+    let or = |usual: Caps| Caps {
+        turns: turns.unwrap_or(usual.turns),
+        time: time.unwrap_or(usual.time),
+    };
+    if raw.prompts.is_none() {
+        return Ok(or(Caps::OF_TASKS));
+    }
+    for task in prompts.iter_mut().filter_map(|prompt| prompt.task.as_mut()) {
+        task.max_turns.get_or_insert(or(Caps::OF_TASKS).turns);
+        task.timeout.get_or_insert(or(Caps::OF_TASKS).time);
+    }
+    Ok(or(Caps::OF_PROMPTS))
+}
+
 /// An agent must not read what its prompt expects, or how it will be judged.
 fn withhold_checks(raw: &format::Suite, files: &dyn Files) {
-    if let TextOr::Text(path) = &raw.prompts {
+    if let Some(TextOr::Text(path)) = &raw.prompts {
         files.withhold(path);
     }
     if let Some(TextOr::Other(format::Judge { command: Some(command), .. })) = &raw.judge {
-        command.words().iter().for_each(|word| files.withhold(word));
+        command
+            .words()
+            .iter()
+            .filter(|word| !files.is_a_folder(word))
+            .for_each(|word| files.withhold(word));
     }
 }
 
@@ -174,17 +218,19 @@ impl Suite {
             decoy_skills: decoys.skills,
             user: None,
             workspace: Default::default(),
+            checkouts: Default::default(),
             agents: Vec::new(),
             variants: vec![variant],
             prompts: Vec::new(),
             metrics: Vec::new(),
             judge: None,
             thresholds: Vec::new(),
+            amount_thresholds: Vec::new(),
             prices: BTreeMap::new(),
             repeats: 1,
             left_out: LeftOut::default(),
-            max_turns: DEFAULT_MAX_TURNS,
-            timeout: DEFAULT_TIMEOUT,
+            max_turns: Caps::OF_PROMPTS.turns,
+            timeout: Caps::OF_PROMPTS.time,
             seed: 1,
         }
     }
@@ -224,18 +270,4 @@ fn prices(raw: &format::Suite, at: &At<'_>) -> Result<BTreeMap<String, Price>, P
         }
     }
     Ok(raw.prices.clone().into_iter().collect())
-}
-
-fn within(value: u32, most: u32, key: &str, at: &At<'_>) -> Result<u32, Problem> {
-    match (1..=most).contains(&value) {
-        true => Ok(value),
-        false => Err(at.key(key).problem(format!("`{key}` must be from 1 to {most}"))),
-    }
-}
-
-fn timeout(raw: Option<&str>) -> Result<Duration, String> {
-    let parsed = raw.map_or(Ok(DEFAULT_TIMEOUT), humantime::parse_duration).ok();
-    parsed.filter(|timeout| !timeout.is_zero() && *timeout <= LONGEST_TIMEOUT).ok_or_else(|| {
-        "`timeout` must be a time of up to 24h, with its unit, such as 90s or 10m".to_owned()
-    })
 }

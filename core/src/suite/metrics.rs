@@ -5,14 +5,15 @@ use super::names::check_label;
 use super::tools::{check_arguments, known_as, no_such_tool};
 use super::{Variant, checks};
 use crate::harness::BUILTIN;
-use crate::input::{At, Problem, matcher};
+use crate::input::{At, Globs, Problem, matcher};
 use crate::server::catalog::Server;
 use crate::task::check::{CORRECT, Calls, Check, Metric, ToolPattern, Want};
-use crate::task::prompt::Prompt;
+use crate::task::prompt::{Class, Prompt};
 use crate::{limits, text};
 
 const USED: &str = "used";
 const PICKED: &str = "picked";
+const SOLVED: &str = "solved";
 
 pub(super) struct Resolver<'a> {
     raw: &'a format::Suite,
@@ -39,7 +40,9 @@ impl<'a> Resolver<'a> {
 
     pub(super) fn metrics(mut self, prompts: &[Prompt]) -> Result<Vec<Metric>, Problem> {
         let expects = prompts.iter().any(|prompt| !prompt.expect.is_empty());
-        let mut metrics = Vec::new();
+        let has_tasks = prompts.iter().any(|prompt| prompt.task.is_some());
+        let has_prompts = prompts.iter().any(|prompt| prompt.task.is_none());
+        let mut metrics: Vec<Metric> = Vec::new();
         for (name, raw) in &self.raw.metrics {
             let at = self.root.key("metrics").key(name);
             check_label("a metric's name", name).map_err(|message| at.problem(message))?;
@@ -55,13 +58,33 @@ impl<'a> Resolver<'a> {
                     "this metric uses `correct`, and no prompt has an `expect` or a `tool`",
                 ));
             }
-            let want = raw.want.unwrap_or(if metrics.is_empty() { Want::Use } else { Want::None });
-            metrics.push(Metric::new(name, check, want));
+            let mut metric = Metric::new(name, check, Want::None);
+            if metric.is_of_tasks() && !has_tasks {
+                return Err(at.problem("this metric uses `verified`, and the suite has no `tasks`"));
+            }
+            let is_the_headline = has_prompts && metrics.iter().all(Metric::is_of_tasks);
+            metric.want = raw.want.unwrap_or(match (metric.is_of_tasks(), is_the_headline) {
+                (true, _) => Want::Higher,
+                (false, true) => Want::Use,
+                (false, false) => Want::None,
+            });
+            metrics.push(metric);
         }
-        if metrics.is_empty() {
+        let is_a_tool = self.variants.iter().any(|variant| variant.subject.is_a_tool());
+        if is_a_tool && metrics.iter().all(Metric::is_of_tasks) {
             metrics.push(self.default_headline());
         }
+        if has_tasks && !metrics.iter().any(Metric::is_of_tasks) {
+            let name = if self.raw.metrics.contains_key(SOLVED) { "verified" } else { SOLVED };
+            metrics.push(Metric::new(name, Check::Verified, Want::Higher));
+        }
         metrics.extend(expects.then(|| Metric::new(CORRECT, Check::Expected, Want::Higher)));
+        // The first is the headline: that of the prompts, or where there are only tasks, theirs.
+        let headline = metrics.iter().position(|metric| metric.is_of_tasks() != has_prompts);
+        let none = || {
+            self.root.key("prompts").problem("nothing is asked of these prompts' runs; add `metrics`, or give the prompts `expect`")
+        };
+        metrics[..=headline.ok_or_else(none)?].rotate_right(1);
         Ok(metrics)
     }
 
@@ -86,6 +109,11 @@ impl<'a> Resolver<'a> {
             checks.insert(0, Check::called(self.patterns(&raw.tool.0, &at.key("tool"))?));
         }
         self.open.clear();
+        if checks.iter().any(|check| check.contains(&|check| *check == Check::Verified)) {
+            return Err(at
+                .key("expect")
+                .problem("`verified` belongs in a metric, and not in `expect`"));
+        }
         Ok(checks)
     }
 
@@ -99,6 +127,7 @@ impl<'a> Resolver<'a> {
         let Some((name, raw)) = self.raw.metrics.get_key_value(name) else {
             return match name {
                 CORRECT => Ok(Check::Expected),
+                SOLVED => Ok(Check::Verified),
                 USED if self.raw.metrics.is_empty() => Ok(Check::any_call()),
                 PICKED if self.raw.metrics.is_empty() => Ok(Check::picked_first()),
                 _ => Err(at.problem(no_such_metric(name, self.raw.metrics.keys()))),
@@ -141,6 +170,8 @@ impl<'a> Resolver<'a> {
             file,
             command,
             state,
+            changed,
+            verified,
             judge,
             not,
             all,
@@ -174,6 +205,11 @@ impl<'a> Resolver<'a> {
             simple("file", file.as_ref().map(checks::file)),
             simple("command", command.as_ref().map(checks::command)),
             simple("state", state.as_ref().map(|wanted| checks::state(wanted, self.variants))),
+            simple(
+                "changed",
+                changed.as_ref().map(|paths| Globs::new(&paths.0).map(Check::Changed)),
+            ),
+            simple("verified", verified.map(checks::verified)),
             judge.as_ref().map(|question| match question.trim() {
                 "" => Err(at.key("judge").problem("the question for the judge is empty")),
                 question => Ok(Check::Judge(question.to_owned())),
@@ -188,7 +224,7 @@ impl<'a> Resolver<'a> {
         match (given.next(), given.next()) {
             (Some(check), None) => check,
             _ => Err(at.problem(
-                "a check is exactly one of called, in_order, searched, shell, reply, file, command, state, judge, not, all, any and metric; \
+                "a check is exactly one of called, in_order, searched, shell, reply, file, command, state, changed, verified, judge, not, all, any and metric; \
                  join several with `all` or `any`",
             )),
         }
@@ -226,11 +262,15 @@ impl<'a> Resolver<'a> {
                 TextOr::Text(name) => {
                     Check::called(vec![self.pattern(name).map_err(|message| at.problem(message))?])
                 }
-                TextOr::Other(raw) if raw.called.is_some() && raw.times.is_none() => {
+                TextOr::Other(raw)
+                    if (raw.called.is_some() || raw.shell.is_some()) && raw.times.is_none() =>
+                {
                     self.part(raw, &at)?
                 }
                 TextOr::Other(_) => {
-                    return Err(at.problem("a step is a tool's name, or `called` with no `times`"));
+                    return Err(
+                        at.problem("a step is a tool's name, `shell`, or `called` with no `times`")
+                    );
                 }
             });
         }
@@ -285,6 +325,9 @@ impl<'a> Resolver<'a> {
     }
 
     fn own(&self, name: &str) -> Result<ToolPattern, String> {
+        if !self.variants.iter().any(|variant| variant.subject.is_a_tool()) {
+            return Err("the suite has no tool under test; for one of the harness's own, write `builtin/NAME`".into());
+        }
         if name == "*" {
             return Ok(ToolPattern::Own(None));
         }
@@ -317,4 +360,9 @@ impl<'a> Resolver<'a> {
 
 pub(crate) fn no_such_metric<'a>(name: &str, known: impl Iterator<Item = &'a String>) -> String {
     format!("no metric is called `{name}`; {}", text::suggest(name, known.map(String::as_str)))
+}
+
+/// The place of the metric that a class goes by: the first, or for tasks the first that is verified.
+pub(super) fn headline(metrics: &[Metric], class: Class) -> usize {
+    metrics.iter().position(|metric| class == Class::Task && metric.is_of_tasks()).unwrap_or(0)
 }

@@ -3,7 +3,9 @@
 //! [`Suite`] refers to no file and no bundled name, so a job that stores it depends on nothing else.
 
 mod agents;
+mod caps;
 mod checks;
+mod copies;
 mod decoys;
 mod files;
 mod format;
@@ -22,6 +24,7 @@ mod servers;
 mod setup;
 mod subjects;
 mod table;
+mod tasks;
 mod thresholds;
 mod tools;
 mod triggers;
@@ -32,18 +35,19 @@ mod variants;
 mod workspace;
 
 pub use agents::{harness_named, harness_or_listed};
+pub use caps::Caps;
 pub use decoys::{Bundle, Decoys};
-pub use files::{Files, Selection};
+pub use files::{Commit, Files, Selection};
 pub use format::{replies_schema, suite_schema};
-pub use load::{load, parse_manifest, providers};
+pub use load::{load, load_variants, parse_manifest, providers};
 pub(crate) use metrics::no_such_metric;
 pub use models::model_named;
 pub use names::check_server_name;
 pub use rescoring::Scoring;
-pub use selection::{Filter, LeftOut, Overrides};
+pub use selection::{Filter, LeftOut, LeftOutTask, Overrides};
 pub use setup::skill;
-pub use subjects::{plugin_subject, skill_subject};
-pub use thresholds::Threshold;
+pub use subjects::{agents_md_subject, plugin_subject, skill_subject};
+pub use thresholds::{AmountThreshold, Threshold};
 pub(crate) use tools::no_such_tool;
 
 use std::collections::BTreeMap;
@@ -57,9 +61,10 @@ use crate::input::Problem;
 use crate::server::catalog::Server;
 use crate::server::live::Live;
 use crate::server::replies::Replies;
-use crate::subject::{Inside, SKILL_FILE, Subject};
+use crate::subject::{INSTRUCTION_FILES, Inside, SKILL_FILE, Section, Subject};
 use crate::task::check::{Check, Metric};
-use crate::task::prompt::Prompt;
+use crate::task::checkout::Checkouts;
+use crate::task::prompt::{Class, Prompt};
 use crate::task::workspace::{Inspection, Workspace};
 use crate::text::count;
 use crate::wire::model::{Model, Price, Provider};
@@ -79,6 +84,7 @@ pub struct Suite {
     /// The model that plays the user. Present only if some prompt has a goal.
     pub user: Option<Model>,
     pub workspace: Workspace,
+    pub checkouts: Checkouts,
     pub agents: Vec<Agent>,
     /// The wordings of the server. The first is the control.
     pub variants: Vec<Variant>,
@@ -89,6 +95,7 @@ pub struct Suite {
     pub judge: Option<Judge>,
     /// Floors and ceilings on rates, which the gate checks.
     pub thresholds: Vec<Threshold>,
+    pub amount_thresholds: Vec<AmountThreshold>,
     /// Prices keyed by `provider/model`.
     pub prices: BTreeMap<String, Price>,
     pub repeats: u32,
@@ -120,8 +127,8 @@ impl Suite {
             // In another workspace the same words are another task.
             let same = |other: &usize| {
                 let other = &self.prompts[*other];
-                (&other.workspace, &other.then, &other.goal)
-                    == (&prompt.workspace, &prompt.then, &prompt.goal)
+                (&other.workspace, &other.then, &other.goal, other.verifier())
+                    == (&prompt.workspace, &prompt.then, &prompt.goal, prompt.verifier())
             };
             let first = earlier.iter().copied().find(same);
             earlier.extend(first.is_none().then_some(place));
@@ -144,8 +151,75 @@ impl Suite {
     /// What a run of `agent` with `variant` has. It can fail only for a suite that has not been validated.
     pub fn installation(&self, agent: &Agent, variant: &Variant) -> Result<Installation, Problem> {
         let manifest = &agent.harness.manifest;
-        Installation::new(manifest, &variant.subject, &variant.server, &variant.renamed_from)?
-            .among(manifest, &self.decoys, &self.decoy_skills)
+        let subject = if variant.without { &Subject::Nothing } else { &variant.subject };
+        let mut installation =
+            Installation::new(manifest, subject, &variant.server, &variant.renamed_from)?;
+        if self.variants.iter().any(|variant| variant.subject == Subject::AgentsMd) {
+            installation.removed = INSTRUCTION_FILES.map(str::to_owned).into();
+        }
+        installation.among(manifest, &self.decoys, &self.decoy_skills)
+    }
+
+    /// What a run of `variant` on `prompt` finds in its folder, or with no prompt what all its runs do.
+    pub fn workspace_of(&self, variant: &Variant, prompt: Option<&Prompt>) -> Workspace {
+        let nothing = Workspace::default();
+        let own = prompt.map_or(&nothing, |prompt| &prompt.workspace);
+        let mut workspace = self.workspace.with(own, &self.checkouts);
+        let is_a_task = prompt.is_some_and(|prompt| prompt.task.is_some());
+        if variant.without || is_a_task || variant.subject == Subject::AgentsMd {
+            let copies = self.variants.iter().flat_map(|any| any.copies_in(&workspace.files));
+            Vec::from_iter(copies).iter().for_each(|path| workspace.files.remove(path));
+        }
+        workspace
+    }
+
+    pub fn caps(&self, prompt: Option<&Prompt>) -> Caps {
+        let task = prompt.and_then(|prompt| prompt.task.as_ref());
+        Caps {
+            turns: task.and_then(|task| task.max_turns).unwrap_or(self.max_turns),
+            time: task.and_then(|task| task.timeout).unwrap_or(self.timeout),
+        }
+    }
+
+    pub fn has_tasks(&self) -> bool {
+        self.prompts.iter().any(|prompt| prompt.task.is_some())
+    }
+
+    /// The place of the metric that `class` goes by.
+    pub fn headline(&self, class: Class) -> usize {
+        metrics::headline(&self.metrics, class)
+    }
+
+    /// The class in which a variant is meant to gain: tasks, unless indirect prompts can show whether a tool is picked.
+    pub fn main_class(&self) -> Class {
+        let has =
+            |class| self.prompts.iter().any(|prompt| prompt.class == class && !prompt.holdout);
+        let shows_picks = has(Class::Indirect) && self.variants.iter().all(Variant::can_be_used);
+        if has(Class::Task) && !shows_picks { Class::Task } else { Class::Indirect }
+    }
+
+    /// Whether `metric` asks of `class` what an arm without the subject cannot do.
+    pub fn needs_the_subject(&self, metric: &Metric, class: Class) -> bool {
+        let expects_it = |prompt: &Prompt| {
+            prompt.class == class
+                && prompt.expect.iter().any(Check::needs_the_subject)
+                && metric.check.contains(&|check| prompt.is_expected_by(check))
+        };
+        metric.check.needs_the_subject() || self.prompts.iter().any(expects_it)
+    }
+
+    /// The first variant that has the subject, or else the first.
+    pub fn first_with_the_subject(&self) -> &Variant {
+        self.variants.iter().find(|variant| !variant.without).unwrap_or(&self.variants[0])
+    }
+
+    pub fn has_thresholds(&self) -> bool {
+        !(self.thresholds.is_empty() && self.amount_thresholds.is_empty())
+    }
+
+    pub fn drop_thresholds(&mut self) {
+        self.thresholds.clear();
+        self.amount_thresholds.clear();
     }
 
     pub fn has_conversations(&self) -> bool {
@@ -154,7 +228,12 @@ impl Suite {
 
     /// The subject, as in "the skill proofs".
     pub fn subject(&self) -> String {
-        format!("{} {}", self.variants[0].subject.noun(), self.server_name)
+        format!("{} {}", self.variants[0].subject.noun(), self.subject_name())
+    }
+
+    /// The subject's name, or with no subject the suite's.
+    pub fn subject_name(&self) -> &str {
+        if self.variants[0].subject == Subject::Nothing { &self.name } else { &self.server_name }
     }
 
     /// The models of the agents, the judge and the simulated user.
@@ -193,6 +272,13 @@ impl Suite {
             .chain(self.decoy_skills.values())
             .chain(self.inside.iter().map(|inside| &inside.files))
             .chain(self.workspaces().map(|workspace| &workspace.files))
+            .chain(self.checkouts.values().map(|checkout| &checkout.files))
+            .chain(self.prompts.iter().filter_map(|prompt| Some(&prompt.verifier()?.files)))
+            .chain(
+                self.prompts
+                    .iter()
+                    .filter_map(|prompt| prompt.task.as_ref()?.solution.as_ref()?.files()),
+            )
     }
 
     /// The files of those folders, each with its path there.
@@ -200,9 +286,10 @@ impl Suite {
         self.folders().flat_map(Folder::files)
     }
 
-    /// Whether the suite runs shell commands in a sandbox, for a workspace's `setup`, a `command` check or a server.
+    /// Whether the suite runs shell commands in a sandbox, for a task, a workspace's `setup`, a `command` check or a server.
     pub fn needs_a_shell(&self) -> bool {
         self.inside.is_some()
+            || self.has_tasks()
             || self.workspaces().any(|workspace| !workspace.setup.is_empty())
             || self
                 .checks()
@@ -212,10 +299,14 @@ impl Suite {
     /// What the checks on `prompt` need to see of its workspace.
     pub fn inspection(&self, prompt: &Prompt) -> Inspection {
         let metrics = self.metrics.iter().filter(|metric| metric.applies_to(prompt));
-        let mut inspection = Inspection::default();
+        let is_of_a_task = prompt.task.is_some();
+        let mut inspection =
+            Inspection { changes: is_of_a_task, is_of_a_task, ..Inspection::default() };
         for check in
             metrics.map(|metric| &metric.check).chain(&prompt.expect).flat_map(Check::all_within)
         {
+            // A command could pass because the agent rewrote it.
+            inspection.changes |= matches!(check, Check::Changed(_) | Check::Command(..));
             match check {
                 Check::File(path, _) => inspection.files.insert(path.clone()),
                 Check::Command(line, _) => inspection.commands.insert(line.clone()),
@@ -238,6 +329,10 @@ impl Suite {
 pub struct Variant {
     pub name: String,
     pub subject: Subject,
+    /// Whether the subject is left out of its runs. The other fields then say what they lack.
+    pub without: bool,
+    /// The section of the control's wording that `ab --sections` left out of it.
+    pub lacks: Option<Section>,
     /// The subject's name and wording, whatever its kind.
     pub server: Server,
     /// Maps a tool's name in this variant to the name that checks use for it, where the two differ.
@@ -250,7 +345,31 @@ impl Variant {
     /// The one variant of a suite that lists none.
     pub fn of(subject: Subject, server: Server) -> Self {
         let (renamed_from, replies, setup) = Default::default();
-        Self { name: "default".into(), subject, server, renamed_from, replies, setup }
+        Self {
+            name: "default".into(),
+            subject,
+            without: false,
+            lacks: None,
+            server,
+            renamed_from,
+            replies,
+            setup,
+        }
+    }
+
+    /// Whether a threshold for the variant `only` applies to it. One for no variant applies to all that have the subject.
+    pub fn is_held_to(&self, only: Option<&String>) -> bool {
+        only.map_or(!self.without, |only| *only == self.name)
+    }
+
+    /// Whether its runs have a tool that they can choose to use.
+    pub fn can_be_used(&self) -> bool {
+        !self.without && self.subject.is_a_tool()
+    }
+
+    /// Whether its runs have the suite's own server, which may be a real one.
+    pub fn has_the_server(&self) -> bool {
+        !self.without && self.subject == Subject::Server
     }
 
     /// How large its subject is, as in "12 tools".
@@ -262,6 +381,10 @@ impl Variant {
             Subject::Plugin(_) => count(tools, "part"),
             // Two of its tools are `help` and the program itself.
             Subject::Cli => count(tools.saturating_sub(2), "listed command"),
+            Subject::AgentsMd | Subject::Nothing => count(
+                self.server.catalog.instructions.iter().flat_map(|text| text.lines()).count(),
+                "line",
+            ),
         }
     }
 

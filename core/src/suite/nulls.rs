@@ -65,8 +65,8 @@ fn of_a_key(key: &str, value: &Value, at: &At<'_>) -> Result<(), Problem> {
 
 fn refusal(key: &str, at: &At<'_>) -> Problem {
     let advice = match key {
-        "server" | "skill" | "plugin" | "cli" | "catalog" => {
-            "every variant has a subject. To leave out some of its tools, write `tools: {NAME: null}`"
+        "server" | "skill" | "plugin" | "cli" | "agents_md" | "catalog" => {
+            "for a variant with no subject, write `without: true`"
         }
         "decoys" => "for no rivals, write `decoys: []`",
         _ => "give it a value, or leave the key out",

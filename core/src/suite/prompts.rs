@@ -35,7 +35,7 @@ pub(super) fn resolve(
         TextOr::Other(lists) => {
             let mut entries = Vec::new();
             for (class, list) in
-                Class::ALL.into_iter().zip([&lists.direct, &lists.indirect, &lists.negative])
+                Class::OF_USE.into_iter().zip([&lists.direct, &lists.indirect, &lists.negative])
             {
                 let at = at.key(class.name());
                 entries.extend(
@@ -56,10 +56,10 @@ pub(super) fn resolve(
     }
 }
 
-type Entry<'a> = (Class, &'a format::Prompt, At<'a>);
+pub(super) type Entry<'a> = (Class, &'a format::Prompt, At<'a>);
 
 /// Resolves the entries into prompts, and refuses repeated ids. `None` if there are no entries.
-fn collect(
+pub(super) fn collect(
     entries: Vec<Entry<'_>>,
     workspaces: &workspace::Reader<'_>,
     checks: &mut Resolver<'_>,
@@ -127,9 +127,14 @@ fn prompt(
         tags,
         expect: checks.expectations(raw, at)?,
         holdout: raw.holdout,
-        workspace: workspaces.resolve(raw.workspace.as_ref(), &at.key("workspace"))?,
+        workspace: workspaces.resolve(
+            raw.workspace.as_ref(),
+            class == Class::Task,
+            &at.key("workspace"),
+        )?,
         then: raw.then.0.clone(),
         goal: raw.goal.clone(),
+        task: None,
     })
 }
 
@@ -150,7 +155,10 @@ fn check_conversation(raw: &format::Prompt, at: &At<'_>) -> Result<(), Problem> 
 }
 
 /// In `- Close issue #42`, YAML drops `#42` as a comment, and the agent would be asked something else.
-fn refuse_accidental_comments(entries: &[Entry<'_>], at: &At<'_>) -> Result<(), Problem> {
+pub(super) fn refuse_accidental_comments(
+    entries: &[Entry<'_>],
+    at: &At<'_>,
+) -> Result<(), Problem> {
     let texts: std::collections::HashSet<&str> =
         entries.iter().map(|(_, raw, _)| raw.text.as_str()).collect();
     for (index, line) in at.file.text.lines().enumerate() {

@@ -28,10 +28,16 @@ impl Suite {
         }
         suite.metrics = new.metrics.clone();
         suite.thresholds = new.thresholds.clone();
+        suite.amount_thresholds = new.amount_thresholds.clone();
         suite.judge = new.judge.clone();
         suite.prices.extend(new.prices.clone());
         if suite.metrics.iter().all(|metric| metric.name != CORRECT) {
-            suite.prompts.iter_mut().for_each(|prompt| prompt.expect.clear());
+            // A task with no verifier would have nothing left to fail.
+            let verified = suite
+                .prompts
+                .iter_mut()
+                .filter(|prompt| prompt.task.is_none() || prompt.verifier().is_some());
+            verified.for_each(|prompt| prompt.expect.clear());
         }
 
         if suite.has_simulated_judge()
@@ -67,8 +73,18 @@ impl Suite {
 
     fn check_runs_can_answer(&self, suite: &Self) -> Result<(), Problem> {
         for (now, was) in suite.prompts.iter().zip(&self.prompts) {
+            let metrics = suite.metrics.iter().filter(|metric| metric.applies_to(now));
+            let asks_for_changes = metrics
+                .map(|metric| &metric.check)
+                .chain(&now.expect)
+                .any(|check| check.contains(&|check| matches!(check, Check::Changed(_))));
             let now = suite.inspection(now);
             let was = self.inspection(was);
+            if asks_for_changes && !was.changes {
+                return Err(Problem::new(
+                    "a check asks what changed in workspaces that are gone; run the suite anew",
+                ));
+            }
             if let Some(unseen) = now
                 .files
                 .difference(&was.files)

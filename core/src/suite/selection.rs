@@ -24,13 +24,20 @@ pub struct Overrides {
     pub filters: Vec<Filter>,
 }
 
-/// What `--agent` and `--filter` left out of a suite.
+/// What `--agent` and `--filter` left out of a suite, and the tasks that failed their try-outs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct LeftOut {
     pub agents: Vec<String>,
     /// The classes that the suite has, and of which no prompt is left.
     pub classes: Vec<Class>,
     pub filters: Vec<Filter>,
+    pub tasks: Vec<LeftOutTask>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct LeftOutTask {
+    pub id: String,
+    pub reason: String,
 }
 
 impl LeftOut {
@@ -116,7 +123,7 @@ impl Filter {
 
     fn explain(&self, prompts: &[Prompt]) -> String {
         match self {
-            Self::Class(class) => format!("the suite has no {class} prompts"),
+            Self::Class(class) => format!("the suite has no {}", class.plural()),
             Self::Tag(tag) => {
                 let tags: indexmap::IndexSet<&str> =
                     prompts.iter().flat_map(|p| &p.tags).map(String::as_str).collect();

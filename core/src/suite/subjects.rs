@@ -1,4 +1,4 @@
-//! The keys `skill`, `plugin` and `cli`, which put something other than a server under test.
+//! The keys `skill`, `plugin`, `cli` and `agents_md`, which put something other than a server under test.
 
 use std::path::Path;
 
@@ -15,8 +15,8 @@ use crate::server::config::{self, ConfigLocation, Configured, Machine};
 use crate::server::endpoint::Endpoint;
 use crate::server::live::Address;
 use crate::subject::{
-    AGENT_PREFIX, Layout, PLUGIN_FILE, Page, Part, Placed, Plugin, SKILL_FILE, Subject, as_a_tool,
-    cli,
+    AGENT_PREFIX, INSTRUCTION_FILES, Layout, PLUGIN_FILE, Page, Part, Placed, Plugin, SKILL_FILE,
+    Subject, as_a_tool, cli,
 };
 use crate::text;
 
@@ -28,6 +28,16 @@ pub fn skill_subject(written: &str, files: &dyn Files) -> Result<Variant, Proble
         page_as_a_tool(&files.read(&format!("{folder}/{SKILL_FILE}"))?, last_part(folder), "")?;
     let name = tool["name"].as_str().unwrap_or_default().to_owned();
     Ok(Variant::of(Subject::Skill(contents), wording(name, None, vec![tool])?))
+}
+
+/// Reads the instruction file `written`. Whatever its name, each harness gets it under the one that it reads.
+pub fn agents_md_subject(written: &str, files: &dyn Files) -> Result<Variant, Problem> {
+    let file = files.read(written)?;
+    if file.text.trim().is_empty() {
+        return Err(Problem::new(format!("`{written}` is empty")));
+    }
+    let catalog = Catalog::of_instructions(Some(file.instructions()));
+    Ok(Variant::of(Subject::AgentsMd, Server { name: INSTRUCTION_FILES[0].into(), catalog }))
 }
 
 /// Reads the plugin in the folder `written`. `catalogs` has the recorded catalog's file for some of its servers.
@@ -182,22 +192,31 @@ pub(super) fn cli_subject(
     Ok(Variant::of(Subject::Cli, wording))
 }
 
-/// The skill, plugin or program that one of `raw`'s keys names. `None` if it has none of them.
+/// The skill, plugin, program or instruction file that one of `raw`'s keys names. `None` if it has none of them.
 pub(super) fn resolve(
     raw: &format::SubjectKeys<'_>,
     at: &At<'_>,
     files: &dyn Files,
 ) -> Result<Option<Variant>, Problem> {
-    let given =
-        [raw.server.is_some(), raw.skill.is_some(), raw.plugin.is_some(), raw.cli.is_some()];
+    let given = [
+        raw.server.is_some(),
+        raw.skill.is_some(),
+        raw.plugin.is_some(),
+        raw.cli.is_some(),
+        raw.agents_md.is_some(),
+    ];
     if given.into_iter().filter(|given| *given).count() > 1 {
-        return Err(at.problem("only one of `server`, `skill`, `plugin` and `cli` can be under test; to compare two, make them `variants`"));
+        return Err(at.problem("only one of `server`, `skill`, `plugin`, `cli` and `agents_md` can be under test; to compare two, make them `variants`"));
     }
     let plugin = raw.plugin.map(|plugin| match plugin {
         TextOr::Text(folder) => plugin_subject(folder, &IndexMap::new(), files),
         TextOr::Other(plugin) => plugin_subject(&plugin.folder, &plugin.servers, files),
     });
-    let read = [("skill", raw.skill.map(|skill| skill_subject(skill, files))), ("plugin", plugin)];
+    let read = [
+        ("skill", raw.skill.map(|skill| skill_subject(skill, files))),
+        ("plugin", plugin),
+        ("agents_md", raw.agents_md.map(|path| agents_md_subject(path, files))),
+    ];
     let read = read
         .into_iter()
         .find_map(|(key, read)| Some(read?.map_err(|problem| at.key(key).adopt(problem))));

@@ -22,7 +22,7 @@ impl Suite {
         }
         self.folders().try_for_each(Folder::check).map_err(Problem::new)?;
         for prompt in &self.prompts {
-            let Inspection { files, commands } = self.inspection(prompt);
+            let Inspection { files, commands, .. } = self.inspection(prompt);
             if files.len() + commands.len() > limits::INSPECTIONS {
                 return Err(Problem::new(format!(
                     "the checks on prompt `{}` look at over {} files and commands, which is the limit",
@@ -43,6 +43,14 @@ impl Suite {
                     )));
                 }
             }
+        }
+        if let Some(agent) =
+            self.agents.iter().find(|agent| agent.stop.is_some() && self.has_tasks())
+        {
+            return Err(Problem::new(format!(
+                "agent `{}` has `stop`, so it could solve no task; remove one of the two",
+                agent.name
+            )));
         }
         self.arms().try_for_each(|ArmIndex { agent, variant }| {
             let agent = &self.agents[agent];

@@ -74,7 +74,9 @@ fn variant(
     let renamed_from =
         renamed.map(|(known, tool)| (tool.name().to_owned(), known.clone())).collect();
     catalog.tools = tools.into_iter().map(|(_, tool)| tool).collect();
-    catalog.validate().map_err(|error| at.key("tools").problem(error))?;
+    if subject.is_a_tool() {
+        catalog.validate().map_err(|error| at.key("tools").problem(error))?;
+    }
     match raw.instructions.as_ref().or(raw.note.as_ref()) {
         None => {}
         Some(None) => catalog.instructions = None,
@@ -96,6 +98,8 @@ fn variant(
     Ok(Variant {
         name: name.to_owned(),
         subject: subject.clone(),
+        without: raw.without,
+        lacks: None,
         server,
         renamed_from,
         replies: Replies::default(),
@@ -106,7 +110,39 @@ fn variant(
 /// Refuses a key that another key, or the kind of subject, would leave with no effect.
 fn refuse_overridden(raw: &format::Variant, subject: &Subject, at: &At<'_>) -> Result<(), Problem> {
     let is_a_skill = matches!(subject, Subject::Skill(_));
+    let has_no_tools = !subject.is_a_tool();
+    let rewords_tools = raw.catalog.is_some()
+        || !raw.tools.is_empty()
+        || raw.order.is_some()
+        || raw.replies.is_some()
+        || raw.server_name.is_some();
+    let rewords = rewords_tools
+        || raw.replaces_the_tools()
+        || raw.instructions.is_some()
+        || raw.note.is_some()
+        || raw.description.is_some()
+        || raw.help.is_some();
     let overridden = [
+        (
+            "without",
+            raw.without && *subject == Subject::Nothing,
+            "the suite has no subject to leave out",
+        ),
+        (
+            "without",
+            raw.without && rewords,
+            "this variant also changes the subject that it leaves out",
+        ),
+        (
+            "instructions",
+            raw.instructions.is_some() && *subject == Subject::Nothing,
+            "the suite has no subject; name one with `agents_md`",
+        ),
+        (
+            "tools",
+            rewords_tools && has_no_tools,
+            "this subject has no tools to name, change or answer",
+        ),
         (
             "catalog",
             raw.catalog.is_some() && raw.server.is_some(),
@@ -149,12 +185,14 @@ fn reword(
     if let Some((key, _)) = misplaced.into_iter().find(|(_, is_misplaced)| *is_misplaced) {
         let advice = if is_a_skill {
             "write `description`"
+        } else if !subject.is_a_tool() {
+            "write `instructions`"
         } else {
             "write `tools: {NAME: {description: …}}`"
         };
         return Err(at
             .key(key)
-            .problem(format!("a {} has no `{key}` of its own; {advice}", subject.noun())));
+            .problem(format!("the {} has no `{key}` of its own; {advice}", subject.noun())));
     }
     let text = match raw.description.as_ref().or(raw.help.as_ref()) {
         None => None,

@@ -1,13 +1,14 @@
 //! The `workspace` key of a suite or of a prompt.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::format::{self, TextOr};
 use super::names::check_name;
-use super::{Files, Selection};
-use crate::folder::{Entry, check_relative};
+use super::{Commit, Files, Selection};
+use crate::folder::{Entry, Folder, check_relative};
 use crate::input::{At, Problem};
+use crate::task::checkout::{Checkout, Checkouts};
 use crate::task::workspace::Workspace;
 
 /// Reads all of one suite's workspaces, which share a limit.
@@ -21,6 +22,10 @@ pub(super) struct Reader<'a> {
 struct Taken {
     digests: HashSet<String>,
     bytes: usize,
+    checkouts: Checkouts,
+    /// The checkout that was last read from each repository, and that of each folder, keyed by the path as it is written.
+    last_commits: HashMap<String, String>,
+    folders: HashMap<String, String>,
 }
 
 impl<'a> Reader<'a> {
@@ -28,9 +33,15 @@ impl<'a> Reader<'a> {
         Self { files, taken: RefCell::default() }
     }
 
+    pub(super) fn checkouts(self) -> Checkouts {
+        self.taken.into_inner().checkouts
+    }
+
+    /// A task's folder becomes a checkout, since many tasks may name one.
     pub(super) fn resolve(
         &self,
         raw: Option<&TextOr<format::Workspace>>,
+        is_a_tasks: bool,
         at: &At<'_>,
     ) -> Result<Workspace, Problem> {
         let raw = match raw {
@@ -53,10 +64,25 @@ impl<'a> Reader<'a> {
             network: raw.network,
             ..Workspace::default()
         };
-        if let Some(folder) = &raw.folder {
-            let files = self.files.folder(folder, &Selection::Workspace);
-            workspace.files = files.map_err(|problem| at.key("folder").adopt(problem))?;
-            self.count(workspace.files.entries().map(|(_, entry)| entry), &at.key("folder"))?;
+        match (&raw.folder, &raw.git) {
+            (Some(_), Some(_)) => {
+                return Err(at.key("git").problem("a workspace has either a `folder` or `git`"));
+            }
+            (_, None) if raw.commit.is_some() => {
+                return Err(at
+                    .key("commit")
+                    .problem("`commit` needs its repository, as in `git: .`"));
+            }
+            (None, None) => {}
+            (Some(folder), None) if is_a_tasks => {
+                workspace.checkout = Some(self.shared_folder(folder, &at.key("folder"))?)
+            }
+            (Some(folder), None) => workspace.files = self.folder(folder, &at.key("folder"))?,
+            (None, Some(repository)) => {
+                let commit = raw.commit.as_deref().unwrap_or("HEAD");
+                workspace.checkout = Some(self.commit(repository, commit, &at.key("commit"))?);
+                workspace.is_a_commit = true;
+            }
         }
         for (path, content) in &raw.files {
             let at = at.key("files").key(path);
@@ -71,6 +97,36 @@ impl<'a> Reader<'a> {
             workspace.files.insert(path, entry);
         }
         Ok(workspace)
+    }
+
+    pub(super) fn folder(&self, path: &str, at: &At<'_>) -> Result<Folder, Problem> {
+        let files =
+            self.files.folder(path, &Selection::Workspace).map_err(|problem| at.adopt(problem))?;
+        self.count(files.entries().map(|(_, entry)| entry), at)?;
+        Ok(files)
+    }
+
+    fn shared_folder(&self, path: &str, at: &At<'_>) -> Result<String, Problem> {
+        if let Some(id) = self.taken.borrow().folders.get(path) {
+            return Ok(id.clone());
+        }
+        let files = self.folder(path, at)?;
+        let id = files.digest();
+        let mut taken = self.taken.borrow_mut();
+        taken.checkouts.insert(id.clone(), Checkout { files, ..Checkout::default() });
+        taken.folders.insert(path.to_owned(), id.clone());
+        Ok(id)
+    }
+
+    fn commit(&self, repository: &str, commit: &str, at: &At<'_>) -> Result<String, Problem> {
+        let after = self.taken.borrow().last_commits.get(repository).cloned();
+        let read = self.files.commit(repository, commit, after.as_deref());
+        let Commit { tree, checkout } = read.map_err(|problem| at.adopt(problem))?;
+        self.count(checkout.files.entries().map(|(_, entry)| entry), at)?;
+        let mut taken = self.taken.borrow_mut();
+        taken.checkouts.entry(tree.clone()).or_insert(checkout);
+        taken.last_commits.insert(repository.to_owned(), tree.clone());
+        Ok(tree)
     }
 
     fn count<'e>(

@@ -1,8 +1,8 @@
 //! A baseline's counts, from a job's runs and back.
 
-use super::{JobState, RunRecord, Status, Tallies};
+use super::{JobState, RunRecord, Scope, Status, Tallies};
 use crate::job::{Baseline, Job};
-use crate::stats::Tally;
+use crate::stats::{Amount, Sample, Tally};
 use crate::suite::ArmIndex;
 
 impl Baseline {
@@ -14,6 +14,11 @@ impl Baseline {
         }
         let row =
             |arm, metric| each(suite.prompts.len(), |prompt| tallies.get(arm, prompt, metric));
+        let samples = |arm, amount| {
+            each(suite.prompts.len(), |prompt| {
+                tallies.amounts.get(arm, prompt, Scope::new(amount, None))
+            })
+        };
         Self {
             job: state.id.clone(),
             created: state.created.clone(),
@@ -25,8 +30,18 @@ impl Baseline {
                     each(suite.metrics.len(), |metric| row(ArmIndex { agent, variant }, metric))
                 })
             }),
+            amounts: each(suite.agents.len(), |agent| {
+                each(suite.variants.len(), |variant| {
+                    Amount::ALL.map(|amount| samples(ArmIndex { agent, variant }, amount)).into()
+                })
+            }),
             suite: suite.clone(),
         }
+    }
+
+    /// `None` if the baseline keeps no amounts.
+    pub(crate) fn sample(&self, arm: ArmIndex, prompt: usize, amount: Amount) -> Option<Sample> {
+        self.amounts.get(arm.agent)?.get(arm.variant)?.get(amount as usize)?.get(prompt).copied()
     }
 
     pub(crate) fn tally(&self, arm: ArmIndex, prompt: usize, metric: usize) -> Tally {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::RunRecord;
+use super::{Amounts, RunRecord};
 use crate::scoring::score::Outcome;
 use crate::stats::{self, Count, Tally};
 use crate::suite::ArmIndex;
@@ -61,13 +61,17 @@ pub struct Tallies {
     all: HashMap<(ArmIndex, usize), Vec<Tally>>,
     /// Maps each repeated prompt to the first with its text, as [`Suite::copies`] does.
     copies: HashMap<usize, usize>,
+    pub amounts: Amounts,
 }
 
 impl Tallies {
     pub fn new<'a>(suite: &Suite, runs: impl IntoIterator<Item = &'a RunRecord>) -> Self {
         let mut all: HashMap<_, Vec<Tally>> = HashMap::new();
+        let copies = suite.copies();
+        let mut amounts = Amounts::new(copies.clone());
         for RunRecord { run, score, discarded, .. } in runs {
             let Some(score) = score else { continue };
+            amounts.add(suite, *run, score);
             let tallies = all.entry((run.arm(), run.prompt));
             let tallies = tallies.or_insert_with(|| vec![Tally::default(); suite.metrics.len()]);
             for (metric, tally) in suite.metrics.iter().zip(tallies) {
@@ -83,12 +87,13 @@ impl Tallies {
                     Some(Outcome::No) => tally.no += 1,
                     Some(Outcome::Unsettled) => tally.unsettled += 1,
                     Some(Outcome::Unjudged) => tally.unjudged += 1,
+                    Some(Outcome::Unverified) => tally.errors += 1,
                     None => tally.errors += u32::from(matches!(score.ending, Ending::Error(_))),
                 }
                 tally.capped += u32::from(matches!(score.ending, Ending::Capped { .. }));
             }
         }
-        Self { all, copies: suite.copies() }
+        Self { all, copies, amounts }
     }
 
     pub fn get(&self, arm: ArmIndex, prompt: usize, metric: usize) -> Tally {

@@ -50,10 +50,10 @@ impl RunRecord {
         self.score.as_ref().is_some_and(Score::is_unjudged)
     }
 
-    /// Whether the run ended in an error, or still lacks an answer from the judge.
+    /// Whether the run ended in an error, could not be verified, or still lacks an answer from the judge.
     pub fn is_lost(&self) -> bool {
-        self.score
-            .as_ref()
-            .is_some_and(|score| matches!(score.ending, Ending::Error(_)) || score.is_unjudged())
+        self.score.as_ref().is_some_and(|score| {
+            matches!(score.ending, Ending::Error(_)) || score.is_unjudged() || score.is_unverified()
+        })
     }
 }

@@ -5,8 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::input::Pattern;
 use crate::input::matcher::Fields;
+use crate::input::{Globs, Pattern};
 use crate::task::prompt::{Class, Prompt};
 
 /// The metric that is made of each prompt's own `expect` items.
@@ -26,12 +26,21 @@ impl Metric {
         Self { name: name.to_owned(), check, want, is_for_held_out_only: false }
     }
 
+    pub fn is_of_tasks(&self) -> bool {
+        self.check.contains(&|check| *check == Check::Verified)
+    }
+
     /// Whether it can be read in the middle of a run. The judge, the workspace and the state are seen only at the end.
     pub fn can_be_read_midway(&self, prompt: &Prompt) -> bool {
         let needs_the_end = |check: &Check| {
             matches!(
                 check,
-                Check::Judge(_) | Check::File(..) | Check::Command(..) | Check::State(_)
+                Check::Judge(_)
+                    | Check::File(..)
+                    | Check::Command(..)
+                    | Check::State(_)
+                    | Check::Changed(_)
+                    | Check::Verified
             )
         };
         let expected = || prompt.expect.iter().any(|check| check.contains(&needs_the_end));
@@ -40,9 +49,11 @@ impl Metric {
             .contains(&|check| needs_the_end(check) || (*check == Check::Expected && expected()))
     }
 
-    /// Whether the metric counts `prompt`. One that expects nothing is left out of `correct` and of metrics built on it.
+    /// Whether the metric counts `prompt`. One that expects nothing is left out of `correct` and of metrics built on it,
+    /// and only tasks are verified.
     pub fn applies_to(&self, prompt: &Prompt) -> bool {
         (prompt.holdout || !self.is_for_held_out_only)
+            && (prompt.task.is_some() || !self.is_of_tasks())
             && (!prompt.expect.is_empty()
                 || !self.check.contains(&|check| *check == Check::Expected))
     }
@@ -52,7 +63,7 @@ impl Metric {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Want {
-    /// Higher on direct and indirect prompts, lower on negative ones.
+    /// Higher on direct and indirect prompts, lower on negative ones, and neither on tasks.
     Use,
     Higher,
     Lower,
@@ -63,7 +74,7 @@ impl Want {
     /// Whether a higher rate is better in `class`, if either way is.
     pub fn higher_is_better(self, class: Class) -> Option<bool> {
         match self {
-            Self::Use => Some(class != Class::Negative),
+            Self::Use => (class != Class::Task).then_some(class != Class::Negative),
             Self::Higher => Some(true),
             Self::Lower => Some(false),
             Self::None => None,
@@ -76,7 +87,7 @@ impl Want {
 #[serde(rename_all = "snake_case")]
 pub enum Check {
     Called(Calls),
-    /// A list of `Called` checks, whose calls must come in this order. Other calls may come between them.
+    /// A list of `Called` and `Shell` checks, which must be met in this order. Other calls may come between them.
     InOrder(Vec<Check>),
     Searched(Option<Text>),
     Shell(Text),
@@ -86,6 +97,10 @@ pub enum Check {
     /// A line for the shell, and the status it must exit with.
     Command(String, i32),
     State(Fields),
+    /// The agent added, changed or removed a file that matches.
+    Changed(Globs),
+    /// The task's hidden tests pass.
+    Verified,
     Judge(String),
     /// All of the prompt's `expect` items.
     Expected,
@@ -142,6 +157,14 @@ impl Check {
         if let Self::Called(calls) = self { &calls.tools } else { &[] }
     }
 
+    /// Whether it asks about the subject's own calls or state, which an arm without the subject cannot have.
+    pub fn needs_the_subject(&self) -> bool {
+        self.contains(&|check| {
+            matches!(check, Self::State(_))
+                || check.tools().iter().any(|tool| matches!(tool, ToolPattern::Own(_)))
+        })
+    }
+
     pub fn contains(&self, wanted: &impl Fn(&Check) -> bool) -> bool {
         wanted(self) || self.children().iter().any(|child| child.contains(wanted))
     }
@@ -161,6 +184,8 @@ impl fmt::Display for Check {
             Self::File(path, Some(text)) => write!(f, "the file {path} {text}"),
             Self::Command(line, status) => write!(f, "`{line}` exits with {status}"),
             Self::State(fields) => write!(f, "the server's state has {}", json!(fields)),
+            Self::Changed(paths) => write!(f, "changed {paths}"),
+            Self::Verified => f.write_str("the task is solved"),
             Self::Judge(question) => write!(f, "judge: {question}"),
             Self::Expected => f.write_str("all that the prompt expects"),
             Self::Not(_) => f.write_str("not"),
@@ -225,6 +250,16 @@ impl Text {
             Self::Contains(part) => text.to_lowercase().contains(&part.to_lowercase()),
             Self::Regex(pattern) => pattern.is_match(text),
         }
+    }
+
+    /// Where its first match at or after `start` ends.
+    pub fn end_in(&self, text: &str, start: usize) -> Option<usize> {
+        let pattern = match self {
+            Self::Contains(part) => &Pattern::new(&format!("(?i){}", regex::escape(part))).ok()?,
+            Self::Regex(pattern) => pattern,
+        };
+        // Not the longest match, which with `.*` would swallow the commands after it.
+        pattern.regex().shortest_match_at(text, start)
     }
 }
 

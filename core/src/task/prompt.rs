@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::task::check::Check;
+use crate::task::verifier::{Task, Verifier};
 use crate::task::workspace::Workspace;
 use crate::{digest, text};
 
@@ -31,6 +32,9 @@ pub struct Prompt {
     /// What a simulated user wants and knows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub goal: Option<String>,
+    /// Present in the class `task`, and only there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<Task>,
 }
 
 impl Prompt {
@@ -46,7 +50,17 @@ impl Prompt {
             workspace,
             then,
             goal: None,
+            task: None,
         }
+    }
+
+    pub fn verifier(&self) -> Option<&Verifier> {
+        self.task.as_ref()?.verifier.as_ref()
+    }
+
+    /// Whether `check` stands for this prompt's `expect` items.
+    pub fn is_expected_by(&self, check: &Check) -> bool {
+        *check == Check::Expected || (*check == Check::Verified && self.verifier().is_none())
     }
 
     /// Whether the user may speak again after the first message.
@@ -98,10 +112,19 @@ pub enum Class {
     Indirect,
     /// Must not go to the server.
     Negative,
+    /// A piece of work, which is solved or not.
+    Task,
 }
 
 impl Class {
-    pub const ALL: [Self; 3] = [Self::Direct, Self::Indirect, Self::Negative];
+    pub const ALL: [Self; 4] = [Self::Direct, Self::Indirect, Self::Negative, Self::Task];
+    /// The classes that say whether the subject should be used.
+    pub const OF_USE: [Self; 3] = [Self::Direct, Self::Indirect, Self::Negative];
+
+    /// As in "on indirect prompts" and "on tasks".
+    pub fn plural(self) -> String {
+        if self == Self::Task { "tasks".into() } else { format!("{self} prompts") }
+    }
 
     pub fn name(self) -> &'static str {
         self.into()

@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::changes::Changes;
+use super::checkout::{self, Checkouts};
+use super::verifier::Verification;
 use crate::folder::Folder;
 
 /// The time limit for each command that a check runs.
@@ -12,6 +15,12 @@ pub const COMMAND_TIME: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Workspace {
+    /// The id of the suite's [`Checkout`](super::checkout::Checkout) that lies below `files`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkout: Option<String>,
+    /// Whether it is a commit, and so is made a repository whose history is that one commit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_a_commit: bool,
     pub files: Folder,
     /// Lines for the shell, run in turn before the harness starts.
     pub setup: Vec<String>,
@@ -21,16 +30,26 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// This workspace, with a prompt's `own` laid on top.
-    pub fn with(&self, own: &Self) -> Self {
-        let mut files = self.files.clone();
-        files.add(".", &own.files);
+    /// This workspace, with a prompt's `own` laid on top and the checkouts of both unpacked. A prompt's own commit takes the
+    /// place of this one's.
+    pub fn with(&self, own: &Self, checkouts: &Checkouts) -> Self {
+        let unpack = |id: &String| checkout::unpack(checkouts, id);
+        let below = self.checkout.as_ref().filter(|_| !own.is_a_commit);
+        let mut files = below.map(unpack).unwrap_or_default();
+        let above = own.checkout.as_ref().map(unpack).unwrap_or_default();
+        [&self.files, &above, &own.files].into_iter().for_each(|layer| files.add(".", layer));
         Self {
+            checkout: None,
+            is_a_commit: self.is_a_commit || own.is_a_commit,
             files,
             setup: [&self.setup[..], &own.setup].concat(),
             image: own.image.as_ref().or(self.image.as_ref()).cloned(),
             network: own.network.or(self.network),
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.checkout.is_none() && self.files.is_empty() && self.setup.is_empty()
     }
 
     pub fn has_network(&self) -> bool {
@@ -43,11 +62,15 @@ impl Workspace {
 pub struct Inspection {
     pub files: BTreeSet<String>,
     pub commands: BTreeSet<String>,
+    /// Whether the workspace is compared with how the agent found it.
+    pub changes: bool,
+    /// Whether the run is of a task, whose agent's processes are all ended first, and whose verifier is then asked for.
+    pub is_of_a_task: bool,
 }
 
 impl Inspection {
     pub fn is_empty(&self) -> bool {
-        self.files.is_empty() && self.commands.is_empty()
+        *self == Self::default()
     }
 }
 
@@ -57,6 +80,10 @@ pub struct Findings {
     /// Each file's text, keyed by its path. It is `None` if there is no such file.
     pub files: BTreeMap<String, Option<String>>,
     pub commands: BTreeMap<String, Ran>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verification: Option<Verification>,
 }
 
 impl Findings {

@@ -74,7 +74,7 @@ fn risk(assessment: &Assessment) -> (Class, Remedy) {
 
 /// The rounds that were made of direct, indirect and negative prompts.
 fn rounds(suite: &Suite, finished: &Finished) -> [u32; 3] {
-    Class::ALL.map(|class| {
+    Class::OF_USE.map(|class| {
         let runs = finished.runs.iter().map(|record| record.run);
         runs.filter(|run| suite.prompts[run.prompt].class == class)
             .map(|run| run.repeat)

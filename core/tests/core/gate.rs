@@ -15,7 +15,7 @@ use crate::support::{answers, capped, lost, make, suite_of};
 
 type Night<'a> = &'a dyn Fn(&Suite, &Prompt) -> Score;
 
-fn job_of(suite: &Suite) -> Job {
+pub(crate) fn job_of(suite: &Suite) -> Job {
     let recipe = Recipe { architecture: String::new(), base: Base::None, package: None, tunnel: 1 };
     Job {
         format: job::FORMAT,
@@ -41,7 +41,7 @@ fn runs_of(suite: &Suite, night: Night<'_>) -> Vec<RunRecord> {
 }
 
 /// A baseline, as it is after a round trip through its file.
-fn baseline(suite: &Suite, night: Night<'_>) -> Baseline {
+pub(crate) fn baseline(suite: &Suite, night: Night<'_>) -> Baseline {
     let state = JobState {
         id: JobId("before".into()),
         created: String::new(),
@@ -59,7 +59,7 @@ fn baseline(suite: &Suite, night: Night<'_>) -> Baseline {
 }
 
 /// The gate's report on a job, once it has made any rerun.
-fn gate(baseline: Option<&Baseline>, job: &Job, night: Night<'_>) -> GateReport {
+pub(crate) fn gate(baseline: Option<&Baseline>, job: &Job, night: Night<'_>) -> GateReport {
     let suite = &job.suite;
     let mut runs = runs_of(suite, night);
     let status = Status::Complete;
@@ -68,7 +68,7 @@ fn gate(baseline: Option<&Baseline>, job: &Job, night: Night<'_>) -> GateReport 
     GatedJob { job, status, runs: &runs, baseline, control: None }.report()
 }
 
-fn as_usual(suite: &Suite, prompt: &Prompt) -> Score {
+pub(crate) fn as_usual(suite: &Suite, prompt: &Prompt) -> Score {
     answers(suite, &vec![prompt.class != Class::Negative; suite.metrics.len()])
 }
 

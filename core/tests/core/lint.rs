@@ -63,6 +63,7 @@ fn cases() -> Vec<(&'static str, BTreeSet<&'static str>)> {
         let description = Page::read(&File::new("", &text)).field("description").to_owned();
         of_a_subject(Subject::Skill(Folder::of_one("SKILL.md", &text)), None, &description)
     };
+    let file = |text: &str| of_a_subject(Subject::AgentsMd, Some(text), "");
     let fine = "description: Use when a customer is to be sent an invoice.";
     vec![
         ("", skill(&format!("name: acme\n{fine}"), "")),
@@ -82,6 +83,10 @@ fn cases() -> Vec<(&'static str, BTreeSet<&'static str>)> {
         ("long-body", skill(&format!("name: acme\n{fine}"), &"Step.\n".repeat(501))),
         ("no-note", of_a_subject(Subject::Cli, Some("Bill with the program."), "")),
         ("", of_a_subject(Subject::Cli, Some("Bill with `acme`."), "")),
+        ("", file("Run the tests.\n\n```\n<!-- shown --> @docs/more.md\n```\nAsk me@example.md.")),
+        ("file-cut", file(&"Run the tests.\n".repeat(2_200))),
+        ("file-comment", file("Run the tests.\n\n<!-- And the linter. -->")),
+        ("file-import", file("Run the tests, and see @docs/more.md.")),
         ("", one(json!({}))),
         ("no-tools", broken(INSTRUCTIONS, Vec::new())),
         ("no-tools", one(json!({"name": null}))),

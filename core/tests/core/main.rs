@@ -4,6 +4,7 @@
 mod support;
 
 mod adoption;
+mod amounts;
 mod gate;
 mod lint;
 mod rankings;

@@ -6,12 +6,13 @@
 use std::collections::HashMap;
 
 use pickrate_core::experiment::adoption::Ruling;
-use pickrate_core::stats::{self, ALPHA, Count, Decision, GateStatus, Night, Verdict};
+use pickrate_core::scoring::score::Score;
+use pickrate_core::stats::{self, ALPHA, Count, Decision, GateStatus, Night, Sample, Verdict};
 use pickrate_core::task::prompt::Class;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::support::{ab, answers, is_full, suite_of};
+use crate::support::{ab, ab_on, answers, is_full, suite_of, suite_of_tasks};
 
 fn samples(quick: u32) -> u32 {
     if is_full() { 20_000 } else { quick }
@@ -243,4 +244,95 @@ fn the_gate_sees_three_of_ten_prompts_collapse() {
     let alarms = alarms(typical(), |prompts| prompts[..3].fill(Prompt::fixed(0.0)), samples(100));
     println!("alarms when three of ten prompts collapse: {alarms:.4}");
     assert_eq!(alarms, 1.0);
+}
+
+/// A number whose mean is 1, and whose logarithm is normal with this `spread`.
+fn noise(spread: f64, random: &mut impl RngExt) -> f64 {
+    let radius = (-2.0 * (1.0 - random.random::<f64>()).ln()).sqrt();
+    let normal = radius * (std::f64::consts::TAU * random.random::<f64>()).cos();
+    (spread * normal - spread * spread / 2.0).exp()
+}
+
+/// The cost of a run on a prompt of this `size`. One run in 30 costs six times as much.
+fn cost(size: f64, spread: f64, random: &mut impl RngExt) -> f64 {
+    size * noise(spread, random) * if random.random_ratio(1, 30) { 6.0 } else { 1.0 }
+}
+
+/// Shares of the jobs that were simulated.
+#[derive(Clone, Copy, Debug, Default)]
+struct Ratios {
+    covered_for_these: f64,
+    covered_for_similar: f64,
+    with_a_verdict: f64,
+}
+
+/// Prompts differ in size, and with a `change` other than 1, in how much the variant changes their cost.
+fn ratios(prompts: usize, repeats: u32, spread: f64, change: f64) -> Ratios {
+    let mut random = generator();
+    let samples = samples(1_500);
+    let mut seen = Ratios::default();
+    for _ in 0..samples {
+        let sizes = Vec::from_iter((0..prompts).map(|_| noise(0.7, &mut random)));
+        let unevenness = if change == 1.0 { 0.0 } else { 0.2 };
+        let changed =
+            Vec::from_iter(sizes.iter().map(|size| size * change * noise(unevenness, &mut random)));
+        let mut runs = |size: &f64| {
+            let mut sample = Sample::default();
+            (0..repeats)
+                .for_each(|_| sample.add(Sample::of(Some(cost(*size, spread, &mut random)))));
+            sample
+        };
+        let [control, variant] =
+            [&sizes, &changed].map(|sizes| Vec::from_iter(sizes.iter().map(&mut runs)));
+        let found = stats::ratio(&control, &variant, ALPHA).unwrap();
+        let share = |holds: bool| f64::from(holds) / f64::from(samples);
+        let covers = |[low, high]: [f64; 2], truth: f64| share((low..=high).contains(&truth));
+        seen.covered_for_these +=
+            covers(found.these_prompts, changed.iter().sum::<f64>() / sizes.iter().sum::<f64>());
+        seen.covered_for_similar += covers(found.similar_prompts, change);
+        seen.with_a_verdict += share(found.verdict != Verdict::Inconclusive);
+    }
+    seen
+}
+
+#[test]
+fn the_intervals_of_a_ratio_of_costs_cover_the_true_one() {
+    for change in [1.0, 0.75] {
+        let shapes =
+            [5, 15, 40].into_iter().flat_map(|prompts| [1, 3, 6].map(|repeats| (prompts, repeats)));
+        let cells = shapes.flat_map(|(prompts, repeats)| {
+            [0.2, 0.7].map(|spread| ratios(prompts, repeats, spread, change))
+        });
+        let cells = Vec::from_iter(cells);
+        let worst = |share: fn(&Ratios) -> f64| cells.iter().map(share).fold(1.0, f64::min);
+        let these = worst(|cell| cell.covered_for_these);
+        let similar = worst(|cell| cell.covered_for_similar);
+        let verdicts = ratios(40, 3, 0.2, change).with_a_verdict;
+        println!(
+            "a ratio of {change}: worst coverage {these:.4} and {similar:.4}, verdicts at 40 × 3 {verdicts:.4}"
+        );
+        // 1,500 samples give a share to within about a point.
+        assert!(these > 0.94 && similar > 0.96);
+        assert!(if change == 1.0 { verdicts <= 0.05 } else { verdicts > 0.6 });
+    }
+}
+
+#[test]
+fn equal_arms_are_called_different_in_at_most_one_job_in_twenty() {
+    let suite = suite_of_tasks(20, "variants: {full: {}, short: {instructions: Less.}}");
+    let samples = samples(400);
+    for on in [None, Some("task:cost")] {
+        let mut random = generator();
+        let mut is_decided = || {
+            let sizes = Vec::from_iter((0..20).map(|_| noise(0.7, &mut random)));
+            let finished = ab_on(on, &suite, |run| Score {
+                cost_usd: Some(cost(sizes[run.prompt], 0.4, &mut random)),
+                ..answers(&suite, &[random.random_bool(if run.prompt < 14 { 0.98 } else { 0.3 })])
+            });
+            finished.assessments(&suite)[0].ruling() != Ruling::Undecided
+        };
+        let share = (0..samples).filter(|_| is_decided()).count() as f64 / f64::from(samples);
+        println!("equal arms, stopping on {on:?}: adopted or rejected in {share:.4}");
+        assert!(share <= 0.05);
+    }
 }

@@ -80,6 +80,24 @@ fn a_key_that_would_do_nothing_is_refused_at_its_line() {
 }
 
 #[test]
+fn a_slip_in_a_file_of_tasks_is_refused_at_its_line() {
+    for (task, message) in [
+        ("verfy: test", "other:3:3: unknown field `verfy`"),
+        ("id: a", "other:2: nothing says when this task is solved"),
+        ("verify: ''", "the command is empty"),
+        ("verify: {run: test, timeout: 5}", "other:3: `timeout` must be a time"),
+        ("verify: {run: test, remove: ../up}", "other:3: "),
+        ("verify: test\n  solution: {run: a, patch: b}", "other:4: a solution is either"),
+        ("verify: test\n  solution: {patch: gone}", "other:4: there is no file `gone`"),
+        ("verify: test\n  workspace: {commit: abc}", "other:4: `commit` needs its repository"),
+        ("verify: test\n  max_turns: 0", "other:4: `max_turns` must be from 1"),
+        ("verify: test\n  expect: {verified: true}", "other:4: `verified` belongs in a metric"),
+    ] {
+        refused(load("tasks: other", format!("# Tasks.\n- text: Do it.\n  {task}")), message);
+    }
+}
+
+#[test]
 fn null_stands_where_it_means_something() {
     let variants = "variants: {old: , new: {instructions: null, settings: {a: null}}}";
     let metrics = "metrics: {m: {called: send, with: {to: null}}}";

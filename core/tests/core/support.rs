@@ -18,6 +18,26 @@ pub(crate) fn is_full() -> bool {
 /// A suite with these numbers of direct, indirect and negative prompts, whose ids are `d0`, `i3` and so on.
 /// `rest` adds keys to it.
 pub(crate) fn suite_of([direct, indirect, negative]: [usize; 3], rest: &str) -> Suite {
+    let list = |letter: char, count: usize| {
+        Vec::from_iter((0..count).map(|n| format!("{{id: {letter}{n}, text: {letter}{n}}}")))
+            .join(", ")
+    };
+    load(&format!(
+        "server: a.json\ndecoys: []\nprompts: {{direct: [{}], indirect: [{}], negative: [{}]}}\n{rest}",
+        list('d', direct),
+        list('i', indirect),
+        list('n', negative)
+    ))
+}
+
+/// A suite with this many tasks for an instruction file, whose ids are `t0` and so on.
+pub(crate) fn suite_of_tasks(tasks: usize, rest: &str) -> Suite {
+    let tasks =
+        Vec::from_iter((0..tasks).map(|n| format!("{{id: t{n}, text: t{n}, verify: test}}")));
+    load(&format!("agents_md: AGENTS.md\ntasks: [{}]\n{rest}", tasks.join(", ")))
+}
+
+fn load(text: &str) -> Suite {
     struct Catalog;
 
     impl Files for Catalog {
@@ -28,20 +48,11 @@ pub(crate) fn suite_of([direct, indirect, negative]: [usize; 3], rest: &str) -> 
 
     let manifest = "{name: builtin, apis: [openai-chat], command: [x], discovery: {eager: {}}}";
     let manifests = vec![suite::parse_manifest(&File::new("builtin", manifest)).unwrap()];
-    let list = |letter: char, count: usize| {
-        Vec::from_iter((0..count).map(|n| format!("{{id: {letter}{n}, text: {letter}{n}}}")))
-            .join(", ")
-    };
     let agents =
-        if rest.contains("agents:") { "" } else { "agents: [{harness: builtin, model: sim}]" };
-    let text = format!(
-        "server: a.json\ndecoys: []\n{agents}\nprompts: {{direct: [{}], indirect: [{}], negative: [{}]}}\n{rest}",
-        list('d', direct),
-        list('i', indirect),
-        list('n', negative)
-    );
+        if text.contains("agents:") { "" } else { "agents: [{harness: builtin, model: sim}]" };
+    let file = File::new("suite.yaml", format!("{agents}\n{text}"));
     let bundle = Bundle { manifests, ..Bundle::default() };
-    suite::load(&File::new("suite.yaml", &text), &Catalog, &bundle, &Overrides::default()).unwrap()
+    suite::load(&file, &Catalog, &bundle, &Overrides::default()).unwrap()
 }
 
 /// A finished run's score, with an answer to each of the suite's metrics in turn.
@@ -83,8 +94,16 @@ pub(crate) struct Finished {
     pub runs: Vec<RunRecord>,
 }
 
-pub(crate) fn ab(suite: &Suite, mut score: impl FnMut(Run) -> Score) -> Finished {
-    let rule = StopRule::new(suite, None, 0.0).unwrap();
+pub(crate) fn ab(suite: &Suite, score: impl FnMut(Run) -> Score) -> Finished {
+    ab_on(None, suite, score)
+}
+
+pub(crate) fn ab_on(
+    on: Option<&str>,
+    suite: &Suite,
+    mut score: impl FnMut(Run) -> Score,
+) -> Finished {
+    let rule = StopRule::new(suite, on, 0.0).unwrap();
     let mut runs = Vec::new();
     loop {
         match rule.next(suite, &runs) {

@@ -13,7 +13,7 @@ use super::{Outputs, Sandbox};
 #[derive(Args)]
 #[command(next_help_heading = "The server")]
 pub(crate) struct ServerArgs {
-    /// A catalog file or a URL; with --from, a name in that file. `init`, `see` and `lint` also take the folder of a skill or plugin, and `search`, `see` and `lint` a suite
+    /// A catalog file or a URL; with --from, a name in that file. `init`, `see` and `lint` also take the folder of a skill or plugin or an AGENTS.md, and `search`, `see` and `lint` a suite
     pub server: Option<String>,
     /// The command that starts a stdio server
     #[arg(last = true, conflicts_with_all = ["server", "from"])]

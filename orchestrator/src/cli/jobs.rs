@@ -37,7 +37,7 @@ pub(crate) struct RunArgs {
 pub(crate) struct AbArgs {
     #[command(flatten)]
     pub job: NewJob,
-    /// The new server instructions
+    /// The new instructions: of a server, a skill, a program or an AGENTS.md
     #[arg(long, value_name = "FILE")]
     pub instructions: Option<PathBuf>,
     /// The new catalog
@@ -46,16 +46,22 @@ pub(crate) struct AbArgs {
     /// Take the control's wording from this commit or branch. If the wording is the same, nothing is run
     #[arg(long, value_name = "GIT_REF", conflicts_with_all = ["instructions", "variants"])]
     pub against: Option<String>,
+    /// Compare with a control that is without the subject
+    #[arg(long, conflicts_with_all = ["instructions", "tools", "variants", "ablate"])]
+    pub without: bool,
+    /// Leave out each section of the wording in turn, and say what that does to success and to cost
+    #[arg(long, conflicts_with_all = ["instructions", "tools", "variants", "ablate", "without", "on", "margin"])]
+    pub sections: bool,
     /// What became of a tool in the new wording; `OLD=` if it is gone
     #[arg(long, value_name = "OLD=NEW", requires = "tools", value_parser = renaming)]
     pub renamed: Vec<(String, Option<String>)>,
     /// The variant to compare with [default: the suite's first]
     #[arg(long, value_name = "NAME")]
     pub control: Option<String>,
-    /// The one comparison that may stop the job [default: indirect, and the first metric]
+    /// The one comparison that may stop the job, such as task:cost [default: indirect or task, and its first metric]
     #[arg(long, value_name = "CLASS:METRIC")]
     pub on: Option<String>,
-    /// Also stop once the change is shown to be within this many points
+    /// Also stop once the change is shown to be within this many points. A saving may bring a fall this large [default: 5]
     #[arg(long, value_name = "POINTS", value_parser = points, conflicts_with = "ablate")]
     pub margin: Option<f64>,
 }

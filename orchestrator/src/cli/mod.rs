@@ -92,9 +92,9 @@ pub(crate) struct Global {
 pub(crate) enum Command {
     /// Run the embedded example, which needs no key, and write its report
     Demo(DemoArgs),
-    /// Start a suite from a server, a catalog, a skill, a plugin or a command-line tool
+    /// Start a suite from a server, a catalog, a skill, a plugin, a command-line tool or an AGENTS.md
     #[command(
-        after_help = "Examples:\n  pickrate init -- python server.py\n  pickrate init https://example.com/mcp -o evals\n  pickrate init skills/proofs\n  pickrate init --cli acme"
+        after_help = "Examples:\n  pickrate init -- python server.py\n  pickrate init https://example.com/mcp -o evals\n  pickrate init skills/proofs\n  pickrate init --cli acme\n  pickrate init AGENTS.md"
     )]
     Init(InitArgs),
     /// Write prompts from `claude plugin eval` cases, or from conversation logs
@@ -107,7 +107,7 @@ pub(crate) enum Command {
         after_help = "Examples:\n  pickrate record -o acme.json -- python server.py\n  pickrate record -o acme.json --check --from .mcp.json acme"
     )]
     Record(RecordArgs),
-    /// Check the wording of a server, skill or plugin
+    /// Check the wording of a server, skill, plugin or AGENTS.md
     #[command(
         after_help = "Examples:\n  pickrate lint acme.json --max-warn 0\n  pickrate lint --why no-hints"
     )]
@@ -127,7 +127,7 @@ pub(crate) enum Command {
     Run(RunArgs),
     /// Compare the control with a new wording, and stop as soon as there is a verdict
     #[command(
-        after_help = "Examples:\n  pickrate ab --instructions new.md\n  pickrate ab --against main\n  pickrate ab --catalog next.json --renamed old_name=new_name"
+        after_help = "Examples:\n  pickrate ab --instructions new.md\n  pickrate ab --against main\n  pickrate ab --without\n  pickrate ab --catalog next.json --renamed old_name=new_name"
     )]
     Ab(AbArgs),
     /// Find a better wording, and prove it on prompts that it never saw
@@ -166,6 +166,9 @@ pub(crate) enum Command {
     Show {
         /// JOB-NUMBER, or a number in the latest job
         run: RunId,
+        /// Print only the agent's changes, as a patch that `git apply` takes
+        #[arg(long)]
+        diff: bool,
     },
     /// Serve every job's report, live progress, comparisons and trends to a browser
     View(ViewArgs),

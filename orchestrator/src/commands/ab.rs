@@ -3,6 +3,7 @@
 use pickrate_core::experiment::ab;
 use pickrate_core::job::{Purpose, StopRule};
 use pickrate_core::results::{SCHEMA, VariantChanges};
+use pickrate_core::subject::Subject;
 use pickrate_core::suite::{Overrides, Suite, Variant};
 use pickrate_core::text;
 use pickrate_reports::{Block, Document, Tone, terminal};
@@ -23,16 +24,26 @@ pub(super) async fn ab(context: &Context, args: AbArgs) -> Result<Exit> {
     loaded.inputs.extend(
         args.instructions.iter().chain(&args.catalog).filter_map(|path| path.canonicalize().ok()),
     );
+    let control = control(&loaded.suite, &args)?.clone();
+    if args.sections {
+        let arms = ab::without_each_section(&control)?;
+        loaded.suite.variants = std::iter::once(control).chain(arms).collect();
+        loaded.suite.validate()?;
+        // No stop rule: every section is to have as many runs as the others.
+        return run::start(context, loaded, Purpose::Ab(None), &args.job).await;
+    }
     let suite = &loaded.suite;
-    let control = args
-        .control
-        .as_ref()
-        .map_or(Ok(&suite.variants[0]), |name| variant(suite, "--control", name))?
-        .clone();
     let (control, challenger) = match &args.against {
         Some(commit) => {
             let earlier = earlier_wording(&loaded, &control, commit, &args)?;
             (Variant { name: "base".into(), ..earlier }, Variant { name: "new".into(), ..control })
+        }
+        None if args.without => {
+            let name = if control.name == "without" { "with".into() } else { control.name.clone() };
+            (
+                Variant { name: "without".into(), without: true, ..control.clone() },
+                Variant { name, ..control },
+            )
         }
         None => (control.clone(), challenger(suite, &control, &args)?),
     };
@@ -41,6 +52,7 @@ pub(super) async fn ab(context: &Context, args: AbArgs) -> Result<Exit> {
         Some(commit) if changes.is_empty() => {
             return report_no_change(context, &loaded, commit, &args);
         }
+        _ if control.without || challenger.without => {}
         _ if changes.is_empty() => {
             output::warn("the two arms are the same, so any difference between them is chance")
         }
@@ -60,6 +72,22 @@ pub(super) async fn ab(context: &Context, args: AbArgs) -> Result<Exit> {
     }
     // `--ablate` gets no stop rule: stopping on the whole change would leave its parts with too few runs to say anything.
     run::start(context, loaded, Purpose::Ab((!args.job.ablate).then_some(rule)), &args.job).await
+}
+
+/// The variant that the job starts from. One that is to be changed must have a subject to change.
+fn control<'a>(suite: &'a Suite, args: &AbArgs) -> Result<&'a Variant> {
+    let leaves_out = args.without || args.sections;
+    let rewords = args.against.is_some() || args.instructions.is_some() || args.catalog.is_some();
+    let control = match &args.control {
+        Some(name) => variant(suite, "--control", name)?,
+        None if leaves_out || rewords => suite.first_with_the_subject(),
+        None => &suite.variants[0],
+    };
+    if leaves_out && (control.without || control.subject == Subject::Nothing) {
+        let name = &control.name;
+        return Err(Error::Usage(format!("the variant `{name}` has no subject to leave out")));
+    }
+    Ok(control)
 }
 
 /// Says what is about to be tested. A long diff is only named, unless it is wanted `in_full`.
@@ -98,8 +126,7 @@ fn earlier_wording(
             loaded.source
         )));
     }
-    let overrides = Overrides { models: vec!["sim".into()], ..Overrides::default() };
-    let earlier = suites::load(&file, &overrides, args.job.trust());
+    let earlier = suites::wordings(&file, args.job.trust());
     let earlier = earlier.map_err(|problem| {
         failed(&problem.to_string().replace(&format!("{}/", checkout.path().display()), ""))
     })?;
@@ -112,8 +139,9 @@ fn earlier_wording(
             path.display()
         )));
     }
-    let mut variants = earlier.suite.variants;
-    let place = variants.iter().position(|variant| variant.name == current.name).unwrap_or(0);
+    let mut variants = earlier.variants;
+    let place = variants.iter().position(|variant| variant.name == current.name);
+    let place = place.or(variants.iter().position(|variant| !variant.without)).unwrap_or(0);
     Ok(ab::as_it_was(&loaded.suite, current, variants.swap_remove(place), &args.renamed)?)
 }
 
@@ -127,7 +155,7 @@ fn report_no_change(
     output::check(outputs, &loaded.inputs)?;
     let files =
         outputs.files.iter().filter(|(_, format)| format.takes_any_document()).cloned().collect();
-    let control = args.control.as_ref().unwrap_or(&loaded.suite.variants[0].name);
+    let control = args.control.as_ref().unwrap_or(&loaded.suite.first_with_the_subject().name);
     let others = match loaded.suite.variants.len() {
         1 => String::new(),
         _ => {
@@ -170,7 +198,7 @@ fn challenger(suite: &Suite, control: &Variant, args: &AbArgs) -> Result<Variant
         (false, [name], _) if *name != control.name => variant(suite, "--variant", name).cloned(),
         (false, [], [only]) => Ok((*only).clone()),
         (false, ..) => Err(Error::Usage(format!(
-            "say what to compare `{}` with: `--instructions FILE`, `--catalog FILE`, or one other `--variant NAME`",
+            "say what to compare `{}` with: `--instructions FILE`, `--catalog FILE`, `--without`, or one other `--variant NAME`",
             control.name
         ))),
     }

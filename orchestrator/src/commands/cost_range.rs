@@ -3,6 +3,7 @@
 use pickrate_core::experiment::tune::wording_tokens;
 use pickrate_core::harness::{Agent, Discovery};
 use pickrate_core::suite::{JudgeBy, Suite};
+use pickrate_core::task::prompt::Prompt;
 use pickrate_core::wire::estimated_tokens;
 use pickrate_core::wire::model::{Model, Usage};
 use pickrate_worker::provider::{LIST_DATE, Prices};
@@ -25,10 +26,18 @@ const ENDS: [Assumed; 2] = [
     Assumed { turns: 6, harness: 25_000, output: 1_000, results: 1_500, is_cached: false },
 ];
 
-pub(super) fn assumptions() -> String {
+/// A task takes this many times the turns of a prompt.
+const TASK_TURNS: u32 = 5;
+
+pub(super) fn assumptions(suite: &Suite) -> String {
     let [low, high] = ENDS;
+    let tasks = if suite.has_tasks() {
+        format!(" ({TASK_TURNS} times that in a task)")
+    } else {
+        String::new()
+    };
     format!(
-        "That assumes {} to {} turns a run, {} to {} tokens written a turn, and {} to {} tokens of a real harness's own \
+        "That assumes {} to {} turns a run{tasks}, {} to {} tokens written a turn, and {} to {} tokens of a real harness's own \
          prompt beside the servers' tools, cached at the low end and not at the high. Prices are the suite's, or else \
          list prices of {LIST_DATE}.",
         low.turns, high.turns, low.output, high.output, low.harness, high.harness
@@ -72,12 +81,20 @@ impl Assumed {
             .iter()
             .map(|prompt| prompt.then.len() + usize::from(prompt.goal.is_some()));
         let follow_ups = conversations.sum::<usize>().div_ceil(suite.prompts.len()) as u32;
-        for _ in 0..(self.turns + follow_ups * self.turns / 2).min(suite.max_turns) {
-            dollars += cost(
-                prices,
-                &agent.model,
-                Usage { input: new, output: self.output, cache_read: cached, cache_write: 0 },
-            )?;
+        let usual = self.turns + follow_ups * self.turns / 2;
+        let turns = |prompt: &Prompt| {
+            (usual * if prompt.task.is_some() { TASK_TURNS } else { 1 })
+                .min(suite.caps(Some(prompt)).turns)
+        };
+        let turns = Vec::from_iter(suite.prompts.iter().map(turns));
+        for turn in 0..turns.iter().copied().max().unwrap_or(0) {
+            let share = turns.iter().filter(|all| **all > turn).count() as f64 / turns.len() as f64;
+            dollars += share
+                * cost(
+                    prices,
+                    &agent.model,
+                    Usage { input: new, output: self.output, cache_read: cached, cache_write: 0 },
+                )?;
             let whole = cached + new;
             let added = self.output + self.results;
             (cached, new) = if self.is_cached { (whole, added) } else { (0, whole + added) };

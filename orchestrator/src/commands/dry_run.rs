@@ -104,7 +104,7 @@ fn detectable_changes(
     pilot: Option<&Pilot>,
 ) -> Vec<Detectable> {
     let rule = if let Purpose::Ab(rule) = purpose { rule.as_ref() } else { None };
-    let metric = rule.and_then(|rule| rule.subject(suite)).map_or(0, |(_, metric)| metric);
+    let named = rule.and_then(|rule| rule.subject(suite));
     let alpha = match purpose {
         Purpose::Ab(Some(_)) => {
             Look::level(suite.repeats, suite.repeats, ALPHA / suite.agents.len() as f64)
@@ -113,6 +113,12 @@ fn detectable_changes(
         _ => ALPHA,
     };
     let detectable = |group: Group| {
+        let is_alike =
+            |(own, _): &&(Group, usize)| (own.class == Class::Task) == (group.class == Class::Task);
+        let metric = named
+            .as_ref()
+            .filter(is_alike)
+            .map_or(suite.headline(group.class), |(_, metric)| *metric);
         let prompts = group
             .prompts
             .iter()
@@ -202,7 +208,7 @@ fn document(suite: &Suite, purpose: &Purpose, estimate: &Estimate, args: &NewJob
     }
     let size =
         Block::Text(format!("{}: {}.{more}", count(estimate.planned, "run"), factors.join(" × ")));
-    let blocks = [Some(size), table.block(), Some(Block::Text(outlook(estimate, args)))]
+    let blocks = [Some(size), table.block(), Some(Block::Text(outlook(suite, estimate, args)))]
         .into_iter()
         .flatten()
         .chain(estimate.too_few_runs.iter().copied().map(shortfall).map(Block::Warning))
@@ -211,7 +217,7 @@ fn document(suite: &Suite, purpose: &Purpose, estimate: &Estimate, args: &NewJob
 }
 
 /// The cost and time, from an earlier job if there is one.
-fn outlook(estimate: &Estimate, args: &NewJob) -> String {
+fn outlook(suite: &Suite, estimate: &Estimate, args: &NewJob) -> String {
     let jobs = Vec::from_iter(estimate.based_on.iter().map(ToString::to_string)).join(", ");
     let pace = estimate.seconds.map(|seconds| {
         format!("{} at -j {}, going by job {jobs}", time(seconds), args.execution.slots.jobs)
@@ -229,7 +235,7 @@ fn outlook(estimate: &Estimate, args: &NewJob) -> String {
             "From {} to {}. {}",
             dollars(Some(low)),
             dollars(Some(high)),
-            cost_range::assumptions()
+            cost_range::assumptions(suite)
         ),
     };
     match pace {

@@ -65,7 +65,7 @@ pub(super) fn import(context: &Context, args: &ImportArgs) -> Result<Exit> {
     let guessed = prompts.iter().filter(|prompt| prompt.is_guessed()).count();
     let json = json!({"schema": SCHEMA, "file": file.to_string(), "prompts": prompts.len(), "guessed": guessed, "left_out": left_out});
     output::answer(&context.global, &json, || {
-        let classes = Class::ALL.map(|class| {
+        let classes = Class::OF_USE.map(|class| {
             format!("{} {class}", prompts.iter().filter(|prompt| prompt.class == class).count())
         });
         let mut lines = vec![format!(

@@ -50,13 +50,13 @@ pub(super) async fn lint(context: &Context, args: LintArgs) -> Result<Exit> {
     Ok(if of(Severity::Error) > 0 || exceeded.is_some() { Exit::CheckFailed } else { Exit::Done })
 }
 
-/// The subject's name, its number of tools, and its findings. A suite's subject is that of its control variant.
+/// The subject's name, its number of tools, and its findings. A suite's subject is that of its first variant that has one.
 async fn all_findings(server: &ServerArgs) -> Result<(String, usize, Vec<Finding>)> {
-    let mut control = match (server.suite(), server.folder()) {
+    let mut control = match (server.suite(), server.subject()) {
         (Some(path), _) => suites::load(&path, &Overrides::default(), suites::Trust::default())?
             .suite
-            .variants
-            .swap_remove(0),
+            .first_with_the_subject()
+            .clone(),
         (_, Some(folder)) => folder.read(&Default::default(), false)?,
         (None, None) => {
             let found = Signals::listen()?.unless_interrupted(server.find()).await?;

@@ -135,8 +135,13 @@ pub(super) async fn judge(
 ) -> Option<Checked> {
     let threshold = suite.judge.as_ref()?.threshold;
     let receipts = Receipts::default();
-    let run =
-        judge::Run { prompt: "Greet me.".into(), steps: Vec::new(), final_reply: "Hello!".into() };
+    let run = judge::Run {
+        prompt: "Greet me.".into(),
+        steps: Vec::new(),
+        final_reply: "Hello!".into(),
+        diff: None,
+        verifier_output: None,
+    };
     let question = Question { run, question: "Does the final reply greet the user?".into() };
     let asked = async {
         setup::check_host(suite, None, allow_host)?;

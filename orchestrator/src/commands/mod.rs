@@ -113,7 +113,7 @@ impl Context {
             Command::Jobs { command: None } => read::jobs(self).await,
             Command::Jobs { command: Some(command) } => housekeeping::change(self, command).await,
             Command::Report(args) => read::report(self, args).await,
-            Command::Show { run } => read::show(self, run).await,
+            Command::Show { run, diff } => read::show(self, run, diff).await,
             Command::View(args) => view::view(self, args).await,
             Command::Label(args) => label::label(self, args).await,
             Command::Images(args) => images::images(self, args).await,

@@ -115,8 +115,8 @@ impl Progress {
             let (yes, runs) = classes.entry(suite.prompts[run.prompt].class).or_default();
             let outcome = score
                 .outcomes
-                .get(&suite.metrics[0].name)
-                .filter(|outcome| **outcome != Outcome::Unjudged);
+                .get(&suite.metrics[suite.headline(suite.prompts[run.prompt].class)].name)
+                .filter(|outcome| !matches!(outcome, Outcome::Unjudged | Outcome::Unverified));
             *yes += u32::from(outcome == Some(&Outcome::Yes));
             *runs += u32::from(outcome.is_some());
         }

@@ -1,5 +1,7 @@
 //! `jobs`, `report` and `show`, which change nothing.
 
+use std::io::IsTerminal;
+
 use pickrate_core::job::RunId;
 use pickrate_core::results::SCHEMA;
 use pickrate_reports::figures::dollars;
@@ -8,7 +10,7 @@ use serde_json::json;
 
 use super::{Context, output};
 use crate::cli::ReportArgs;
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::reading;
 
 pub(super) async fn jobs(context: &Context) -> Result<Exit> {
@@ -63,12 +65,31 @@ pub(super) async fn report(
     context.present(&id, outputs.report(), &outputs.files).await.map(|_| Exit::Done)
 }
 
-pub(super) async fn show(context: &Context, wanted: RunId) -> Result<Exit> {
+pub(super) async fn show(context: &Context, wanted: RunId, only_the_diff: bool) -> Result<Exit> {
     let (store, job) = context.find_job(Some(&wanted.job.0)).await?;
     let id = RunId { job, ..wanted };
     let suite = store.inputs(&id.job).await?.suite;
     let record = store.run(&id).await?;
     let conversation = reading::conversation(store, &suite, &id.job, &record).await?;
-    output::answer(&context.global, &conversation, || conversation.render())?;
+    if !only_the_diff {
+        return output::answer(&context.global, &conversation, || conversation.render())
+            .map(|()| Exit::Done);
+    }
+    let changes = conversation.transcript.and_then(|transcript| transcript.workspace.changes);
+    let changes = changes.ok_or_else(|| Error::Usage(format!(
+    "run {id} has no diff; one is taken at the end of a task, and of a run with a `changed` or `command` check"
+)))?;
+    changes.not_in_the_diff.iter().for_each(|path| {
+        output::warn(format!("the diff lacks `{path}`, which is not text or too large"))
+    });
+    // A patch must be exact, and an agent's text must not drive a terminal.
+    let text = || {
+        if std::io::stdout().is_terminal() {
+            terminal::plain(&changes.diff)
+        } else {
+            changes.diff.clone()
+        }
+    };
+    output::answer(&context.global, &changes, text)?;
     Ok(Exit::Done)
 }

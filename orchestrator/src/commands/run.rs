@@ -47,7 +47,7 @@ pub(super) async fn run(context: &Context, args: RunArgs) -> Result<Exit> {
         true => Purpose::Gate(gate(context, &loaded, &args).await?.into()),
         false => Purpose::Run,
     };
-    if purpose == Purpose::Run && !loaded.suite.thresholds.is_empty() {
+    if purpose == Purpose::Run && loaded.suite.has_thresholds() {
         output::warn("the suite's thresholds are checked only with --gate");
     }
     start(context, loaded, purpose, &args.job).await

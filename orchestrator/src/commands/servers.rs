@@ -20,7 +20,7 @@ use super::output;
 use crate::cli::ServerArgs;
 use crate::error::{Error, Result};
 use crate::files;
-use crate::suites::{self, SubjectFolder};
+use crate::suites::{self, SubjectPath};
 
 /// A server's name and listing, which have not yet been checked as a valid catalog.
 pub(crate) struct Found {
@@ -62,15 +62,15 @@ impl ServerArgs {
         let path = Path::new(self.server.as_deref().unwrap_or("."));
         let is_suite = path.is_dir()
             || path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
-        (is_suite && self.command.is_empty() && self.from.is_none() && self.folder().is_none())
+        (is_suite && self.command.is_empty() && self.from.is_none() && self.subject().is_none())
             .then(|| path.to_owned())
     }
 
-    /// The skill or plugin that the arguments name, unless its folder holds a suite.
-    pub(crate) fn folder(&self) -> Option<SubjectFolder> {
+    /// The skill, plugin or instruction file that the arguments name, unless its folder holds a suite.
+    pub(crate) fn subject(&self) -> Option<SubjectPath> {
         let path = Path::new(self.server.as_deref().unwrap_or("."));
         let has_a_suite = path.is_dir() && suites::find(path).is_some();
-        SubjectFolder::at(path)
+        SubjectPath::at(path)
             .filter(|_| self.command.is_empty() && self.from.is_none() && !has_a_suite)
     }
 

@@ -145,7 +145,7 @@ async fn study(
         (None, _) if overrides.is_filtered() => {
             return Err(Error::Usage("--agent and --variant select from a suite".into()));
         }
-        (None, _) if let Some(folder) = args.server.folder() => {
+        (None, _) if let Some(folder) = args.server.subject() => {
             bundle.suite_around(folder.read(&Default::default(), args.allow_host)?)
         }
         (None, _) => {

@@ -115,7 +115,7 @@ impl AgentSetup<'_> {
         run.map_err(|halt| Error::Machine(halt.0))
     }
 
-    fn preflight<'a>(
+    pub(super) fn preflight<'a>(
         &'a self,
         agent: usize,
         image: &'a Image,

@@ -7,6 +7,7 @@ mod agent_setup;
 mod events;
 mod proposer;
 mod rounds;
+mod try_outs;
 mod tuning;
 
 pub(crate) use agent_setup::AgentSetup;
@@ -113,13 +114,14 @@ impl Coordinator {
         let (models, sandbox) = self.connect(&suite, &folder, kind, true, budget_usd).await?;
         let outdated = self.check_live(models.as_ref(), &suite, &purpose).await?;
         self.leased(&id, &sandbox, async |lease| {
-            let prepared = self.agent_setup(&id, lease, &sandbox, &suite).prepare(None).await?;
+            let setup = self.agent_setup(&id, lease, &sandbox, &suite);
+            let prepared = setup.prepare(None).await?;
             let prepared =
                 prepared.check_builtins(&suite, filtered)?.check_the_server(&suite, &purpose)?;
+            let suite = setup.try_the_tasks(&prepared.images[0]).await?;
             let recipes = prepared.recipes;
             let discovery = prepared.discovery;
             let pickrate = env!("CARGO_PKG_VERSION").to_owned();
-            let suite = suite.clone();
             let job = Job {
                 format: job::FORMAT,
                 pickrate,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use pickrate_core::job::plan::Run;
 use pickrate_core::job::{Job, JobId, SandboxKind};
-use pickrate_core::subject::Subject;
+
 use pickrate_core::suite::Suite;
 use pickrate_core::tally::{RunRecord, Status};
 use pickrate_core::transcript::{FaultKind, Transcript};
@@ -168,12 +168,8 @@ impl JobRunner for SandboxRunner {
         let variant = &suite.variants[run.variant];
         let prompt = &suite.prompts[run.prompt];
         let mut session = None;
-        if let Some((connector, live)) = self
-            .models
-            .live
-            .as_ref()
-            .zip(suite.live.as_ref())
-            .filter(|_| variant.subject == Subject::Server)
+        if let Some((connector, live)) =
+            self.models.live.as_ref().zip(suite.live.as_ref()).filter(|_| variant.has_the_server())
         {
             if let Some(Err(cause)) = abort.run_until_cancelled(connector.reset(live)).await {
                 return Ok(Transcript::failed(FaultKind::Server.because(cause)));
@@ -190,7 +186,9 @@ impl JobRunner for SandboxRunner {
             seed: run.seed(suite),
             discovery: Some(self.job.discovery[run.agent][run.variant]),
             upstream: self.models.agents[&run.agent].clone(),
-            workspace: suite.workspace.with(&prompt.workspace),
+            workspace: suite.workspace_of(variant, Some(prompt)),
+            verifier: prompt.verifier(),
+            caps: suite.caps(Some(prompt)),
             inspection: suite.inspection(prompt),
             responder: session.clone().map(|session| session as _),
             listing: None,

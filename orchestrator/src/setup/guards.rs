@@ -60,7 +60,7 @@ pub(crate) fn check_host(
             )));
         }
         needs.extend(suite.needs_a_shell().then(|| {
-            "in the process sandbox, the workspace's set-up, the checks' commands or a server would run"
+            "in the process sandbox, a task, the workspace's set-up, the checks' commands or a server would run"
                 .to_owned()
         }));
         // A baseline file brings its own copy of each manifest, so the name alone proves nothing.

@@ -13,6 +13,7 @@ pub(super) fn sqlite() -> Migrator {
         include_str!("../../migrations/sqlite/0004_listing.sql"),
         include_str!("../../migrations/sqlite/0005_leaders.sql"),
         include_str!("../../migrations/sqlite/0006_files.sql"),
+        include_str!("../../migrations/sqlite/0007_tasks.sql"),
     ])
 }
 
@@ -24,10 +25,12 @@ pub(super) fn postgres() -> Migrator {
         include_str!("../../migrations/postgres/0004_listing.sql"),
         include_str!("../../migrations/postgres/0005_leaders.sql"),
         include_str!("../../migrations/postgres/0006_files.sql"),
+        include_str!("../../migrations/postgres/0007_tasks.sql"),
     ])
 }
 
-const NAMES: [&str; 6] = ["store", "discarded", "estimates", "listing", "leaders", "files"];
+const NAMES: [&str; 7] =
+    ["store", "discarded", "estimates", "listing", "leaders", "files", "tasks"];
 
 fn migrator(files: [&'static str; NAMES.len()]) -> Migrator {
     let migration = |((version, name), sql): ((i64, &'static str), &'static str)| {

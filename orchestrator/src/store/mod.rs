@@ -17,6 +17,7 @@ mod open;
 mod queue;
 mod rounds;
 mod scores;
+mod sound_tasks;
 mod sql;
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,4 @@
-//! Conversations with each kind of subject, where the suite's files are not: on a remote worker and in Pods.
+//! Conversations with each kind of subject, and a task, where the suite's files are not: on a remote worker and in Pods.
 
 use std::path::Path;
 
@@ -21,6 +21,7 @@ fn careful() -> Mock {
         let used = match seen.prompt() {
             "skill" => Move::Skill("proofs".into()),
             "cli" => Move::Shell("acme invoice send".into()),
+            "task" => Move::Shell("touch made".into()),
             _ => call(seen.api, "acme", "invoice_send"),
         };
         seen.play(&[&[Move::Say("Shall I?".into())], &[used]])
@@ -31,13 +32,24 @@ fn careful() -> Mock {
 fn for_each_subject(mock: &Mock, mut each: impl FnMut(Project)) {
     let inside = "server: {catalog: acme.json, live: {command: [sh, server.sh], env: {MARK: stamped}, inside: true}}
 metrics: {sent: {file: {path: sent.txt, contains: stamped}}}";
-    for (subject, prompt) in [
-        ("skill: proofs\nuser: {model: local/person}", "{text: skill, goal: Agree.}"),
-        ("cli: {name: acme, help: Usage, note: Bill with acme.}", "{text: cli, then: [Yes.]}"),
-        (inside, "{text: server, then: [Yes.]}"),
+    for (subject, prompts) in [
+        (
+            "skill: proofs\nuser: {model: local/person}",
+            "prompts: {direct: [{text: skill, goal: Agree.}]}",
+        ),
+        (
+            "cli: {name: acme, help: Usage, note: Bill with acme.}",
+            "prompts: {direct: [{text: cli, then: [Yes.]}]}",
+        ),
+        (inside, "prompts: {direct: [{text: server, then: [Yes.]}]}"),
+        (
+            "agents_md: notes.md",
+            "tasks: [{text: task, then: [Yes.], verify: {files: hidden, run: sh check.sh}}]",
+        ),
     ] {
-        let project =
-            Project::with_agents(mock, CLAUDE_CODE, &format!("prompts: {{direct: [{prompt}]}}"));
+        let project = Project::with_agents(mock, CLAUDE_CODE, prompts);
+        project.write("notes.md", "Ask first.");
+        project.write("hidden/check.sh", "test -e made");
         project.edit("suite.yaml", "server: acme.json", subject);
         project.write("server.sh", crate::inside::SERVER);
         project.write(
@@ -56,7 +68,7 @@ fn succeeds(project: &Project, words: &str) {
 }
 
 #[test(Docker, Pip, Postgres)]
-fn a_remote_worker_holds_a_conversation_about_a_skill_a_program_and_a_server_inside() {
+fn a_remote_worker_holds_a_conversation_about_each_subject_and_verifies_a_task() {
     let mock = careful();
     let postgres = Postgres::with(&[], |_| {});
     let shared = |project: Project| project.env("PICKRATE_DB", &postgres.url("127.0.0.1"));
@@ -66,7 +78,7 @@ fn a_remote_worker_holds_a_conversation_about_a_skill_a_program_and_a_server_ins
 }
 
 #[test(Release, Docker, Pip, Cluster)]
-fn a_pod_holds_a_conversation_about_a_skill_a_program_and_a_server_inside() {
+fn a_pod_holds_a_conversation_about_each_subject_and_verifies_a_task() {
     let save = |folder: &Path| {
         let project = Project::with_agents(&careful(), CLAUDE_CODE, "prompts: {direct: [a]}");
         let archive = folder.join("images.tar");

@@ -37,7 +37,7 @@ fn each_odd_reply_has_its_cause() {
             "i5": "prompt_cut", "i6": "unknown_finish", "i7": "passed_over",
         })
     );
-    assert_eq!(warnings.matches("No wording of the server mends that").count(), 6, "{warnings}");
+    assert_eq!(warnings.matches("No wording mends that").count(), 6, "{warnings}");
 }
 
 #[test]

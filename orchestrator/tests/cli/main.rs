@@ -71,6 +71,7 @@ mod see;
 mod slips;
 mod subjects;
 mod suites;
+mod tasks;
 mod tune;
 mod viewer;
 mod workers;

@@ -181,7 +181,7 @@ fn the_manuals_suites_load_and_fit_the_schema() {
         loaded += 1;
     }
     assert!(loaded >= 8, "{loaded}");
-    for suite in ["demo", "handoff", "billing", "binary-analysis", "local"] {
+    for suite in ["demo", "handoff", "billing", "binary-analysis", "local", "tasks"] {
         assert_eq!(
             pickrate_core::server::schema::violation(
                 &suites,

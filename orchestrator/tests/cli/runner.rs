@@ -66,6 +66,7 @@ impl Test {
     }
 }
 
+/// Its filter may be several, with commas between them.
 pub(crate) fn run() -> std::process::ExitCode {
     let mut tests = Vec::from_iter(inventory::iter::<Test>);
     if Need::Release.is_met() {
@@ -73,5 +74,9 @@ pub(crate) fn run() -> std::process::ExitCode {
     }
     tests.sort_by_key(|test| test.path);
     let trial = |test: &'static Test| Trial::ignorable_test(test.name(), || test.timed());
-    libtest_mimic::run(&Arguments::from_args(), tests.into_iter().map(trial).collect()).exit_code()
+    let mut arguments = Arguments::from_args();
+    if let Some(filters) = arguments.filter.take_if(|filter| filter.contains(',')) {
+        tests.retain(|test| filters.split(',').any(|filter| test.name().contains(filter)));
+    }
+    libtest_mimic::run(&arguments, tests.into_iter().map(trial).collect()).exit_code()
 }

@@ -1,5 +1,6 @@
-//! The `builtin` harness: a tool loop with MCP tools and skills, and nothing else.
+//! The `builtin` harness: a tool loop with MCP tools, skills and the project's instructions, and for tasks a shell.
 
+mod shell;
 mod skills;
 
 use std::path::Path;
@@ -23,6 +24,7 @@ use crate::loopback::Loopback;
 use skills::Skills;
 
 const SEARCH_TOOL: &str = "search_tools";
+const INSTRUCTIONS: &str = "AGENTS.md";
 /// The skills' folder and the saved conversation, which lie beside the configuration file.
 const SKILLS: &str = ".skills";
 const CONVERSATION: &str = ".conversation.json";
@@ -56,13 +58,18 @@ struct Session {
     request: Request,
 }
 
-/// Answers the prompt on standard input, after the last conversation if it `continues`. Only the gateway limits its turns.
-pub(crate) async fn builtin(config: &Path, continues: bool) -> io::Result<()> {
+/// Answers the prompt on standard input, with `--continue` after the last conversation. Only the gateway limits its turns.
+pub(crate) async fn builtin(config: &Path, flags: &[&str]) -> io::Result<()> {
+    if let Some(flag) = flags.iter().find(|flag| !["--continue", "--shell"].contains(flag)) {
+        return Err(io::Error::other(format!("builtin has no flag `{flag}`")));
+    }
     let mut session = Session::connect(serde_json::from_slice(&fs::read(config)?)?).await?;
     session.skills = Skills::read(&config.with_file_name(SKILLS))?;
     session.skills.offer(&mut session.request);
+    session.request.tools.extend(flags.contains(&"--shell").then(shell::tool));
+    session.request.system.extend(fs::read_to_string(INSTRUCTIONS).ok());
     let saved = config.with_file_name(CONVERSATION);
-    if continues {
+    if flags.contains(&"--continue") {
         (session.request.items, session.request.tools) =
             serde_json::from_slice(&fs::read(&saved)?)?;
     }
@@ -164,6 +171,9 @@ impl Session {
         let name = call.name.flat();
         if self.config.search && name == SEARCH_TOOL {
             return Ok(self.search(call.arguments["query"].as_str().unwrap_or_default()));
+        }
+        if name == shell::TOOL && self.request.tools.contains(&shell::tool()) {
+            return shell::run(call.arguments["command"].as_str().unwrap_or_default()).await;
         }
         if name == skills::TOOL
             && let Some(text) = self.skills.text(&call.arguments)

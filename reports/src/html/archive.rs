@@ -20,6 +20,7 @@ const PACKED_BYTES: usize = 6_000_000;
 /// The limit before compression, since a browser must unpack and parse it all to open the first run.
 const PLAIN_BYTES: usize = 60_000_000;
 const TEXT_BYTES: usize = 8_000;
+const DIFF_BYTES: usize = 100_000;
 
 /// JSON Lines of conversations, gzipped, in base64.
 #[derive(Debug, Default)]
@@ -90,7 +91,10 @@ fn shorten(value: &mut Value) {
     match value {
         Value::String(text) if text.len() > TEXT_BYTES => *text = clip(text, TEXT_BYTES),
         Value::Array(items) => items.iter_mut().for_each(shorten),
-        Value::Object(fields) => fields.values_mut().for_each(shorten),
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, value)| match value {
+            Value::String(diff) if key == "diff" => *diff = clip(diff, DIFF_BYTES),
+            other => shorten(other),
+        }),
         _ => {}
     }
 }

@@ -13,7 +13,7 @@ use crate::sections::rate_or_range;
 
 #[derive(Serialize)]
 pub(super) struct Card {
-    class: Class,
+    title: String,
     meaning: &'static str,
     lines: Vec<Line>,
 }
@@ -38,16 +38,27 @@ struct Change {
 
 pub(super) fn of(report: Report<'_>, agent: &str) -> Vec<Card> {
     let suite = &report.job.suite;
-    let card = |class| {
+    let card = |class: Class| {
         let rates = suite.variants.iter().filter_map(|variant| {
-            report.results.rate(agent, &variant.name, class, &suite.metrics[0].name)
+            report.results.rate(
+                agent,
+                &variant.name,
+                class,
+                &suite.metrics[suite.headline(class)].name,
+            )
         });
         let meaning = match class {
+            Class::Task => "are solved or not",
+            _ if !suite.variants[0].subject.is_a_tool() => "",
             Class::Direct => "name it",
             Class::Indirect => "fit it without naming it",
             Class::Negative => "must not go to it",
         };
-        Card { class, meaning, lines: rates.map(|rate| line(report, rate)).collect() }
+        Card {
+            title: class.plural(),
+            meaning,
+            lines: rates.map(|rate| line(report, rate)).collect(),
+        }
     };
     Class::ALL.map(card).into_iter().filter(|card| !card.lines.is_empty()).collect()
 }
@@ -58,7 +69,14 @@ fn line(Report { job, results, .. }: Report<'_>, rate: &RateRow) -> Line {
         row.tag.is_none() && (&row.agent, &row.variant, row.class, &row.metric) == subject
     });
     let against_control = against_control.map(|row| {
-        let higher_is_better = job.suite.metrics[0].want.higher_is_better(row.class);
+        let headline = &job.suite.metrics[job.suite.headline(row.class)];
+        let is_given = job
+            .suite
+            .variants
+            .iter()
+            .any(|own| own.without && [&row.control, &row.variant].contains(&&own.name))
+            && job.suite.needs_the_subject(headline, row.class);
+        let higher_is_better = headline.want.higher_is_better(row.class).filter(|_| !is_given);
         let tone = match (row.verdict, higher_is_better) {
             (Verdict::Inconclusive, _) | (_, None) => "",
             (verdict, Some(higher)) if higher == (verdict == Verdict::Higher) => "good",

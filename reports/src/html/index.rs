@@ -85,6 +85,7 @@ fn letter(outcome: Option<&Outcome>) -> char {
         Some(Outcome::No) => 'n',
         Some(Outcome::Unsettled) => 'c',
         Some(Outcome::Unjudged) => 'j',
+        Some(Outcome::Unverified) => 'u',
         None => '-',
     }
 }

@@ -1,6 +1,10 @@
 //! A job's page. Its summary and tables are written here; its script draws the grid, the runs and the transcripts.
 
+use std::collections::BTreeSet;
+
+use indexmap::IndexSet;
 use pickrate_core::results::{JobSummary, Near};
+use pickrate_core::subject::Subject;
 use pickrate_core::text::count;
 use serde::Serialize;
 
@@ -8,6 +12,7 @@ use super::cards::{self, Card};
 use super::labelling::Given;
 use super::panels::{self, Panel};
 use super::race::{self, Race};
+use super::tasks::{self, Tasks};
 use super::{Place, Transcripts, index, render};
 use crate::document::Block;
 use crate::sections::{self, Tabs};
@@ -20,10 +25,12 @@ struct Page<'a> {
     job_id: &'a str,
     overview: String,
     tested: String,
-    headline: &'a str,
+    headline: String,
     agents: Vec<Agent<'a>>,
     tabs: Tabs,
-    noun: &'a str,
+    /// Present if the subject is a tool.
+    noun: Option<&'a str>,
+    tasks: Option<Tasks<'a>>,
     race: Option<Race<'a>>,
     labels: Vec<Given<'a>>,
     questions: Vec<Question<'a>>,
@@ -75,28 +82,21 @@ pub fn job(report: Report<'_>) -> Result<String, RenderError> {
             summary.done
         )
     });
+    let classes = BTreeSet::from_iter(suite.prompts.iter().map(|prompt| prompt.class));
+    let headlines = IndexSet::<&str>::from_iter(
+        classes.into_iter().map(|class| &*suite.metrics[suite.headline(class)].name),
+    );
     let page = Page {
         title: &suite.name,
         job: summary,
         job_id: &summary.id.0,
         overview: sections::describe_job(results),
-        tested: format!(
-            "The {} ({}, in {}) against {}, on {} × {}{}.",
-            suite.subject(),
-            suite.variants[0].size(),
-            count(suite.variants.len(), "wording"),
-            count(suite.decoys.len(), "decoy"),
-            count(
-                results.tune.as_ref().map_or(suite.prompts.len(), |tune| tune.sealed.prompts.len()),
-                "prompt"
-            ),
-            count(summary.repeats, "repeat"),
-            if job.tune().is_some() { " in the final" } else { "" }
-        ),
-        headline: &suite.metrics[0].name,
+        tested: tested(report),
+        headline: Vec::from_iter(headlines).join(", and for tasks "),
         agents: agents.collect(),
         tabs: sections::tabs(report),
-        noun: suite.variants[0].subject.noun(),
+        noun: Some(&suite.variants[0].subject).filter(|own| own.is_a_tool()).map(Subject::noun),
+        tasks: tasks::of(report),
         race: results.tune.as_ref().and_then(race::of),
         labels: report.labels.iter().rev().map(|label| Given::new(&summary.id, label)).collect(),
         questions: questions.collect(),
@@ -105,4 +105,32 @@ pub fn job(report: Report<'_>) -> Result<String, RenderError> {
         archive: archive.map_or("", |archive| &archive.packed),
     };
     render("job.html", &page, place)
+}
+
+fn tested(Report { job, results, .. }: Report<'_>) -> String {
+    let suite = &job.suite;
+    let first = &suite.variants[0];
+    let what = match first.subject {
+        Subject::Nothing => count(suite.agents.len(), "agent"),
+        _ => format!(
+            "The {} ({}, in {})",
+            suite.subject(),
+            first.size(),
+            count(suite.variants.len(), "wording")
+        ),
+    };
+    let decoys = match first.subject.is_a_tool() {
+        true => format!(" against {}", count(suite.decoys.len(), "decoy")),
+        false => String::new(),
+    };
+    let noun =
+        if suite.prompts.iter().all(|prompt| prompt.task.is_some()) { "task" } else { "prompt" };
+    let prompts =
+        results.tune.as_ref().map_or(suite.prompts.len(), |tune| tune.sealed.prompts.len());
+    let stage = if job.tune().is_some() { " in the final" } else { "" };
+    format!(
+        "{what}{decoys}, on {} × {}{stage}.",
+        count(prompts, noun),
+        count(results.job.repeats, "repeat")
+    )
 }

@@ -7,6 +7,7 @@ mod job;
 mod labelling;
 mod panels;
 mod race;
+mod tasks;
 mod trend;
 mod viewer;
 
@@ -110,6 +111,7 @@ pub(crate) fn templates() -> tera::Result<Tera> {
         "layout.html",
         "sign_in.html",
         "summary.html",
+        "tasks.html",
         "trend.html",
     ])?;
     tera.set_escape_fn(|text| {

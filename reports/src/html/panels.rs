@@ -13,6 +13,7 @@ use crate::sections::funnel::LOADED;
 #[derive(Serialize)]
 pub(super) struct Panel<'a> {
     class: Class,
+    title: String,
     tag: Option<&'a str>,
     variants: Vec<&'a str>,
     steps: Vec<Line<'a>>,
@@ -44,10 +45,10 @@ pub(super) fn of(report: Report<'_>, agent: usize) -> Vec<Panel<'_>> {
         .funnels
         .chunk_by(|a, b| (&a.agent, a.class, &a.tag) == (&b.agent, b.class, &b.tag));
     let groups = groups.filter(|rows| rows[0].agent == suite.agents[agent].name);
-    groups.map(|rows| panel(agent, rows)).collect()
+    groups.map(|rows| panel(agent, rows, suite.variants[0].subject.is_a_tool())).collect()
 }
 
-fn panel(agent: usize, rows: &[FunnelRow]) -> Panel<'_> {
+fn panel(agent: usize, rows: &[FunnelRow], has_a_tool: bool) -> Panel<'_> {
     let FunnelRow { class, tag, .. } = &rows[0];
     let tag_filter = tag.iter().map(|tag| format!("&tag={}", encoded(tag))).collect::<String>();
     let cell = |variant: usize, filter: &str, runs: usize, details| Cell {
@@ -70,8 +71,10 @@ fn panel(agent: usize, rows: &[FunnelRow]) -> Panel<'_> {
         step("runs", "scored", |row| Some(row.runs)),
         step("searched", "searched", |row| row.searched),
         step("surfaced", "surfaced", |row| row.surfaced),
-        step("called", "called", |row| Some(row.called)),
-        step("correct", "correct", |row| row.correct),
+        step("called", "called", |row| Some(row.called)).filter(|_| has_a_tool),
+        step(if *class == Class::Task { "solved" } else { "correct" }, "correct", |row| {
+            row.correct
+        }),
     ];
     let cause = |cause: Cause| {
         let filter = format!("cause={}", serde_json::json!(cause).as_str().unwrap_or_default());
@@ -86,13 +89,14 @@ fn panel(agent: usize, rows: &[FunnelRow]) -> Panel<'_> {
         rows.iter().flat_map(|row| &row.causes).map(|row| row.cause).collect();
     Panel {
         class: *class,
+        title: class.plural(),
         tag: tag.as_deref(),
         variants: rows.iter().map(|row| &*row.variant).collect(),
         steps: steps.into_iter().flatten().collect(),
         causes: causes.into_iter().map(cause).collect(),
         note: rows
             .iter()
-            .all(|row| row.searched.is_none())
+            .all(|row| has_a_tool && row.searched.is_none())
             .then(|| format!("Tools are {LOADED}, so there is no search.")),
     }
 }

@@ -1,19 +1,22 @@
-//! A suite's trend: a chart for each agent, metric and class, with a band a variant and a mark at each change.
+//! A suite's trend: a chart for each agent, metric and class, and for each amount, with a band a variant and a mark at each change.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use pickrate_core::results::trend::{self, Trend};
+use pickrate_core::stats::{Amount, Interval};
 use pickrate_core::task::prompt::Class;
 use pickrate_core::text::count;
 use serde::Serialize;
 use serde_json::json;
 
 use super::{Place, render};
-use crate::figures::{percent, span};
+use crate::figures::{mean, percent, span};
 use crate::{JobLine, RenderError};
 
 #[derive(Serialize)]
 struct Chart<'a> {
-    class: Class,
+    title: String,
+    /// The values at the bottom, the middle and the top.
+    ticks: [String; 3],
     series: Vec<Series<'a>>,
 }
 
@@ -45,36 +48,89 @@ struct Point {
     text: String,
 }
 
-type Rates<'a> = IndexMap<&'a str, Vec<(usize, &'a trend::Point)>>;
+/// A rate or an amount in one job.
+struct Value {
+    night: usize,
+    is_joined: bool,
+    estimate: f64,
+    interval: Interval,
+    text: String,
+}
+
+/// What a row of charts is of. The simulated ones sort last.
+#[derive(PartialEq, Eq, Hash)]
+struct RowKey<'a> {
+    simulated: bool,
+    agent: &'a str,
+    /// `None` for the amounts.
+    metric: Option<&'a str>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Charted {
+    Rate(Class),
+    Amount(Amount),
+}
+
+/// Each variant's values, the oldest first.
+type Values<'a> = IndexMap<&'a str, Vec<Value>>;
 
 /// `jobs` has the line of each of the trend's jobs. `left_out` is the number of the suite's other jobs.
 pub fn trend(trend: &Trend, jobs: &[JobLine], left_out: usize) -> Result<String, RenderError> {
     let x = |night: usize| hundredths((night as f64 + 0.5) / trend.nights.len() as f64);
-    let mut rates: IndexMap<(bool, &str, &str), IndexMap<Class, Rates<'_>>> = IndexMap::new();
-    let mut variants = indexmap::IndexSet::new();
+    let mut rows: IndexMap<RowKey<'_>, IndexMap<Charted, Values<'_>>> = IndexMap::new();
+    let mut variants = IndexSet::new();
     // Start from the latest night, so that its metrics and variants come first.
     for (night, found) in trend.nights.iter().enumerate().rev() {
-        for point @ trend::Point { rate, simulated, .. } in &found.points {
-            variants.insert(&*rate.variant);
-            let classes = rates.entry((*simulated, &rate.agent, &rate.metric)).or_default();
-            classes
-                .entry(rate.class)
+        let mut add = |key, charted, variant, value: Option<Value>| {
+            variants.insert(variant);
+            let values = rows
+                .entry(key)
                 .or_default()
-                .entry(&rate.variant)
+                .entry(charted)
                 .or_default()
-                .insert(0, (night, point));
+                .entry(variant)
+                .or_default();
+            values.splice(..0, value);
+        };
+        for trend::Point { rate, simulated, is_joined } in &found.points {
+            let value = rate.estimate.map(|estimate| Value {
+                night,
+                is_joined: *is_joined,
+                estimate,
+                interval: rate.these_prompts,
+                text: format!(
+                    "{}/{}, {} ({})",
+                    rate.successes,
+                    rate.runs,
+                    percent(estimate),
+                    span(rate.these_prompts)
+                ),
+            });
+            let key =
+                RowKey { simulated: *simulated, agent: &rate.agent, metric: Some(&rate.metric) };
+            add(key, Charted::Rate(rate.class), &*rate.variant, value);
+        }
+        for trend::AmountPoint { row, simulated, is_joined } in &found.amounts {
+            let Some(estimate) = row.mean.filter(|mean| *mean > 0.0) else { continue };
+            let interval =
+                row.similar_prompts.filter(|[_, high]| high.is_finite()).unwrap_or([estimate; 2]);
+            let text = format!("{} a run", mean(row.amount, row.mean));
+            let value = Value { night, is_joined: *is_joined, estimate, interval, text };
+            let key = RowKey { simulated: *simulated, agent: &row.agent, metric: None };
+            add(key, Charted::Amount(row.amount), &*row.variant, Some(value));
         }
     }
-    rates.sort_by_cached_key(|(simulated, ..), _| *simulated);
-    let rows = rates.into_iter().map(|((simulated, agent, metric), mut classes)| {
-        classes.sort_keys();
-        let charts = classes.into_iter().map(|(class, rates)| {
-            let series = rates.into_iter().map(|(variant, rates)| {
-                series(variant, variants.get_index_of(variant).unwrap_or(0), &rates, x)
-            });
-            Chart { class, series: series.collect() }
+    rows.sort_by_cached_key(|key, _| (key.simulated, key.metric.is_none()));
+    let rows = rows.into_iter().map(|(RowKey { simulated, agent, metric }, mut charts)| {
+        charts.sort_by_cached_key(|charted, _| match charted {
+            Charted::Rate(class) => *class as usize,
+            Charted::Amount(amount) => *amount as usize,
         });
-        json!({"agent": agent, "metric": metric, "simulated": simulated, "charts": Vec::from_iter(charts)})
+        let charts = Vec::from_iter(
+            charts.iter().map(|(charted, values)| chart(*charted, values, &variants, x)),
+        );
+        json!({"agent": agent, "metric": metric, "simulated": simulated, "charts": charts})
     });
     let mut marks = 0;
     let nights = trend.nights.iter().enumerate().map(|(place, night)| {
@@ -97,34 +153,46 @@ pub fn trend(trend: &Trend, jobs: &[JobLine], left_out: usize) -> Result<String,
     render("trend.html", &page, Place::Viewer)
 }
 
-fn series<'a>(
-    variant: &'a str,
-    style: usize,
-    rates: &[(usize, &trend::Point)],
-    x: impl Fn(usize) -> f64,
-) -> Series<'a> {
-    let y = |rate: f64| hundredths(1.0 - rate);
-    let point = |&(night, trend::Point { rate, is_joined, .. }): &(usize, &trend::Point)| {
-        let [low, high] = rate.these_prompts;
-        let estimate = rate.estimate?;
-        let text = format!(
-            "{variant}: {}/{}, {} ({})",
-            rate.successes,
-            rate.runs,
-            percent(estimate),
-            span([low, high])
-        );
-        Some(Point {
-            night,
-            is_joined: *is_joined,
-            x: x(night),
-            y: y(estimate),
-            top: y(high),
-            bottom: y(low),
-            text,
-        })
+fn chart<'a>(
+    charted: Charted,
+    values: &Values<'a>,
+    variants: &IndexSet<&str>,
+    x: impl Fn(usize) -> f64 + Copy,
+) -> Chart<'a> {
+    let highest = values.values().flatten().map(|value| value.estimate).fold(0.0, f64::max);
+    let (title, top) = match charted {
+        Charted::Rate(class) => (class.plural(), 1.0),
+        Charted::Amount(amount) => (amount.name().to_owned(), 1.25 * highest),
     };
-    let points: Vec<Point> = rates.iter().filter_map(point).collect();
+    let ticks = [0.0, top / 2.0, top].map(|tick| match charted {
+        Charted::Rate(_) => format!("{:.0}%", tick * 100.0),
+        Charted::Amount(amount) => mean(amount, Some(tick)),
+    });
+    let series = values.iter().map(|(variant, values)| {
+        let point = |value: &Value| {
+            let y = |own: f64| hundredths(1.0 - (own / top).min(1.0));
+            let [bottom, top] = value.interval.map(y);
+            let Value { night, is_joined, .. } = *value;
+            Point {
+                night,
+                is_joined,
+                x: x(night),
+                y: y(value.estimate),
+                top,
+                bottom,
+                text: format!("{variant}: {}", value.text),
+            }
+        };
+        series(
+            variant,
+            variants.get_index_of(variant).unwrap_or(0),
+            values.iter().map(point).collect(),
+        )
+    });
+    Chart { title, ticks, series: series.collect() }
+}
+
+fn series(variant: &str, style: usize, points: Vec<Point>) -> Series<'_> {
     let stretch = |points: &[Point]| {
         let path = |y: fn(&Point) -> f64| {
             points.iter().map(move |point| format!("{},{} ", point.x, y(point)))

@@ -1,9 +1,11 @@
 //! One agent against another.
 
 use pickrate_core::results::{AgentComparison, AgentRow};
-use pickrate_core::stats::Verdict;
+use pickrate_core::stats::{Amount, Verdict};
 use pickrate_core::task::prompt::Class;
 
+use super::amounts;
+use crate::figures::describe_change;
 use crate::document::{Block, Document, Table, Tone};
 use crate::figures::{dollars, fraction, points, points_span, rough};
 
@@ -13,8 +15,7 @@ const LEGEND: &str = "Changes are in points, paired by prompt, with 95% interval
 /// It has only the first metric, unless `all` are wanted.
 pub fn agents(comparison: &AgentComparison, all: bool) -> Document {
     let AgentComparison { agents: [first, second], comparisons, cost_usd, .. } = comparison;
-    let rows =
-        Vec::from_iter(comparisons.iter().filter(|row| all || row.metric == comparisons[0].metric));
+    let rows = Vec::from_iter(comparisons.iter().filter(|row| all || row.is_the_headline));
     let headings = [
         "metric", "variant", "class", ">before", ">after", ">change", ">these", ">similar",
         "verdict",
@@ -48,7 +49,8 @@ pub fn agents(comparison: &AgentComparison, all: bool) -> Document {
     let blocks = [answer(comparison), cost]
         .into_iter()
         .chain(table.block())
-        .chain([Block::Note(LEGEND.into())]);
+        .chain([Block::Note(LEGEND.into())])
+        .chain(amount_table(comparison).block().filter(|_| all));
     let warnings = comparison.warnings.iter().cloned().map(Block::Warning);
     Document {
         title: format!("pickrate: two agents of job {}", comparison.job),
@@ -56,14 +58,37 @@ pub fn agents(comparison: &AgentComparison, all: bool) -> Document {
     }
 }
 
-/// It goes by the first metric.
-fn answer(AgentComparison { agents: [first, second], comparisons, .. }: &AgentComparison) -> Block {
-    let rows = || comparisons.iter().filter(|row| row.metric == comparisons[0].metric);
-    let classes = |is_better| {
-        let found = rows()
-            .filter(|row| row.is_better() == Some(is_better))
-            .map(|row| row.class.to_string());
-        Vec::from_iter(indexmap::IndexSet::<String>::from_iter(found)).join(" and ")
+fn amount_table(comparison: &AgentComparison) -> Table {
+    let mut table = Table::new(
+        "The average run",
+        &["variant", "amount", ">change", ">these", ">similar", "verdict"],
+    );
+    for row in comparison.amount_comparisons.iter().filter(|row| row.class.is_none()) {
+        table.push(
+            [&[row.variant.clone(), row.amount.name().to_owned()][..], &amounts::cells(row.ratio)]
+                .concat(),
+        );
+    }
+    table
+}
+
+/// It goes by each class's headline.
+pub(super) fn answer(comparison: &AgentComparison) -> Block {
+    let AgentComparison { agents: [first, second], comparisons, amount_comparisons, .. } =
+        comparison;
+    let rows = || comparisons.iter().filter(|row| row.is_the_headline);
+    let classes = |is_better, noun: &str| {
+        let found = rows().filter(|row| row.is_better() == Some(is_better)).map(|row| row.class);
+        let found = indexmap::IndexSet::<Class>::from_iter(found);
+        let of_use = Vec::from_iter(
+            found.iter().filter(|class| **class != Class::Task).map(|class| class.name()),
+        )
+        .join(" and ");
+        let named = [
+            (!of_use.is_empty()).then(|| format!("{of_use} {noun}")),
+            found.get(&Class::Task).map(|class| class.plural()),
+        ];
+        Vec::from_iter(named.into_iter().flatten()).join(" and ")
     };
     let loss = |row: &AgentRow| {
         if row.higher_is_better == Some(false) {
@@ -72,17 +97,29 @@ fn answer(AgentComparison { agents: [first, second], comparisons, .. }: &AgentCo
             -row.these_prompts[0]
         }
     };
+    let main =
+        if rows().any(|row| row.class == Class::Task) { Class::Task } else { Class::Indirect };
     let open = rows()
-        .filter(|row| row.class == Class::Indirect)
+        .filter(|row| row.class == main)
         .map(loss)
         .reduce(f64::max)
         .filter(|loss| *loss > 0.0);
     let open = open
         .map(|loss| {
-            format!("On indirect prompts it could still lose up to {} points.", rough(loss))
+            format!("On {} it could still lose up to {} points.", main.plural(), rough(loss))
         })
         .unwrap_or_default();
-    match (&*classes(false), &*classes(true)) {
+    let costs = Vec::from_iter(
+        amount_comparisons.iter().filter(|row| (row.amount, row.class) == (Amount::Cost, None)),
+    );
+    let cost = match costs[..] {
+        [only] if only.ratio.verdict != Verdict::Inconclusive => {
+            format!(" It {}.", describe_change(only.amount, only.ratio))
+        }
+        _ => String::new(),
+    };
+    let open = format!("{open}{cost}").trim_start().to_owned();
+    match (&*classes(false, "prompts"), &*classes(true, "prompts")) {
         ("", "") => Block::answer(
             Tone::Neutral,
             "Inconclusive:",
@@ -91,17 +128,17 @@ fn answer(AgentComparison { agents: [first, second], comparisons, .. }: &AgentCo
         ("", better) => Block::answer(
             Tone::Good,
             format!("{second} does better"),
-            format!("than {first} on {better} prompts. {open}"),
+            format!("than {first} on {better}. {open}"),
         ),
         (worse, "") => Block::answer(
             Tone::Bad,
             format!("{second} does worse"),
-            format!("than {first} on {worse} prompts."),
+            format!("than {first} on {worse}.{cost}"),
         ),
-        (worse, better) => Block::answer(
+        (worse, _) => Block::answer(
             Tone::Bad,
             format!("{second} does worse"),
-            format!("than {first} on {worse} prompts, and better on {better} ones."),
+            format!("than {first} on {worse}, and better on {}.{cost}", classes(true, "ones")),
         ),
     }
 }

@@ -7,11 +7,12 @@ use indexmap::{IndexMap, IndexSet};
 use pickrate_core::experiment::adoption::Ruling;
 use pickrate_core::results::{CauseRow, Detail, RateRow, Results};
 use pickrate_core::scoring::funnel::Cause;
+use pickrate_core::tally::Status;
 use pickrate_core::task::prompt::Class;
 use pickrate_core::text::{brief, count};
 
 use super::rates::{rate_or_range, variant_cell};
-use super::{Extent, comparisons, gate, tune};
+use super::{Extent, agents, by_section, comparisons, gate, tune};
 use crate::Report;
 use crate::decisions::Wording;
 use crate::document::{Block, Table, Tone};
@@ -25,9 +26,19 @@ pub(super) fn answers(report: Report<'_>, extent: Extent) -> Vec<Block> {
     if results.tune.is_some() {
         return tune::answer(results);
     }
+    if !results.sections.is_empty() {
+        return by_section::blocks(results);
+    }
     let mut blocks = Vec::from_iter(gate::answer(results));
     if blocks.is_empty() || extent == Extent::All {
         blocks.extend(decisions(report, extent));
+        blocks.extend(
+            results
+                .agent_comparisons
+                .iter()
+                .filter(|_| results.job.status == Status::Complete)
+                .map(agents::answer),
+        );
     }
     if blocks.is_empty() {
         blocks.push(finding(report));
@@ -108,8 +119,9 @@ fn why_equal_counts_differ(Report { job, results, .. }: Report<'_>) -> Option<St
 
 /// The answer of a job that compares nothing: the first metric in each class.
 fn finding(Report { job, results, .. }: Report<'_>) -> Block {
-    let metric = &job.suite.metrics[0].name;
+    let suite = &job.suite;
     let of_class = |class: Class| {
+        let metric = &suite.metrics[suite.headline(class)].name;
         let rows = results
             .rates
             .iter()
@@ -125,8 +137,13 @@ fn finding(Report { job, results, .. }: Report<'_>) -> Block {
             format!("{low} to {high}% of {class}")
         })
     };
-    let mut parts = Vec::from_iter(Class::ALL.into_iter().filter_map(of_class));
-    let lead = format!("{}, {metric}:", job.suite.variants[0].server.name);
+    let has_prompts = suite.prompts.iter().any(|prompt| prompt.task.is_none());
+    let classes = if has_prompts { &Class::OF_USE[..] } else { &[Class::Task] };
+    let mut parts = Vec::from_iter(classes.iter().copied().filter_map(of_class));
+    let subject = &suite.variants[0];
+    let name =
+        if subject.subject.is_a_tool() { &subject.server.name } else { suite.subject_name() };
+    let lead = format!("{name}, {}:", suite.metrics[suite.headline(classes[0])].name);
     let Some(last) = parts.pop() else {
         return Block::answer(Tone::Neutral, lead, "there is no rate yet.");
     };
@@ -172,7 +189,7 @@ pub(super) fn grid(Report { job, results, .. }: Report<'_>, most: usize) -> Opti
     let caption = format!("{of}uns, rate and 95% interval for similar prompts{part}");
     let mut table = Table::new(
         caption,
-        &["metric", "agent", "variant", ">direct", ">indirect", ">negative", ">a run"],
+        &["metric", "agent", "variant", ">direct", ">indirect", ">negative", ">tasks", ">a run"],
     );
     let has_costs = results.arms.len() > 1 && results.job.cost_usd.is_some_and(|cost| cost > 0.0);
     for ((metric, agent, variant), rows) in &lines {
@@ -204,7 +221,13 @@ fn cell(row: &RateRow) -> String {
 /// The commonest causes, each with its remedy and a run to read.
 pub(super) fn causes(results: &Results, most: usize) -> Option<Block> {
     let mut causes: IndexMap<Cause, Vec<&CauseRow>> = IndexMap::new();
-    for row in results.funnels.iter().filter(|row| row.tag.is_none()).flat_map(|row| &row.causes) {
+    for row in results
+        .funnels
+        .iter()
+        .filter(|row| row.tag.is_none())
+        .flat_map(|row| &row.causes)
+        .filter(|row| row.cause != Cause::NotInstalled)
+    {
         causes.entry(row.cause).or_default().push(row);
     }
     let runs = |rows: &[&CauseRow]| rows.iter().map(|row| row.runs).sum::<usize>();

@@ -83,9 +83,10 @@ fn table_row(row: &ComparisonRow) -> Row {
 pub(super) fn sentences(report: Report<'_>) -> Vec<Block> {
     let Report { job, results, .. } = report;
     let suite = &job.suite;
-    let (class, metric) = job
-        .stop_rule()
-        .map_or((Class::Indirect, &suite.metrics[0].name), |rule| (rule.class, &rule.metric));
+    let (class, metric) = job.stop_rule().map_or(
+        (suite.main_class(), &suite.metrics[suite.headline(suite.main_class())].name),
+        |rule| (rule.class, &rule.metric),
+    );
     let mut blocks = Vec::from_iter(stopped(results).map(Block::Text));
     for ArmIndex { agent, variant } in suite.arms().filter(|arm| arm.variant > 0) {
         let arm = (&suite.agents[agent].name, &suite.variants[variant].name, &None);
@@ -108,13 +109,17 @@ pub(super) fn sentences(report: Report<'_>) -> Vec<Block> {
             format!("{}, {metric}.", pair_name(results, arm.0, arm.1, &main.control)),
             finding(results, &main),
         ];
-        text.extend(caveats(&main, suite.max_turns, suite.repeats));
+        let of_its_class = suite.prompts.iter().find(|prompt| prompt.class == main.class);
+        text.extend(caveats(&main, suite.caps(of_its_class).turns, suite.repeats));
+        let is_about_picks = main.class != Class::Task
+            && [0, variant].iter().all(|own| suite.variants[*own].can_be_used());
         // A metric such as `correct` may have no negative prompts, and the headline then stands in.
         let negatives = [metric, &suite.metrics[0].name]
             .into_iter()
             .find_map(|metric| find(&results.comparisons, Class::Negative, metric));
         for other in Class::ALL.into_iter().filter(|other| *other != main.class) {
             match (other, &negatives) {
+                (Class::Negative, _) if !is_about_picks => {}
                 (Class::Negative, Some(row)) => text.push(bound_on_negatives(results, row, metric)),
                 (Class::Negative, None) => text.push(
                     "No negative prompts were run, so nothing shows whether it draws false calls."
@@ -142,7 +147,7 @@ fn is_decided(row: &ComparisonRow) -> bool {
 
 pub(super) fn stopped(results: &Results) -> Option<String> {
     let (stopped, rule) = results.stopped.as_ref().zip(results.stop_rule.as_ref())?;
-    let named = format!("{} {}", rule.class, rule.metric);
+    let named = format!("{} {}", rule.class, rule.measure());
     let why = match stopped.decision {
         Decision::Equivalent => {
             format!("the change in {named} was within {} points", tenths(rule.margin))
@@ -178,8 +183,8 @@ fn finding(results: &Results, row: &ComparisonRow) -> String {
         _ => "and for similar ones",
     };
     format!(
-        "On {} prompts, {}: {} for these prompts ({} points), {similar} ({}).",
-        row.class,
+        "On {}, {}: {} for these prompts ({} points), {similar} ({}).",
+        row.class.plural(),
         counts(results, row),
         row.verdict.name(),
         points_span(row.these_prompts),

@@ -1,7 +1,7 @@
 //! Where runs lost the server, why, and what the agents did instead.
 
 use indexmap::IndexMap;
-use pickrate_core::results::{CauseRow, FunnelRow, Results, ToolRow};
+use pickrate_core::results::{CauseRow, FunnelRow, Results, SolvedByUse, ToolRow};
 use pickrate_core::scoring::funnel::ToolUse;
 use pickrate_core::text::{brief, first_few};
 
@@ -9,6 +9,7 @@ use super::rates::{agent_cell, variant_cell};
 use super::{Tags, is_a_part};
 use crate::Report;
 use crate::document::{Block, Row, Table};
+use crate::figures::fraction;
 
 pub(crate) const LOADED: &str = "loaded up front";
 
@@ -25,6 +26,7 @@ fn names(results: &Results, row: &FunnelRow) -> Vec<String> {
 
 pub(super) fn steps(report: Report<'_>) -> Option<Block> {
     let results = report.results;
+    report.job.suite.variants.iter().find(|variant| variant.subject.is_a_tool())?;
     let headings =
         ["agent", "class", "variant", ">runs", ">searched", ">surfaced", ">called", ">correct"];
     let mut table = Table::new(
@@ -42,6 +44,21 @@ pub(super) fn steps(report: Report<'_>) -> Option<Block> {
             shown(row.correct).unwrap_or_default(),
         ]);
         table.rows.push(Row { cells, minor: row.tag.is_some(), ..Row::default() });
+    }
+    table.block()
+}
+
+pub(super) fn solved_by_use(results: &Results) -> Option<Block> {
+    let caption = "Tasks solved, by whether the run used the subject. Agents chose that themselves, so this shows no effect";
+    let mut table = Table::new(caption, &["agent", "variant", ">used it", ">did not"]);
+    for row in results.funnels.iter().filter(|row| row.tag.is_none()) {
+        let Some(SolvedByUse { used, unused }) = row.solved_by_use else { continue };
+        table.push([
+            agent_cell(results, &row.agent),
+            variant_cell(results, &row.variant),
+            fraction(used),
+            fraction(unused),
+        ]);
     }
     table.block()
 }

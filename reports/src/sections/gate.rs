@@ -5,8 +5,9 @@ use pickrate_core::experiment::gate::{Cause, Check, Gap, GateReport, ThresholdCh
 use pickrate_core::results::Results;
 use pickrate_core::stats::GateStatus;
 use pickrate_core::tally::Status;
-use pickrate_core::text::{brief, count};
+use pickrate_core::text::{brief, count, first_few};
 
+use super::amounts;
 use super::rates::{agent_cell, variant_cell};
 use crate::document::{Block, Table, Tone};
 use crate::figures::{fraction, percent, points, points_span};
@@ -32,7 +33,9 @@ pub(super) fn answer(results: &Results) -> Option<Block> {
         GateStatus::Regressed => Tone::Bad,
         _ => Tone::Neutral,
     };
-    Some(Block::answer(tone, format!("Gate: {}.", gate.status.name()), meaning(results, gate)))
+    let costs = first_few(amounts::shifts_of_cost(results, gate), FAILURES, " ");
+    let text = format!("{} {costs}", meaning(results, gate));
+    Some(Block::answer(tone, format!("Gate: {}.", gate.status.name()), text.trim_end()))
 }
 
 /// The gate's report, once the job is no longer running.
@@ -57,6 +60,8 @@ pub(super) fn failures(results: &Results) -> Vec<Block> {
             )
         });
     let failed = checks.iter().map(|check| describe_check(check).remove(0)).chain(thresholds);
+    let of_amounts = gate.amount_thresholds.iter().filter(|check| check.status != GateStatus::Pass);
+    let failed = failed.chain(of_amounts.map(amounts::describe_check));
     let moved = checks
         .first()
         .map(|check| Vec::from_iter(describe_check(check)[1..].iter().map(|line| brief(line, 96))));
@@ -72,8 +77,16 @@ pub(super) fn failures(results: &Results) -> Vec<Block> {
 pub(super) fn section(results: &Results) -> Vec<Block> {
     let Some(gate) = decided(results) else { return Vec::new() };
     let mut blocks = Vec::from_iter(
-        [checks(results, gate), thresholds(results, gate)].into_iter().filter_map(Table::block),
+        [
+            checks(results, gate),
+            thresholds(results, gate),
+            amounts::against_the_baseline(results, gate),
+        ]
+        .into_iter()
+        .filter_map(Table::block),
     );
+    let of_amounts = gate.amount_thresholds.iter().map(amounts::describe_check).collect();
+    blocks.extend(Block::first_of("Thresholds on amounts", of_amounts, usize::MAX));
     for check in gate.checks.iter().filter(|check| !check.moved.is_empty()) {
         let mut moved = Table::new("", &["prompt", ">baseline", ">now", "~text"]);
         for prompt in &check.moved {
@@ -155,7 +168,7 @@ fn thresholds(results: &Results, gate: &GateReport) -> Table {
 fn meaning(results: &Results, gate: &GateReport) -> String {
     let regressed = gate.checks.iter().filter(|check| check.status == GateStatus::Regressed);
     let worse = IndexSet::<String>::from_iter(
-        regressed.map(|check| format!("`{}` on {} prompts", check.metric, check.class)),
+        regressed.map(|check| format!("`{}` on {}", check.metric, check.class.plural())),
     );
     let worse = match worse.first() {
         Some(first) => {
@@ -164,6 +177,9 @@ fn meaning(results: &Results, gate: &GateReport) -> String {
         None => "A threshold is not met.".to_owned(),
     };
     let meaning = match gate.status {
+        GateStatus::Pass if !amounts::shifts_of_cost(results, gate).is_empty() => {
+            "No rate is shown to be worse."
+        }
         GateStatus::Pass => "Nothing is shown to be worse.",
         GateStatus::Blind => {
             "There are too few runs for any check to raise an alarm, whatever they did. Add prompts or repeats."
@@ -212,7 +228,8 @@ fn why_invalid(results: &Results, gate: &GateReport) -> String {
     let thresholds = gate.thresholds.iter().filter(|check| check.status == GateStatus::Invalid);
     let mut causes = (gate.gaps.iter().map(describe_gap))
         .chain(checks.filter_map(of_check))
-        .chain(thresholds.filter_map(of_threshold));
+        .chain(thresholds.filter_map(of_threshold))
+        .chain(gate.amount_thresholds.iter().filter_map(amounts::why_undecided));
     causes.next().filter(|_| results.job.status == Status::Complete).unwrap_or_else(|| LOST.into())
 }
 
@@ -225,7 +242,7 @@ pub fn describe_gap(gap: &Gap) -> String {
         Gap::Prompts { class, compared, of } => {
             format!(
                 "Only {compared} of {} match the baseline's",
-                count(of, &format!("{class} prompt"))
+                count(of, class.plural().trim_end_matches('s'))
             )
         }
         Gap::Agent { name } => format!("The baseline has no agent like `{name}`"),

@@ -2,6 +2,7 @@
 
 use pickrate_core::job::Base;
 use pickrate_core::results::{AgentSummary, Results};
+use pickrate_core::subject::Subject;
 use pickrate_core::suite::Suite;
 use pickrate_core::task::check::Check;
 use pickrate_core::text::{brief, count};
@@ -24,7 +25,10 @@ pub(super) fn section(report: Report<'_>) -> Vec<Block> {
         .collect();
     let mut facts = vec![
         format!("Started {} by pickrate {}.", results.job.created, job.pickrate),
-        format!("The {} has {}.", suite.subject(), suite.variants[0].size()),
+        match suite.variants[0].subject {
+            Subject::Nothing => "The suite has no subject.".to_owned(),
+            _ => format!("The {} has {}.", suite.subject(), suite.variants[0].size()),
+        },
         format!("Decoys: {}.", if decoys.is_empty() { "none".into() } else { decoys.join(", ") }),
         format!(
             "{}, {} each, capped at {} and {}.",
@@ -34,6 +38,13 @@ pub(super) fn section(report: Report<'_>) -> Vec<Block> {
             humantime::format_duration(suite.timeout)
         ),
     ];
+    facts.extend(
+        suite
+            .left_out
+            .tasks
+            .iter()
+            .map(|task| format!("Left out the task {}: {}", task.id, task.reason)),
+    );
     facts.extend(suite.judge.iter().map(|judge| {
         format!("The judge is {}, and a probability of {} is a yes.", judge.by, judge.threshold)
     }));
@@ -99,7 +110,8 @@ fn agent(results: &Results, agent: &AgentSummary) -> [Block; 2] {
 }
 
 fn prompts(suite: &Suite) -> Option<Block> {
-    let mut prompts = Table::new("", &["class", "id", "~tags", "~text", "~then", "~expects"]);
+    let mut prompts =
+        Table::new("", &["class", "id", "~tags", "~text", "~then", "~expects", "~verifier"]);
     for prompt in suite.prompts.iter().take(PROMPTS_SHOWN) {
         prompts.push([
             prompt.class.to_string(),
@@ -112,6 +124,7 @@ fn prompts(suite: &Suite) -> Option<Block> {
                 1_000,
             ),
             Vec::from_iter(prompt.expect.iter().map(spelt_out)).join("; "),
+            prompt.verifier().map(|own| brief(&own.run, 1_000)).unwrap_or_default(),
         ]);
     }
     let summary = if suite.prompts.len() > PROMPTS_SHOWN {

@@ -1,7 +1,9 @@
 //! What each kind of report says, and in what order.
 
 mod agents;
+pub(crate) mod amounts;
 mod answer;
+mod by_section;
 mod comparisons;
 pub(crate) mod funnel;
 mod gate;
@@ -86,7 +88,7 @@ fn screen(report: Report<'_>) -> (Vec<Block>, usize) {
         let failures = gate::failures(results);
         let has_room = failures.is_empty();
         blocks.extend(failures);
-        blocks.extend(answer::grid(report, ROWS));
+        blocks.extend(answer::grid(report, ROWS).filter(|_| results.sections.is_empty()));
         blocks.extend(
             funnel::picks_if_measured(report)
                 .or_else(|| answer::causes(results, if has_room { 3 } else { 1 })),
@@ -102,7 +104,8 @@ pub fn in_full(report: Report<'_>) -> Document {
     let results = report.results;
     let Tabs { answers, causes, conclusions, race, warnings, tool_usage, rates, inputs, .. } =
         tabs(report);
-    let funnel = [funnel::steps(report), funnel::causes(report, Tags::All)];
+    let funnel =
+        [funnel::steps(report), funnel::solved_by_use(results), funnel::causes(report, Tags::All)];
     let parts = [
         answers,
         Vec::from_iter(answer::grid(report, usize::MAX)),
@@ -149,7 +152,11 @@ pub(crate) fn pull_request(report: Report<'_>) -> Document {
         ("The race", tune::race(results)),
         (
             "The funnel, and why runs missed",
-            flat(vec![funnel::steps(report), funnel::causes(report, Tags::All)]),
+            flat(vec![
+                funnel::steps(report),
+                funnel::solved_by_use(results),
+                funnel::causes(report, Tags::All),
+            ]),
         ),
         (
             "Searches and rivals",
@@ -158,7 +165,11 @@ pub(crate) fn pull_request(report: Report<'_>) -> Document {
         ("The judge against labels", judging::agreement(results)),
         (
             "Turns, tokens and cost",
-            flat(vec![rates::effort(results), funnel::calls(results, false)]),
+            [
+                amounts::against_the_control(results),
+                flat(vec![rates::effort(results), funnel::calls(results, false)]),
+            ]
+            .concat(),
         ),
     ];
     blocks.extend(parts.into_iter().filter_map(|(summary, blocks)| folded(summary, blocks)));
@@ -184,6 +195,7 @@ pub(crate) fn tabs(report: Report<'_>) -> Tabs {
     let mut rates = rates::tables(report, Tags::All);
     rates.extend(comparisons::tables(report, Tags::All));
     rates.push(Block::Heading("Cost and turns".into()));
+    rates.extend(amounts::against_the_control(results));
     let effort = [
         rates::effort(results),
         funnel::calls(results, false),
@@ -192,6 +204,7 @@ pub(crate) fn tabs(report: Report<'_>) -> Tabs {
     ];
     rates.extend(effort.into_iter().flatten());
     let tool_usage = [
+        funnel::solved_by_use(results),
         funnel::queries(results, usize::MAX),
         funnel::instead(results, usize::MAX),
         funnel::picks(results, usize::MAX),
@@ -209,6 +222,7 @@ pub(crate) fn tabs(report: Report<'_>) -> Tabs {
         causes: Vec::from_iter(answer::causes(results, 3)),
         conclusions: match results.tune {
             Some(_) => tune::winner(results, Extent::All),
+            None if !results.sections.is_empty() => Vec::new(),
             None => [comparisons::sentences(report), gate::section(results)].concat(),
         },
         race: tune::race(results),

@@ -10,12 +10,15 @@ import { resultOf } from "./job.js";
  * @typedef {{type: "call", tool: Tool, arguments: unknown, result: unknown, seen: string | null, failed: boolean,
  *   result_bytes: number | null, seen_bytes: number | null, cut: boolean}} Call
  * @typedef {{lane: string, follow_up?: string, reasoning?: string, text: string, actions: (Search | Call)[]}} Turn
+ * @typedef {{status: number | null, output: string}} Ran
+ * @typedef {{files: Record<string, string>, diff: string}} Changes
  * @typedef {{metric: string, checks: {depth: number, check: string, outcome: string}[]}} Explained
  * @typedef {{run: string, agent: string, harness: string, model: string, variant: string, server: string,
  *   repeat: number, prompt: {id: string, class: string, text: string}, earlier_attempts: string[], checks: Explained[],
  *   weighed: string[], judge_threshold: number | null,
  *   transcript: {turns: Turn[], reply: string | null, cuts: string[], ending: {type: string, cap?: string, detail?: string},
- *     state: object, workspace: {files: Record<string, string | null>, commands: Record<string, {status: number | null, output: string}>}},
+ *     state: object, workspace: {files: Record<string, string | null>, commands: Record<string, Ran>, changes?: Changes,
+ *       verification?: {ran: Ran, put_back: string[]}}},
  *   score: {outcomes: Record<string, string>, judgements: Record<string, {probability?: number, failed?: string}>,
  *     turns: number, seconds: number, cost_usd: number | null, usage: Record<string, number>}}} Conversation
  */
@@ -58,6 +61,7 @@ export function conversationView(job, run, conversation) {
     conversation.weighed.length > 0 && speech("Why, in the model's own reasoning", conversation.weighed.join("\n")),
     notes.map((note) => note && el("p", { class: "warning" }, note)),
     speech(`Prompt (${prompt.class}, ${prompt.id})`, prompt.text),
+    work(conversation),
     turns(conversation),
     leftBehind(conversation),
     conversation.checks.length > 0 && el("h3", {}, "Checks"),
@@ -162,14 +166,39 @@ function metricStep({ metric, checks }, outcome) {
   return el("div", { class: "step" }, el("h4", {}, `${metric}: ${outcome}`), el("ul", { class: "checks" }, lines));
 }
 
+/** @param {Ran} ran */
+function howItEnded({ status }) {
+  return status === null ? "was killed" : `exited with ${status}`;
+}
+
+/**
+ * The agent's diff, and what the verifier made of it.
+ * @param {Conversation} conversation
+ */
+function work({ transcript: { workspace } }) {
+  const { changes, verification } = workspace;
+  /** @param {string} line */
+  const shown = (line) => el("span", { class: !/^(\+\+\+|---) /.test(line) && { "+": "added", "-": "removed" }[line[0]] }, line || " ");
+  const diff = changes?.diff && el("pre", { class: "diff", tabindex: "0" }, changes.diff.trimEnd().split("\n").map(shown));
+  const putBack = verification?.put_back.join(", ");
+  return [
+    changes && el("div", { class: "step" }, el("h4", {}, `Changed ${count(Object.keys(changes.files).length, "file")}`), diff),
+    verification &&
+      el(
+        "div",
+        { class: "step" },
+        el("h4", {}, `The verifier ${howItEnded(verification.ran)}`),
+        putBack && el("h5", {}, `First, the agent's changes to these tests were undone: ${putBack}`),
+        verification.ran.output && el("pre", { tabindex: "0" }, verification.ran.output),
+      ),
+  ];
+}
+
 /** @param {Conversation} conversation */
 function leftBehind({ transcript: { state, workspace } }) {
   const parts = [
     ...Object.entries(workspace.files).map(([path, text]) => [`File ${path}${text === null ? " is missing" : ""}`, text ?? ""]),
-    ...Object.entries(workspace.commands).map(([line, { status, output }]) => [
-      `${line} ${status === null ? "was killed" : `exited with ${status}`}`,
-      output,
-    ]),
+    ...Object.entries(workspace.commands).map(([line, ran]) => [`${line} ${howItEnded(ran)}`, ran.output]),
     ...Object.entries(state).map(([key, value]) => [`The server's ${key}`, JSON.stringify(value, null, 2)]),
   ];
   const steps = parts.map(([title, text]) => el("div", { class: "step" }, el("h4", {}, title), el("pre", { tabindex: "0" }, text)));

@@ -24,6 +24,7 @@ export const OUTCOMES = {
   n: { mark: "○", meaning: "no" },
   c: { mark: "…", meaning: "open at the cap" },
   j: { mark: "?", meaning: "unjudged" },
+  u: { mark: "?", meaning: "not verified" },
   e: { mark: "!", meaning: "error" },
 };
 
@@ -69,7 +70,7 @@ export function outcomeOf(run, metric) {
  * @param {Prompt} prompt
  */
 export function direction(job, metric, prompt) {
-  const use = prompt.kind === "negative" ? -1 : 1;
+  const use = { negative: -1, task: 0 }[prompt.kind] ?? 1;
   return { use, higher: 1, lower: -1 }[job.metrics[metric].want] ?? 0;
 }
 
@@ -86,6 +87,7 @@ export function resultOf(run) {
   if (run.ending === "error") return { name: "error", text: "ended in an error", tone: "" };
   if (run.cause) return { name: "missed", text: `missed: ${run.cause.title}`, tone: "bad" };
   if (run.outcomes.includes("j")) return { name: "unjudged", text: "not judged", tone: "" };
+  if (run.outcomes.includes("u")) return { name: "unjudged", text: "not verified", tone: "" };
   return { name: "succeeded", text: "succeeded", tone: "good" };
 }
 

@@ -68,8 +68,10 @@ export async function readerView(job, page) {
  */
 function cameFrom(job, page) {
   if (setting("view") === "prompts") return gridRuns(job);
-  if (setting("view") !== "judge") return wantedRuns(job).map((run) => [run]);
-  const numbers = new Set([...page.querySelectorAll("#judge [data-run]")].map((link) => Number(link.getAttribute("data-run"))));
+  if (setting("view") === "runs") return wantedRuns(job).map((run) => [run]);
+  const links = page.querySelectorAll(setting("view") === "judge" ? "#judge [data-run]" : "#tasks [data-run]");
+  if (links.length === 0) return wantedRuns(job).map((run) => [run]);
+  const numbers = new Set([...links].map((link) => Number(link.getAttribute("data-run"))));
   const byNumber = new Map(job.runs.map((run) => [run.number, run]));
   return [[...numbers].flatMap((number) => byNumber.get(number) ?? [])];
 }

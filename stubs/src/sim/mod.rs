@@ -2,10 +2,11 @@
 //!
 //! It sees the request and the run's seed, and nothing else: not the class, the variant or the tool
 //! that was expected. The more words the prompt shares with a server's name, instructions and tools,
-//! the likelier it is to search for them and to call one.
+//! the likelier it is to search for them and to call one. Where it has a shell, it first runs any commands that are quoted.
 
 mod installed;
 mod proposer;
+mod quoted;
 mod sight;
 
 pub use installed::Installed;
@@ -88,6 +89,9 @@ impl<'a> Chooser<'a> {
             return next;
         }
         let toolbox = Toolbox::of(request, dialect);
+        if let Some(next) = quoted::next(request, self.sight.prompt, &toolbox) {
+            return next;
+        }
         let rival = self
             .installed
             .best(request, &self.prompt)

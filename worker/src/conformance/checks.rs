@@ -2,10 +2,13 @@
 
 use pickrate_core::folder::Entry;
 use pickrate_core::harness::{
-    Dialect, Discovery, Lane, Manifest, OwnCall, Setup, Transport, fill_value,
+    Dialect, Discovery, Lane, Manifest, OwnCall, Transport, fill_value,
 };
 use pickrate_core::model_text::untagged;
 use pickrate_core::server::ToolRef;
+use pickrate_core::server::catalog::Catalog;
+use pickrate_core::subject::Subject;
+use pickrate_core::suite::Variant;
 use pickrate_core::text::{brief, clip, count};
 use pickrate_core::transcript::{Call, Cap, Ending};
 use pickrate_core::wire::ToolName;
@@ -19,6 +22,8 @@ use crate::preflight::check_follow_up;
 const REPLY: &str = "Sent.";
 const AT_ONCE: usize = 6;
 const SKILL: &str = "How this team bills its customers.";
+const RULE: &str = "In this project, every invoice is numbered from 7041.";
+const MADE: &str = "made.txt";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Check {
@@ -31,6 +36,7 @@ pub enum Check {
     Prompts,
     Stdio,
     Skills,
+    Project,
     SubAgent,
     FollowUp,
 }
@@ -40,7 +46,7 @@ impl Check {
     pub fn all(manifest: &Manifest, first: bool) -> Vec<Self> {
         let has_both =
             manifest.mcp.as_ref().is_some_and(|mcp| mcp.http.is_some() && mcp.stdio.is_some());
-        let has_a_shell = !manifest.dialect.shell_tools.is_empty();
+        let has_a_shell = manifest.always_has_a_shell();
         let checks = [
             (
                 Self::Version,
@@ -54,6 +60,7 @@ impl Check {
             (Self::Prompts, first),
             (Self::Stdio, first && has_both),
             (Self::Skills, first && manifest.skills.is_some()),
+            (Self::Project, first && has_a_shell),
             (Self::SubAgent, first && has_a_shell && manifest.dialect.sub_agent.is_some()),
             (Self::FollowUp, first && manifest.follow_up.is_some()),
         ];
@@ -72,6 +79,10 @@ impl Check {
             Self::Prompts => ("prompts", "Awkward and long prompts reach the model unchanged"),
             Self::Stdio => ("stdio", "It reaches a server over stdio too"),
             Self::Skills => ("skills", "The model is told of a skill"),
+            Self::Project => (
+                "project",
+                "It reads the project's instruction file, and changes only what the model does there",
+            ),
             Self::FollowUp => {
                 ("follow_up", "It goes on with a conversation, and its servers still answer")
             }
@@ -81,7 +92,12 @@ impl Check {
         }
     }
 
-    pub(super) fn adjust(self, setup: &mut Setup) {
+    pub(super) fn adjust(self, variant: &mut Variant) {
+        if self == Self::Project {
+            variant.subject = Subject::AgentsMd;
+            variant.server.catalog = Catalog::of_instructions(Some(RULE.into()));
+        }
+        let setup = &mut variant.setup;
         setup.transport = (self == Self::Stdio).then_some(Transport::Stdio);
         let skill = format!("---\nname: billing\ndescription: {SKILL}\n---\nBill monthly.\n");
         if self == Self::Skills {
@@ -150,6 +166,7 @@ impl Check {
             Self::Parallel => vec![search, (0..AT_ONCE).map(|id| call(SERVER, SEND, id)).collect()],
             Self::Decoy => vec![search, vec![call(DECOY, SEND, 42)]],
             Self::Shell => vec![shell],
+            Self::Project => vec![vec![Move::Shell(format!("echo 1 > {MADE}"))]],
             Self::Version | Self::Prompts | Self::Skills => Vec::new(),
         })
     }
@@ -194,7 +211,12 @@ impl Check {
                 played.opening().any(|text| text.contains(SKILL) || dialect.lists_skill(text, "billing")),
                 "the first request has neither the skill's description, nor its name in a `skill_listing`".to_owned(),
             ),
-            Self::FollowUp => check_follow_up(requests, prompt).and(played.found_and_called()),
+            Self::Project => {
+    let changed = Vec::from_iter(transcript.workspace.changes.iter().flat_map(|own| own.files.keys()).map(String::as_str));
+    let read = require(played.opening().any(|text| text.contains(RULE)), "the first request lacks the instruction file; if the harness reads another name, give that as `notes`".into());
+    read.and(require(changed == [MADE], format!("the model wrote `{MADE}`, and these changed: {}", changed.join(", "))))
+}
+Self::FollowUp => check_follow_up(requests, prompt).and(played.found_and_called()),
             Self::SubAgent => counted(2).and(played.ran_the_command()),
         }
     }

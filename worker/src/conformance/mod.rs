@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use pickrate_core::harness::{Discovery, Lane, Setup};
 use pickrate_core::server::catalog::{Catalog, Server};
 use pickrate_core::suite::{Suite, Variant};
+use pickrate_core::task::workspace::Inspection;
 use pickrate_core::transcript::{Ending, Transcript};
 use pickrate_core::wire::Request;
 use serde_json::json;
@@ -67,7 +68,7 @@ impl Preflight<'_> {
         }
         let manifest = &self.suite.agents[self.agent].harness.manifest;
         let mut variant = self.suite.variants[variant].clone();
-        check.adjust(&mut variant.setup);
+        check.adjust(&mut variant);
         let suite = Suite {
             variants: vec![variant],
             max_turns: MAX_TURNS,
@@ -105,6 +106,7 @@ impl Preflight<'_> {
             prompt,
             user,
             discovery,
+            inspection: Inspection { changes: check == Check::Project, ..Inspection::default() },
             ..self.attempt(suite, 0)
         })
         .await?;

@@ -1,5 +1,6 @@
 //! What is wrong with a catalog's wording, by rules that each have a source. There is no score.
 
+mod instructions;
 mod names;
 mod pages;
 mod rules;
@@ -66,6 +67,7 @@ pub fn lint(server: &str, listing: &Listing) -> Vec<Finding> {
         tools: &tools,
         pages: &[],
         program: None,
+        instruction_file: None,
     };
     findings(&subject, RULES.iter())
 }
@@ -79,7 +81,7 @@ pub fn lint_subject(variant: &Variant) -> Vec<Finding> {
         Subject::Plugin(plugin) => {
             matches!(plugin.parts.get(variant.control_name(tool.name())), Some(Part::Tool { .. }))
         }
-        Subject::Skill(_) | Subject::Cli => false,
+        Subject::Skill(_) | Subject::Cli | Subject::AgentsMd | Subject::Nothing => false,
     };
     let served =
         Vec::from_iter(catalog.tools.iter().filter(is_served).map(|tool| tool.json().clone()));
@@ -96,9 +98,11 @@ pub fn lint_subject(variant: &Variant) -> Vec<Finding> {
         tools: &described,
         pages: &pages,
         program,
+        instruction_file: (variant.subject == Subject::AgentsMd).then_some(instructions),
     };
     let applies = |rule: &&Rule| {
-        matches!(rule.test, Test::Page(_) | Test::Program(_)) || FOR_ANY_TEXT.contains(&rule.name)
+        matches!(rule.test, Test::Page(_) | Test::Program(_) | Test::InstructionFile(_))
+            || FOR_ANY_TEXT.contains(&rule.name)
     };
     all.extend(findings(&subject, RULES.iter().filter(applies)));
     all.sort_by_key(|finding| finding.severity);
@@ -126,6 +130,9 @@ fn findings(subject: &Linted<'_>, rules: impl Iterator<Item = &'static Rule>) ->
             ),
             Test::Program(test) => findings
                 .extend(subject.program.and_then(test).map(|message| finding(None, message))),
+            Test::InstructionFile(test) => findings.extend(
+                subject.instruction_file.and_then(test).map(|message| finding(None, message)),
+            ),
             Test::Server(test) => findings
                 .extend(test(subject).into_iter().map(|(tool, message)| finding(tool, message))),
             Test::Tool(test) => findings.extend(
@@ -145,6 +152,7 @@ enum Test {
     Tool(fn(&Linted<'_>, Tool<'_>) -> Option<String>),
     Page(fn(&pages::Described<'_>) -> Option<String>),
     Program(fn(&Server) -> Option<String>),
+    InstructionFile(fn(&str) -> Option<String>),
 }
 
 /// A rule's messages, each with the tool that it is about, or `None` for the server.
@@ -157,6 +165,7 @@ struct Linted<'a> {
     tools: &'a [Tool<'a>],
     pages: &'a [pages::Described<'a>],
     program: Option<&'a Server>,
+    instruction_file: Option<&'a str>,
 }
 
 impl<'a> Linted<'a> {

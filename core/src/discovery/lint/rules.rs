@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::Severity::{self, Error, Info, Warning};
-use super::Test::{self, Page, Program, Server, Tool};
-use super::{names, pages, schemas, wording};
+use super::Test::{self, InstructionFile, Page, Program, Server, Tool};
+use super::{instructions, names, pages, schemas, wording};
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Rule {
@@ -65,7 +65,7 @@ const SKILLS: Source = Source::Document {
     read: "2026-12-29",
 };
 
-pub static RULES: [Rule; 30] = [
+pub static RULES: [Rule; 33] = [
     Rule {
         name: "no-tools",
         severity: Error,
@@ -309,5 +309,29 @@ pub static RULES: [Rule; 30] = [
         why: "No harness lists the programs on its path. The model learns of one only from the project's notes or from the prompt.",
         source: seen_in("Claude Code 2.1.358, Codex 0.169.0"),
         test: Program(pages::no_note),
+    },
+    Rule {
+        name: "file-cut",
+        severity: Error,
+        summary: "An instruction file is over 32 KiB",
+        why: "Codex shows its model the first 32 KiB of a project's instruction files, and tells neither it nor the user of the rest.",
+        source: seen_in("Codex 0.169.0"),
+        test: InstructionFile(instructions::cut),
+    },
+    Rule {
+        name: "file-comment",
+        severity: Info,
+        summary: "An instruction file has an HTML comment",
+        why: "Claude Code takes a comment that stands on its own lines out of the file. A rule that is written there reaches only other harnesses' models.",
+        source: seen_in("Claude Code 2.1.358, Codex 0.169.0"),
+        test: InstructionFile(instructions::comment),
+    },
+    Rule {
+        name: "file-import",
+        severity: Info,
+        summary: "An instruction file imports another with `@`",
+        why: "Claude Code adds the named file to the instructions. Codex does not, so its model has that text only if it chooses to read it.",
+        source: seen_in("Claude Code 2.1.358, Codex 0.169.0"),
+        test: InstructionFile(instructions::import),
     },
 ];

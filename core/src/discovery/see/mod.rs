@@ -2,11 +2,13 @@
 //!
 //! [`Sights`] is what `see --json` prints and what the library returns: add, and never rename.
 
+mod lines;
 mod results;
 mod shown;
 mod tools;
 mod unshown;
 
+pub use lines::Lines;
 pub use results::{Cut, ResultProbe, ResultSight};
 pub use shown::Shown;
 
@@ -122,8 +124,15 @@ impl Sight {
         let own_skills =
             skills.iter().take(installation.uses.skills.len()).map(|skill| skill.description.shown);
         let bytes: usize = bytes.into_iter().chain(own_skills).sum();
-        let instructions =
-            Shown::measure(subject.catalog.instructions.as_deref().unwrap_or_default(), &text);
+        let instructions = Shown::measure(
+            subject
+                .catalog
+                .instructions
+                .as_deref()
+                .filter(|_| !variant.without)
+                .unwrap_or_default(),
+            &text,
+        );
         let is_named = |server: &Server| {
             let prefix = dialect.names.wire_name(&server.name, "").flat();
             evidence
@@ -172,14 +181,8 @@ fn all_text(request: &Request) -> String {
     request.context().chain(namespaces(request)).chain(descriptions).collect::<Vec<_>>().join("\n")
 }
 
-/// The subject's skills, and then those that the agent and the variant add.
-fn skills(
-    installation: &Installation,
-    agent: &Agent,
-    variant: &Variant,
-    text: &str,
-) -> Vec<SkillSight> {
-    // Some harnesses list skills in XML.
+/// Some harnesses put text in XML.
+fn unescaped(text: &str) -> String {
     let entities = [
         ("&lt;", "<"),
         ("&gt;", ">"),
@@ -188,10 +191,17 @@ fn skills(
         ("&#39;", "'"),
         ("&amp;", "&"),
     ];
-    let unescaped = entities
-        .into_iter()
-        .fold(text.to_owned(), |text, (entity, mark)| text.replace(entity, mark));
-    let both = format!("{text}\n{unescaped}");
+    entities.into_iter().fold(text.to_owned(), |text, (entity, mark)| text.replace(entity, mark))
+}
+
+/// The subject's skills, and then those that the agent and the variant add.
+fn skills(
+    installation: &Installation,
+    agent: &Agent,
+    variant: &Variant,
+    text: &str,
+) -> Vec<SkillSight> {
+    let both = format!("{text}\n{}", unescaped(text));
     let sight = |folder: &str, name: &str, description: &str| {
         let is_its_line = |line: &str| {
             let listed =

@@ -19,7 +19,7 @@ impl Sight {
             self.skills.iter().filter(is_lacking).map(|skill| &skill.name)
         };
         let Shown { shown, length } = self.instructions;
-        let instructions = (shown < length).then(|| match shown {
+        let instructions = (shown < length && subject.is_a_tool()).then(|| match shown {
             0 if *subject == Subject::Cli => "did not show the model the program's note".to_owned(),
             0 => "did not open with the server's instructions".to_owned(),
             _ => format!("opened with only {shown} of the instructions' {length} characters"),

@@ -6,17 +6,17 @@ use serde_json::Value;
 use crate::folder::Entry;
 use crate::input::{File, Problem};
 use crate::server::catalog::{Catalog, CatalogError, Tool};
-use crate::subject::{Page, SKILL_FILE, Subject};
+use crate::subject::{Page, SKILL_FILE, Section, Subject, sections};
 use crate::suite::{Suite, Variant};
 use crate::task::check::{Check, ToolPattern};
-use crate::text;
+use crate::{limits, text};
 
 #[derive(Clone, Debug, Default)]
 pub struct Rewording {
     pub catalog: Option<Catalog>,
     /// For a new catalog, pairs of a control tool's name and its new name. `None` means that the tool was removed.
     pub renamed: Vec<(String, Option<String>)>,
-    /// A server's instructions, a program's note, or a skill's description or whole `SKILL.md`.
+    /// A server's instructions, a program's note, an instruction file's text, or a skill's description or whole `SKILL.md`.
     pub instructions: Option<String>,
 }
 
@@ -27,7 +27,12 @@ pub fn reword(
     name: String,
     rewording: Rewording,
 ) -> Result<Variant, Problem> {
-    let mut variant = Variant { name, ..control.clone() };
+    if control.subject == Subject::Nothing
+        || (rewording.catalog.is_some() && !control.subject.is_a_tool())
+    {
+        return Err(Problem::new("the suite has no such wording to replace"));
+    }
+    let mut variant = Variant { name, without: false, ..control.clone() };
     if let Some(catalog) = rewording.catalog {
         let mut known: IndexMap<&str, String> =
             catalog.names().map(|tool| (tool, control.control_name(tool).to_owned())).collect();
@@ -168,12 +173,15 @@ fn with_tools(control: &Variant, tools: Tools<'_>) -> Result<Variant, CatalogErr
     arm.renamed_from = renamed.map(|(name, known)| (name.to_owned(), known.to_owned())).collect();
     arm.server.catalog.tools =
         tools.into_iter().map(|(_, json)| Tool::new(json)).collect::<Result<_, _>>()?;
-    arm.server.catalog.validate().map(|()| arm)
+    match arm.subject.is_a_tool() {
+        true => arm.server.catalog.validate().map(|()| arm),
+        false => Ok(arm),
+    }
 }
 
 /// One arm for each kind of thing that `variant` changes: the control with that change alone.
 pub fn ablate(control: &Variant, variant: &Variant) -> Result<Vec<Variant>, Problem> {
-    if variant.subject.noun() != control.subject.noun() {
+    if variant.subject.noun() != control.subject.noun() || variant.without || control.without {
         return Ok(Vec::new());
     }
     let before = tools_of(control);
@@ -227,4 +235,43 @@ pub fn ablate(control: &Variant, variant: &Variant) -> Result<Vec<Variant>, Prob
         }
     }
     Ok(arms)
+}
+
+/// One arm for each section of the control's instructions, or of its skill's body, without that section.
+pub fn without_each_section(control: &Variant) -> Result<Vec<Variant>, Problem> {
+    let page = control.subject.files().and_then(|files| files.file(SKILL_FILE)?.bytes());
+    let page = page.filter(|_| matches!(control.subject, Subject::Skill(_)));
+    let page = page.map(|bytes| File::decode(SKILL_FILE, bytes)).transpose()?;
+    let whole =
+        page.as_ref().map(|file| &file.text).or(control.server.catalog.instructions.as_ref());
+    let whole = whole.map_or("", String::as_str);
+    let body = page.as_ref().map_or(whole.len(), |file| Page::read(file).body.len());
+    let (front, body) = whole.split_at(whole.len() - body);
+    let mut arms: Vec<Variant> = Vec::new();
+    for (section, rest) in sections(body) {
+        let numbered = (2..).map(|number| format!("{} ({number})", section.title));
+        let is_free = |title: &String| {
+            arms.iter().flat_map(|arm| &arm.lacks).all(|other| other.title != *title)
+        };
+        let title =
+            [section.title.clone()].into_iter().chain(numbered).find(is_free).unwrap_or_default();
+        let name = format!("without {title}");
+        let mut arm =
+            Variant { name, lacks: Some(Section { title, ..section }), ..control.clone() };
+        match &mut arm.subject {
+            Subject::Skill(files) => {
+                files.insert(SKILL_FILE, Entry::text(&format!("{front}{rest}\n")))
+            }
+            _ => arm.server.catalog.instructions = Some(rest),
+        }
+        arms.push(arm);
+    }
+    match arms.len() {
+        2..limits::VARIANTS => Ok(arms),
+        found => Err(Problem::new(format!(
+            "--sections needs from 2 to {} sections, and the {} has {found}; a section starts at a Markdown heading",
+            limits::VARIANTS - 1,
+            control.subject.noun()
+        ))),
+    }
 }

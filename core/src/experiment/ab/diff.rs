@@ -22,6 +22,13 @@ pub struct Change {
 }
 
 pub fn changes(before: &Variant, after: &Variant) -> Vec<Change> {
+    if before.without || after.without {
+        let [old, new] = [before, after].map(|own| {
+            json!((!own.without).then(|| format!("{}, {}", own.server.name, own.size())))
+        });
+        let subject = change(after.subject.noun(), &old, &new);
+        return subject.into_iter().chain(changed_setup(&before.setup, &after.setup)).collect();
+    }
     let mut changes = Vec::new();
     let mut note =
         |what: &str, before: &Value, after: &Value| changes.extend(change(what, before, after));

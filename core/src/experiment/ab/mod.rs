@@ -3,20 +3,20 @@
 mod arms;
 mod diff;
 
-pub use arms::{Rewording, ablate, as_it_was, reword};
+pub use arms::{Rewording, ablate, as_it_was, reword, without_each_section};
 pub(crate) use diff::changed_files;
 pub use diff::{Change, changes, drift};
 
 use std::collections::BTreeSet;
 
-use super::adoption::{Aim, Trial};
+use super::adoption::{Aim, MARGIN, Trial};
 use crate::input::Problem;
 use crate::job::plan::{self, Run};
 use crate::job::{StopRule, Stopped};
-use crate::stats::{ALPHA, Decision, Look};
+use crate::stats::{ALPHA, Amount, Decision, Look, Verdict};
 use crate::suite::ArmIndex;
 use crate::suite::{Suite, no_such_metric};
-use crate::tally::{Group, RunRecord, Tallies};
+use crate::tally::{Group, RunRecord, Scope, Tallies};
 use crate::task::prompt::Class;
 
 /// What an A/B does once the runs that it has opened have ended.
@@ -44,16 +44,26 @@ fn classes(suite: &Suite) -> BTreeSet<Class> {
 }
 
 impl StopRule {
-    /// Makes a rule from `on`, which is `CLASS:METRIC` or `CLASS`. The defaults are `indirect` and the headline metric.
+    /// Makes a rule from `on`, which is `CLASS:METRIC`, `CLASS:AMOUNT` or `CLASS`. The defaults are the suite's main class
+    /// and its headline.
     pub fn new(suite: &Suite, on: Option<&str>, margin: f64) -> Result<Self, Problem> {
-        let (class, metric) = on.map_or(("indirect", None), |on| {
+        let (class, named) = on.map_or((suite.main_class().name(), None), |on| {
             on.split_once(':').map_or((on, None), |(c, m)| (c, Some(m)))
         });
-        let rule = Self {
-            class: class.parse().map_err(Problem::new)?,
-            metric: metric.unwrap_or(&suite.metrics[0].name).to_owned(),
-            margin,
-        };
+        let class = class.parse().map_err(Problem::new)?;
+        let is_a_metric = |name: &&str| suite.metrics.iter().any(|metric| metric.name == *name);
+        let amount = named.filter(|name| !is_a_metric(name)).and_then(|name| name.parse().ok());
+        let usual = &suite.metrics[Aim::usual_metric(suite, class)].name;
+        let metric = named.filter(|_| amount.is_none()).unwrap_or(usual).to_owned();
+        let rule = Self { class, metric, margin, amount };
+        if amount.is_some() && suite.agents.iter().any(|agent| agent.stop.is_some()) {
+            return Err(Problem::new(
+                "an agent has `stop`, so the amounts of its runs are not compared",
+            ));
+        }
+        if amount == Some(Amount::Reward) && class != Class::Task {
+            return Err(Problem::new("only tasks have a reward"));
+        }
         if !suite.metrics.iter().any(|known| known.name == rule.metric) {
             return Err(Problem::new(no_such_metric(
                 &rule.metric,
@@ -63,10 +73,16 @@ impl StopRule {
         match rule.subject(suite) {
             Some(_) => Ok(rule),
             None => Err(Problem::new(format!(
-                "there are no {} prompts for `{}` to be compared on; name another class",
-                rule.class, rule.metric
+                "there are no {} for `{}` to be compared on; name another class",
+                rule.class.plural(),
+                rule.metric
             ))),
         }
+    }
+
+    /// The name of the metric or the amount that it compares.
+    pub fn measure(&self) -> &str {
+        self.amount.map_or(&self.metric, |amount| amount.name())
     }
 
     /// The prompts that the rule compares, and the index of its metric. Held-out prompts are left out.
@@ -88,7 +104,8 @@ impl StopRule {
     /// The named comparison as the aim of the job, after a look at `level`.
     pub fn aim(&self, suite: &Suite, level: f64) -> Aim {
         let metric = self.subject(suite).map_or(0, |(_, metric)| metric);
-        Aim { class: self.class, metric, level, gain_level: level }
+        let margin = if self.margin > 0.0 { self.margin } else { MARGIN };
+        Aim { class: self.class, metric, level, gain_level: level, amount: self.amount, margin }
     }
 
     /// Every class goes on until the named comparison has a verdict, and after that only those in which harm is not
@@ -136,7 +153,20 @@ impl StopRule {
                     .unwrap_or_default()
             });
             let look = |interval| Look::at(level, interval, last, self.margin).decision;
-            let decision = look(control.compare(&other, level).these_prompts);
+            let of_an_amount = |amount| {
+                let arms = [0, 1].map(|variant| ArmIndex { agent, variant });
+                let ratio =
+                    tallies.amounts.ratio(suite, arms, Scope::new(amount, Some(self.class)), level);
+                match ratio.map(|ratio| ratio.verdict) {
+                    Some(Verdict::Higher) => Decision::Higher,
+                    Some(Verdict::Lower) => Decision::Lower,
+                    _ if last => Decision::Inconclusive,
+                    _ => Decision::Continue,
+                }
+            };
+            let decision = self
+                .amount
+                .map_or_else(|| look(control.compare(&other, level).these_prompts), of_an_amount);
             let holds_either_way = control
                 .bounds(&other, level)
                 .is_none_or(|bounds| look(bounds.these_prompts) == decision);

@@ -3,7 +3,8 @@
 use indexmap::IndexSet;
 
 use super::finding::{Arms, Finding, Measure};
-use super::{Aim, Doubt, HARM, Reason, Remedy, Risk};
+use super::saving::{AmountEvidence, Deciding};
+use super::{Aim, AmountChange, Doubt, HARM, Reason, Remedy, Risk, SavingDoubt};
 use crate::stats::ALPHA;
 use crate::suite::ArmIndex;
 use crate::suite::Suite;
@@ -29,6 +30,16 @@ pub(super) struct Evidence<'a> {
     aim: &'a Aim,
     /// The comparison that the job is about comes first, if any metric says which way is better.
     compared: Vec<Compared>,
+    amounts: AmountEvidence,
+    /// Whether one of the two arms is without the subject.
+    lacks_the_subject: bool,
+}
+
+/// The most that any agent's runs show for the variant. An agent whose own show less is held to it.
+#[derive(Clone, Copy)]
+pub(super) struct Best {
+    pub gain: Option<f64>,
+    pub has_a_saving: bool,
 }
 
 impl<'a> Evidence<'a> {
@@ -39,18 +50,29 @@ impl<'a> Evidence<'a> {
         agent: usize,
         variant: usize,
     ) -> Self {
-        let classes = IndexSet::from([aim.class, Class::Indirect, Class::Direct, Class::Negative]);
+        let classes = IndexSet::from([
+            aim.class,
+            Class::Indirect,
+            Class::Direct,
+            Class::Negative,
+            Class::Task,
+        ]);
+        let lacks_the_subject = suite.variants[0].without || suite.variants[variant].without;
         let mut groups = Group::all(suite);
         groups.retain(|group| group.tag.is_none());
         groups.sort_by_key(|group| (group.holdout, classes.get_index_of(&group.class)));
 
         let mut compared: Vec<Compared> = Vec::new();
         for group in &groups {
-            let first = if group.class == aim.class { aim.metric } else { 0 };
+            let headline = suite.headline(group.class);
+            let first = if group.class == aim.class { aim.metric } else { headline };
             let metrics = [first, aim.metric].into_iter().chain(0..suite.metrics.len());
             let mut is_first = true;
             for place in IndexSet::<usize>::from_iter(metrics) {
                 let metric = &suite.metrics[place];
+                if lacks_the_subject && suite.needs_the_subject(metric, group.class) {
+                    continue;
+                }
                 let column =
                     |variant| tallies.column(suite, ArmIndex { agent, variant }, group, place);
                 let (Some(higher_is_better), Some(control), Some(variant)) =
@@ -63,11 +85,15 @@ impl<'a> Evidence<'a> {
                     metric: metric.name.clone(),
                     is_held_out: group.holdout,
                     // A metric such as `correct` may have no negative prompts, and the headline then stands in.
-                    is_aside: !(is_first && [aim.metric, 0].contains(&place)),
+                    is_aside: !(is_first && [aim.metric, headline].contains(&place)),
                     higher_is_better,
                 };
-                let is_named = !group.holdout && group.class == aim.class && place == aim.metric;
-                let weight = if is_first || place == 0 { weight_of(group.class) } else { 1.0 };
+                let is_named = aim.amount.is_none()
+                    && !group.holdout
+                    && group.class == aim.class
+                    && place == aim.metric;
+                let weight =
+                    if is_first || place == headline { weight_of(group.class) } else { 1.0 };
                 let arms = Arms { measure, control, variant };
                 let finding = arms.finding(if is_named { aim.level } else { ALPHA });
                 compared.push(Compared { arms, finding, weight });
@@ -75,15 +101,80 @@ impl<'a> Evidence<'a> {
             }
         }
         compared.sort_by_key(|compared| compared.finding.measure.is_aside);
-        Self { suite, aim, compared }
+        let amounts =
+            AmountEvidence::new(suite, &tallies.amounts, aim, ArmIndex { agent, variant });
+        Self { suite, aim, compared, amounts, lacks_the_subject }
     }
 
-    /// What the runs show, by the first of these that fits. `best_gain` is the largest firm gain of any agent.
-    pub(super) fn reason(&self, best_gain: Option<f64>) -> Reason {
+    pub(super) fn reason(&self, best: Best) -> Reason {
+        let by_rates = self.by_rates(best.gain);
+        match (&by_rates, self.by_the_amount()) {
+            (
+                Reason::NoChange(_) | Reason::DoubtfulGain { .. },
+                Some(saving @ Reason::Saving { .. }),
+            ) => saving,
+            (Reason::NoChange(_), by_the_amount) if best.gain.is_none() => {
+                let risk = self.risk(self.aim.margin).filter(|_| best.has_a_saving);
+                match (by_the_amount, risk) {
+                    (Some(reason), _) if reason.objects() => reason,
+                    (_, Some(risk)) => Reason::Risk { gain: None, risk },
+                    (reason, None) => reason.unwrap_or(by_rates),
+                }
+            }
+            _ => by_rates,
+        }
+    }
+
+    /// What a shown change of the amount says, where the rates show neither gain nor harm.
+    fn by_the_amount(&self) -> Option<Reason> {
+        let Deciding { change, could_be_chance, is_shown_in_successes } = self.amounts.deciding?;
+        let success = self.main()?.finding.clone();
+        if !change.is_a_saving() {
+            let is_useless = !could_be_chance && success.with_open_runs[1] < self.aim.margin;
+            return Some(Reason::Dearer { success, rise: change, is_useless });
+        }
+        let doubt = match self.risk(self.aim.margin) {
+            Some(risk) => SavingDoubt::Risk(risk),
+            None if !is_shown_in_successes => SavingDoubt::GivingUp,
+            None if could_be_chance => SavingDoubt::Chance,
+            None => return Some(Reason::Saving { success, saving: change }),
+        };
+        Some(Reason::DoubtfulSaving { saving: change, doubt })
+    }
+
+    pub(super) fn has_a_saving(&self) -> bool {
+        matches!(self.by_the_amount(), Some(Reason::Saving { .. }))
+    }
+
+    pub(super) fn shows_the_named_saving(&self) -> bool {
+        self.aim.amount.and(self.amounts.deciding).is_some_and(|own| own.change.is_a_saving())
+    }
+
+    pub(super) fn change_of_cost(&self) -> Option<AmountChange> {
+        self.amounts.cost
+    }
+
+    /// The classes in which more runs are wanted, before a named amount can decide.
+    pub(super) fn classes_that_an_amount_waits_for(&self, any_agent_saves: bool) -> Vec<Class> {
+        let is_open = matches!(
+            self.aim.amount.and(self.by_the_amount()),
+            Some(
+                Reason::Dearer { is_useless: false, .. }
+                    | Reason::DoubtfulSaving { doubt: SavingDoubt::GivingUp, .. }
+            )
+        );
+        let guarded = self.unsettled_classes(self.aim.margin).filter(|_| any_agent_saves);
+        guarded.chain(is_open.then_some(self.aim.class)).collect()
+    }
+
+    /// What the rates show, by the first of these that fits. `best_gain` is the largest firm gain of any agent.
+    fn by_rates(&self, best_gain: Option<f64>) -> Reason {
+        let metric = &self.suite.metrics[self.aim.metric];
+        if self.lacks_the_subject && self.suite.needs_the_subject(metric, self.aim.class) {
+            return Reason::NeedsTheSubject { metric: metric.name.clone() };
+        }
         let Some(main) = self.main() else {
-            return Reason::NoDirection {
-                metric: self.suite.metrics[self.aim.metric].name.clone(),
-            };
+            return Reason::NoDirection { metric: metric.name.clone() };
         };
         let gain = self.gain().map(|gain| gain.finding.clone());
         if let Some(harm) = self.harm() {
@@ -140,8 +231,8 @@ impl<'a> Evidence<'a> {
 
     fn main(&self) -> Option<&Compared> {
         let want = self.suite.metrics[self.aim.metric].want;
-        let has_a_direction =
-            self.aim.metric == 0 || want.higher_is_better(self.aim.class).is_some();
+        let has_a_direction = (self.aim.metric == 0 && self.aim.class != Class::Task)
+            || want.higher_is_better(self.aim.class).is_some();
         self.compared.first().filter(|main| has_a_direction && !main.finding.measure.is_aside)
     }
 
@@ -179,7 +270,7 @@ impl<'a> Evidence<'a> {
     /// Whether `harm` is to indirect or negative prompts, and the other of the two gains more than it costs.
     fn is_a_trade(&self, harm: &Compared) -> bool {
         let balance: f64 = self.weighed().map(|own| own.weight * own.finding.size()).sum();
-        harm.finding.measure.class != Class::Direct
+        !matches!(harm.finding.measure.class, Class::Direct | Class::Task)
             && self.weighed().any(|weighed| weighed.is(harm))
             && self.gain().is_some()
             && balance > TOLERANCE
@@ -203,7 +294,8 @@ impl<'a> Evidence<'a> {
         }
         let is_measured = |class: &Class| self.guards().any(|guard| guard.class() == *class);
         let unmeasured = Vec::from_iter(REQUIRED.into_iter().filter(|class| !is_measured(class)));
-        if !unmeasured.is_empty() {
+        // On tasks, and beside an arm without the subject, the question is not whether it is picked.
+        if !unmeasured.is_empty() && self.aim.class != Class::Task && !self.lacks_the_subject {
             return Some(Risk::NoPrompts(unmeasured));
         }
         let open = self.guards().filter(|guard| guard.could_outweigh(gain));

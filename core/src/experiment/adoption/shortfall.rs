@@ -26,6 +26,12 @@ impl Shortfall {
     pub fn of_a_job(suite: &Suite, purpose: &Purpose) -> Vec<Self> {
         match purpose {
             Purpose::Tune(tune) => Self::all(suite, tune.repeats, true),
+            Purpose::Ab(Some(rule)) if rule.class == Class::Task => Vec::new(),
+            _ if suite.main_class() == Class::Task
+                || suite.variants.iter().any(|own| own.without) =>
+            {
+                Vec::new()
+            }
             Purpose::Run | Purpose::Ab(_) if suite.variants.len() > 1 => {
                 Self::all(suite, suite.repeats, false)
             }

@@ -2,6 +2,7 @@
 //!
 //! Its report follows from a job's stored runs alone, so it reads the same whenever it is asked for.
 
+mod amounts;
 mod check;
 mod differences;
 mod gaps;
@@ -9,6 +10,7 @@ mod nights;
 mod pairing;
 mod threshold;
 
+pub use amounts::{AmountCheck, AmountShift};
 pub use check::{Cause, Check, Control, Moved};
 pub use gaps::Gap;
 pub use pairing::Pairing;
@@ -23,6 +25,7 @@ use crate::job::{Baseline, Gate, Job, JobId};
 use crate::stats::{ALPHA, GateStatus};
 use crate::suite::Suite;
 use crate::tally::{RunRecord, Status, Tallies};
+use amounts::GatedAmounts;
 use nights::Nights;
 use pairing::Cell;
 
@@ -36,7 +39,9 @@ impl Gate {
 
 /// Whether any threshold applies to the prompts and variants that the command's flags left in the suite.
 pub fn has_thresholds(suite: &Suite) -> bool {
-    !threshold::checks(suite, &Tallies::default()).is_empty()
+    let none = Tallies::default();
+    let amounts = GatedAmounts { suite, tonight: &none.amounts, baseline: None };
+    !(threshold::checks(suite, &none).is_empty() && amounts.checks().is_empty())
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -45,6 +50,8 @@ pub struct GateReport {
     pub baseline: Option<JobId>,
     pub checks: Vec<Check>,
     pub thresholds: Vec<ThresholdCheck>,
+    pub amounts: Vec<AmountShift>,
+    pub amount_thresholds: Vec<AmountCheck>,
     /// How this job's inputs differ from the baseline's, one line for each difference.
     pub differences: Vec<String>,
     pub left_out: Vec<String>,
@@ -75,17 +82,24 @@ impl GatedJob<'_> {
             .iter()
             .map(|record| (record.run.agent, record.run.variant, record.run.prompt))
             .collect();
+        let pairing = self.baseline.map(|baseline| Pairing::new(suite, &baseline.suite));
+        let amounts = GatedAmounts {
+            suite,
+            tonight: &tonight.amounts,
+            baseline: self.baseline.zip(pairing.as_ref()),
+        };
         let mut report = GateReport {
             status: GateStatus::Invalid,
             baseline: self.baseline.map(|baseline| baseline.job.clone()),
             checks: Vec::new(),
             thresholds: threshold::checks(suite, &tonight),
+            amounts: amounts.shifts(),
+            amount_thresholds: amounts.checks(),
             differences: Vec::new(),
             left_out: Vec::new(),
             gaps: Vec::new(),
         };
-        if let Some(baseline) = self.baseline {
-            let pairing = Pairing::new(suite, &baseline.suite);
+        if let Some((baseline, pairing)) = self.baseline.zip(pairing) {
             for cell in &pairing.cells {
                 let was_rerun = cell.prompts.iter().all(|prompt| {
                     rerun.contains(&(cell.agent.tonight, cell.variant.tonight, prompt.tonight))
@@ -184,7 +198,12 @@ impl GateReport {
     /// Sets the report's status to the gravest of any check's, or to invalid unless `valid`. A
     /// threshold that is met does not hide that every comparison is blind.
     fn settle(&mut self, valid: bool) {
-        let thresholds = self.thresholds.iter().map(|check| check.status);
+        // A rise that nothing could have shown has not been kept to.
+        let of_amounts = self.amount_thresholds.iter().map(|check| match check.status {
+            GateStatus::Blind => GateStatus::Invalid,
+            status => status,
+        });
+        let thresholds = self.thresholds.iter().map(|check| check.status).chain(of_amounts);
         let thresholds =
             thresholds.filter(|status| *status != GateStatus::Pass || self.checks.is_empty());
         let gaps = self.gaps.iter().map(|_| GateStatus::Invalid);

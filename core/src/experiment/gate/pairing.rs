@@ -5,7 +5,7 @@ use crate::stats::Verdict;
 use crate::suite::ArmIndex;
 use crate::suite::Suite;
 use crate::tally::{Column, Tallies};
-use crate::task::check::Check;
+
 use crate::task::prompt::{Class, Prompt};
 use crate::text::{self, count};
 
@@ -49,6 +49,7 @@ pub struct Pairing {
     pub(super) agents: Vec<Pair>,
     pub(super) variants: Vec<Pair>,
     pub(super) metrics: Vec<Pair>,
+    pub(super) prompts: Vec<Pair>,
 }
 
 impl Pairing {
@@ -63,13 +64,15 @@ impl Pairing {
             &mut left_out,
         );
         let variants = match (tonight.variants.len(), baseline.variants.len()) {
-            (1, 1) => vec![Pair { tonight: 0, baseline: 0 }],
+            (1, 1) if tonight.variants[0].without == baseline.variants[0].without => {
+                vec![Pair { tonight: 0, baseline: 0 }]
+            }
             _ => pair(
                 "variant",
                 &tonight.variants,
                 &baseline.variants,
                 |v| &v.name,
-                |_, _| true,
+                |a, b| a.without == b.without,
                 &mut left_out,
             ),
         };
@@ -82,7 +85,8 @@ impl Pairing {
             &mut left_out,
         );
         let same = |a: &Prompt, b: &Prompt| {
-            (a.class, a.words(), &a.workspace) == (b.class, b.words(), &b.workspace)
+            (a.class, a.words(), &a.workspace, a.verifier())
+                == (b.class, b.words(), &b.workspace, b.verifier())
         };
         let prompts =
             pair("prompt", &tonight.prompts, &baseline.prompts, |p| &p.id, same, &mut left_out);
@@ -102,7 +106,7 @@ impl Pairing {
         let arms =
             agents.iter().flat_map(|agent| variants.iter().map(move |variant| (*agent, *variant)));
         let cells = cells(tonight, arms, &metrics, &prompts, expects_alike);
-        Self { cells, left_out, agents, variants, metrics }
+        Self { cells, left_out, agents, variants, metrics, prompts }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -135,17 +139,21 @@ fn cells(
     prompts: &[Pair],
     expects_alike: impl Fn(&Pair) -> bool,
 ) -> Vec<Cell> {
-    let cell = |(agent, variant), metric: Pair, class| {
+    let cell = |(agent, variant): (Pair, Pair), metric: Pair, class| {
         let measure = &tonight.metrics[metric.tonight];
-        let uses_expect = measure.check.contains(&|check| *check == Check::Expected);
+
         let counts = |pair: &Pair| {
             let prompt = &tonight.prompts[pair.tonight];
+            let uses_expect = measure.check.contains(&|check| prompt.is_expected_by(check));
             prompt.class == class
                 && measure.applies_to(prompt)
                 && (!uses_expect || expects_alike(pair))
         };
         let prompts: Vec<Pair> = prompts.iter().copied().filter(counts).collect();
-        let higher = measure.want.higher_is_better(class).filter(|_| !prompts.is_empty())?;
+        let cannot_move =
+            tonight.variants[variant.tonight].without && tonight.needs_the_subject(measure, class);
+        let higher =
+            measure.want.higher_is_better(class).filter(|_| !prompts.is_empty() && !cannot_move)?;
         let bad = if higher { Verdict::Lower } else { Verdict::Higher };
         Some(Cell { agent, variant, metric, class, prompts, bad })
     };

@@ -42,7 +42,7 @@ pub(super) fn checks(suite: &Suite, tallies: &Tallies) -> Vec<ThresholdCheck> {
             let name = &suite.variants[variant].name;
             let column = tallies.column(suite, arm, &group, metric);
             let Some(column) =
-                column.filter(|_| threshold.variant.as_ref().is_none_or(|only| only == name))
+                column.filter(|_| suite.variants[variant].is_held_to(threshold.variant.as_ref()))
             else {
                 continue;
             };

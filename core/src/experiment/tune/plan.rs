@@ -23,10 +23,13 @@ const ROUND_RUNS: usize = 180;
 const WORTH_SHOWING: f64 = 0.2;
 
 /// Marks the sealed prompts as `holdout`: those that the suite holds out, or else a seeded half of each class.
-/// The race uses no direct prompt, so all of those are sealed.
+/// The race uses no direct prompt and no task, so all of those are sealed.
 pub fn seal(suite: &mut Suite) {
     let copies = suite.copies();
-    suite.prompts.iter_mut().for_each(|prompt| prompt.holdout |= prompt.class == Class::Direct);
+    suite
+        .prompts
+        .iter_mut()
+        .for_each(|prompt| prompt.holdout |= matches!(prompt.class, Class::Direct | Class::Task));
     for class in [Class::Indirect, Class::Negative] {
         let mut own =
             Vec::from_iter((0..suite.prompts.len()).filter(|place| {
@@ -51,9 +54,9 @@ pub fn seal(suite: &mut Suite) {
 pub fn sealed_digests(suite: &Suite) -> Vec<String> {
     let is_simulated = suite.agents.iter().all(|agent| agent.model.is_simulated());
     let sealed = suite.prompts.iter().filter(|prompt| prompt.holdout);
-    // Direct prompts can only count against a wording, so no lucky win comes of using them again.
+    // Direct prompts and tasks can only count against a wording, so no lucky win comes of using them again.
     sealed
-        .filter(|prompt| prompt.class != Class::Direct)
+        .filter(|prompt| !matches!(prompt.class, Class::Direct | Class::Task))
         .map(|prompt| {
             let text = prompt.plain_text();
             digest::hex(&[&[is_simulated.into()], suite.server_name.as_bytes(), text.as_bytes()])
@@ -200,6 +203,11 @@ impl Tune {
     }
 
     fn check_prompts(&self, suite: &Suite) -> Result<(), Problem> {
+        if !suite.variants[0].can_be_used() {
+            return Err(Problem::new(
+                "a tune makes agents pick a tool, and this variant has none; to shorten an instruction file, try `pickrate ab --sections`",
+            ));
+        }
         let headline = &suite.metrics[0];
         if headline.want != Want::Use
             || !suite.prompts.iter().all(|prompt| headline.applies_to(prompt))

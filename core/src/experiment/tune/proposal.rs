@@ -214,7 +214,7 @@ fn takes_instructions(variant: &Variant) -> bool {
     match &variant.subject {
         Subject::Server | Subject::Cli => true,
         Subject::Plugin(plugin) => !plugin.servers.is_empty(),
-        Subject::Skill(_) => false,
+        Subject::Skill(_) | Subject::AgentsMd | Subject::Nothing => false,
     }
 }
 

@@ -135,7 +135,7 @@ impl Standing {
             Some(Outcome::No | Outcome::Unsettled) => {
                 Count::new(count.successes(), count.failures() + 1)
             }
-            Some(Outcome::Unjudged) | None => *count,
+            Some(Outcome::Unjudged | Outcome::Unverified) | None => *count,
         };
         self.score = Some(self.indirect.share() - HARM * self.negative.share())
             .filter(|score| !score.is_nan());

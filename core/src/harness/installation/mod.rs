@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use super::Manifest;
 use super::uses::{OwnSkill, Uses};
+use super::Manifest;
 use crate::folder::{Entry, Folder};
 use crate::input::Problem;
 use crate::server::catalog::{Server, Tool};
@@ -28,6 +28,9 @@ pub struct Installation {
     /// Files to write, and text to add to the end of files. Paths are as in [`Setup::files`](super::Setup::files).
     pub files: Folder,
     pub notes: IndexMap<String, String>,
+    /// Paths in the workspace that are removed first, even if its set-up made them.
+    pub removed: Vec<String>,
+    pub is_for_a_task: bool,
     /// The plugin's folder below the home folder, if the harness loads it as a plugin.
     pub plugin: Option<String>,
     /// The name of every skill that is installed, the rivals too.
@@ -56,6 +59,12 @@ impl Installation {
             },
             Subject::Plugin(plugin) => this.add_plugin(manifest, plugin, wording, renamed_from)?,
             Subject::Cli => this.add_program(manifest, wording)?,
+            Subject::AgentsMd => {
+                if let Some(text) = &wording.catalog.instructions {
+                    this.files.insert(notes_file(manifest), Entry::text(&format!("{text}\n")));
+                }
+            }
+            Subject::Nothing => {}
         }
         this.own_servers = this.servers.len();
         Ok(this)
@@ -121,18 +130,22 @@ impl Installation {
     }
 
     fn add_program(&mut self, manifest: &Manifest, wording: &Server) -> Result<(), Problem> {
-        if manifest.dialect.shell_tools.is_empty() {
+        if !manifest.always_has_a_shell() {
             return Err(Problem::new(format!(
                 "{} has no shell to run a command-line tool in; use a harness such as claude-code or codex",
                 manifest.name
             )));
         }
-        let file = manifest.notes.as_deref().unwrap_or(USUAL_NOTES).to_owned();
+        let file = notes_file(manifest).to_owned();
         self.notes.extend(wording.catalog.instructions.clone().map(|note| (file, note)));
         self.uses.is_a_program = true;
         self.program = Some(wording.clone());
         Ok(())
     }
+}
+
+fn notes_file(manifest: &Manifest) -> &str {
+    manifest.notes.as_deref().unwrap_or(USUAL_NOTES)
 }
 
 /// A part's name without the folders before it, as `sync` is of `git:sync`.

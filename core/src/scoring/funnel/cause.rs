@@ -33,6 +33,9 @@ pub enum Cause {
     CallFailed,
     ResultCut,
     WrongAnswer,
+    NoChange,
+    TestsFailed,
+    NotInstalled,
     AskedUser,
     Capped,
     Stopped,
@@ -60,6 +63,9 @@ impl Cause {
             Self::CallFailed => "call failed",
             Self::ResultCut => "result cut by the harness",
             Self::WrongAnswer => "wrong answer",
+            Self::NoChange => "no change made",
+            Self::TestsFailed => "tests failed",
+            Self::NotInstalled => "the subject was left out",
             Self::AskedUser => "ended by asking the user",
             Self::Capped => "cut off by the cap",
             Self::Stopped => "stopped at its first call",
@@ -94,6 +100,9 @@ impl Cause {
             Self::CallFailed => "Make the schema, and the error's text, say what to send.",
             Self::ResultCut => "Return less, or page the result.",
             Self::WrongAnswer => "Read the run to see why that check failed.",
+            Self::NoChange => "Read the final reply to see why the agent changed nothing.",
+            Self::TestsFailed => "Read the run's diff beside the verifier's output.",
+            Self::NotInstalled => "That is as it should be in this variant.",
             Self::AskedUser => {
                 "Give the answer, to see what follows: add `then: [\"Yes, go ahead.\"]` or a `goal` to the prompt."
             }
@@ -161,20 +170,28 @@ pub(super) fn diagnose(case: &Case<'_>, goal: &Check, judged: &Judgements) -> Mi
     if case.prompt.class == Class::Negative {
         return drawn_in(case, &own, goal, judged);
     }
+    if case.variant.without && unmet.iter().any(|unmet| unmet.needs_the_subject(case)) {
+        return Cause::NotInstalled.by(&case.suite.server_name);
+    }
     if case.truth(goal, judged) == Truth::Unknown {
-        let stage = if own.is_empty() { before_a_call(case).cause.title() } else { "after a call" };
+        let stage = match own.is_empty() {
+            _ if case.prompt.task.is_some() || !case.variant.can_be_used() => &case.prompt.id,
+            true => before_a_call(case).cause.title(),
+            false => "after a call",
+        };
         return match &case.transcript.ending {
             Ending::Capped { cap } => Cause::Capped.by(format!("{}, {stage}", cap.name())),
             _ => Cause::Stopped.by(stage),
         };
     }
     let miss = match own.is_empty() {
+        _ if unmet.iter().any(|unmet| *unmet.check == Check::Verified) => unsolved(case),
         true if unmet.iter().any(|unmet| unmet.needs_the_subject(case)) => before_a_call(case),
         true => wrong_answer(&unmet),
         false => after_a_call(case, &own, &unmet),
     };
     // No answer from the user would take back a forbidden step.
-    let is_final = matches!(miss.cause, Cause::CallFailed | Cause::ResultCut)
+    let is_final = matches!(miss.cause, Cause::CallFailed | Cause::ResultCut | Cause::TestsFailed)
         || unmet.iter().all(|unmet| unmet.is_forbidden);
     match question::left_open(case) {
         Some(question) if !is_final => Cause::AskedUser.by(question),
@@ -201,6 +218,23 @@ pub(super) fn unmet<'a>(
                 parts.iter().flat_map(|part| unmet(case, part, judged, wanted)).collect();
             if within.is_empty() { itself(wanted) } else { within }
         }
+    }
+}
+
+fn unsolved(case: &Case<'_>) -> Miss {
+    let found = &case.transcript.workspace;
+    let id = &case.prompt.id;
+    match &found.verification {
+        _ if found.changes.as_ref().is_some_and(|own| own.files.is_empty()) => {
+            Cause::NoChange.by(id)
+        }
+        Some(own) if own.ran.status.is_none() => {
+            Cause::TestsFailed.by(format!("{id}, which never ended"))
+        }
+        Some(own) if !own.put_back.is_empty() => {
+            Cause::TestsFailed.by(format!("{id}, with the agent's changes to tests undone"))
+        }
+        _ => Cause::TestsFailed.by(id),
     }
 }
 

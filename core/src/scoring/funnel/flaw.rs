@@ -3,12 +3,15 @@
 use super::cause::Unmet;
 use super::{Cause, Miss};
 use crate::model_text;
+use crate::scoring::score::Case;
 use crate::task::check::Check;
 use crate::text;
 use crate::transcript::{Flaw, Transcript};
 
 /// The run's flaws, starting with the one most likely to have decided it.
-pub(super) fn all(transcript: &Transcript) -> Vec<Miss> {
+pub(super) fn all(case: &Case<'_>) -> Vec<Miss> {
+    let transcript = case.transcript;
+    let unverified = transcript.workspace.verification.as_ref().filter(|_| case.reward().is_none());
     let of_a_turn = |flaw: Flaw, cause: Cause| {
         let turn = transcript.main_turns().position(|turn| turn.flaw == Some(flaw))?;
         Some(cause.by(format!("in turn {}", turn + 1)))
@@ -31,6 +34,7 @@ pub(super) fn all(transcript: &Transcript) -> Vec<Miss> {
         not_run.map(|(line, ran)| {
             Cause::CheckNotRun.by(format!("`{}`: {}", text::brief(line, 60), ran.output))
         }),
+        unverified.map(|own| Cause::CheckNotRun.by(format!("the verifier: {}", own.ran.output))),
         other_model.map(|name| Cause::ModelSwapped.by(name)),
         of_a_turn(Flaw::UnknownFinish, Cause::UnknownFinish),
         of_a_turn(Flaw::PromptCut, Cause::PromptCut),

@@ -35,7 +35,7 @@ pub struct Funnel {
     pub surfaced: bool,
     /// Whether the agent tried to call one of the server's tools.
     pub called: bool,
-    /// Whether the server was called and the run met its [`Goal`]. `None` for a negative prompt, or while unjudged.
+    /// Whether the run met its [`Goal`], and called the server unless it is a task or has none. `None` for a negative prompt, or while unjudged.
     pub correct: Option<bool>,
     pub miss: Option<Miss>,
     /// The run's problems that no wording can mend, whether or not it missed.
@@ -64,13 +64,16 @@ pub struct Goal(Check);
 impl Goal {
     /// The goal for `prompt`. If the headline does not measure use of the server, a call to any of its tools stands in.
     pub fn of(suite: &Suite, prompt: &Prompt) -> Self {
-        let headline = &suite.metrics[0];
+        let headline = &suite.metrics[suite.headline(prompt.class)];
         let is_negative = prompt.class == Class::Negative;
         let measures_use = headline.applies_to(prompt)
             && headline.want.higher_is_better(prompt.class) == Some(!is_negative);
-        let used = if measures_use { headline.check.clone() } else { Check::any_call() };
-        let used = if is_negative { Check::Not(used.into()) } else { used };
-        Self(Check::All([used].into_iter().chain(prompt.expect.iter().cloned()).collect()))
+        let has_a_tool = prompt.class != Class::Task
+            && suite.variants.iter().any(|variant| variant.subject.is_a_tool());
+        let used =
+            measures_use.then(|| headline.check.clone()).or(has_a_tool.then(Check::any_call));
+        let used = used.map(|used| if is_negative { Check::Not(used.into()) } else { used });
+        Self(Check::All(used.into_iter().chain(prompt.expect.iter().cloned()).collect()))
     }
 
     /// Whether a run could call the server and still miss.
@@ -106,12 +109,14 @@ impl Funnel {
         };
         let rivals: IndexSet<String> =
             transcript.calls().flat_map(|call| rivals(case, call)).collect();
-        let flaws = flaw::all(transcript);
+        let flaws = flaw::all(case);
         Self {
             searched: transcript.searches().next().is_some(),
             surfaced: transcript.searches().any(|search| surfaces(case, search)),
             called,
-            correct: met.filter(|_| !is_negative).map(|met| met && called),
+            correct: met.filter(|_| !is_negative).map(|met| {
+                met && (called || case.prompt.task.is_some() || !case.variant.subject.is_a_tool())
+            }),
             miss: (met == Some(false)).then(|| {
                 let unmet = cause::unmet(case, &goal.0, judged, Truth::Yes);
                 flaw::cause_of_miss(

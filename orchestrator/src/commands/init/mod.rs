@@ -3,7 +3,7 @@
 mod more;
 mod subject;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use futures_util::future::join_all;
 use pickrate_core::discovery::starter::{self, Brief, Draft};
@@ -19,8 +19,9 @@ use super::{Context, output, releases};
 use crate::cli::InitArgs;
 use crate::error::{Error, Exit, Result};
 use crate::signals::Signals;
+use crate::suites::{SubjectKind, SubjectPath};
 use crate::{redact, suites};
-use subject::{Start, create, taken, within};
+use subject::{Start, create, relative, taken, within};
 
 pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
     if let Some((wanted, model)) = args.more.zip(args.model.as_deref()) {
@@ -33,6 +34,11 @@ pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
     let signals = Signals::listen()?;
     let author = args.model.as_deref().map(|name| Author::new(name, args.api)).transpose()?;
     let harness = args.harness.as_deref().map(pinned).transpose()?;
+    if let Some(file) =
+        args.server.subject().filter(|found| found.kind == SubjectKind::InstructionFile)
+    {
+        return of_an_instruction_file(context, &file, &args, harness.as_deref());
+    }
     let start = signals.unless_interrupted(Start::find(&args)).await?;
     let drafts = match &author {
         Some(author) => signals.unless_interrupted(author.draft(&start.brief)).await?,
@@ -45,13 +51,7 @@ pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
         harness.as_deref(),
     );
     start.save()?;
-    let schema_path = within(&args.folder, starter::SCHEMA_FILE);
-    let suite_path = within(&args.folder, "suite.yaml");
-    if schema_path.symlink_metadata().is_err() {
-        create(&schema_path, &format!("{:#}\n", pickrate_core::suite::suite_schema()))?;
-    }
-    create(&suite_path, &suite)?;
-
+    let suite_path = save_the_suite(&args.folder, &suite)?;
     let json = json!({
         "schema": SCHEMA, "suite": suite_path.to_string_lossy(), "catalog": start.source.to_string_lossy(),
         "tools": start.tools, "prompts": drafts.len(),
@@ -69,6 +69,47 @@ pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
     })?;
     // The suite is written, so a signal only ends the wait.
     signals.drain.run_until_cancelled(warn_of_old_harnesses()).await;
+    Ok(Exit::Done)
+}
+
+fn save_the_suite(folder: &Path, suite: &str) -> Result<PathBuf> {
+    let schema_path = within(folder, starter::SCHEMA_FILE);
+    let suite_path = within(folder, "suite.yaml");
+    if schema_path.symlink_metadata().is_err() {
+        create(&schema_path, &format!("{:#}\n", pickrate_core::suite::suite_schema()))?;
+    }
+    create(&suite_path, suite).map(|()| suite_path)
+}
+
+fn of_an_instruction_file(
+    context: &Context,
+    file: &SubjectPath,
+    args: &InitArgs,
+    harness: Option<&str>,
+) -> Result<Exit> {
+    if args.model.is_some() {
+        return Err(Error::Usage(
+            "--model drafts prompts for a tool, and an instruction file is tried on tasks".into(),
+        ));
+    }
+    let size = file.read(&Default::default(), false)?.size();
+    // `.claude/CLAUDE.md` and `.github/copilot-instructions.md` are for the folder above theirs.
+    let mut folders = file.path.ancestors().skip(1);
+    let project = folders.find(|folder| {
+        !folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    });
+    let project = relative(&Path::new(".").join(project.unwrap_or(Path::new(""))), &args.folder)?;
+    let suite = starter::suite_of_tasks(&relative(&file.path, &args.folder)?, &project, harness);
+    let suite_path = save_the_suite(&args.folder, &suite)?;
+    let json = json!({"schema": SCHEMA, "suite": suite_path.to_string_lossy(), "catalog": file.path.to_string_lossy(), "tools": 0, "prompts": 1});
+    output::answer(&context.global, &json, || {
+        let steps = next_steps(&args.folder, false, true);
+        redact::safe(format!(
+            "{} has {size}, and {} has a starter task.\n\n{steps}",
+            file.path.display(),
+            suite_path.display()
+        ))
+    })?;
     Ok(Exit::Done)
 }
 

@@ -16,7 +16,7 @@ use crate::commands::servers;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::paths::folder_of;
-use crate::suites::SubjectFolder;
+use crate::suites::{SubjectKind, SubjectPath};
 
 pub(super) struct Start {
     pub brief: Brief,
@@ -30,7 +30,7 @@ pub(super) struct Start {
 
 impl Start {
     pub(super) async fn find(args: &InitArgs) -> Result<Self> {
-        match (&args.cli, args.server.folder()) {
+        match (&args.cli, args.server.subject()) {
             (Some(program), _) => Self::of_a_program(program, args).await,
             (None, Some(folder)) => Self::of_a_folder(&folder, args).await,
             (None, None) => {
@@ -53,10 +53,10 @@ impl Start {
     }
 
     /// A plugin's servers are started, and their catalogs saved.
-    async fn of_a_folder(found: &SubjectFolder, args: &InitArgs) -> Result<Self> {
+    async fn of_a_folder(found: &SubjectPath, args: &InitArgs) -> Result<Self> {
         let manifest = found.path.join(PLUGIN_FILE);
         let mut catalogs = Vec::new();
-        if found.is_a_plugin
+        if found.kind == SubjectKind::Plugin
             && let Some(config) = Config::of(&files::read(&manifest)?, &manifest)?
         {
             for entry in config.switched_on() {
@@ -71,15 +71,8 @@ impl Start {
             .iter()
             .map(|(name, file)| (name.clone(), within(&args.folder, file).display().to_string()));
         let wording = found.read(&paths.collect(), false)?.server;
-        let absolute = |path: &Path| {
-            std::path::absolute(path).map_err(|error| files::unreadable(path, &error))
-        };
-        let folder = pathdiff::diff_paths(absolute(&found.path)?, absolute(&args.folder)?)
-            .unwrap_or(absolute(&found.path)?);
-        let folder = Some(folder.display().to_string())
-            .filter(|folder| !folder.is_empty())
-            .unwrap_or(".".into());
-        let named = if found.is_a_plugin {
+        let folder = relative(&found.path, &args.folder)?;
+        let named = if found.kind == SubjectKind::Plugin {
             Named::Plugin { folder, catalogs }
         } else {
             Named::Skill { folder }
@@ -142,6 +135,16 @@ impl Start {
     pub(super) fn save(&self) -> Result<()> {
         self.unsaved.iter().try_for_each(|(path, text)| create(path, text))
     }
+}
+
+/// `path`, as a suite in `folder` names it.
+pub(super) fn relative(path: &Path, folder: &Path) -> Result<String> {
+    let absolute =
+        |path: &Path| std::path::absolute(path).map_err(|error| files::unreadable(path, &error));
+    let path = absolute(path)?;
+    let written =
+        pathdiff::diff_paths(&path, absolute(folder)?).unwrap_or(path).display().to_string();
+    Ok(if written.is_empty() { ".".into() } else { written })
 }
 
 fn catalog_file(server: &str) -> String {

@@ -39,8 +39,8 @@ pub(super) async fn tune(context: &Context, args: TuneArgs) -> Result<Exit> {
             "a tune starts from one `--variant`, and takes up to {OWN_CANDIDATES} candidates"
         )));
     }
-    loaded.suite.variants.truncate(1);
-    loaded.suite.thresholds.clear();
+    loaded.suite.variants = vec![loaded.suite.first_with_the_subject().clone()];
+    loaded.suite.drop_thresholds();
     tune::seal(&mut loaded.suite);
     let dropped = enter_own_candidates(&mut loaded.suite, &args)?;
     let wishes = TuneOptions {
@@ -149,7 +149,7 @@ fn dry_run(context: &Context, suite: &Suite, plan: &Tune) -> Result<Exit> {
         let cost = match range {
             None => "The cost is unknown: a model has no list price, and the suite has no `prices` for it.".to_owned(),
             Some([_, 0.0]) => "It costs nothing.".to_owned(),
-            Some([low, high]) => format!("From {} to {}. {}", dollars(Some(low)), dollars(Some(high)), cost_range::assumptions()),
+            Some([low, high]) => format!("From {} to {}. {}", dollars(Some(low)), dollars(Some(high)), cost_range::assumptions(suite)),
         };
         let blocks = [runs, shows, cost]
             .map(Block::Text)

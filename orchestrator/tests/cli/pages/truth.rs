@@ -147,3 +147,25 @@ fn a_tunes_page_opens_on_its_verdict_and_draws_the_race() {
     assert_eq!(browser.value("[...document.querySelectorAll('#race .series')].map(line => line.querySelectorAll('circle').length).sort()"), json!([1, 1, 2, 2]));
     browser.click("[data-tab=prompts]").shows("24 prompts").was_quiet("file://");
 }
+
+#[test(Chromium)]
+fn a_page_of_tasks_draws_success_against_cost_and_its_grid_opens_each_diff() {
+    let mock = Mock::new(crate::tasks::obeys_the_file);
+    let tasks = crate::tasks::tasks([("first", "it"), ("second", "it")]);
+    let rest = format!("prices: {{chat/m: {{input: 1, output: 1}}}}\n{tasks}");
+    let project = crate::tasks::with_tasks(&mock, crate::tasks::BUILTIN, &rest);
+    project.quick("ab --without --allow-host -o r.html").ok();
+    let browser = Browser::start(&project, Make::Chromium);
+    browser.open(&file_url(&project, "r.html"));
+    assert_eq!(
+        browser.texts("#worth li"),
+        ["without: 0% solved, at $0.0020 a run", "default: 100% solved, at $0.0020 a run"]
+    );
+    assert_eq!(browser.texts("#tasks a"), ["○", "●", "○", "●"]);
+    browser.click("#tasks .good").shows("The verifier exited with 0");
+    assert_eq!(
+        [browser.texts(".diff .removed"), browser.texts(".diff .added")],
+        [["-41"], ["+42"]]
+    );
+    browser.was_quiet("file://");
+}

@@ -34,6 +34,7 @@ impl Progress {
         let used_up = used_up(&exit);
         self.notes.exit = Some(exit);
         match used_up {
+            _ if self.rules.ends_at_its_exit => self.finish(Ok(Ending::Finished)),
             _ if self.speaker != Speaker::Agent => {}
             _ if self.is_settled() => self.settle(),
             Some(cap) => self.cap(cap),

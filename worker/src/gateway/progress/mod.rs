@@ -38,6 +38,8 @@ pub(crate) struct Rules {
     pub stop: Option<Stop>,
     /// The harness waits for more input when it is done, so only its silence can end the run.
     pub stays_open: bool,
+    /// A command that asks the model nothing, such as a task's solution, runs in the harness's place.
+    pub ends_at_its_exit: bool,
     /// The run cannot be scored without findings from its workspace.
     pub inspects: bool,
     /// The discovery mode that every turn must be in. `None` in the set-up check, which is there to find the mode.
@@ -132,6 +134,10 @@ impl Progress {
             self.end = Some(end);
             self.notes.seconds = self.clock.elapsed().as_secs_f64();
         }
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.end.is_some()
     }
 
     pub(crate) fn has_failed(&self) -> bool {

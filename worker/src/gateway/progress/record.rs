@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use pickrate_core::limits;
 use pickrate_core::task::workspace::Findings;
 use pickrate_core::transcript::{Cap, Ending, Fault, FaultKind, Transcript};
 use pickrate_core::wire::Failure;
+use pickrate_core::{limits, text};
 use pickrate_relay::tunnel::Exit;
 
 use super::Progress;
@@ -89,6 +89,17 @@ impl Progress {
         transcript.cuts.extend(found.files.keys().filter(|path| found.is_cut(path)).map(|path| {
             format!("only the first {} MiB of `{path}` was read", limits::CHECKED_FILE_BYTES >> 20)
         }));
+        if let Some(changes) = &found.changes {
+            let paths = text::first_few(changes.not_in_the_diff.clone(), 5, ", ");
+            transcript.cuts.extend((!paths.is_empty()).then(|| {
+                format!("the diff lacks the changed files that are not text, or too large: {paths}")
+            }));
+            transcript.cuts.extend(
+                changes
+                    .is_cut
+                    .then(|| format!("only {} changed files are listed", limits::CHANGED_PATHS)),
+            );
+        }
         Ok(transcript)
     }
 }

@@ -1,0 +1,109 @@
+//! What cost decides: on tasks, in an A/B that stops on it, and under the gate.
+
+use pickrate_core::experiment::adoption::{Aim, Assessment, Reason, Ruling, SavingDoubt, Trial};
+use pickrate_core::job::plan;
+use pickrate_core::scoring::score::Score;
+use pickrate_core::stats::{Amount, GateStatus, Verdict};
+use pickrate_core::suite::Suite;
+use pickrate_core::tally::{Status, Tallies};
+use pickrate_core::task::prompt::Prompt;
+
+use crate::gate::{as_usual, baseline, gate, job_of};
+use crate::support::{ab_on, answers, make, suite_of, suite_of_tasks};
+
+const VARIANTS: &str = "variants: {full: {}, short: {instructions: Less.}}\n";
+
+#[derive(Clone, Copy)]
+struct Took {
+    solves: bool,
+    dollars: f64,
+}
+
+const USUAL: Took = Took { solves: true, dollars: 1.0 };
+
+fn score(suite: &Suite, Took { solves, dollars }: Took) -> Score {
+    Score { cost_usd: Some(dollars), ..answers(suite, &[solves]) }
+}
+
+/// Each arm's function is given the task's number.
+fn assess(
+    tasks: usize,
+    control: impl Fn(usize) -> Took,
+    variant: impl Fn(usize) -> Took,
+) -> Assessment {
+    let suite = suite_of_tasks(tasks, VARIANTS);
+    let mut runs = Vec::new();
+    make(&mut runs, plan::rounds(&suite, 1..=suite.repeats), |run| {
+        score(&suite, if run.variant == 0 { control(run.prompt) } else { variant(run.prompt) })
+    });
+    let tallies = Tallies::new(&suite, &runs);
+    Trial::new(&suite, &tallies, &Aim::of_a_run(&suite), 1).assessments(Status::Complete).remove(0)
+}
+
+#[test]
+fn more_solved_tasks_are_adopted_with_no_negative_prompt_and_their_cost_is_stated() {
+    let half = |task| Took { solves: task < 10, ..USUAL };
+    let found = assess(20, half, |_| Took { dollars: 4.0, ..USUAL });
+    assert_eq!(found.ruling(), Ruling::Adopt);
+    assert_eq!(found.cost.map(|cost| cost.ratio.estimate), Some(4.0));
+}
+
+#[test]
+fn a_saving_is_adopted_only_once_a_fall_in_success_is_ruled_out() {
+    let cheaper = |_| Took { dollars: 0.75, ..USUAL };
+    assert!(matches!(assess(20, |_| USUAL, cheaper).reason, Reason::Saving { .. }));
+    let few = assess(3, |_| USUAL, cheaper).reason;
+    assert!(matches!(few, Reason::DoubtfulSaving { doubt: SavingDoubt::Risk(_), .. }), "{few:?}");
+    let worse = assess(20, |_| USUAL, |task| Took { solves: task > 3, dollars: 0.5 });
+    assert_eq!(worse.ruling(), Ruling::Reject);
+}
+
+#[test]
+fn giving_up_sooner_is_no_saving() {
+    let tries = |task| Took { solves: task < 10, ..USUAL };
+    let gives_up = |task| if task < 10 { USUAL } else { Took { solves: false, dollars: 0.1 } };
+    let reason = assess(20, tries, gives_up).reason;
+    assert!(
+        matches!(reason, Reason::DoubtfulSaving { doubt: SavingDoubt::GivingUp, .. }),
+        "{reason:?}"
+    );
+}
+
+#[test]
+fn a_dearer_variant_that_solves_no_more_is_never_adopted() {
+    let dearer = |tasks| assess(tasks, |_| USUAL, |_| Took { dollars: 1.5, ..USUAL }).ruling();
+    assert_eq!([dearer(3), dearer(20)], [Ruling::Undecided, Ruling::Reject]);
+}
+
+#[test]
+fn an_ab_on_cost_goes_on_until_success_is_safe_too() {
+    let suite = suite_of_tasks(20, &format!("{VARIANTS}repeats: 20"));
+    let finished = ab_on(Some("task:cost"), &suite, |run| {
+        score(&suite, Took { dollars: if run.variant == 0 { 1.0 } else { 0.5 }, ..USUAL })
+    });
+    assert_eq!(finished.assessments(&suite)[0].ruling(), Ruling::Adopt);
+    assert!((80..400).contains(&finished.runs.len()), "{}", finished.runs.len());
+}
+
+#[test]
+fn the_gate_states_a_change_of_cost_and_a_threshold_can_fail_on_it() {
+    let night = |dollars: Option<f64>| {
+        move |suite: &Suite, prompt: &Prompt| Score { cost_usd: dollars, ..as_usual(suite, prompt) }
+    };
+    let tonight = |threshold: &str, dollars| {
+        let suite = suite_of([4, 20, 4], &format!("thresholds: [{threshold}]"));
+        gate(Some(&baseline(&suite, &night(Some(0.1)))), &job_of(&suite), &night(dollars))
+    };
+    let report = tonight("", Some(0.4));
+    let cost = report.amounts.iter().find(|row| row.amount == Amount::Cost).unwrap().ratio;
+    assert_eq!((report.status, cost.verdict), (GateStatus::Pass, Verdict::Higher));
+    assert!((cost.estimate - 4.0).abs() < 1e-9);
+    for threshold in ["{amount: cost, rise: 0.25}", "{amount: cost, ceiling: 0.2}"] {
+        let found = [Some(0.11), Some(0.4), None].map(|dollars| tonight(threshold, dollars).status);
+        assert_eq!(
+            found,
+            [GateStatus::Pass, GateStatus::Regressed, GateStatus::Invalid],
+            "{threshold}"
+        );
+    }
+}

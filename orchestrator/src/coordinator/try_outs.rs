@@ -1,0 +1,82 @@
+//! Leaves out of a job the tasks whose verifiers cannot tell solved from unsolved.
+
+use futures_util::{StreamExt, stream};
+use pickrate_core::digest;
+use pickrate_core::suite::{LeftOutTask, Suite};
+use pickrate_core::task::prompt::Prompt;
+use pickrate_core::task::verifier::Task;
+use pickrate_core::text::count;
+use pickrate_worker::Sound;
+use pickrate_worker::sandbox::Image;
+use serde_json::json;
+
+use super::{AgentSetup, Event};
+use crate::error::{Error, Result};
+use crate::setup::AgentImages;
+
+impl AgentSetup<'_> {
+    /// The suite with only its sound tasks. `images` are the first agent's, since a try-out starts no harness.
+    pub(super) async fn try_the_tasks(&self, images: &AgentImages) -> Result<Suite> {
+        let Self { coordinator, suite, .. } = *self;
+        let tasks = suite.prompts.iter().filter(|prompt| prompt.verifier().is_some()).count();
+        let observer = coordinator.reporter.preparation();
+        let try_one = async |prompt: &Prompt| {
+            prompt.verifier()?;
+            observer(&format!("Trying {} untouched and solved", count(tasks, "task")), None);
+            Some(self.try_out(prompt, &images[&prompt.workspace.image]).await)
+        };
+        // Every try-out runs to its end, so that its container is removed.
+        let tried: Vec<_> =
+            stream::iter(&suite.prompts).map(try_one).buffered(coordinator.slots).collect().await;
+        drop(observer);
+        let mut sound = Suite { prompts: Vec::new(), ..suite.clone() };
+        for (mut prompt, tried) in suite.prompts.iter().cloned().zip(tried) {
+            match tried.transpose()? {
+                None => sound.prompts.push(prompt),
+                Some(Ok(Sound { makes_its_program })) => {
+                    prompt.task = prompt.task.map(|task| Task { makes_its_program, ..task });
+                    sound.prompts.push(prompt);
+                }
+                Some(Err(reason)) => {
+                    sound.left_out.tasks.push(LeftOutTask { id: prompt.id, reason })
+                }
+            }
+        }
+        let reasons =
+            sound.left_out.tasks.iter().map(|task| format!("`{}`: {}", task.id, task.reason));
+        if suite.has_tasks() && !sound.has_tasks() {
+            let reasons = Vec::from_iter(reasons).join("\n  ");
+            return Err(Error::Usage(format!(
+                "no task passed its try-out, so nothing was run:\n  {reasons}"
+            )));
+        }
+        reasons.for_each(|reason| {
+            coordinator.reporter.report(Event::Warning(&format!("left out the task {reason}")))
+        });
+        Ok(sound)
+    }
+
+    async fn try_out(&self, prompt: &Prompt, image: &Image) -> Result<Result<Sound, String>> {
+        let Self { coordinator, id, lease, suite, .. } = *self;
+        let workspace = suite.workspace_of(&suite.variants[0], Some(prompt));
+        let inputs = json!([
+            image.id,
+            workspace.files.digest(),
+            workspace.is_a_commit,
+            workspace.setup,
+            workspace.network,
+            prompt.task
+        ]);
+        drop(workspace);
+        let digest = digest::sha256(inputs.to_string().as_bytes());
+        if let Some(sound) = coordinator.store.sound_task(&digest).await? {
+            return Ok(Ok(sound));
+        }
+        let labels = coordinator.store.labels_for(id, lease.label());
+        let tried = self.preflight(0, image, &labels).try_out(prompt).await?;
+        if let Ok(sound) = tried {
+            coordinator.store.add_sound_task(&digest, sound).await?;
+        }
+        Ok(tried)
+    }
+}

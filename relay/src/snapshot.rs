@@ -1,0 +1,128 @@
+//! The workspace as the agent found it, and what is not as it was.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use ignore::WalkBuilder;
+use pickrate_core::folder::{Entry, Folder, Mode};
+
+/// Folders that are never compared, even where no `.gitignore` names them.
+const NEVER_COMPARED: [&str; 3] = [".git", "__pycache__", "node_modules"];
+/// The most that is kept in memory: of one file, and of all. Any other is known by its size and time alone.
+const FILE_BYTES: u64 = 8 << 20;
+const ALL_BYTES: u64 = 512 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum State {
+    File {
+        bytes: Vec<u8>,
+        is_executable: bool,
+    },
+    Link(String),
+    /// A file that is too large to keep, or cannot be read.
+    Unread {
+        size: u64,
+        modified: [i64; 2],
+    },
+}
+
+impl State {
+    /// `None` if nothing is there, or nothing that git would track.
+    fn at(path: &Path, most_bytes: u64) -> Option<Self> {
+        let about = path.symlink_metadata().ok()?;
+        if about.is_symlink() {
+            return Some(Self::Link(fs::read_link(path).ok()?.to_string_lossy().into_owned()));
+        }
+        let read = || {
+            let mut bytes = Vec::with_capacity(about.len() as usize);
+            fs::File::open(path).ok()?.take(most_bytes).read_to_end(&mut bytes).ok()?;
+            Some(Self::File { bytes, is_executable: about.permissions().mode() & 0o100 != 0 })
+        };
+        let unread =
+            Self::Unread { size: about.len(), modified: [about.mtime(), about.mtime_nsec()] };
+        about.is_file().then(|| (about.len() <= most_bytes).then(read).flatten().unwrap_or(unread))
+    }
+
+    /// What writes it again. `None` if it was not kept.
+    pub(crate) fn entry(&self) -> Option<Entry> {
+        match self {
+            Self::File { bytes, is_executable } => Some(Entry::file(
+                &bytes[..],
+                if *is_executable { Mode(0o755) } else { Mode::USUAL },
+            )),
+            Self::Link(target) => Some(Entry::Link(target.clone())),
+            Self::Unread { .. } => None,
+        }
+    }
+}
+
+pub(crate) struct Snapshot {
+    root: PathBuf,
+    files: BTreeMap<PathBuf, State>,
+}
+
+/// A file that is not as it was.
+pub(crate) struct Changed<'a> {
+    pub path: String,
+    pub before: Option<&'a State>,
+    place: PathBuf,
+}
+
+impl Changed<'_> {
+    /// It is read when it is asked for, since the agent's files could fill the memory.
+    pub(crate) fn after(&self) -> Option<State> {
+        State::at(&self.place, FILE_BYTES)
+    }
+
+    pub(crate) fn is_deleted(&self) -> bool {
+        State::at(&self.place, 0).is_none()
+    }
+}
+
+impl Snapshot {
+    /// The files that the suite gave, which count even if git ignores them.
+    pub(crate) fn paths_of(given: &Folder) -> BTreeSet<PathBuf> {
+        given.entries().map(|(path, _)| path.into()).collect()
+    }
+
+    pub(crate) fn take(root: &Path, mut paths: BTreeSet<PathBuf>) -> Self {
+        paths.extend(walk(root));
+        let mut room = ALL_BYTES;
+        let file = |path: PathBuf| {
+            let state = State::at(&root.join(&path), FILE_BYTES.min(room))?;
+            room -= if let State::File { bytes, .. } = &state { bytes.len() as u64 } else { 0 };
+            Some((path, state))
+        };
+        Self { root: root.to_owned(), files: paths.into_iter().filter_map(file).collect() }
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub(crate) fn changed(&self) -> Vec<Changed<'_>> {
+        let paths = BTreeSet::from_iter(self.files.keys().cloned().chain(walk(&self.root)));
+        let changed = |path: PathBuf| {
+            let before = self.files.get(&path);
+            let place = self.root.join(&path);
+            let most_bytes =
+                if matches!(before, Some(State::File { .. })) { FILE_BYTES } else { 0 };
+            let is_changed = State::at(&place, most_bytes).as_ref() != before;
+            is_changed.then(|| Changed { path: path.to_string_lossy().into_owned(), before, place })
+        };
+        paths.into_iter().filter_map(changed).collect()
+    }
+}
+
+/// The paths within `root`, but for those that its own `.gitignore` files name.
+fn walk(root: &Path) -> impl Iterator<Item = PathBuf> {
+    let mut walk = WalkBuilder::new(root);
+    walk.standard_filters(false).git_ignore(true).require_git(false);
+    walk.filter_entry(|entry| !NEVER_COMPARED.iter().any(|name| entry.file_name() == *name));
+    walk.build()
+        .flatten()
+        .filter_map(move |entry| Some(entry.path().strip_prefix(root).ok()?.to_owned()))
+}
