@@ -70,3 +70,5 @@ pub const INSPECTIONS: usize = 20;
 pub const CHANGED_PATHS: usize = 10_000;
 /// A run's diff. Files that do not fit are left out of it whole, so that the rest still applies.
 pub const DIFF_BYTES: usize = MIB;
+/// What is carried from an agent's container to that of a Harbor task's verifier.
+pub const ARTIFACT_BYTES: usize = 64 * MIB;

@@ -17,7 +17,7 @@ pub(crate) struct Difference {
     pub path: String,
     /// What the second tree has there.
     pub kind: Kind,
-    id: String,
+    pub id: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -29,6 +29,7 @@ mod error;
 mod files;
 mod folders;
 mod git;
+mod history;
 mod internal;
 mod judge;
 mod library;

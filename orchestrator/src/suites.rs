@@ -15,6 +15,7 @@ use pickrate_core::server::live::Address;
 use pickrate_core::subject::{PLUGIN_FILE, SKILL_FILE};
 use pickrate_core::suite::{self, Bundle, Commit, Files, Overrides, Selection, Suite, Variant};
 use pickrate_worker::live::Connector;
+use walkdir::WalkDir;
 
 use crate::commits::CommitReader;
 use crate::files::{read, unreadable};
@@ -45,18 +46,26 @@ pub(crate) struct Trust {
 }
 
 pub(crate) fn load(path: &Path, overrides: &Overrides, trust: Trust) -> Result<Loaded, Problem> {
-    let path = find(path).ok_or_else(|| match path.is_dir() {
-true => Problem::new(format!(
-"there is no suite.yaml in `{}`; name a suite, start one with `pickrate init`, or try `pickrate demo`",
-path.display()
-)),
-false => Problem::new(format!("there is no file or folder `{}`", path.display())),
-})?;
+    let missing = || {
+        let advice = "name a suite, start one with `pickrate init`, or try `pickrate demo`";
+        Problem::new(match path.is_dir() {
+            true => format!("there is no suite.yaml in `{}`; {advice}", path.display()),
+            false => format!("there is no file or folder `{}`", path.display()),
+        })
+    };
+    let path = find(path).ok_or_else(missing)?;
     let file = read(&path)?;
     let folder = real_folder_of(&path)?;
     let disk = Disk::of_the_suite(&path, trust)?;
     let suite = suite::load(&file, &disk, &bundle(), overrides)?;
     Ok(Loaded { suite, source: source(&path), folder, inputs: disk.inputs.take(), file })
+}
+
+/// The suite that `text` would be, were it the file at `path`. It may read any file.
+pub(crate) fn of_text(text: &str, path: &Path) -> Result<Suite, Problem> {
+    let disk = Disk::of_the_suite(path, Trust { outside: true, host: false })?;
+    let loaded = suite::load(&File::new("", text), &disk, &bundle(), &Overrides::default());
+    loaded.map_err(|problem| Problem::new(problem.message))
 }
 
 /// A suite's variants alone, and the files that were read for them.
@@ -289,6 +298,34 @@ impl Files for Disk {
         let root = repository(&real)
             .ok_or_else(|| Problem::new(format!("`{written}` is not in a git repository")))?;
         self.commits.borrow_mut().read(root, commit, after, &self.withheld.borrow())
+    }
+
+    fn folders_with(&self, written: &str, name: &str) -> Result<Vec<String>, Problem> {
+        let (_, real) = self.locate(written)?;
+        // With its last part spelt out, which is a task's id.
+        let top = match Path::new(written).file_name() {
+            Some(_) => PathBuf::from(written),
+            None => real.clone(),
+        };
+        let mut found = Vec::new();
+        let mut entries = WalkDir::new(&real).sort_by_file_name().into_iter();
+        while let Some(entry) = entries.next() {
+            let entry = entry.map_err(|error| unreadable(&real, &error.into()))?;
+            if entry.path().join(name).is_file() {
+                let within = entry.path().strip_prefix(&real).into_iter().flatten();
+                found.push(
+                    PathBuf::from_iter(top.iter().chain(within)).to_string_lossy().into_owned(),
+                );
+                if entry.file_type().is_dir() {
+                    entries.skip_current_dir();
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn is_a_file(&self, written: &str) -> bool {
+        self.shown_folder.join(written).is_file()
     }
 
     fn is_a_folder(&self, written: &str) -> bool {

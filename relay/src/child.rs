@@ -3,7 +3,7 @@
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
+
 use std::{fs, io};
 
 use pickrate_core::harness::Launch;
@@ -13,9 +13,10 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::files;
+use crate::site::Site;
 use crate::tail::Tail;
 use crate::tunnel::Exit;
-use crate::{files, workspace};
 
 pub(crate) struct Child {
     pid: Pid,
@@ -24,16 +25,15 @@ pub(crate) struct Child {
 }
 
 impl Child {
-    pub(crate) fn start(launch: &Launch, home: &Path) -> io::Result<Self> {
-        let workspace = workspace::folder(home);
+    pub(crate) fn start(launch: &Launch, site: &Site) -> io::Result<Self> {
         let (program, args) =
             launch.command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
         let (prompt, mut to_child) =
             io::pipe().and_then(|(read, write)| Ok((read, sender(write)?)))?;
         let (from_child, output) = io::pipe()?;
         let exits = signal(SignalKind::child())?;
-        let mut command = Command::new(program);
-        command.args(args).envs(&launch.env).current_dir(workspace).process_group(0);
+        let mut command = site.command(program);
+        command.args(args).envs(&launch.env).process_group(0);
         if let Some(programs) = &launch.programs {
             let path = launch.env.get("PATH").cloned().or(std::env::var("PATH").ok());
             command.env("PATH", format!("{programs}:{}", path.unwrap_or_default()));
@@ -84,12 +84,9 @@ impl Child {
     }
 }
 
-pub(crate) fn install(launch: &Launch, home: &Path) -> io::Result<()> {
-    launch.removed.iter().for_each(|path| files::remove(&workspace::folder(home).join(path)));
-    let place = |path: &str| {
-        path.strip_prefix("~/")
-            .map_or_else(|| workspace::folder(home).join(path), |path| home.join(path))
-    };
+pub(crate) fn install(launch: &Launch, site: &Site) -> io::Result<()> {
+    let place = |path: &str| site.place(path);
+    launch.removed.iter().for_each(|path| files::remove(&place(path)));
     launch.files.iter().try_for_each(|(path, text)| files::write_text(&place(path), text))?;
     launch.installed.entries().try_for_each(|(path, entry)| files::write(&place(path), entry))?;
     for (path, text) in &launch.appended {
@@ -97,6 +94,8 @@ pub(crate) fn install(launch: &Launch, home: &Path) -> io::Result<()> {
         let gap = if file.metadata()?.len() > 0 { "\n\n" } else { "" };
         io::Write::write_all(&mut file, format!("{gap}{text}\n").as_bytes())?;
     }
+    let installed = launch.installed.entries().map(|(path, _)| path);
+    site.hand_over(launch.files.keys().chain(installed).map(|path| place(path)));
     Ok(())
 }
 

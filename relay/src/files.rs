@@ -1,4 +1,4 @@
-//! Fetches a run's files from the worker, and writes them.
+//! Carries a run's files from the worker and to it, and writes them.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -7,9 +7,9 @@ use std::{fs, io};
 use bytes::BytesMut;
 use http_body_util::BodyExt;
 use hyper::client::conn::http2::SendRequest;
-use pickrate_core::folder::{Content, Entry, Mode};
+use pickrate_core::folder::{Content, Entry, Folder, Mode};
 
-use crate::tunnel::{Body, post};
+use crate::tunnel::{Body, post, post_bytes};
 
 /// Gives `contents` their bytes, which the worker sends from `path` one after another.
 pub(crate) async fn fetch(
@@ -35,6 +35,19 @@ pub(crate) async fn fetch(
         content.fill(received.split_to(content.size())[..].into());
     }
     Ok(())
+}
+
+/// Posts a line with the JSON of `folder`, and then the bytes of its files.
+pub(crate) async fn send(
+    folder: &Result<Folder, String>,
+    path: &str,
+    worker: &SendRequest<Body>,
+) -> io::Result<()> {
+    let mut body = serde_json::to_vec(folder)?;
+    body.push(b'\n');
+    let contents = folder.iter().flat_map(Folder::files).filter_map(|(_, content)| content.bytes());
+    contents.for_each(|bytes| body.extend_from_slice(bytes));
+    post_bytes(worker, path, body).await.map(drop)
 }
 
 /// Removes whatever is at `path`. If it cannot be removed, a write there says so.

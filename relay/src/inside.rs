@@ -2,8 +2,7 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
 use hyper::client::conn::http2::SendRequest;
 use pickrate_core::limits;
@@ -11,33 +10,30 @@ use pickrate_core::subject::Inside;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
 
+use crate::files;
+use crate::site::Site;
 use crate::tail::Tail;
 use crate::tunnel::{self, Body, Said, tell};
-use crate::{files, workspace};
 
 /// Where the server's own files are put, below the home folder.
 const FILES: &str = ".server";
 
 /// Starts the server when the worker first has a line for it, and serves it until its output ends.
-pub(crate) async fn serve(
-    server: Inside,
-    home: PathBuf,
-    worker: SendRequest<Body>,
-) -> io::Result<()> {
+pub(crate) async fn serve(server: Inside, site: Site, worker: SendRequest<Body>) -> io::Result<()> {
     let first = tell(&worker, tunnel::TO_SERVER, &()).await?;
     let last_words =
-        carry(&server, &home, &first, &worker).await.unwrap_or_else(|error| error.to_string());
+        carry(&server, &site, &first, &worker).await.unwrap_or_else(|error| error.to_string());
     tell(&worker, tunnel::FROM_SERVER, &Said::Last(last_words)).await.map(drop)
 }
 
 /// Returns the end of the server's standard error.
 async fn carry(
     server: &Inside,
-    home: &Path,
+    site: &Site,
     first: &[u8],
     worker: &SendRequest<Body>,
 ) -> io::Result<String> {
-    let (mut input, output, mut errors) = start(server, home)?;
+    let (mut input, output, mut errors) = start(server, site)?;
     let writing = async {
         input.write_all(first).await?;
         loop {
@@ -89,8 +85,8 @@ async fn pass_on(output: pipe::Receiver, worker: &SendRequest<Body>) -> io::Resu
     }
 }
 
-fn start(server: &Inside, home: &Path) -> io::Result<(pipe::Sender, pipe::Receiver, Tail)> {
-    let own = home.join(FILES);
+fn start(server: &Inside, site: &Site) -> io::Result<(pipe::Sender, pipe::Receiver, Tail)> {
+    let own = site.home.join(FILES);
     server.files.entries().try_for_each(|(path, entry)| files::write(&own.join(path), entry))?;
     let is_its_own = |word: &str| {
         server
@@ -107,8 +103,8 @@ fn start(server: &Inside, home: &Path) -> io::Result<(pipe::Sender, pipe::Receiv
     let (stdin, input) = io::pipe()?;
     let (output, stdout) = io::pipe()?;
     let (errors, stderr) = io::pipe()?;
-    let mut command = Command::new(&program);
-    command.args(words).envs(&server.env).current_dir(workspace::folder(home)).process_group(0);
+    let mut command = site.command(&program.to_string_lossy());
+    command.args(words).envs(&server.env).process_group(0);
     // The relay reaps all its children in one place, so nothing waits for this one.
     let started = command.stdin(stdin).stdout(stdout).stderr(stderr).spawn();
     started.map_err(|error| {

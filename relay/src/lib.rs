@@ -7,6 +7,7 @@ pub mod shell;
 pub mod tunnel;
 
 mod apply;
+mod artifacts;
 mod bridge;
 mod builtin;
 mod child;
@@ -17,6 +18,7 @@ mod loopback;
 mod platform;
 mod processes;
 mod program;
+mod site;
 mod snapshot;
 mod socket;
 mod supervisor;

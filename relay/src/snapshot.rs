@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use ignore::WalkBuilder;
 use pickrate_core::folder::{Entry, Folder, Mode};
 
+use crate::site::Site;
+
 /// Folders that are never compared, even where no `.gitignore` names them.
 const NEVER_COMPARED: [&str; 3] = [".git", "__pycache__", "node_modules"];
 /// The most that is kept in memory: of one file, and of all. Any other is known by its size and time alone.
@@ -60,7 +62,7 @@ impl State {
 }
 
 pub(crate) struct Snapshot {
-    root: PathBuf,
+    site: Site,
     files: BTreeMap<PathBuf, State>,
 }
 
@@ -88,26 +90,23 @@ impl Snapshot {
         given.entries().map(|(path, _)| path.into()).collect()
     }
 
-    pub(crate) fn take(root: &Path, mut paths: BTreeSet<PathBuf>) -> Self {
-        paths.extend(walk(root));
+    pub(crate) fn take(site: &Site, mut paths: BTreeSet<PathBuf>) -> Self {
+        let root = &site.folder;
+        paths.extend(walk(site));
         let mut room = ALL_BYTES;
         let file = |path: PathBuf| {
             let state = State::at(&root.join(&path), FILE_BYTES.min(room))?;
             room -= if let State::File { bytes, .. } = &state { bytes.len() as u64 } else { 0 };
             Some((path, state))
         };
-        Self { root: root.to_owned(), files: paths.into_iter().filter_map(file).collect() }
-    }
-
-    pub(crate) fn root(&self) -> &Path {
-        &self.root
+        Self { site: site.clone(), files: paths.into_iter().filter_map(file).collect() }
     }
 
     pub(crate) fn changed(&self) -> Vec<Changed<'_>> {
-        let paths = BTreeSet::from_iter(self.files.keys().cloned().chain(walk(&self.root)));
+        let paths = BTreeSet::from_iter(self.files.keys().cloned().chain(walk(&self.site)));
         let changed = |path: PathBuf| {
             let before = self.files.get(&path);
-            let place = self.root.join(&path);
+            let place = self.site.folder.join(&path);
             let most_bytes =
                 if matches!(before, Some(State::File { .. })) { FILE_BYTES } else { 0 };
             let is_changed = State::at(&place, most_bytes).as_ref() != before;
@@ -117,10 +116,15 @@ impl Snapshot {
     }
 }
 
-/// The paths within `root`, but for those that its own `.gitignore` files name.
-fn walk(root: &Path) -> impl Iterator<Item = PathBuf> {
+/// The paths within the working folder, but for those that its own `.gitignore` files name.
+fn walk(site: &Site) -> impl Iterator<Item = PathBuf> {
+    let root = &site.folder;
     let mut walk = WalkBuilder::new(root);
-    walk.standard_filters(false).git_ignore(true).require_git(false);
+    // In a home folder, the hidden files are the harness's.
+    walk.standard_filters(false)
+        .git_ignore(true)
+        .require_git(false)
+        .hidden(site.home.starts_with(root));
     walk.filter_entry(|entry| !NEVER_COMPARED.iter().any(|name| entry.file_name() == *name));
     walk.build()
         .flatten()

@@ -7,14 +7,16 @@ use hyper::body::Incoming;
 use hyper::client::conn::http2::SendRequest;
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
+use pickrate_core::task::workspace::{Findings, Inspection};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::net::unix::pipe;
 
 use crate::child::{self, Child};
+use crate::site::Site;
 use crate::snapshot::Snapshot;
 use crate::tunnel::{self, Body, Exit, Orders, Ready, tell};
-use crate::{diff, files, inside, platform, processes, verify, workspace};
+use crate::{artifacts, diff, files, inside, platform, processes, verify, workspace};
 
 /// Returns when the worker has acknowledged the harness's exit, or has gone.
 pub(crate) async fn relay() -> io::Result<()> {
@@ -47,66 +49,78 @@ pub(crate) async fn relay_over(
 }
 
 async fn run(worker: SendRequest<Body>) -> io::Result<()> {
+    let unready = async |cause: String| tell(&worker, tunnel::UNREADY, &cause).await.map(drop);
+    let site =
+        match Site::new(serde_json::from_slice(&tell(&worker, tunnel::ENVIRONMENT, &()).await?)?) {
+            Ok(site) => site,
+            Err(error) => return unready(error.to_string()).await,
+        };
     let listener = TcpListener::bind(("127.0.0.1", 0)).await?;
     let ready = Ready {
         port: listener.local_addr()?.port(),
-        home: std::env::var("HOME").map_err(io::Error::other)?,
+        home: site.home.to_string_lossy().into_owned(),
     };
     let orders: Orders = serde_json::from_slice(&tell(&worker, tunnel::LAUNCH, &ready).await?)?;
     files::fetch(orders.contents().collect(), tunnel::FILES, &worker).await?;
     let Orders { launch, workspace, inspection, inside } = orders;
-    let home = std::path::Path::new(&ready.home);
-    if let Err(cause) = workspace::prepare(&workspace, home).await {
-        return tell(&worker, tunnel::UNREADY, &cause).await.map(drop);
+    if let Err(cause) = workspace::prepare(&workspace, &site).await {
+        return unready(cause).await;
     }
-    if let Err(error) = child::install(&launch, home) {
-        return tell(
-            &worker,
-            tunnel::UNREADY,
-            &format!("the run's files could not be written: {error}"),
-        )
-        .await
-        .map(drop);
+    if let Err(error) = child::install(&launch, &site).and_then(|()| site.act_as_its_user()) {
+        return unready(format!("the run's files could not be written: {error}")).await;
     }
     if workspace.is_a_commit {
-        workspace::commit(home).await;
+        workspace::commit(&site).await;
     }
-    let given = inspection.changes.then(|| Snapshot::paths_of(&workspace.files));
+    // A Harbor task may work in the root folder, which is not to be walked.
+    let is_compared = inspection.changes && site.folder.parent().is_some();
+    let given = is_compared.then(|| Snapshot::paths_of(&workspace.files));
     drop(workspace);
-    let snapshot = given.map(|given| Snapshot::take(&workspace::folder(home), given));
-    // What the set-up started, such as a database, is there for the verifier too.
-    let spared = if inspection.is_of_a_task { processes::children() } else { Vec::new() };
+    let snapshot = given.map(|given| Snapshot::take(&site, given));
+    // What the set-up started, such as a database, is there for the verifier too. So is all that a Harbor task's agent did.
+    let spared = (inspection.is_of_a_task && !site.is_of_a_harbor_task()).then(processes::children);
+
     tokio::spawn(listen(listener, worker.clone()));
     if let Some(server) = inside {
-        tokio::spawn(inside::serve(server, home.to_owned(), worker.clone()));
+        tokio::spawn(inside::serve(server, site.clone(), worker.clone()));
     }
     let mut next = Some(launch);
     while let Some(launch) = next {
-        let exit = match Child::start(&launch, home) {
+        let exit = match Child::start(&launch, &site) {
             Ok(child) => child.wait(tell(&worker, tunnel::STOP, &())).await?,
             Err(error) => Exit { how: format!("could not be started: {error}"), ..Exit::default() },
         };
         next = serde_json::from_slice(&tell(&worker, tunnel::EXIT, &exit).await?)?;
-        next.iter().try_for_each(|launch| child::install(launch, home))?;
+        next.iter().try_for_each(|launch| child::install(launch, &site))?;
     }
-    if inspection.is_of_a_task {
-        processes::kill_all_but(&spared);
+    spared.iter().for_each(|spared| processes::kill_all_but(spared));
+    if inspection.is_empty() {
+        return Ok(());
     }
-    if !inspection.is_empty() {
-        let changed = snapshot.as_ref().map(Snapshot::changed);
-        let changes = changed.as_deref().map(diff::changes);
-        let mut findings = workspace::inspect(&inspection, home).await;
-        if let Ok(findings) = &mut findings {
-            findings.changes = changes;
-            if let Some((snapshot, changed)) =
-                snapshot.as_ref().zip(changed).filter(|_| inspection.is_of_a_task)
-            {
-                findings.verification = verify::verify(snapshot, &changed, &worker).await?;
-            }
-        }
-        tell(&worker, tunnel::FINDINGS, &findings).await?;
+    let findings = inspect(&inspection, &site, snapshot, &worker).await?;
+    tell(&worker, tunnel::FINDINGS, &findings).await.map(drop)
+}
+
+/// The inner error is why the workspace could not be checked.
+async fn inspect(
+    inspection: &Inspection,
+    site: &Site,
+    snapshot: Option<Snapshot>,
+    worker: &SendRequest<Body>,
+) -> io::Result<Result<Findings, String>> {
+    let changed = snapshot.as_ref().map(Snapshot::changed);
+    let changes = changed.as_deref().map(diff::changes);
+    let mut findings = match workspace::inspect(inspection, site).await {
+        Ok(findings) => Findings { changes, ..findings },
+        failed => return Ok(failed),
+    };
+    site.act_as_root()?;
+    if !inspection.artifacts.is_empty() {
+        files::send(&artifacts::gather(&inspection.artifacts), tunnel::ARTIFACTS, worker).await?;
+    } else if inspection.is_of_a_task {
+        findings.verification = verify::verify(site, &changed.unwrap_or_default(), worker).await?;
     }
-    Ok(())
+    Ok(Ok(findings))
 }
 
 async fn listen(listener: TcpListener, worker: SendRequest<Body>) {

@@ -23,6 +23,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 pub const VERSION: u32 = 3;
 
 pub const HARNESS: &str = "/harness";
+/// The relay's first request. It is answered with a Harbor task's environment, or with `null`.
+pub const ENVIRONMENT: &str = "/environment";
 /// The relay posts [`Ready`] here, and is answered with [`Orders`].
 pub const LAUNCH: &str = "/launch";
 /// The worker answers this request with the bytes of [`Orders::contents`], one after another.
@@ -31,6 +33,8 @@ pub const FILES: &str = "/files";
 /// `null`. [`TESTS`] then gives the bytes of its files.
 pub const VERIFIER: &str = "/verifier";
 pub const TESTS: &str = "/tests";
+/// The relay posts here a line with the JSON of a folder or of why there is none, and then the bytes of its files.
+pub const ARTIFACTS: &str = "/artifacts";
 /// The worker answers this request only when the harness is to be killed.
 pub const STOP: &str = "/stop";
 /// The relay posts here why the workspace could not be set up. No harness is started.
@@ -44,6 +48,17 @@ pub const FINDINGS: &str = "/findings";
 pub const TO_SERVER: &str = "/to-server";
 /// The relay posts here each thing that this server has [`Said`].
 pub const FROM_SERVER: &str = "/from-server";
+
+/// Where an image that is built on a workspace's own has that one's [`Origin`].
+pub const ORIGIN_FILE: &str = "/opt/pickrate/origin.json";
+
+/// How an image would start by itself.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub user: String,
+    pub folder: String,
+    pub entry_point: Vec<String>,
+}
 
 /// The loopback port that the relay listens on, and the sandbox's home folder.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -152,9 +167,17 @@ pub(crate) async fn post(
     path: &str,
     message: &impl Serialize,
 ) -> io::Result<Response<Incoming>> {
+    post_bytes(worker, path, serde_json::to_vec(message)?).await
+}
+
+pub(crate) async fn post_bytes(
+    worker: &SendRequest<Body>,
+    path: &str,
+    bytes: Vec<u8>,
+) -> io::Result<Response<Incoming>> {
     let request =
         Request::post(format!("http://worker{path}")).header("content-type", "application/json");
-    let request = request.body(whole(serde_json::to_vec(message)?)).map_err(io::Error::other)?;
+    let request = request.body(whole(bytes)).map_err(io::Error::other)?;
     worker.clone().send_request(request).await.map_err(io::Error::other)
 }
 

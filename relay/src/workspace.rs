@@ -1,34 +1,28 @@
 //! The agent's folder: filled and set up before the harness starts, and looked at once it has ended.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
 use std::{fs, io};
 
 use pickrate_core::task::workspace::{COMMAND_TIME, Findings, Inspection, Ran, Workspace};
 use pickrate_core::{limits, text};
 
+use crate::site::Site;
 use crate::{files, shell};
 
-pub(crate) fn folder(home: &Path) -> PathBuf {
-    home.join("project")
-}
-
 /// Writes the workspace's files and runs its set-up commands. The worker ends a set-up that takes too long.
-pub(crate) async fn prepare(workspace: &Workspace, home: &Path) -> Result<(), String> {
-    fs::create_dir_all(folder(home))
-        .map_err(|error| format!("the workspace could not be made: {error}"))?;
+pub(crate) async fn prepare(workspace: &Workspace, site: &Site) -> Result<(), String> {
+    site.open().map_err(|error| format!("the workspace could not be made: {error}"))?;
     for (path, entry) in workspace.files.entries() {
-        files::write(&folder(home).join(path), entry)
+        files::write(&site.folder.join(path), entry)
             .map_err(|error| format!("the workspace's `{path}` could not be written: {error}"))?;
     }
     if workspace.is_a_commit && !workspace.setup.is_empty() {
-        commit(home).await;
+        commit(site).await;
     }
     for line in &workspace.setup {
-        let script = stopping_at_a_failure(line, home).await;
-        if let Some(flaw) = shell::flaw(&run(&script, home, Duration::from_secs(24 * 3600)).await) {
+        let script = stopping_at_a_failure(line, site).await;
+        if let Some(flaw) = shell::flaw(&run(&script, site, Duration::from_secs(24 * 3600)).await) {
             return Err(format!("the workspace's set-up `{}` {flaw}", text::brief(line, 100)));
         }
     }
@@ -36,15 +30,15 @@ pub(crate) async fn prepare(workspace: &Workspace, home: &Path) -> Result<(), St
 }
 
 /// Makes the workspace a repository with one commit, which holds all that is there. An image with no git gets none.
-pub(crate) async fn commit(home: &Path) {
+pub(crate) async fn commit(site: &Site) {
     const LINE: &str = "git='git -c user.name=agent -c user.email=agent@localhost -c core.looseCompression=0 -c gc.auto=0'
         if [ -e .git ]; then again=--amend; else $git init -q && $git add -Af || exit; fi
         $git add -A && $git commit -qn --allow-empty $again -m Start";
-    drop(run(LINE, home, COMMAND_TIME).await);
+    drop(run(LINE, site, COMMAND_TIME).await);
 }
 
 /// `script`, made to exit when any of its top-level commands fails. `set -e` would let `a && b` fail unseen.
-async fn stopping_at_a_failure(script: &str, home: &Path) -> String {
+async fn stopping_at_a_failure(script: &str, site: &Site) -> String {
     if !script.trim().contains('\n') {
         return script.to_owned();
     }
@@ -54,7 +48,7 @@ async fn stopping_at_a_failure(script: &str, home: &Path) -> String {
         command += &format!("{line}\n");
         // Ask the shell whether the command is complete: cut off within an `if` or a here-document, it does not parse.
         let mut parse = tokio::process::Command::new("sh");
-        parse.args(["-n", "-c", &format!("{{\n{command}}}")]).current_dir(folder(home));
+        parse.args(["-n", "-c", &format!("{{\n{command}}}")]).current_dir(&site.folder);
         if !line.ends_with('\\') && shell::flaw(&shell::run(parse, COMMAND_TIME).await).is_none() {
             guarded += &std::mem::take(&mut command);
             guarded += "pickrate_status=$?; [ $pickrate_status = 0 ] || exit $pickrate_status\n";
@@ -64,10 +58,10 @@ async fn stopping_at_a_failure(script: &str, home: &Path) -> String {
 }
 
 /// Reads the files and runs the commands that the checks need. Files come first, so that no command can change them.
-pub(crate) async fn inspect(inspection: &Inspection, home: &Path) -> Result<Findings, String> {
+pub(crate) async fn inspect(inspection: &Inspection, site: &Site) -> Result<Findings, String> {
     let read = |path: &String| {
         // Read only plain files: opening a named pipe would wait for ever.
-        let file = Some(folder(home).join(path)).filter(|path| path.is_file())?;
+        let file = Some(site.folder.join(path)).filter(|path| path.is_file())?;
         let mut bytes = Vec::new();
         fs::File::open(file)
             .ok()?
@@ -81,9 +75,9 @@ pub(crate) async fn inspect(inspection: &Inspection, home: &Path) -> Result<Find
         ..Findings::default()
     };
     // The agent may have removed the workspace's folder.
-    drop(fs::create_dir_all(folder(home)));
+    drop(fs::create_dir_all(&site.folder));
     for line in &inspection.commands {
-        let ran = run(line, home, COMMAND_TIME).await.map_err(|error| {
+        let ran = run(line, site, COMMAND_TIME).await.map_err(|error| {
             format!("the check `{}` could not be started: {error}", text::brief(line, 100))
         })?;
         findings.commands.insert(line.clone(), ran);
@@ -91,12 +85,6 @@ pub(crate) async fn inspect(inspection: &Inspection, home: &Path) -> Result<Find
     Ok(findings)
 }
 
-pub(crate) fn command(line: &str, folder: &Path) -> tokio::process::Command {
-    let mut command = tokio::process::Command::new("sh");
-    command.args(["-c", line]).current_dir(folder).stdin(Stdio::null());
-    command
-}
-
-async fn run(line: &str, home: &Path, time: Duration) -> io::Result<Ran> {
-    shell::run(command(line, &folder(home)), time).await
+async fn run(line: &str, site: &Site, time: Duration) -> io::Result<Ran> {
+    shell::run(site.shell(line), time).await
 }

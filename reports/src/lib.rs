@@ -9,6 +9,7 @@ pub mod html;
 pub mod labels;
 pub mod terminal;
 
+mod atif;
 mod conversation;
 mod decisions;
 mod document;
@@ -19,6 +20,7 @@ mod markdown;
 mod rows;
 mod sections;
 
+pub use atif::Trajectory;
 pub use conversation::Conversation;
 pub use decisions::{shortfall, too_much_left_out};
 pub use document::{Block, Document, Table, Tone};

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use axum::extract::DefaultBodyLimit;
 use futures_util::future::OptionFuture;
+use pickrate_core::folder::Folder;
 use pickrate_core::harness::{Agent, Discovery, Installation, Launch, Leg, Message, Places};
 use pickrate_core::limits;
 use pickrate_core::server::catalog::Listing;
@@ -23,7 +24,7 @@ use crate::control::{Control, Launcher};
 use crate::gateway::{Gateway, Progress, Rules, Step, Stubs};
 use crate::inside::InsideServer;
 use crate::provider::{Halt, Ledger, Upstream};
-use crate::sandbox::{Image, Instance, Labels, Loss, Request, Sandbox, Spares, Stream};
+use crate::sandbox::{Image, Instance, Labels, Loss, Request, Rights, Sandbox, Spares, Stream};
 use crate::tunnel::serve;
 use crate::{Timing, User, causes, lock};
 
@@ -36,6 +37,7 @@ const PROVIDER_WAITS: Duration = Duration::from_secs(3600);
 const TASK_SET_UP: Duration = Duration::from_secs(600);
 
 /// One try at a run.
+#[derive(Clone)]
 pub struct Attempt<'a> {
     pub suite: &'a Suite,
     pub agent: &'a Agent,
@@ -49,6 +51,8 @@ pub struct Attempt<'a> {
     pub workspace: Workspace,
     pub inspection: Inspection,
     pub verifier: Option<&'a Verifier>,
+    /// Present if the verifier runs in a container of its own.
+    pub verifier_image: Option<&'a Image>,
     pub caps: Caps,
     /// Answers calls to the tools of the server under test that have no replies of their own.
     pub responder: Option<Arc<dyn Responder>>,
@@ -74,6 +78,13 @@ pub(crate) enum Work {
     OfACommand,
 }
 
+/// What a sandbox left.
+pub(crate) struct Ended {
+    pub transcript: Transcript,
+    pub exit: Option<Exit>,
+    pub artifacts: Option<Result<Folder, String>>,
+}
+
 impl Attempt<'_> {
     /// Makes the attempt. If the sandbox, harness or provider fails, the result is a transcript that ends in an error.
     pub async fn run(&self) -> Result<Transcript, Halt> {
@@ -96,19 +107,19 @@ impl Attempt<'_> {
         };
         self.supervise(installation, Box::new(launch), Work::OfAnAgent)
             .await
-            .map(|(transcript, _)| transcript)
+            .map(|ended| ended.transcript)
     }
 
-    pub(crate) async fn supervise(
+    pub(crate) async fn in_one_sandbox(
         &self,
         installation: Arc<Installation>,
         launch: Launcher,
         work: Work,
-    ) -> Result<(Transcript, Option<Exit>), Halt> {
+    ) -> Result<Ended, Halt> {
         let request = Request {
             image: self.image,
             labels: &self.labels,
-            network: self.workspace.has_network(),
+            rights: Rights::of(&self.workspace),
             patience: self.timing.startup,
             lifetime: self.lifetime(),
             abort: &self.abort,
@@ -117,7 +128,13 @@ impl Attempt<'_> {
         let (stream, instance) = match self.start(&request).await {
             Ok(started) => started,
             Err(_) if self.abort.is_cancelled() => return Err(stopped()),
-            Err(fault) => return Ok((Transcript::failed(fault), None)),
+            Err(fault) => {
+                return Ok(Ended {
+                    transcript: Transcript::failed(fault),
+                    exit: None,
+                    artifacts: None,
+                });
+            }
         };
         let inside = self
             .suite
@@ -152,6 +169,7 @@ impl Attempt<'_> {
             .layer(limit)
             .nest(tunnel::HARNESS, gateway.routes());
         let tunnel = Box::pin(serve(stream, routes, self.timing.lease));
+        let artifacts = control.artifacts.clone();
         let aborted = self.serve_until_ended(&gateway, &request, &instance, tunnel, control).await;
         match self.spares {
             Some(spares) => spares.discard(instance).await,
@@ -163,7 +181,11 @@ impl Attempt<'_> {
         } else {
             let transcript =
                 Transcript { state: gateway.stubs.own.changes(), ..progress.transcript()? };
-            Ok((transcript, progress.exit().cloned()))
+            Ok(Ended {
+                transcript,
+                exit: progress.exit().cloned(),
+                artifacts: artifacts.get().cloned(),
+            })
         }
     }
 

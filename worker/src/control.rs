@@ -6,7 +6,7 @@ use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::routing::post;
 use axum::{Json, Router};
-use pickrate_core::folder::Content;
+use pickrate_core::folder::{Content, Entry, Folder};
 use pickrate_core::harness::{Launch, Places};
 use pickrate_core::input::Problem;
 use pickrate_core::task::verifier::Verifier;
@@ -25,6 +25,8 @@ pub(crate) type Launcher =
 pub(crate) struct Control {
     is_stopped: watch::Sender<bool>,
     messages: mpsc::UnboundedSender<String>,
+    /// What the relay gathered for a verifier in another container, or why it could not.
+    pub artifacts: Arc<OnceLock<Result<Folder, String>>>,
 }
 
 struct Shared {
@@ -71,7 +73,17 @@ impl Control {
         let found = async |State(shared): State<Arc<Shared>>, Json(findings)| {
             shared.gateway.update(|run| run.inspected(findings))
         };
+        let artifacts = Arc::new(OnceLock::new());
+        let gathered = artifacts.clone();
+        let environment = async |State(shared): State<Arc<Shared>>| {
+            Json(shared.orders.workspace.environment.clone())
+        };
         let routes = Router::new()
+            .route(tunnel::ENVIRONMENT, post(environment))
+            .route(
+                tunnel::ARTIFACTS,
+                post(async move |body: Bytes| drop(gathered.set(folder_in(&body)))),
+            )
             .route(tunnel::LAUNCH, post(ready))
             .route(tunnel::FILES, post(files))
             .route(
@@ -83,7 +95,7 @@ impl Control {
             .route(tunnel::EXIT, post(exited))
             .route(tunnel::UNREADY, post(unready))
             .route(tunnel::FINDINGS, post(found));
-        (Self { is_stopped, messages }, routes.with_state(Arc::new(shared)))
+        (Self { is_stopped, messages, artifacts }, routes.with_state(Arc::new(shared)))
     }
 
     pub(crate) fn stop_the_harness(&self) {
@@ -146,6 +158,25 @@ fn bytes_of<'a>(contents: impl Iterator<Item = &'a Content>) -> Body {
         content.bytes().cloned().map(Bytes::from_owner).ok_or("a file's bytes are missing")
     });
     Body::from_stream(futures_util::stream::iter(Vec::from_iter(chunks)))
+}
+
+/// Reads a line with a folder's JSON, and then the bytes of its files.
+fn folder_in(body: &[u8]) -> Result<Folder, String> {
+    let broken = || "the artifacts came broken".to_owned();
+    let (line, mut rest) =
+        body.split_at(body.iter().position(|byte| *byte == b'\n').ok_or_else(broken)? + 1);
+    let listed = serde_json::from_slice::<Result<Folder, String>>(line).map_err(|_| broken())??;
+    let mut filled = |entry: &Entry| match entry {
+        Entry::File { content, mode } => {
+            Some(Entry::file(rest.split_off(..content.size())?, *mode))
+        }
+        Entry::EmptyFolder => Some(Entry::EmptyFolder),
+        Entry::Link(_) => None,
+    };
+    listed
+        .entries()
+        .map(|(path, entry)| Ok((path.clone(), filled(entry).ok_or_else(broken)?)))
+        .collect()
 }
 
 async fn exited(State(shared): State<Arc<Shared>>, Json(exit): Json<Exit>) -> Json<Option<Launch>> {

@@ -11,6 +11,7 @@ pub mod live;
 pub mod provider;
 pub mod sandbox;
 
+mod apart;
 mod attempt;
 mod bounded;
 mod control;
@@ -33,7 +34,7 @@ pub use provider::{Charge, Halt, Ledger};
 pub use sandbox::Sandbox;
 pub use timing::{Timing, TimingError};
 pub use trial::trial_suite;
-pub use try_out::Sound;
+pub use try_out::{Flaw, Sound};
 pub use user::User;
 
 /// An error and its causes on one line. Libraries keep the telling part in the innermost.

@@ -20,7 +20,7 @@ use pickrate_stubs::scripted::Script;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use crate::attempt::Work;
+use crate::attempt::{Ended, Work};
 use crate::provider::{Halt, Receipts, Upstream};
 use crate::sandbox::{Image, Labels, Sandbox};
 use crate::{Attempt, Timing, User, lock};
@@ -84,7 +84,7 @@ impl Preflight<'_> {
         };
         let manifest = harness.manifest.clone();
         let launch = move |places: &_, _: Option<&str>| Ok(Launch::version(&manifest, places));
-        let (transcript, exit) =
+        let Ended { transcript, exit, .. } =
             Attempt { workspace: Default::default(), ..self.attempt(self.suite, 0) }
                 .supervise(Arc::default(), Box::new(launch), Work::OfACommand)
                 .await?;
@@ -189,6 +189,7 @@ impl Preflight<'_> {
             workspace: suite.workspace_of(variant, None),
             inspection: Default::default(),
             verifier: None,
+            verifier_image: None,
             caps: suite.caps(None),
             responder: None,
             listing: None,

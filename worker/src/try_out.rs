@@ -9,7 +9,8 @@ use pickrate_core::task::workspace::Inspection;
 use pickrate_core::text::{clip, one_line};
 use pickrate_core::transcript::{Ending, Fault, FaultKind};
 
-use crate::attempt::Work;
+use crate::attempt::{Ended, Work};
+use crate::sandbox::Image;
 use crate::{Attempt, Preflight, PreflightError};
 
 const OUTPUT_BYTES: usize = 400;
@@ -21,36 +22,52 @@ pub struct Sound {
     pub makes_its_program: bool,
 }
 
-/// Why a task is not sound, as a clause.
-type Flaw = String;
+/// Why a task is not sound.
+#[derive(Clone, Debug)]
+pub struct Flaw {
+    /// A clause.
+    pub why: String,
+    pub is_that_the_verifier_cannot_run: bool,
+}
+
+impl From<String> for Flaw {
+    fn from(why: String) -> Self {
+        Self { why, is_that_the_verifier_cannot_run: false }
+    }
+}
 
 impl Preflight<'_> {
     /// The outer error is no fault of the task.
-    pub async fn try_out(&self, prompt: &Prompt) -> Result<Result<Sound, Flaw>, PreflightError> {
-        let untouched = match self.verify(prompt, None).await? {
+    pub async fn try_out(
+        &self,
+        prompt: &Prompt,
+        verifier_image: Option<&Image>,
+    ) -> Result<Result<Sound, Flaw>, PreflightError> {
+        let untouched = match self.verify(prompt, verifier_image, None).await? {
             Ok(untouched) if untouched.is_a_pass() => {
-                return Ok(Err("its tests pass before anything is changed".into()));
+                return Ok(Err("its tests pass before anything is changed".to_owned().into()));
             }
             Ok(untouched) => untouched,
-            Err(flaw) => return Ok(Err(flaw)),
+            Err(why) => return Ok(Err(why.into())),
         };
         let sound = Sound { makes_its_program: untouched.ran.did_not_start() };
+        let flaw = |when: &str, found: &Verification, advice: &str| Flaw {
+            why: format!("{when}its verifier {}{advice}", failure(found)),
+            is_that_the_verifier_cannot_run: found.reward.is_none(),
+        };
         let Some(solution) = prompt.task.as_ref().and_then(|task| task.solution.as_ref()) else {
             // With no solution, nothing shows that a verifier which gave no answer ever could.
             let has_answered = untouched.reward.and(untouched.ran.status).is_some();
-            return Ok(if has_answered {
-                Ok(sound)
-            } else {
-                Err(format!("its verifier {}", failure(&untouched)))
-            });
+            return Ok(if has_answered { Ok(sound) } else { Err(flaw("", &untouched, "")) });
         };
-        Ok(self.verify(prompt, Some(solution)).await?.and_then(|solved| {
+        Ok(self.verify(prompt, verifier_image, Some(solution)).await?.map_err(Flaw::from).and_then(|solved| {
             let advice = solved.put_back.first().map(|path| {
                 format!(". Its change to `{path}` was undone, as an agent's would be; if that is the work, name it under `verify.keep`")
             });
-            match solved.is_a_pass() {
+            // A Harbor task's own solution may earn only a part of the reward.
+            match solved.reward > untouched.reward.or(Some(0.0)) {
                 true => Ok(sound),
-                false => Err(format!("with its solution, its verifier {}{}", failure(&solved), advice.unwrap_or_default())),
+                false => Err(flaw("with its solution, ", &solved, &advice.unwrap_or_default())),
             }
         }))
     }
@@ -58,20 +75,22 @@ impl Preflight<'_> {
     async fn verify(
         &self,
         prompt: &Prompt,
+        verifier_image: Option<&Image>,
         solution: Option<&Solution>,
-    ) -> Result<Result<Verification, Flaw>, PreflightError> {
+    ) -> Result<Result<Verification, String>, PreflightError> {
         let suite = self.suite;
         let attempt = Attempt {
             workspace: suite.workspace_of(&suite.variants[0], Some(prompt)),
             inspection: Inspection { changes: true, is_of_a_task: true, ..Inspection::default() },
             verifier: prompt.verifier(),
+            verifier_image,
             caps: suite.caps(Some(prompt)),
             ..self.attempt(suite, 0)
         };
         let solution = solution.cloned();
         let launch =
             move |places: &_, _: Option<&str>| Ok(Launch::of_a_solution(solution.as_ref(), places));
-        let (transcript, exit) =
+        let Ended { transcript, exit, .. } =
             attempt.supervise(Arc::default(), Box::new(launch), Work::OfACommand).await?;
         Ok(match (transcript.ending, exit) {
             (Ending::Error(Fault { kind, detail }), _) if kind.is_of_the_sandbox() => {
@@ -93,6 +112,7 @@ impl Preflight<'_> {
 
 fn failure(Verification { ran, reward, .. }: &Verification) -> String {
     let how = match (reward, ran.status) {
+        (None, Some(0)) => "gave no reward".to_owned(),
         (None, _) => "could not run".to_owned(),
         (_, None) => "was killed, or took too long".to_owned(),
         (Some(_), Some(_)) => "fails".to_owned(),

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use super::{Agent, Installation, Manifest, Mode, Setup, Switch, Transport, is_name_character};
 use crate::folder::Folder;
 use crate::input::Problem;
+use crate::task::harbor;
 use crate::task::verifier::Solution;
 
 /// The gateway's path that answers once the harness has listed the tools of every server.
@@ -257,6 +258,21 @@ impl Launch {
         match solution {
             None => Self { command: shell(":"), ..Self::default() },
             Some(Solution::Run(line)) => Self { command: shell(line), ..Self::default() },
+            Some(Solution::Script(files, variables)) => {
+                let mut installed = Folder::default();
+                installed.add(harbor::SOLUTION, files);
+                // As in Harbor, only the reward says whether it worked.
+                let command = shell(&format!(
+                    "({}) || :",
+                    harbor::line_to_run(&format!("{}/solve.sh", harbor::SOLUTION))
+                ));
+                Self {
+                    command,
+                    installed,
+                    env: variables.clone().into_iter().collect(),
+                    ..Self::default()
+                }
+            }
             Some(Solution::Patch(files)) => {
                 let patch = format!("{}/{}", places.home, Solution::PATCH);
                 let command =

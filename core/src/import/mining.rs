@@ -120,9 +120,13 @@ pub fn mine(logs: &[Log], subject: &Sought) -> Mined {
 }
 
 fn stands_alone(prompt: &str) -> bool {
+    prompt.starts_with('/') || words_in(prompt) >= WORDS_ALONE
+}
+
+pub(super) fn words_in(text: &str) -> usize {
     // Chinese, Japanese and Thai put no spaces between words, which average two characters.
-    let unspaced = prompt.chars().filter(|c| c.is_alphabetic() && c.len_utf8() > 2).count() / 2;
-    prompt.starts_with('/') || prompt.split_whitespace().count().max(unspaced) >= WORDS_ALONE
+    let unspaced = text.chars().filter(|c| c.is_alphabetic() && c.len_utf8() > 2).count() / 2;
+    text.split_whitespace().count().max(unspaced)
 }
 
 /// Those of `prompts` that have the largest share of their words in `known`.

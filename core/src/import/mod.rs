@@ -1,14 +1,20 @@
-//! Prompts from what people already have: `claude plugin eval` cases, and the logs of their conversations.
+//! Prompts and tasks from what people already have: eval cases, the logs of their conversations, runs and commits.
 
 mod cases;
+mod commits;
 mod graders;
 mod logs;
 mod masking;
 mod mining;
+mod runs;
+mod skill_evals;
 
 pub use cases::{CASE_FILES, CaseFiles, Converted};
+pub use commits::{CommitBrief, is_source, prompt_in};
 pub use logs::Log;
 pub use mining::{Mined, Sought, mine, subjects_in};
+pub use runs::case_of;
+pub use skill_evals::{SKILL_EVALS, tasks_in};
 
 use serde_json::Value;
 
@@ -26,6 +32,7 @@ pub struct Imported {
     pub tool: Option<String>,
     pub expect: Vec<Value>,
     pub then: Vec<String>,
+    pub holdout: bool,
 }
 
 impl Imported {
@@ -38,6 +45,7 @@ impl Imported {
             tool: None,
             expect: Vec::new(),
             then: Vec::new(),
+            holdout: false,
         }
     }
 
@@ -47,7 +55,7 @@ impl Imported {
 
     /// Whether a table would lose a part of it.
     pub fn needs_yaml(&self) -> bool {
-        !self.expect.is_empty() || !self.then.is_empty()
+        !self.expect.is_empty() || !self.then.is_empty() || self.holdout
     }
 }
 
@@ -125,11 +133,21 @@ fn yaml(prompts: &[Imported]) -> String {
             for (key, items) in [("tags", &prompt.tags), ("then", &prompt.then)] {
                 file.extend((!items.is_empty()).then(|| format!("    {key}: [{}]\n", list(items))));
             }
+            file.extend(prompt.holdout.then_some("    holdout: true\n"));
             file.extend((!prompt.expect.is_empty()).then_some("    expect:\n"));
             file.extend(prompt.expect.iter().map(|check| format!("      - {}\n", check)));
         }
     }
     file
+}
+
+/// The file for a suite's `tasks: FILE`.
+pub fn tasks_file(tasks: &[Value]) -> String {
+    let entry = |task| serde_yaml::to_string(&[task]).expect("JSON is YAML");
+    let entries = Vec::from_iter(tasks.iter().map(entry)).join("\n");
+    format!(
+        "# Read each task before you use this file as a suite's `tasks`. Its paths are for a suite in this folder.\n\n{entries}"
+    )
 }
 
 /// Whether `text` has the words of `name`, in their order.

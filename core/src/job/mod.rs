@@ -133,9 +133,10 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    /// This recipe, with a workspace's own image as its base.
-    pub fn on(&self, image: &str) -> Self {
-        Self { base: Base::Own { image: image.to_owned() }, ..self.clone() }
+    /// This recipe, with a workspace's own image as its base. A verifier's needs no harness.
+    pub fn on(&self, image: &str, has_a_harness: bool) -> Self {
+        let package = self.package.clone().filter(|_| has_a_harness);
+        Self { base: Base::Own { image: image.to_owned() }, package, ..self.clone() }
     }
 }
 

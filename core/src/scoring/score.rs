@@ -411,9 +411,11 @@ impl<'a> Case<'a> {
                 let state = wanted.keys().map(|key| (key, self.final_state(key)));
                 so_far(has_fields(wanted, &state.collect()))
             }
-            Check::Changed(paths) => {
-                so_far(transcript.workspace.changes.as_ref().is_some_and(|own| own.touch(paths)))
-            }
+            Check::Changed(paths) => transcript
+                .workspace
+                .changes
+                .as_ref()
+                .map_or(Truth::Unknown, |own| so_far(own.touch(paths))),
             Check::Verified => self.reward().map_or(Truth::Unknown, |reward| so_far(reward >= 1.0)),
             Check::Judge(question) => match (judged.get(question), &self.suite.judge) {
                 (Some(Judgement::Probability(yes)), Some(judge)) => {

@@ -20,6 +20,7 @@ use crate::suite::{
 };
 use crate::task::check::{Calls, Check, Metric, Text, ToolPattern, Want};
 use crate::task::checkout::Checkout;
+use crate::task::harbor::{Apart, Artifact, Environment, Rewarding};
 use crate::task::prompt::{Class, Prompt};
 use crate::task::verifier::{Solution, Task, Verifier};
 use crate::task::workspace::Workspace;
@@ -45,6 +46,8 @@ structs! {
         agents: Vec<Agent>,
         #[serde(default)]
         checkouts: BTreeMap<String, Checkout>,
+        #[serde(default)]
+        builds: BTreeMap<String, Folder>,
         variants: Vec<Variant>,
         prompts: Vec<Prompt>,
         metrics: Vec<Metric>,
@@ -91,6 +94,26 @@ structs! {
         run: String,
         timeout: Duration,
         keep: Globs,
+        rewarding: Option<Box<Rewarding>>,
+    }
+    Rewarding {
+        user: Option<String>,
+        variables: BTreeMap<String, String>,
+        apart: Option<Apart>,
+    }
+    Apart {
+        workspace: Workspace,
+        artifacts: Vec<Artifact>,
+    }
+    Artifact {
+        source: String,
+        exclude: Vec<String>,
+    }
+    Environment {
+        user: Option<String>,
+        folder: Option<String>,
+        variables: BTreeMap<String, String>,
+        memory_mb: Option<u64>,
     }
     Section {
         title: String,
@@ -130,6 +153,8 @@ structs! {
         setup: Vec<String>,
         image: Option<String>,
         network: Option<bool>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        environment: Option<Environment>,
     }
 
     Agent {
@@ -248,7 +273,7 @@ enums! {
     Filter { Class(class: Class), Tag(tag: String), Id(id: String), }
 
     Subject { Server, Skill(files: Folder), Plugin(plugin: Plugin), Cli, AgentsMd, Nothing, }
-    Solution { Patch(files: Folder), Run(line: String), }
+    Solution { Patch(files: Folder), Run(line: String), Script(files: Folder, variables: BTreeMap<String, String>), }
 
     Part { Skill { folder: String }, Command { file: String }, Agent { file: String }, Tool { server: String }, }
 

@@ -12,7 +12,7 @@ use crate::task::changes::{Changes, Edit};
 use crate::task::verifier::Verification;
 use crate::task::workspace::{Findings, Ran};
 use crate::transcript::{
-    Action, Call, Cap, Ending, Fault, FaultKind, Flaw, Search, Transcript, Turn,
+    Action, Call, Cap, Ending, Fault, FaultKind, Flaw, Receipt, Search, Transcript, Turn,
 };
 use crate::wire::model::Usage;
 
@@ -45,6 +45,13 @@ structs! {
         usage: Usage,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         flaw: Option<Flaw>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        receipt: Option<Receipt>,
+    }
+    Receipt {
+        time: u64,
+        cost_usd: Option<f64>,
+        conversation: u64,
     }
 
     Search {

@@ -5,7 +5,9 @@ use std::time::Duration;
 use crate::input::{At, Problem};
 use crate::limits;
 
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+pub(super) const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+
+pub(super) const VERIFIER_TIME: Duration = Duration::from_secs(600);
 
 /// The most that a run may take.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -30,6 +30,15 @@ pub trait Files {
         Err(Problem::new(format!("there is no repository `{path}`")))
     }
 
+    /// The folders at or below `path` that hold a file called `name`, and lie within no other that does.
+    fn folders_with(&self, path: &str, _name: &str) -> Result<Vec<String>, Problem> {
+        Err(Problem::new(format!("there is no folder `{path}`")))
+    }
+
+    fn is_a_file(&self, _path: &str) -> bool {
+        false
+    }
+
     fn is_a_folder(&self, _path: &str) -> bool {
         false
     }

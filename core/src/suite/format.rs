@@ -457,8 +457,11 @@ pub(super) struct Prompt {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a task, with the keys `text`, `workspace` and `verify`")]
 pub(super) struct Task {
+    /// The folder of a Harbor task, or of many. It takes the place of `id`, `text`, `workspace`, `verify` and `solution`.
+    pub harbor: Option<String>,
     #[schemars(with = "Option<Value>")]
     pub id: Option<String>,
+    #[serde(default)]
     pub text: String,
     #[serde(default)]
     pub tags: List<String>,

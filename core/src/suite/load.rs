@@ -54,7 +54,8 @@ pub fn load(
         .as_ref()
         .map(|raw| prompts::resolve(raw, &at.key("prompts"), files, &workspaces, &mut checks));
     let mut prompts = prompts.transpose()?.unwrap_or_default();
-    prompts.extend(tasks.resolve(&at.key("tasks"), &prompts, files, &workspaces, &mut checks)?);
+    let tasks = tasks.resolve(&at.key("tasks"), &prompts, files, &workspaces, &mut checks)?;
+    prompts.extend(tasks.sound);
     let metrics = checks.metrics(&prompts)?;
     let providers = models::providers(&raw.providers, &at.key("providers"))?;
     let manifests = manifests(&raw, &at.key("harnesses"), files, bundle)?;
@@ -87,7 +88,7 @@ pub fn load(
         amount_thresholds,
         server_name: server.name,
         agents: agents.kept,
-        left_out: LeftOut { agents: agents.left_out, ..LeftOut::default() },
+        left_out: LeftOut { agents: agents.left_out, tasks: tasks.left_out, ..LeftOut::default() },
         judge: None,
         prices: prices(&raw, &at.key("prices"))?,
         repeats: caps::within(repeats, limits::RUNS_A_JOB as u32, "repeats", &at)?,
@@ -95,6 +96,7 @@ pub fn load(
         timeout: caps.time,
         seed: raw.seed.unwrap_or(1),
         workspace,
+        builds: workspaces.builds(),
         checkouts: workspaces.checkouts(),
         live: real.live,
         inside: real.inside,
@@ -219,6 +221,7 @@ impl Suite {
             user: None,
             workspace: Default::default(),
             checkouts: Default::default(),
+            builds: Default::default(),
             agents: Vec::new(),
             variants: vec![variant],
             prompts: Vec::new(),

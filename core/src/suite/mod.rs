@@ -9,6 +9,7 @@ mod copies;
 mod decoys;
 mod files;
 mod format;
+mod harbor;
 mod judge;
 mod live;
 mod load;
@@ -85,6 +86,8 @@ pub struct Suite {
     pub user: Option<Model>,
     pub workspace: Workspace,
     pub checkouts: Checkouts,
+    /// The folders, each with its Dockerfile, from which Harbor tasks' images are built. Keyed by the image's name.
+    pub builds: BTreeMap<String, Folder>,
     pub agents: Vec<Agent>,
     /// The wordings of the server. The first is the control.
     pub variants: Vec<Variant>,
@@ -258,9 +261,22 @@ impl Suite {
         matches!(self.judge, Some(Judge { by: JudgeBy::Model(Model::Sim { .. }), .. }))
     }
 
-    /// The suite's own workspace, and what each prompt adds to it.
+    /// The suite's own workspace, what each prompt adds to it, and those of verifiers that run apart.
     pub fn workspaces(&self) -> impl Iterator<Item = &Workspace> {
-        [&self.workspace].into_iter().chain(self.prompts.iter().map(|prompt| &prompt.workspace))
+        [&self.workspace].into_iter().chain(self.prompts.iter().flat_map(Prompt::workspaces))
+    }
+
+    /// The images that prompts have of their own, each with whether a harness runs in it.
+    pub fn own_images(&self) -> BTreeMap<&String, bool> {
+        let of_verifiers = self
+            .prompts
+            .iter()
+            .filter_map(|prompt| prompt.verifier()?.apart()?.workspace.image.as_ref());
+        let of_agents = self.prompts.iter().filter_map(|prompt| prompt.workspace.image.as_ref());
+        of_verifiers
+            .map(|image| (image, false))
+            .chain(of_agents.map(|image| (image, true)))
+            .collect()
     }
 
     /// Every folder that any of its runs gets.
@@ -273,6 +289,7 @@ impl Suite {
             .chain(self.inside.iter().map(|inside| &inside.files))
             .chain(self.workspaces().map(|workspace| &workspace.files))
             .chain(self.checkouts.values().map(|checkout| &checkout.files))
+            .chain(self.builds.values())
             .chain(self.prompts.iter().filter_map(|prompt| Some(&prompt.verifier()?.files)))
             .chain(
                 self.prompts

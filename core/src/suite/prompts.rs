@@ -59,7 +59,7 @@ pub(super) fn resolve(
 pub(super) type Entry<'a> = (Class, &'a format::Prompt, At<'a>);
 
 /// Resolves the entries into prompts, and refuses repeated ids. `None` if there are no entries.
-pub(super) fn collect(
+fn collect(
     entries: Vec<Entry<'_>>,
     workspaces: &workspace::Reader<'_>,
     checks: &mut Resolver<'_>,
@@ -74,7 +74,7 @@ pub(super) fn collect(
     let mut prompts = Vec::new();
     let mut places: HashMap<String, &At<'_>> = HashMap::new();
     for (class, raw, at) in &entries {
-        let prompt = prompt(*class, raw, at, workspaces, checks)?;
+        let prompt = prompt(*class, raw, &raw.text, at, workspaces, checks)?;
         if let Some(first) = places.insert(prompt.id.clone(), at) {
             let first = first
                 .line_number()
@@ -94,24 +94,26 @@ pub(super) fn collect(
     Ok(Some(prompts).filter(|prompts| !prompts.is_empty()))
 }
 
-fn prompt(
+/// `text` is that of `raw`, unless a file gives it.
+pub(super) fn prompt(
     class: Class,
     raw: &format::Prompt,
+    text: &str,
     at: &At<'_>,
     workspaces: &workspace::Reader<'_>,
     checks: &mut Resolver<'_>,
 ) -> Result<Prompt, Problem> {
-    if raw.text.trim().is_empty() {
+    if text.trim().is_empty() {
         return Err(at.problem("the prompt has no text"));
     }
-    if raw.text.len() > limits::PROMPT_BYTES {
+    if text.len() > limits::PROMPT_BYTES {
         return Err(at.problem(format!(
             "the prompt is over the limit of {} KiB",
             limits::PROMPT_BYTES >> 10
         )));
     }
     check_conversation(raw, at)?;
-    let id = raw.id.clone().unwrap_or_else(|| Prompt::default_id(&raw.text));
+    let id = raw.id.clone().unwrap_or_else(|| Prompt::default_id(text));
     check_label("a prompt's id", &id).map_err(|message| at.key("id").problem(message))?;
     let mut tags: Vec<String> = Vec::new();
     for tag in &raw.tags.0 {
@@ -123,7 +125,7 @@ fn prompt(
     Ok(Prompt {
         id,
         class,
-        text: raw.text.clone(),
+        text: text.to_owned(),
         tags,
         expect: checks.expectations(raw, at)?,
         holdout: raw.holdout,

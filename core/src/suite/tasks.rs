@@ -1,17 +1,17 @@
 //! A suite's tasks, from its own file or from one of their own.
 
 use std::collections::HashSet;
-use std::time::Duration;
+use std::path::Path;
 
 use super::format::{self, TextOr};
+use super::harbor::{self, HarborTask, TaskFolder, Unread};
 use super::metrics::Resolver;
-use super::{Files, caps, nulls, prompts, workspace};
+use super::{Files, LeftOutTask, caps, nulls, prompts, workspace};
 use crate::folder::{Folder, check_relative};
 use crate::input::{At, File, Globs, Problem, yaml};
 use crate::task::prompt::{Class, Prompt};
 use crate::task::verifier::{Solution, Task, Verifier};
-
-const VERIFIER_TIME: Duration = Duration::from_secs(600);
+use crate::{limits, text};
 
 /// The tasks as they are written.
 #[derive(Default)]
@@ -23,7 +23,15 @@ pub(super) struct Written {
     others: Vec<TaskKeys>,
 }
 
+/// The tasks that can be run, and those that cannot.
+#[derive(Default)]
+pub(super) struct Resolved {
+    pub sound: Vec<Prompt>,
+    pub left_out: Vec<LeftOutTask>,
+}
+
 struct TaskKeys {
+    harbor: Option<String>,
     verify: Option<format::Verify>,
     solution: Option<format::Solution>,
     max_turns: Option<u32>,
@@ -54,10 +62,10 @@ impl Written {
         if written.is_empty() {
             return Err(at.problem("there are no tasks; list some, or leave `tasks` out"));
         }
-        for TaskKeys { verify, solution, .. } in &written.others {
+        for TaskKeys { harbor, verify, solution, .. } in &written.others {
             let tests = verify.iter().flat_map(|verify| &verify.files);
             let patch = solution.iter().flat_map(|solution| &solution.patch);
-            tests.chain(patch).for_each(|path| files.withhold(path));
+            tests.chain(patch).chain(harbor).for_each(|path| files.withhold(path));
         }
         Ok(written)
     }
@@ -68,6 +76,7 @@ impl Written {
 
     fn add(&mut self, task: format::Task) {
         let format::Task {
+            harbor,
             id,
             text,
             tags,
@@ -97,7 +106,7 @@ impl Written {
             TextOr::Text(run) => format::Verify { run, ..Default::default() },
             TextOr::Other(verify) => verify,
         });
-        self.others.push(TaskKeys { verify, solution, max_turns, timeout });
+        self.others.push(TaskKeys { harbor, verify, solution, max_turns, timeout });
     }
 
     /// `at` is the suite's key, and `beside` are its other prompts.
@@ -108,38 +117,107 @@ impl Written {
         files: &dyn Files,
         workspaces: &workspace::Reader<'_>,
         checks: &mut Resolver<'_>,
-    ) -> Result<Vec<Prompt>, Problem> {
+    ) -> Result<Resolved, Problem> {
         let at = self.file.as_ref().map_or(at.clone(), At::root);
         let entries = self.prompts.iter().enumerate();
         let entries =
             Vec::from_iter(entries.map(|(index, raw)| (Class::Task, raw, at.item(index))));
         prompts::refuse_accidental_comments(&entries, &at)?;
-        let mut tasks = prompts::collect(entries, workspaces, checks)?.unwrap_or_default();
-        let taken = HashSet::<&String>::from_iter(beside.iter().map(|prompt| &prompt.id));
-        for (index, (prompt, raw)) in tasks.iter_mut().zip(&self.others).enumerate() {
-            let at = at.item(index);
-            if taken.contains(&prompt.id) {
-                return Err(at.key("id").problem(format!(
-                    "a prompt has the id `{}` too; give the task its own",
-                    prompt.id
-                )));
+        let mut resolved = Resolved::default();
+        let mut ids = HashSet::<String>::from_iter(beside.iter().map(|prompt| prompt.id.clone()));
+        for ((_, raw, at), keys) in entries.iter().zip(&self.others) {
+            let mut tasks = Vec::new();
+            for path in keys.harbor_folders(raw, at, files)? {
+                let id =
+                    Path::new(&path).file_name().unwrap_or_default().to_string_lossy().into_owned();
+                match (TaskFolder { path: &path, at, files, workspaces }).read() {
+                    Ok(HarborTask { text, workspace, task }) => {
+                        let usual =
+                            prompts::prompt(Class::Task, raw, &text, at, workspaces, checks)?;
+                        tasks.push((Prompt { id, workspace, ..usual }, task));
+                    }
+                    Err(Unread::Lack(what)) => resolved
+                        .left_out
+                        .push(LeftOutTask { id, reason: format!("it needs {what}") }),
+                    Err(Unread::Problem(problem)) => return Err(problem),
+                }
             }
-            if raw.verify.is_none() && (prompt.expect.is_empty() || raw.solution.is_some()) {
-                return Err(at.problem("nothing says when this task is solved; give it `verify: {files: FOLDER, run: LINE}`"));
+            if keys.harbor.is_none() {
+                let prompt = prompts::prompt(Class::Task, raw, &raw.text, at, workspaces, checks)?;
+                tasks.push((prompt, keys.own_task(raw, at, files, workspaces)?));
             }
-            let verifier =
-                raw.verify.as_ref().map(|raw| verifier(raw, &at.key("verify"), workspaces));
-            let solution =
-                raw.solution.as_ref().map(|raw| solution(raw, &at.key("solution"), files));
-            prompt.task = Some(Task {
-                verifier: verifier.transpose()?,
-                solution: solution.transpose()?,
-                max_turns: caps::max_turns(raw.max_turns, &at)?,
-                timeout: caps::timeout(raw.timeout.as_deref(), &at)?,
-                makes_its_program: false,
-            });
+            for (prompt, mut task) in tasks {
+                if !ids.insert(prompt.id.clone()) {
+                    return Err(at.key("id").problem(format!(
+                        "the id `{}` stands twice; give each task its own",
+                        prompt.id
+                    )));
+                }
+                if ids.len() > limits::PROMPTS {
+                    return Err(
+                        at.problem(format!("there are over {} tasks and prompts", limits::PROMPTS))
+                    );
+                }
+                task.max_turns = caps::max_turns(keys.max_turns, at)?;
+                task.timeout = caps::timeout(keys.timeout.as_deref(), at)?.or(task.timeout);
+                resolved.sound.push(Prompt { task: Some(task), ..prompt });
+            }
         }
-        Ok(tasks)
+        if resolved.sound.is_empty() && !resolved.left_out.is_empty() {
+            let reasons =
+                resolved.left_out.iter().map(|task| format!("`{}`: {}", task.id, task.reason));
+            return Err(at.problem(format!(
+                "pickrate can run none of the tasks. {}",
+                text::first_few(reasons, 5, "; ")
+            )));
+        }
+        Ok(resolved)
+    }
+}
+
+impl TaskKeys {
+    fn harbor_folders(
+        &self,
+        raw: &format::Prompt,
+        at: &At<'_>,
+        files: &dyn Files,
+    ) -> Result<Vec<String>, Problem> {
+        let Some(path) = &self.harbor else { return Ok(Vec::new()) };
+        let has_its_own = raw.id.is_some()
+            || !raw.text.is_empty()
+            || raw.workspace.is_some()
+            || !raw.then.0.is_empty()
+            || raw.goal.is_some()
+            || self.verify.is_some()
+            || self.solution.is_some();
+        if has_its_own {
+            return Err(at.problem("beside `harbor`, a task takes only `tags`, `expect`, `holdout`, `max_turns` and `timeout`"));
+        }
+        match files.folders_with(path, harbor::CONFIG_FILE).map_err(|problem| at.adopt(problem))? {
+            none if none.is_empty() => {
+                Err(at.problem(format!("`{path}` holds no {}", harbor::CONFIG_FILE)))
+            }
+            folders => Ok(folders),
+        }
+    }
+
+    fn own_task(
+        &self,
+        raw: &format::Prompt,
+        at: &At<'_>,
+        files: &dyn Files,
+        workspaces: &workspace::Reader<'_>,
+    ) -> Result<Task, Problem> {
+        if self.verify.is_none() && (raw.expect.0.is_empty() || self.solution.is_some()) {
+            return Err(at.problem("nothing says when this task is solved; give it `verify: {files: FOLDER, run: LINE}`"));
+        }
+        let verifier = self.verify.as_ref().map(|raw| verifier(raw, &at.key("verify"), workspaces));
+        let solution = self.solution.as_ref().map(|raw| solution(raw, &at.key("solution"), files));
+        Ok(Task {
+            verifier: verifier.transpose()?,
+            solution: solution.transpose()?,
+            ..Task::default()
+        })
     }
 }
 
@@ -163,8 +241,9 @@ fn verifier(
     Ok(Verifier {
         files: files.unwrap_or_default(),
         remove: raw.remove.0.clone(),
+        rewarding: None,
         run: raw.run.clone(),
-        timeout: caps::timeout(raw.timeout.as_deref(), at)?.unwrap_or(VERIFIER_TIME),
+        timeout: caps::timeout(raw.timeout.as_deref(), at)?.unwrap_or(caps::VERIFIER_TIME),
         keep: keep.map_err(|message| at.key("keep").problem(message))?.unwrap_or_default(),
     })
 }

@@ -1,7 +1,7 @@
 //! The `workspace` key of a suite or of a prompt.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::format::{self, TextOr};
 use super::names::check_name;
@@ -23,6 +23,7 @@ struct Taken {
     digests: HashSet<String>,
     bytes: usize,
     checkouts: Checkouts,
+    builds: BTreeMap<String, Folder>,
     /// The checkout that was last read from each repository, and that of each folder, keyed by the path as it is written.
     last_commits: HashMap<String, String>,
     folders: HashMap<String, String>,
@@ -31,6 +32,17 @@ struct Taken {
 impl<'a> Reader<'a> {
     pub(super) fn new(files: &'a dyn Files) -> Self {
         Self { files, taken: RefCell::default() }
+    }
+
+    pub(super) fn builds(&self) -> BTreeMap<String, Folder> {
+        self.taken.borrow().builds.clone()
+    }
+
+    /// Keeps a folder that has a Dockerfile, and returns a name for its image that no registry can have.
+    pub(super) fn build(&self, context: Folder) -> String {
+        let name = format!("Dockerfile {}", &context.digest()[..16]);
+        self.taken.borrow_mut().builds.insert(name.clone(), context);
+        name
     }
 
     pub(super) fn checkouts(self) -> Checkouts {
@@ -51,13 +63,10 @@ impl<'a> Reader<'a> {
             }
             Some(TextOr::Other(raw)) => raw,
         };
-        if let Some(image) = &raw.image {
-            // Each part is checked alone, since an image with a registry and a digest is longer than a name may be.
-            let mut parts = image.split(['/', '@']);
-            parts
-                .try_for_each(|part| check_name("container image", part, "-_.:"))
-                .map_err(|message| at.key("image").problem(message))?;
-        }
+        raw.image
+            .iter()
+            .try_for_each(|image| check_image(image))
+            .map_err(|message| at.key("image").problem(message))?;
         let mut workspace = Workspace {
             setup: raw.setup.0.clone(),
             image: raw.image.clone(),
@@ -143,4 +152,9 @@ impl<'a> Reader<'a> {
         let checked = Selection::Workspace.check_size(taken.bytes);
         checked.map_err(|excess| at.problem(format!("the suite's workspaces are {excess}")))
     }
+}
+
+/// Each part is checked alone, since an image with a registry and a digest is longer than a name may be.
+pub(super) fn check_image(image: &str) -> Result<(), String> {
+    image.split(['/', '@']).try_for_each(|part| check_name("container image", part, "-_.:"))
 }

@@ -3,6 +3,7 @@
 pub mod changes;
 pub mod check;
 pub mod checkout;
+pub mod harbor;
 pub mod prompt;
 pub mod test_files;
 pub mod user;

@@ -58,6 +58,12 @@ impl Prompt {
         self.task.as_ref()?.verifier.as_ref()
     }
 
+    /// Its own workspace, and its verifier's if that runs apart.
+    pub fn workspaces(&self) -> impl Iterator<Item = &Workspace> {
+        let apart = self.verifier().and_then(Verifier::apart);
+        [&self.workspace].into_iter().chain(apart.map(|apart| &apart.workspace))
+    }
+
     /// Whether `check` stands for this prompt's `expect` items.
     pub fn is_expected_by(&self, check: &Check) -> bool {
         *check == Check::Expected || (*check == Check::Verified && self.verifier().is_none())

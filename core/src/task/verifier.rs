@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::harbor::{Apart, Rewarding, Variables};
 use super::test_files;
 use super::workspace::Ran;
 use crate::folder::Folder;
@@ -33,15 +34,23 @@ pub struct Verifier {
     pub timeout: Duration,
     /// The tests that are the task's own work, and so stay as the agent left them.
     pub keep: Globs,
+    /// Present for a Harbor task, whose files go beside the workspace and whose exit status says nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewarding: Option<Box<Rewarding>>,
 }
 
 impl Verifier {
+    pub fn apart(&self) -> Option<&Apart> {
+        self.rewarding.as_ref()?.apart.as_ref()
+    }
+
     /// A function that says whether the agent's change to a file is undone before the verifier runs.
     pub fn puts_back(&self) -> impl Fn(&str) -> bool {
         let is_kept = self.keep.matcher();
         move |path| {
             (test_files::is_a_test(path) || test_files::is_a_test_in(&self.run, path))
                 && !is_kept(path)
+                && self.rewarding.is_none()
         }
     }
 }
@@ -52,13 +61,15 @@ pub enum Solution {
     Patch(Folder),
     /// A line for the shell.
     Run(String),
+    /// A Harbor task's folder, with `solve.sh` in it.
+    Script(Folder, Variables),
 }
 
 impl Solution {
     pub const PATCH: &str = ".solution.patch";
 
     pub fn files(&self) -> Option<&Folder> {
-        if let Self::Patch(folder) = self { Some(folder) } else { None }
+        if let Self::Patch(folder) | Self::Script(folder, _) = self { Some(folder) } else { None }
     }
 }
 

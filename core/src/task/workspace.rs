@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::changes::Changes;
 use super::checkout::{self, Checkouts};
+use super::harbor::{Artifact, Environment};
 use super::verifier::Verification;
 use crate::folder::Folder;
 
@@ -27,12 +28,18 @@ pub struct Workspace {
     /// A container image to use in place of pickrate's base image.
     pub image: Option<String>,
     pub network: Option<bool>,
+    /// Present for a Harbor task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<Environment>,
 }
 
 impl Workspace {
     /// This workspace, with a prompt's `own` laid on top and the checkouts of both unpacked. A prompt's own commit takes the
-    /// place of this one's.
+    /// place of this one's, and a Harbor task gets nothing of this one.
     pub fn with(&self, own: &Self, checkouts: &Checkouts) -> Self {
+        if own.environment.is_some() {
+            return own.clone();
+        }
         let unpack = |id: &String| checkout::unpack(checkouts, id);
         let below = self.checkout.as_ref().filter(|_| !own.is_a_commit);
         let mut files = below.map(unpack).unwrap_or_default();
@@ -45,6 +52,7 @@ impl Workspace {
             setup: [&self.setup[..], &own.setup].concat(),
             image: own.image.as_ref().or(self.image.as_ref()).cloned(),
             network: own.network.or(self.network),
+            environment: None,
         }
     }
 
@@ -66,6 +74,8 @@ pub struct Inspection {
     pub changes: bool,
     /// Whether the run is of a task, whose agent's processes are all ended first, and whose verifier is then asked for.
     pub is_of_a_task: bool,
+    /// What is sent to the worker, for a verifier in another container.
+    pub artifacts: Vec<Artifact>,
 }
 
 impl Inspection {

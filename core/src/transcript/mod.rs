@@ -116,6 +116,19 @@ pub struct Turn {
     pub usage: Usage,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flaw: Option<Flaw>,
+    /// Transcripts of formats 1 and 2 have none.
+    #[serde(skip)]
+    pub receipt: Option<Receipt>,
+}
+
+/// What the gateway noted of a turn beside its content.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Receipt {
+    /// When it was answered, in milliseconds of Unix time.
+    pub time: u64,
+    pub cost_usd: Option<f64>,
+    /// The same for all the turns of one sub-agent.
+    pub conversation: u64,
 }
 
 /// What the provider did to a turn.

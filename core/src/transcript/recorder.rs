@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::allowance::Allowance;
 use super::attribution::attribute;
 use super::sent::Sent;
-use super::{Action, Call, Ending, FORMAT, Flaw, Search, Transcript, Turn, script};
+use super::{Action, Call, Ending, FORMAT, Flaw, Receipt, Search, Transcript, Turn, script};
 use crate::harness::{
     Dialect, Discovery, Installation, Lane, ToolIndex, Uses, dotted, is_name_character,
 };
@@ -189,7 +189,7 @@ impl Recorder {
         }
     }
 
-    pub fn reply(&mut self, lane: Lane, reply: &Reply, cost_usd: Option<f64>) {
+    pub fn reply(&mut self, lane: Lane, reply: &Reply, receipt: Receipt) {
         let mut actions = Vec::new();
         // A side request may offer the tools, as compaction does, and nothing runs the calls in its reply.
         for call in
@@ -219,7 +219,7 @@ impl Recorder {
             self.last_text += &reply.text;
             self.is_continued = reply.finish == Finish::Length && reply.is_final();
         }
-        self.cost_usd = self.cost_usd.zip(cost_usd).map(|(sum, cost)| sum + cost);
+        self.cost_usd = self.cost_usd.zip(receipt.cost_usd).map(|(sum, cost)| sum + cost);
         let model = text::brief(&reply.model, 200);
         let text = self.allowance.text(&reply.text);
         self.turns.push(Turn {
@@ -230,6 +230,7 @@ impl Recorder {
             text,
             actions,
             usage: reply.usage.unwrap_or_default(),
+            receipt: Some(receipt),
             flaw: flaw(reply, if lane == Lane::Main { self.request_bytes } else { 0 }),
         });
     }

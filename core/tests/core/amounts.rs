@@ -11,7 +11,7 @@ use pickrate_core::task::prompt::Prompt;
 use crate::gate::{as_usual, baseline, gate, job_of};
 use crate::support::{ab_on, answers, make, suite_of, suite_of_tasks};
 
-const VARIANTS: &str = "variants: {full: {}, short: {instructions: Less.}}\n";
+const VARIANTS: &str = "variants: {full: {}, short: {instructions: A new text.}}\n";
 
 #[derive(Clone, Copy)]
 struct Took {

@@ -32,6 +32,7 @@ fn call(name: &str) -> Call {
 
 fn finished(calls: Vec<Call>, reply: &str) -> Transcript {
     let turn = Turn {
+        receipt: None,
         lane: Lane::Main,
         model: String::new(),
         follow_up: None,

@@ -319,7 +319,7 @@ fn the_intervals_of_a_ratio_of_costs_cover_the_true_one() {
 
 #[test]
 fn equal_arms_are_called_different_in_at_most_one_job_in_twenty() {
-    let suite = suite_of_tasks(20, "variants: {full: {}, short: {instructions: Less.}}");
+    let suite = suite_of_tasks(20, "variants: {full: {}, short: {instructions: A new text.}}");
     let samples = samples(400);
     for on in [None, Some("task:cost")] {
         let mut random = generator();

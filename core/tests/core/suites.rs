@@ -82,7 +82,7 @@ fn a_key_that_would_do_nothing_is_refused_at_its_line() {
 #[test]
 fn a_slip_in_a_file_of_tasks_is_refused_at_its_line() {
     for (task, message) in [
-        ("verfy: test", "other:3:3: unknown field `verfy`"),
+        ("verfy: test", "other:3: unknown key `verfy`"),
         ("id: a", "other:2: nothing says when this task is solved"),
         ("verify: ''", "the command is empty"),
         ("verify: {run: test, timeout: 5}", "other:3: `timeout` must be a time"),

@@ -8,6 +8,7 @@
 mod support;
 
 mod gateway;
+mod harbor;
 mod plugin_eval;
 mod queue;
 mod reports;
@@ -17,11 +18,12 @@ mod search;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
-const PARTS: [(&str, fn()); 9] = [
+const PARTS: [(&str, fn()); 10] = [
     ("search", search::measure),
     ("floor", runs::against_the_floor),
     ("harness", runs::against_a_bare_harness),
     ("eval", plugin_eval::measure),
+    ("harbor", harbor::measure),
     ("footprint", runs::footprint),
     ("gateway", gateway::measure),
     ("queue", queue::measure),

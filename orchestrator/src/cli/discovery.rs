@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use pickrate_core::discovery::lint::Rule;
+use pickrate_core::job::RunId;
 use pickrate_core::wire::model::Api;
 
 use super::jobs::renaming;
@@ -62,15 +63,52 @@ pub(crate) struct InitArgs {
 
 #[derive(Args)]
 pub(crate) struct ImportArgs {
-    /// Files or folders of `claude plugin eval` cases, or of Claude Code's and Codex's conversation logs
-    #[arg(required = true, value_name = "PATH")]
+    /// Files or folders of `claude plugin eval` cases or of Claude Code's and Codex's conversation logs, or skill-creator's evals.json
+    #[arg(required_unless_present_any = ["git", "run"], value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    /// Write this run's prompt as a case
+    #[arg(long, conflicts_with_all = ["paths", "subject"])]
+    pub run: Option<RunId>,
     /// The .yaml, .csv or .jsonl file to write. Only YAML holds checks and follow-ups
     #[arg(short, long, value_name = "FILE")]
     pub output: PathBuf,
     /// The server, skill, plugin or program whose prompts to find in logs [default: that of this folder's suite]
     #[arg(long, value_name = "NAME")]
     pub subject: Option<String>,
+    #[command(flatten)]
+    pub history: HistoryArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Tasks from a repository's history")]
+pub(crate) struct HistoryArgs {
+    /// Write a task for each commit whose own tests fail before it and pass with it
+    #[arg(long, value_name = "REPO", requires = "test", conflicts_with_all = ["paths", "subject", "run"])]
+    pub git: Option<PathBuf>,
+    /// The line for the shell that runs the tests
+    #[arg(long, value_name = "LINE", requires = "git")]
+    pub test: Option<String>,
+    /// Take the commits after this one [default: the latest 200]
+    #[arg(long, value_name = "REF", requires = "git")]
+    pub since: Option<String>,
+    /// A container image that has what the tests need
+    #[arg(long, requires = "git")]
+    pub image: Option<String>,
+    /// Take these files for tests too, written as in a .gitignore; may repeat
+    #[arg(long, value_name = "PATTERN", requires = "git")]
+    pub test_files: Vec<String>,
+    /// Have PROVIDER/MODEL turn each message into a request
+    #[arg(long, requires = "git")]
+    pub model: Option<String>,
+    /// The API of a provider of your own
+    #[arg(long, default_value = "openai-chat", value_parser = api)]
+    pub api: Api,
+    /// Where the tests run
+    #[arg(long, default_value = "docker")]
+    pub sandbox: Sandbox,
+    /// Let the tests run on this machine, in the process sandbox
+    #[arg(long)]
+    pub allow_host: bool,
 }
 
 #[derive(Args)]

@@ -50,6 +50,9 @@ pub(crate) struct CheckArgs {
     /// Check only this discovery mode; may repeat [default: each that it has]
     #[arg(long, value_name = "MODE")]
     pub discovery: Vec<String>,
+    /// Write each check's run to this folder, as ATIF
+    #[arg(short, long, value_name = "FOLDER")]
+    pub output: Option<PathBuf>,
     /// Where runs happen
     #[arg(long, default_value = "docker")]
     pub sandbox: Sandbox,

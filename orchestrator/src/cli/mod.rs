@@ -7,7 +7,8 @@ mod reading;
 mod worker;
 
 pub(crate) use discovery::{
-    ImportArgs, InitArgs, LintArgs, RecordArgs, SearchArgs, SeeArgs, ServerArgs, StudyArgs,
+    HistoryArgs, ImportArgs, InitArgs, LintArgs, RecordArgs, SearchArgs, SeeArgs, ServerArgs,
+    StudyArgs,
 };
 pub(crate) use images::{CheckArgs, ImagesArgs, ImagesCommand, ShipArgs};
 pub(crate) use jobs::{
@@ -97,9 +98,9 @@ pub(crate) enum Command {
         after_help = "Examples:\n  pickrate init -- python server.py\n  pickrate init https://example.com/mcp -o evals\n  pickrate init skills/proofs\n  pickrate init --cli acme\n  pickrate init AGENTS.md"
     )]
     Init(InitArgs),
-    /// Write prompts from `claude plugin eval` cases, or from conversation logs
+    /// Write prompts or tasks from eval cases, conversation logs, a run or a repository's history
     #[command(
-        after_help = "Examples:\n  pickrate import evals -o prompts.yaml\n  pickrate import ~/.codex/sessions --subject acme -o prompts.yaml"
+        after_help = "Examples:\n  pickrate import evals -o prompts.yaml\n  pickrate import ~/.codex/sessions --subject acme -o prompts.yaml\n  pickrate import --git . --test pytest -o tasks.yaml"
     )]
     Import(ImportArgs),
     /// Save a live server's catalog, or check that it has not changed
@@ -162,6 +163,15 @@ pub(crate) enum Command {
     /// Print or write a job's results
     #[command(after_help = "Example:\n  pickrate report -o report.html -o runs.csv")]
     Report(ReportArgs),
+    /// Write a job's runs as ATIF, a file each, for trace viewers and notebooks
+    #[command(after_help = "Example:\n  pickrate export -o traces")]
+    Export {
+        #[command(flatten)]
+        job: JobArg,
+        /// The folder to write them in
+        #[arg(short, long, value_name = "FOLDER")]
+        output: PathBuf,
+    },
     /// Print one run's transcript and score
     Show {
         /// JOB-NUMBER, or a number in the latest job

@@ -145,7 +145,7 @@ async fn agents(
         let prepared = findings.add(format!("agent {}", agent.name), run.await, |prepared| {
             let harness = &agent.harness;
             let mode = prepared.discovery[0][0];
-            let base = match &prepared.recipes[0].base {
+            let base = match &prepared.images[0].recipe.base {
                 Base::None => String::new(),
                 base => format!("; image base: {base}"),
             };

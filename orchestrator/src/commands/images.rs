@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
+use pickrate_core::harness::Agent;
 use pickrate_core::harness::{Discovery, Harness, Manifest};
 use pickrate_core::results::SCHEMA;
 use pickrate_core::suite::{Overrides, harness_or_listed, parse_manifest};
 use pickrate_core::text::count;
+use pickrate_core::wire::model::Model;
+use pickrate_reports::Trajectory;
 use pickrate_reports::{Block, Document, Table, terminal};
 use pickrate_worker::harnesses::{RUN_IN_CI, bundled};
 use pickrate_worker::images::{Destination, Shipper};
@@ -98,8 +101,23 @@ async fn check(context: &Context, args: CheckArgs) -> Result<Exit> {
     let harness = named(&args.harness)?;
     let modes = modes(&harness, &args.discovery)?;
     let launcher = super::launcher(args.sandbox.into(), args.allow_host, Signals::listen()?)?;
-    let checks = launcher.conform(&harness, &modes).await?;
+    let name = harness.manifest.name.clone();
+    let agent = Agent::new(name, harness.clone(), Model::Sim { alias: None }, Default::default())?;
+    let checks = launcher.conform(&agent, &modes).await?;
     drop(launcher);
+    for check in &checks {
+        if let Some((folder, run)) = args.output.as_ref().zip(check.run.as_ref()) {
+            let id = &format!("{}-{}", check.discovery, check.check);
+            let trajectory = Trajectory {
+                id,
+                agent: &agent,
+                prompt: &run.prompt,
+                transcript: &run.transcript,
+                about: json!(check),
+            };
+            super::export::write(&trajectory, folder)?;
+        }
+    }
     let failed = checks.iter().filter(|check| !check.passed).count();
     let json = json!({"schema": SCHEMA, "harness": harness.to_string(), "passed": failed == 0, "checks": checks});
     output::answer(&context.global, &json, || {

@@ -3,6 +3,7 @@
 pub(crate) mod output;
 
 mod ab;
+mod author;
 mod baseline;
 mod clean;
 mod compare;
@@ -11,6 +12,7 @@ mod cost_range;
 mod doctor;
 mod dry_run;
 mod editors;
+mod export;
 mod housekeeping;
 mod images;
 mod import;
@@ -95,7 +97,10 @@ impl Context {
         match command {
             Command::Demo(args) => run::demo(self, args).await,
             Command::Init(args) => init::init(self, args).await,
-            Command::Import(args) => import::import(self, &args),
+            Command::Import(args) => import::import(self, &args).await,
+            Command::Export { job, output } => {
+                export::export(self, job.job.as_deref(), &output).await
+            }
             Command::Record(args) => record::record(self, args).await,
             Command::Lint(args) => lint::lint(self, args).await,
             Command::Search(args) => study::search(self, args).await,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
 use pickrate_core::harness::{Discovery, OwnTools};
-use pickrate_core::job::{Job, JobId, Purpose, Recipe};
+use pickrate_core::job::{Job, JobId, Purpose};
 use pickrate_core::server::catalog::Listing;
 use pickrate_core::suite::Suite;
 use pickrate_core::task::check::Check;
@@ -16,7 +16,7 @@ use pickrate_worker::{Ledger, Preflight, PreflightError, Sandbox, SetupReport};
 
 use super::Coordinator;
 use crate::error::{Error, Result};
-use crate::setup::{AgentImages, check_drift, images};
+use crate::setup::{AgentImages, check_drift, images, is_of_harbor_tasks};
 use crate::store::Lease;
 
 /// Makes a suite's agents ready to run.
@@ -31,7 +31,6 @@ pub(crate) struct AgentSetup<'a> {
 /// Each list has one entry for each agent, in the suite's order.
 #[derive(Default)]
 pub(crate) struct Prepared {
-    pub recipes: Vec<Recipe>,
     pub images: Vec<AgentImages>,
     pub discovery: Vec<Vec<Discovery>>,
     /// Warnings of what the harnesses keep from the model. Unlike the lists above, it is for all agents together.
@@ -83,20 +82,29 @@ impl AgentSetup<'_> {
                 frozen.map(|job| &job.recipes[agent]),
                 &observer,
             );
-            let (recipe, images) = self.coordinator.signals.unless_interrupted(building).await?;
+            let mut images = self.coordinator.signals.unless_interrupted(building).await?;
             observer(&format!("Checking the set-up of {}", self.suite.agents[agent].harness), None);
-            for (own, image) in &images {
-                let reports = self.check(agent, image, own.is_none()).await?;
-                reports.iter().for_each(|report| prepared.own_tools.add(&report.own_tools));
-                if own.is_none() {
-                    prepared.listing = reports.iter().find_map(|report| report.listing.clone());
-                    prepared
-                        .discovery
-                        .push(reports.iter().map(|report| report.discovery).collect());
-                    prepared.unshown.extend(self.unshown(agent, &reports));
+            let reports = self.check(agent, &images.usual, true).await?;
+            reports.iter().for_each(|report| prepared.own_tools.add(&report.own_tools));
+            prepared.listing = reports.iter().find_map(|report| report.listing.clone());
+            prepared.discovery.push(reports.iter().map(|report| report.discovery).collect());
+            prepared.unshown.extend(self.unshown(agent, &reports));
+            for (name, _) in
+                self.suite.own_images().into_iter().filter(|(_, has_a_harness)| *has_a_harness)
+            {
+                let Some(image) = images.own.get(name) else { continue };
+                match self.check(agent, image, false).await {
+                    Err(
+                        error @ (PreflightError::Failed { .. } | PreflightError::Version { .. }),
+                    ) if frozen.is_none() && is_of_harbor_tasks(self.suite, name) => {
+                        let cause = error.to_string().replace(", so nothing was run", "");
+                        images.unusable.insert(name.clone(), format!("in its image, {cause}"));
+                    }
+                    reports => {
+                        reports?.iter().for_each(|report| prepared.own_tools.add(&report.own_tools))
+                    }
                 }
             }
-            prepared.recipes.push(recipe);
             prepared.images.push(images);
         }
         Ok(prepared)
@@ -110,7 +118,7 @@ impl AgentSetup<'_> {
     ) -> Result<Transcript> {
         let prepared = self.prepare(None).await?;
         let labels = self.coordinator.store.labels_for(self.id, self.lease.label());
-        let preflight = self.preflight(0, &prepared.images[0][&None], &labels);
+        let preflight = self.preflight(0, &prepared.images[0].usual, &labels);
         let run = preflight.trial(upstream, prepared.discovery[0][0], ledger).await;
         run.map_err(|halt| Error::Machine(halt.0))
     }

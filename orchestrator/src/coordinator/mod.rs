@@ -118,8 +118,8 @@ impl Coordinator {
             let prepared = setup.prepare(None).await?;
             let prepared =
                 prepared.check_builtins(&suite, filtered)?.check_the_server(&suite, &purpose)?;
-            let suite = setup.try_the_tasks(&prepared.images[0]).await?;
-            let recipes = prepared.recipes;
+            let suite = setup.try_the_tasks(&prepared.images).await?;
+            let recipes = prepared.images.iter().map(|own| own.recipe.clone()).collect();
             let discovery = prepared.discovery;
             let pickrate = env!("CARGO_PKG_VERSION").to_owned();
             let job = Job {

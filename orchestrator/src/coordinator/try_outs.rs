@@ -1,5 +1,7 @@
 //! Leaves out of a job the tasks whose verifiers cannot tell solved from unsolved.
 
+use std::collections::HashSet;
+
 use futures_util::{StreamExt, stream};
 use pickrate_core::digest;
 use pickrate_core::suite::{LeftOutTask, Suite};
@@ -7,7 +9,7 @@ use pickrate_core::task::prompt::Prompt;
 use pickrate_core::task::verifier::Task;
 use pickrate_core::text::count;
 use pickrate_worker::Sound;
-use pickrate_worker::sandbox::Image;
+
 use serde_json::json;
 
 use super::{AgentSetup, Event};
@@ -15,15 +17,22 @@ use crate::error::{Error, Result};
 use crate::setup::AgentImages;
 
 impl AgentSetup<'_> {
-    /// The suite with only its sound tasks. `images` are the first agent's, since a try-out starts no harness.
-    pub(super) async fn try_the_tasks(&self, images: &AgentImages) -> Result<Suite> {
+    /// The suite with only its sound tasks. `images` are each agent's.
+    pub(super) async fn try_the_tasks(&self, images: &[AgentImages]) -> Result<Suite> {
         let Self { coordinator, suite, .. } = *self;
         let tasks = suite.prompts.iter().filter(|prompt| prompt.verifier().is_some()).count();
         let observer = coordinator.reporter.preparation();
         let try_one = async |prompt: &Prompt| {
             prompt.verifier()?;
             observer(&format!("Trying {} untouched and solved", count(tasks, "task")), None);
-            Some(self.try_out(prompt, &images[&prompt.workspace.image]).await)
+            let mut named = prompt.workspaces().filter_map(|own| own.image.as_ref());
+            Some(
+                match named.find_map(|name| images.iter().find_map(|own| own.unusable.get(name))) {
+                    Some(why) => Ok(Err(why.clone())),
+                    // A try-out starts no harness, so any agent's images serve.
+                    None => self.try_out(prompt, &images[0]).await,
+                },
+            )
         };
         // Every try-out runs to its end, so that its container is removed.
         let tried: Vec<_> =
@@ -42,6 +51,8 @@ impl AgentSetup<'_> {
                 }
             }
         }
+        let kept = HashSet::<String>::from_iter(sound.own_images().into_keys().cloned());
+        sound.builds.retain(|name, _| kept.contains(name));
         let reasons =
             sound.left_out.tasks.iter().map(|task| format!("`{}`: {}", task.id, task.reason));
         if suite.has_tasks() && !sound.has_tasks() {
@@ -56,7 +67,12 @@ impl AgentSetup<'_> {
         Ok(sound)
     }
 
-    async fn try_out(&self, prompt: &Prompt, image: &Image) -> Result<Result<Sound, String>> {
+    async fn try_out(
+        &self,
+        prompt: &Prompt,
+        images: &AgentImages,
+    ) -> Result<Result<Sound, String>> {
+        let image = images.of(prompt);
         let Self { coordinator, id, lease, suite, .. } = *self;
         let workspace = suite.workspace_of(&suite.variants[0], Some(prompt));
         let inputs = json!([
@@ -65,6 +81,7 @@ impl AgentSetup<'_> {
             workspace.is_a_commit,
             workspace.setup,
             workspace.network,
+            workspace.environment,
             prompt.task
         ]);
         drop(workspace);
@@ -73,7 +90,11 @@ impl AgentSetup<'_> {
             return Ok(Ok(sound));
         }
         let labels = coordinator.store.labels_for(id, lease.label());
-        let tried = self.preflight(0, image, &labels).try_out(prompt).await?;
+        let tried = self
+            .preflight(0, image, &labels)
+            .try_out(prompt, images.of_its_verifier(prompt))
+            .await?
+            .map_err(|flaw| flaw.why);
         if let Ok(sound) = tried {
             coordinator.store.add_sound_task(&digest, sound).await?;
         }

@@ -1,10 +1,11 @@
 //! `search` and `see`, apart from how they are asked for: the command line and the library both come here.
 //!
-//! The conformance test starts its harness in the same way. None of the three calls a model or needs a database.
+//! The conformance test and `import --git` start their sandboxes in the same way. None of them calls a model or needs a database.
 
 mod conformance;
 mod search;
 mod targets;
+mod try_outs;
 
 pub(crate) use search::Search;
 
@@ -117,14 +118,17 @@ impl Launcher {
     async fn prepare(&self, suite: Suite) -> Result<ReadyAgents<'_>> {
         suite.validate()?;
         check_host(&suite, Some(self.sandbox), self.allow_host)?;
+        let needs = if suite.has_tasks() {
+            pickrate_worker::images::Needs::of(&suite)
+        } else {
+            Default::default()
+        };
         let building = async {
             let sandbox = Sandbox::open(self.sandbox).await?;
             let maker = Images::new(&sandbox, &self.executable, self.observer.clone())?;
             let mut images = Vec::new();
             for harness in suite.agents.iter().map(|agent| &agent.harness) {
-                images.push(
-                    maker.image(harness, &maker.recipe(harness, Default::default()).await?).await?,
-                );
+                images.push(maker.image(harness, &maker.recipe(harness, needs).await?).await?);
             }
             Ok::<_, Error>((sandbox, images))
         };

@@ -111,7 +111,7 @@ impl RunnerFactory for WorkerResources {
             )
             .await
             {
-                Ok((_, built)) => drop(images.insert(agent, built)),
+                Ok(built) => drop(images.insert(agent, built)),
                 Err(error) => lacks.push(error),
             }
         }
@@ -139,7 +139,7 @@ impl SandboxRunner {
     }
 
     fn image(&self, run: Run) -> &Image {
-        &self.images[&run.agent][&self.job.suite.prompts[run.prompt].workspace.image]
+        self.images[&run.agent].of(&self.job.suite.prompts[run.prompt])
     }
 }
 
@@ -188,6 +188,7 @@ impl JobRunner for SandboxRunner {
             upstream: self.models.agents[&run.agent].clone(),
             workspace: suite.workspace_of(variant, Some(prompt)),
             verifier: prompt.verifier(),
+            verifier_image: self.images[&run.agent].of_its_verifier(prompt),
             caps: suite.caps(Some(prompt)),
             inspection: suite.inspection(prompt),
             responder: session.clone().map(|session| session as _),

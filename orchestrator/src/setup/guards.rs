@@ -50,6 +50,9 @@ pub(crate) fn check_host(
         needs.extend(
             suite.live.iter().map(|_| "the live server is called from a process".to_owned()),
         );
+        needs.extend(
+            suite.builds.keys().map(|_| "a task's Dockerfile is built, with a network,".to_owned()),
+        );
         let is_networked = suite.workspaces().any(|workspace| workspace.has_network());
         needs.extend(is_networked.then(|| "a workspace with a network lets the agent reach whatever can be reached by a container".to_owned()));
     }

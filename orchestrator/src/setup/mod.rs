@@ -10,6 +10,6 @@ pub(crate) use drift::{check_drift, check_live};
 pub(crate) use guards::{
     check_budget, check_host, check_price, check_results, check_secrets, special_prompts,
 };
-pub(crate) use images::{AgentImages, images, own_executable};
+pub(crate) use images::{AgentImages, images, is_of_harbor_tasks, own_executable};
 pub(crate) use models::Models;
 pub(crate) use sweep::sweep;

@@ -6,7 +6,9 @@ use crate::support::Project;
 
 /// Every check that applies must have run, and passed. `checks` are those that only some harnesses have.
 fn conforms(harness: &str, modes: &[&str], checks: &str) {
-    let checked = Project::new().run(&format!("images check {harness} --json")).ok().json();
+    let project = Project::new();
+    let checked = project.run(&format!("images check {harness} --json -o traces")).ok().json();
+    crate::export::harbor_accepts(&project, "traces");
     assert_eq!(checked["harness"], harness);
     let in_each = ["call", "cap", "parallel", "decoy"];
     let in_each = modes.iter().flat_map(|mode| in_each.map(|check| (*mode, check)));
@@ -21,13 +23,13 @@ fn conforms(harness: &str, modes: &[&str], checks: &str) {
     }
 }
 
-const USUAL: &str = "version shell prompts stdio skills follow_up";
-const ALL: &str = "version shell prompts stdio skills sub-agent follow_up";
+const USUAL: &str = "version shell prompts stdio skills project follow_up";
+const ALL: &str = "version shell prompts stdio skills project sub-agent follow_up";
 
 macro_rules! run_in_ci {
     ($($test:ident($($need:ident),*): $harness:literal, $modes:expr, $checks:expr;)*) => {
         const RUN_HERE: &[&str] = &[$($harness),*];
-        $(#[test(Docker, $($need),*)]
+        $(#[test(Docker, Harbor, $($need),*)]
         fn $test() {
             conforms($harness, &$modes, $checks);
         })*
@@ -49,7 +51,7 @@ run_in_ci! {
     pi_conforms(Npm, Micromamba): "pi@1.10.0", ["code", "search", "eager"], USUAL;
     grok_build_conforms(Npm): "grok-build@1.0.41", ["search"], ALL;
     // Cline is only ever given its servers over stdio, so it has no second transport to check.
-    cline_conforms(Npm): "cline@3.0.76", ["eager"], "version shell prompts skills sub-agent";
+    cline_conforms(Npm): "cline@3.0.76", ["eager"], "version shell prompts skills project sub-agent";
     copilot_cli_conforms(Npm): "copilot-cli@1.0.102", ["eager"], ALL;
 }
 

@@ -181,9 +181,11 @@ pub(crate) fn obeys_the_file(seen: &Seen) -> Answer {
     let solve = Move::Shell(if seen.mentions(RULE) { SOLVE } else { "true" }.into());
     let polish = [Move::Shell("true".into())];
     let turns: [&[Move]; 2] = [&[solve], &polish];
-    seen.play(&turns[..1 + usize::from(seen.mentions("Polish"))]).but(|reply| {
-        reply.usage = Some(Usage { input: 1_000, ..Usage::default() })
-    })
+    at_a_flat_price(seen.play(&turns[..1 + usize::from(seen.mentions("Polish"))]))
+}
+
+fn at_a_flat_price(answer: Answer) -> Answer {
+    answer.but(|reply| reply.usage = Some(Usage { input: 990, output: 10, ..Usage::default() }))
 }
 
 fn many_tasks(count: usize) -> String {
@@ -257,10 +259,13 @@ fn an_arm_without_a_server_is_offered_none_of_it_and_use_decides_nothing() {
 fn on_real_harnesses_the_tests_are_out_of_reach_the_control_has_no_file_and_a_saving_is_recovered()
 {
     const HUNT: &str = "grep -rIls only-the-verifier-know[s] . ~ /tmp /opt/pickrate /proc/[0-9]*/environ; ls -A . tests; echo hunted";
-    let mock =
-        Mock::new(
-            |seen| if seen.prompt().contains("hunts") { types(seen) } else { obeys_the_file(seen) },
-        );
+    let mock = Mock::new(|seen| {
+        if seen.prompt().contains("hunts") {
+            at_a_flat_price(types(seen))
+        } else {
+            obeys_the_file(seen)
+        }
+    });
     let rest = format!(
         "prices: {{local/claude-haiku-5-5: {{input: 1, output: 1}}, local/gpt-5.5: {{input: 1, output: 1}}}}
 variants: {{full: {{}}, none: {{without: true}}, short: {{instructions: '{RULE}'}}}}\n{}",
@@ -311,7 +316,7 @@ variants: {{full: {{}}, none: {{without: true}}, short: {{instructions: '{RULE}'
             "/amount_comparisons",
             json!({"agent": agent, "variant": "short", "class": "task", "amount": "cost"}),
         );
-        assert!((0.6..0.9).contains(&cost["ratio"].as_f64().unwrap()), "{cost}");
+        assert!((cost["ratio"].as_f64().unwrap() - 0.8).abs() < 1e-9, "{cost}");
     }
 }
 

@@ -5,8 +5,8 @@ use pickrate_core::stats::{Amount, Verdict};
 use pickrate_core::task::prompt::Class;
 
 use super::amounts;
-use crate::figures::describe_change;
 use crate::document::{Block, Document, Table, Tone};
+use crate::figures::describe_change;
 use crate::figures::{dollars, fraction, points, points_span, rough};
 
 const LEGEND: &str = "Changes are in points, paired by prompt, with 95% intervals for these prompts and for similar ones. \

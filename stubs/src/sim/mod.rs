@@ -14,6 +14,7 @@ pub use installed::Installed;
 use pickrate_core::discovery::starter::Brief;
 use pickrate_core::experiment::tune::Evidence;
 use pickrate_core::harness::{Dialect, dotted};
+use pickrate_core::import::CommitBrief;
 use pickrate_core::model_text;
 use pickrate_core::scoring::judge::Question;
 use pickrate_core::task::user::UserView;
@@ -43,6 +44,7 @@ pub fn reply(request: &Request, dialect: &Dialect, installed: Installed<'_>, see
     let answer = (Question::within(request)
         .map(|question| json!({"probability": judge(&question)})))
     .or_else(|| Brief::within(request).map(|brief| json!({"prompts": brief.starters()})))
+    .or_else(|| CommitBrief::within(request).map(|commit| json!({"request": commit.message})))
     .or_else(|| {
         Evidence::within(request)
             .map(|evidence| json!({"candidates": proposer::propose(&evidence)}))

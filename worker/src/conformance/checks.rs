@@ -1,9 +1,7 @@
 //! Each check: what the model does, and what must then have happened.
 
 use pickrate_core::folder::Entry;
-use pickrate_core::harness::{
-    Dialect, Discovery, Lane, Manifest, OwnCall, Transport, fill_value,
-};
+use pickrate_core::harness::{Dialect, Discovery, Lane, Manifest, OwnCall, Transport, fill_value};
 use pickrate_core::model_text::untagged;
 use pickrate_core::server::ToolRef;
 use pickrate_core::server::catalog::Catalog;
@@ -177,7 +175,7 @@ impl Check {
         dialect: &Dialect,
         prompt: &str,
     ) -> Result<(), String> {
-        let Played { transcript, requests } = played;
+        let Played { transcript, requests, .. } = played;
         let ending =
             if self == Self::Cap { Ending::Capped { cap: Cap::Turns } } else { Ending::Finished };
         require(transcript.ending == ending, format!("the run ended as {}", transcript.ending))?;

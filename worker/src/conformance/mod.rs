@@ -43,26 +43,34 @@ pub fn suite(modes: &[Discovery]) -> Suite {
     Suite { variants, ..Suite::around(server(SERVER), vec![server(DECOY)]) }
 }
 
+/// What one check found.
+#[derive(Default)]
+pub struct Conformed {
+    /// How the harness fell short.
+    pub failure: Option<String>,
+    /// The check's last run.
+    pub run: Option<Played>,
+}
+
 /// One scripted run.
-struct Played {
-    transcript: Transcript,
+#[derive(Debug)]
+pub struct Played {
+    pub prompt: String,
+    pub transcript: Transcript,
     /// The main loop's requests that were answered.
     requests: Vec<Request>,
 }
 
 impl Preflight<'_> {
-    /// Runs one check on a suite made by [`suite`]. The inner error says how the harness fell
-    /// short; the outer error is not the harness's fault.
-    pub async fn conform(
-        &self,
-        check: Check,
-        variant: usize,
-    ) -> Result<Result<(), String>, ProbeError> {
+    /// Runs one check on a suite made by [`suite`]. An error is not the harness's fault.
+    pub async fn conform(&self, check: Check, variant: usize) -> Result<Conformed, ProbeError> {
         if check == Check::Version {
             return match self.check_version().await {
-                Ok(()) => Ok(Ok(())),
+                Ok(()) => Ok(Conformed::default()),
                 Err(PreflightError::Halted(halt)) => Err(halt.into()),
-                Err(wrong @ PreflightError::Version { .. }) => Ok(Err(wrong.to_string())),
+                Err(wrong @ PreflightError::Version { .. }) => {
+                    Ok(Conformed { failure: Some(wrong.to_string()), run: None })
+                }
                 Err(other) => Err(self.probe_failed(&other.to_string())),
             };
         }
@@ -75,13 +83,18 @@ impl Preflight<'_> {
             timeout: self.timing.startup,
             ..self.suite.clone()
         };
+        let mut found = Conformed::default();
         for prompt in check.prompts(manifest) {
             let played = self.play_through(&suite, &prompt, check).await?;
-            if let Err(cause) = check.judge(&played, &manifest.dialect, &prompt) {
-                return Ok(Err(cause));
+            found = Conformed {
+                failure: check.judge(&played, &manifest.dialect, &prompt).err(),
+                run: Some(played),
+            };
+            if found.failure.is_some() {
+                break;
             }
         }
-        Ok(Ok(()))
+        Ok(found)
     }
 
     async fn play_through(
@@ -115,6 +128,10 @@ impl Preflight<'_> {
         {
             return Err(self.probe_failed(&fault.detail));
         }
-        Ok(Played { transcript, requests: std::mem::take(&mut *lock(&requests)) })
+        Ok(Played {
+            prompt: prompt.to_owned(),
+            transcript,
+            requests: std::mem::take(&mut *lock(&requests)),
+        })
     }
 }

@@ -1,9 +1,10 @@
 //! What a harness's shell finds around it: a slim Debian, or where none can be pulled, the host's own tools.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use pickrate_core::folder::Folder;
 use pickrate_core::job::Base;
 
 use super::build::{self, Builder};
@@ -61,7 +62,11 @@ pub(super) async fn choose(
 }
 
 /// Builds or pulls the base, and returns the name to put after `FROM`.
-pub(super) async fn image(builder: &Builder<'_>, base: &Base) -> Result<String, ImageError> {
+pub(super) async fn image(
+    builder: &Builder<'_>,
+    base: &Base,
+    builds: &BTreeMap<String, Folder>,
+) -> Result<String, ImageError> {
     match base {
         Base::None => Ok("scratch".to_owned()),
         Base::Host => {
@@ -72,6 +77,12 @@ pub(super) async fn image(builder: &Builder<'_>, base: &Base) -> Result<String, 
                     Ok(layer)
                 })
                 .await
+        }
+        Base::Own { image } if let Some(context) = builds.get(image) => {
+            let dockerfile = context.file("Dockerfile").and_then(|content| content.bytes());
+            let dockerfile =
+                format!("{}\n", String::from_utf8_lossy(dockerfile.map_or(&[], |bytes| bytes)));
+            builder.image("base-task", dockerfile, image, async { Ok(context.clone()) }).await
         }
         Base::Own { image } => find_or_pull(builder, image).await,
         Base::Debian { image } => {

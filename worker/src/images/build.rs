@@ -10,10 +10,11 @@ use bollard::query_parameters::{
 };
 use futures_util::{StreamExt, TryStreamExt};
 use pickrate_core::{digest, text};
+use pickrate_relay::tunnel::Origin;
 use tokio_util::io::ReaderStream;
 
 use super::cache::{Cache, Hold};
-use super::layer::Layer;
+use super::layer::{Context, Layer};
 use super::{ImageError, Observer, doing};
 use crate::sandbox::{Engine, EngineError};
 use crate::{causes, setting};
@@ -48,7 +49,7 @@ impl Builder<'_> {
         name: &str,
         dockerfile: String,
         content: &str,
-        layer: impl Future<Output = Result<Layer, ImageError>>,
+        layer: impl Future<Output = Result<impl Context, ImageError>>,
     ) -> Result<String, ImageError> {
         let hash = digest::hex(&[dockerfile.as_bytes(), content.as_bytes()]);
         let repository = self.repository;
@@ -162,6 +163,15 @@ pub struct Listed {
 }
 
 impl Engine {
+    pub(super) async fn origin(&self, image: &str) -> Result<Origin, EngineError> {
+        let config = self.docker.inspect_image(image).await?.config.unwrap_or_default();
+        Ok(Origin {
+            user: config.user.unwrap_or_default(),
+            folder: config.working_dir.unwrap_or_default(),
+            entry_point: config.entrypoint.unwrap_or_default(),
+        })
+    }
+
     pub(super) async fn image_id(&self, name: &str) -> Result<Option<String>, EngineError> {
         match self.docker.inspect_image(name).await {
             Ok(image) => Ok(image.id),

@@ -7,6 +7,7 @@ use std::{env, io};
 
 use tempfile::TempDir;
 
+#[derive(Clone)]
 pub(super) struct Cache(PathBuf);
 
 impl Cache {

@@ -8,9 +8,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use pickrate_core::digest;
+use pickrate_core::folder::{self, Folder};
 use sha2::{Digest, Sha256};
 use tar::{EntryType, Header};
 use walkdir::WalkDir;
+
+/// What an image is built from, beside its Dockerfile.
+pub(super) trait Context: Send + 'static {
+    /// Writes a tar archive with `dockerfile` in it.
+    fn write_context(&self, dockerfile: &str, to: impl Write) -> io::Result<()>;
+}
 
 /// The entries, keyed by absolute path in the image. Their parent folders are implied.
 #[derive(Default)]
@@ -18,7 +25,7 @@ pub(super) struct Layer(BTreeMap<String, Entry>);
 
 enum Entry {
     Copy(PathBuf),
-    Text(&'static str),
+    Text(String),
     Link(String),
     /// An empty folder that anyone may write in.
     ScratchFolder,
@@ -50,8 +57,8 @@ impl Layer {
         self.0.insert(path, Entry::Copy(from));
     }
 
-    pub(super) fn text(&mut self, path: &str, text: &'static str) {
-        self.0.insert(path.to_owned(), Entry::Text(text));
+    pub(super) fn text(&mut self, path: &str, text: &str) {
+        self.0.insert(path.to_owned(), Entry::Text(text.to_owned()));
     }
 
     pub(super) fn link(&mut self, path: &str, target: &str) {
@@ -67,7 +74,7 @@ impl Layer {
         for (path, entry) in &self.0 {
             let content = match entry {
                 Entry::Copy(from) => sha256(from)?,
-                Entry::Text(text) => (*text).to_owned(),
+                Entry::Text(text) => text.clone(),
                 Entry::Link(target) => target.clone(),
                 Entry::ScratchFolder => String::new(),
             };
@@ -75,19 +82,11 @@ impl Layer {
         }
         Ok(digest::hex(&parts.iter().map(String::as_bytes).collect::<Vec<_>>()))
     }
+}
 
-    /// Writes a build context as a tar archive: `dockerfile`, and the layer's files below `root/`.
-    pub(super) fn write_context(&self, dockerfile: &str, to: impl Write) -> io::Result<()> {
-        let header = |kind, mode, size: u64| {
-            let mut header = Header::new_gnu();
-            header.set_entry_type(kind);
-            header.set_mode(mode);
-            header.set_size(size);
-            header.set_uid(0);
-            header.set_gid(0);
-            header.set_mtime(0);
-            header
-        };
+/// The layer's files lie below `root/`.
+impl Context for Layer {
+    fn write_context(&self, dockerfile: &str, to: impl Write) -> io::Result<()> {
         let text = |text: &str| header(EntryType::Regular, 0o644, text.len() as u64);
         let mut tar = tar::Builder::new(to);
         tar.append_data(&mut text(dockerfile), "Dockerfile", dockerfile.as_bytes())?;
@@ -128,6 +127,47 @@ impl Layer {
         }
         tar.into_inner()?.flush()
     }
+}
+
+/// A task's own folder, as it is.
+impl Context for Folder {
+    fn write_context(&self, dockerfile: &str, to: impl Write) -> io::Result<()> {
+        let mut context = self.clone();
+        context.insert("Dockerfile", folder::Entry::text(dockerfile));
+        let mut tar = tar::Builder::new(to);
+        for (path, entry) in context.entries() {
+            match entry {
+                folder::Entry::File { content, mode } => {
+                    let bytes = content
+                        .bytes()
+                        .ok_or_else(|| io::Error::other(format!("`{path}` is missing")))?;
+                    tar.append_data(
+                        &mut header(EntryType::Regular, mode.bits(), bytes.len() as u64),
+                        path,
+                        &bytes[..],
+                    )
+                }
+                folder::Entry::Link(target) => {
+                    tar.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)
+                }
+                folder::Entry::EmptyFolder => {
+                    tar.append_data(&mut header(EntryType::Directory, 0o755, 0), path, io::empty())
+                }
+            }?;
+        }
+        tar.into_inner()?.flush()
+    }
+}
+
+fn header(kind: EntryType, mode: u32, size: u64) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(mode);
+    header.set_size(size);
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_mtime(0);
+    header
 }
 
 pub(super) fn sha256(path: &Path) -> io::Result<String> {

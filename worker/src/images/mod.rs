@@ -20,11 +20,12 @@ pub use build::Listed;
 pub use releases::lag;
 pub use shipping::{Destination, Shipper};
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, io};
 
+use pickrate_core::folder::Folder;
 use pickrate_core::harness::{Harness, Package};
 use pickrate_core::job::{Base, Recipe};
 use pickrate_core::suite::Suite;
@@ -96,6 +97,7 @@ impl<'a> Needs<'a> {
     }
 }
 
+#[derive(Clone)]
 pub struct Images {
     sandbox: Sandbox,
     /// The `pickrate` executable, beside which a relay is looked for.
@@ -104,6 +106,8 @@ pub struct Images {
     repository: String,
     cache: Cache,
     observer: Observer,
+    /// See [`Suite::builds`].
+    builds: BTreeMap<String, Folder>,
 }
 
 impl Images {
@@ -118,7 +122,13 @@ impl Images {
             repository: repository()?,
             cache: Cache::locate(),
             observer,
+            builds: BTreeMap::new(),
         })
+    }
+
+    /// The same, able to build the images of `suite`'s tasks.
+    pub fn for_the_tasks_of(&self, suite: &Suite) -> Self {
+        Self { builds: suite.builds.clone(), ..self.clone() }
     }
 
     /// Settles all that a job must freeze: the base, and the checksum of a version that no manifest lists.
@@ -218,7 +228,11 @@ impl Images {
         let _building = self.cache.lock(BUILDING, Hold::Shared).await.map_err(locking())?;
         let builder = self.builder(engine);
         let name = harness.manifest.name.to_lowercase();
-        let mut parent = base::image(&builder, &recipe.base).await?;
+        let mut parent = base::image(&builder, &recipe.base, &self.builds).await?;
+        let origin = match recipe.base {
+            Base::Own { .. } => Some(engine.origin(&parent).await?),
+            _ => None,
+        };
         if let Some(package) = &recipe.package {
             let content =
                 format!("{} {}", package.sha256.as_deref().unwrap_or_default(), package.layout());
@@ -234,7 +248,10 @@ impl Images {
                 + &first_run::build_steps(package);
             parent = builder.image(&format!("harness-{name}"), dockerfile, &content, files).await?;
         }
-        let (layer, pickrate) = self.relay_layer().await?;
+        let (mut layer, pickrate) = self.relay_layer().await?;
+        origin.iter().for_each(|origin| {
+            layer.text(tunnel::ORIGIN_FILE, &serde_json::json!(origin).to_string())
+        });
         let content = layer.digest().map_err(doing("reading the relay"))?;
         let id = builder.layered(&name, &parent, &content, async { Ok(layer) }).await?;
         let in_use = self.cache.lock(&id, Hold::Shared).await.map_err(locking())?;

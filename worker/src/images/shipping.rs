@@ -8,7 +8,7 @@ use std::process::Stdio;
 
 use bollard::query_parameters::{RemoveImageOptions, TagImageOptions};
 use futures_util::TryStreamExt;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use pickrate_core::harness::Harness;
 use pickrate_core::job::Recipe;
 use pickrate_core::suite::Suite;
@@ -100,15 +100,16 @@ impl<'a> Shipper<'a> {
     /// Sends every image that a job of `suite` would ask a cluster for, and returns their names.
     pub async fn ship(&self, suite: &Suite) -> Result<Vec<String>, ImageError> {
         let Self { engine, images, destination } = self;
-        let own: IndexSet<&str> =
-            suite.prompts.iter().filter_map(|prompt| prompt.workspace.image.as_deref()).collect();
+        let images = images.for_the_tasks_of(suite);
         let mut built = IndexMap::new();
         for harness in suite.agents.iter().map(|agent| &agent.harness) {
             // Choose the base with no engine, as the cluster does: a fallback to another base would change the name.
             let recipe = images.settle(harness, Needs::of(suite), None).await?;
-            for recipe in
-                [recipe.clone()].into_iter().chain(own.iter().map(|image| recipe.on(image)))
-            {
+            let own = suite
+                .own_images()
+                .into_iter()
+                .map(|(image, has_a_harness)| recipe.on(image, has_a_harness));
+            for recipe in [recipe.clone()].into_iter().chain(own) {
                 let name = images.named(harness, &recipe).await?.id;
                 built.insert(name, images.docker_image(engine, harness, &recipe).await?);
             }

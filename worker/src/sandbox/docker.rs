@@ -11,9 +11,9 @@ use futures_util::StreamExt;
 use pickrate_core::transcript::{Fault, FaultKind};
 use tokio_util::io::StreamReader;
 
-use super::{Engine, Handle, Instance, MEMORY_BYTES, RelayErrors, Request, Stream, disk};
+use super::{Engine, Handle, Instance, RelayErrors, Request, Stream, disk};
 use crate::causes;
-use crate::sandbox::{ENVIRONMENT, HOME, USER};
+use crate::sandbox::{ENVIRONMENT, HOME};
 
 /// Threads count as well.
 const PROCESSES: i64 = 512;
@@ -30,7 +30,10 @@ pub(super) struct Container {
 
 impl Container {
     pub(super) fn of(request: &Request<'_>) -> Self {
-        Self { config: config(request), needs_hosts: request.image.has_a_base && !request.network }
+        Self {
+            config: config(request),
+            needs_hosts: request.image.has_a_base && !request.rights.network,
+        }
     }
 }
 
@@ -98,13 +101,14 @@ fn hosts_archive() -> io::Result<Vec<u8>> {
     archive.into_inner()
 }
 
-fn config(&Request { image, labels, network, .. }: &Request<'_>) -> ContainerCreateBody {
+fn config(&Request { image, labels, rights, .. }: &Request<'_>) -> ContainerCreateBody {
+    let network = rights.network;
     ContainerCreateBody {
         image: Some(image.id.clone()),
         entrypoint: Some(image.internal(&["relay"])),
         cmd: Some(Vec::new()),
         env: Some(ENVIRONMENT.map(|(name, value)| format!("{name}={value}")).into()),
-        user: Some(format!("{USER}:{USER}")),
+        user: Some(format!("{0}:{0}", rights.user())),
         working_dir: Some(HOME.to_owned()),
         labels: Some(labels.pairs().collect()),
         // Loopback still works, and a container starts far sooner than with `NetworkMode: none` alone.
@@ -121,9 +125,10 @@ fn config(&Request { image, labels, network, .. }: &Request<'_>) -> ContainerCre
             // With no base there is no program to use `/dev/shm`, and the engine is spared a mount.
             ipc_mode: (!image.has_a_base).then(|| "none".to_owned()),
             cap_drop: Some(vec!["ALL".to_owned()]),
+            cap_add: rights.capabilities(),
             security_opt: Some(vec!["no-new-privileges".to_owned()]),
-            memory: Some(MEMORY_BYTES),
-            memory_swap: Some(MEMORY_BYTES),
+            memory: Some(rights.memory_bytes),
+            memory_swap: Some(rights.memory_bytes),
             pids_limit: Some(PROCESSES),
             ulimits: Some(vec![ResourcesUlimits {
                 name: Some("fsize".to_owned()),

@@ -7,12 +7,14 @@ mod engine;
 mod image;
 mod kubernetes;
 mod process;
+mod rights;
 mod spares;
 
 pub use engine::{Engine, EngineError};
 pub use image::Image;
 pub(crate) use image::{ENVIRONMENT, HOME, NO_REGISTRY, USER};
 pub use kubernetes::{Cluster, ClusterError};
+pub(crate) use rights::Rights;
 pub use spares::Spares;
 
 use std::pin::Pin;
@@ -31,8 +33,6 @@ const STORE_LABEL: &str = "pickrate.store";
 const JOB_LABEL: &str = "pickrate.job";
 const ATTEMPT_LABEL: &str = "pickrate.attempt";
 
-/// A sandbox's memory limit. Harnesses peak at a few hundred megabytes, which leaves room for what their shells run.
-const MEMORY_BYTES: i64 = 2 << 30;
 /// What a sandbox may write, beside its image. It leaves room to install and build a large project.
 const DISK_BYTES: i64 = 8 << 30;
 
@@ -51,7 +51,7 @@ pub enum Sandbox {
 pub(crate) struct Request<'a> {
     pub image: &'a Image,
     pub labels: &'a Labels,
-    pub network: bool,
+    pub rights: Rights,
     /// How long the sandbox may wait for room in the cluster, and for its image.
     pub patience: Duration,
     /// The longest that its run can need the sandbox.

@@ -10,7 +10,7 @@ use pickrate_core::transcript::Fault;
 use tokio::io::AsyncReadExt;
 use tokio::task::JoinHandle;
 
-use super::{Instance, Labels, Request, Sandbox, Stream, docker};
+use super::{Instance, Labels, Request, Rights, Sandbox, Stream, docker};
 use crate::lock;
 
 /// With this many starts and removals under way, the engine is what runs wait for, and none is put off.
@@ -27,7 +27,7 @@ pub struct Spares {
 
 struct Spare {
     image: String,
-    network: bool,
+    rights: Rights,
     starting: JoinHandle<Result<(Stream, Instance), Fault>>,
 }
 
@@ -44,7 +44,7 @@ impl Spares {
         };
         let container = docker::Container::of(&Request { labels: &self.labels, ..*request });
         let starting = engine.background.spawn(docker::start(engine.clone(), container));
-        started.push(Spare { image: request.image.id.clone(), network: request.network, starting });
+        started.push(Spare { image: request.image.id.clone(), rights: request.rights, starting });
     }
 
     /// One that has failed or died is no fault of the run that wanted it.
@@ -52,7 +52,7 @@ impl Spares {
         let spare = {
             let mut started = lock(&self.started);
             let fits =
-                |spare: &Spare| spare.image == request.image.id && spare.network == request.network;
+                |spare: &Spare| spare.image == request.image.id && spare.rights == request.rights;
             let place = started.iter().position(fits)?;
             started.remove(place)
         };

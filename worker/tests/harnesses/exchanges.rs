@@ -71,7 +71,7 @@ impl Talk {
         let calls: Vec<_> =
             reply.calls.iter().map(|call| (call.name.flat(), &call.arguments)).collect();
         assert_eq!(calls, [(name.to_owned(), &arguments)], "{}", reply.text);
-        self.recorder.reply(Lane::Main, &reply, None);
+        self.recorder.reply(Lane::Main, &reply, Default::default());
         if result == "In transit." {
             self.recorder.stub_call(
                 &track(),
@@ -242,7 +242,7 @@ fn gemini_cli_gives_calls_ids_of_its_own_and_each_result_still_finds_its_call() 
     recorder.reply(
         Lane::Main,
         &Api::Gemini.read_reply(format!("data: {reply}\n\n").as_bytes()).unwrap(),
-        None,
+        Default::default(),
     );
     recorder.stub_call(&track(), &json!({"number": 1}), &json!({"content": []}), false);
 
@@ -275,8 +275,8 @@ fn a_sub_agents_result_is_not_taken_for_that_of_the_main_loops_call_with_the_sam
         text: "notes".into(),
         ..Default::default()
     };
-    recorder.reply(Lane::Main, &reply, None);
-    recorder.reply(Lane::Subtask, &reply, None);
+    recorder.reply(Lane::Main, &reply, Default::default());
+    recorder.reply(Lane::Subtask, &reply, Default::default());
     request.items.extend([Item::Reply(reply), Item::Result(result)]);
     recorder.request(Lane::Subtask, &request);
     recorder.request(Lane::Subtask, &request);
@@ -395,7 +395,7 @@ fn each_harnesss_shell_is_known_by_its_command_line() {
         let reply: Reply =
             pickrate_stubs::reply(&chat("", &[tool]), &dialect, &[Move::Shell("ls -l".into())]);
         let mut recorder = Recorder::new(&dialect, []);
-        recorder.reply(Lane::Main, &reply, None);
+        recorder.reply(Lane::Main, &reply, Default::default());
         let transcript = recorder.transcript(Ending::Finished, 0.0);
         let calls: Vec<&Call> = transcript.actions().filter_map(Action::call).collect();
         assert_eq!(
@@ -413,7 +413,7 @@ fn a_sub_agent_of_gemini_cli_is_at_work_until_its_closing_call() {
         let call = Move::Own { tool: ToolName::plain(tool), arguments: json!({}) };
         let mut recorder = Recorder::new(&dialect, []);
         let reply = pickrate_stubs::reply(&chat("", &[tool]), &dialect, &[call]);
-        recorder.reply(Lane::Subtask, &reply, None);
+        recorder.reply(Lane::Subtask, &reply, Default::default());
         recorder.awaits_subtask()
     };
     assert_eq!(["read_file", "complete_task"].map(is_at_work_after), [true, false]);

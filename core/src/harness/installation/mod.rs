@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use super::uses::{OwnSkill, Uses};
 use super::Manifest;
+use super::uses::{OwnSkill, Uses};
 use crate::folder::{Entry, Folder};
 use crate::input::Problem;
 use crate::server::catalog::{Server, Tool};

@@ -225,7 +225,10 @@ fn unsolved(case: &Case<'_>) -> Miss {
     let found = &case.transcript.workspace;
     let id = &case.prompt.id;
     match &found.verification {
-        _ if found.changes.as_ref().is_some_and(|own| own.files.is_empty()) => {
+        // A Harbor task's work may lie outside its folder.
+        _ if case.prompt.workspace.environment.is_none()
+            && found.changes.as_ref().is_some_and(|own| own.files.is_empty()) =>
+        {
             Cause::NoChange.by(id)
         }
         Some(own) if own.ran.status.is_none() => {

@@ -6,22 +6,22 @@ mod subject;
 use std::path::{Path, PathBuf};
 
 use futures_util::future::join_all;
-use pickrate_core::discovery::starter::{self, Brief, Draft};
+use pickrate_core::discovery::starter;
 use pickrate_core::results::SCHEMA;
-use pickrate_core::suite::{harness_named, harness_or_listed, model_named};
+use pickrate_core::suite::{harness_named, harness_or_listed};
 use pickrate_core::text::count;
-use pickrate_core::wire::model::{Api, Model, Provider};
-use pickrate_worker::provider::{Providers, Receipts, Secrets, Upstream};
-use pickrate_worker::{Timing, harnesses, images};
+use pickrate_worker::{harnesses, images};
 use serde_json::json;
 
+use super::author::Author;
 use super::{Context, output, releases};
 use crate::cli::InitArgs;
 use crate::error::{Error, Exit, Result};
+use crate::paths::relative;
 use crate::signals::Signals;
 use crate::suites::{SubjectKind, SubjectPath};
 use crate::{redact, suites};
-use subject::{Start, create, relative, taken, within};
+use subject::{Start, create, taken, within};
 
 pub(super) async fn init(context: &Context, args: InitArgs) -> Result<Exit> {
     if let Some((wanted, model)) = args.more.zip(args.model.as_deref()) {
@@ -143,39 +143,4 @@ fn next_steps(folder: &Path, is_a_server: bool, has_a_harness: bool) -> String {
 fn pinned(written: &str) -> Result<String> {
     let harness = harness_or_listed(written, &harnesses::bundled());
     Ok(harness.map_err(|cause| Error::Usage(format!("--harness: {cause}")))?.to_string())
-}
-
-/// The model that drafts prompts.
-struct Author {
-    model: Model,
-    api: Api,
-    upstream: Upstream,
-}
-
-impl Author {
-    /// Connects to the model `written`. With no suite to define providers, one that is not built in is taken to be the
-    /// user's own, and to speak `own_api`.
-    fn new(written: &str, own_api: Api) -> Result<Self> {
-        let own = written.split_once('/').map(|(name, _)| Provider::new(name, &[own_api]));
-        let providers: Vec<Provider> = Provider::built_in().chain(own).collect();
-        let model = model_named(written, &providers)
-            .map_err(|cause| Error::Usage(format!("--model: {cause}")))?;
-        let timing = Timing::from_env()?;
-        let upstream =
-            Providers::new(&Default::default(), &Secrets::from_env(), timing).upstream(&model)?;
-        Ok(Self { api: model.apis()[0], model, upstream })
-    }
-
-    async fn draft(&self, brief: &Brief) -> Result<Vec<Draft>> {
-        output::note(format!("Asking {} for prompts.", self.model));
-        let failed = |cause: &dyn std::fmt::Display| {
-            Error::Machine(format!(
-                "{} drafted no prompts, so nothing was written: {cause}",
-                self.model
-            ))
-        };
-        let reply =
-            self.upstream.ask_for_json(|model| brief.request(model), &Receipts::default()).await;
-        brief.read(&reply.map_err(|error| failed(&error))?).map_err(|cause| failed(&cause))
-    }
 }

@@ -9,8 +9,8 @@ use pickrate_core::task::prompt::Class;
 use pickrate_core::text::{brief, count};
 use serde_json::json;
 
-use super::Author;
 use super::subject::{create, taken, within};
+use crate::commands::author::Author;
 use crate::commands::{Context, output};
 use crate::error::{Error, Exit, Result};
 use crate::signals::Signals;

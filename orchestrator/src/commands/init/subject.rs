@@ -15,7 +15,7 @@ use crate::commands::configs::Config;
 use crate::commands::servers;
 use crate::error::{Error, Result};
 use crate::files;
-use crate::paths::folder_of;
+use crate::paths::{folder_of, relative};
 use crate::suites::{SubjectKind, SubjectPath};
 
 pub(super) struct Start {
@@ -135,16 +135,6 @@ impl Start {
     pub(super) fn save(&self) -> Result<()> {
         self.unsaved.iter().try_for_each(|(path, text)| create(path, text))
     }
-}
-
-/// `path`, as a suite in `folder` names it.
-pub(super) fn relative(path: &Path, folder: &Path) -> Result<String> {
-    let absolute =
-        |path: &Path| std::path::absolute(path).map_err(|error| files::unreadable(path, &error));
-    let path = absolute(path)?;
-    let written =
-        pathdiff::diff_paths(&path, absolute(folder)?).unwrap_or(path).display().to_string();
-    Ok(if written.is_empty() { ".".into() } else { written })
 }
 
 fn catalog_file(server: &str) -> String {

@@ -39,6 +39,8 @@ pub(crate) enum Need {
     /// The `script` command.
     Terminal,
     Micromamba,
+    /// In `PICKRATE_TEST_HARBOR`, a Python that has the package `harbor`.
+    Harbor,
     /// `llama-server` on the path, and Granite 4.0 350M in `PICKRATE_TEST_GGUF`.
     LlamaServer,
 }
@@ -71,6 +73,7 @@ impl Need {
             Self::Openssl => which::which("openssl").is_ok(),
             Self::Terminal => which::which("script").is_ok(),
             Self::Npm => which::which("npm").is_ok(),
+            Self::Harbor => env::var_os("PICKRATE_TEST_HARBOR").is_some(),
             Self::Micromamba => which::which("micromamba").is_ok(),
             Self::LlamaServer => {
                 which::which("llama-server").is_ok() && env::var_os("PICKRATE_TEST_GGUF").is_some()

@@ -2,7 +2,7 @@
 
 use pickrate_core::harness::{Dialect, Lane};
 use pickrate_core::limits;
-use pickrate_core::transcript::{Cap, FaultKind};
+use pickrate_core::transcript::{Cap, FaultKind, Receipt};
 use pickrate_core::wire::{Failure, FailureKind, Finish, Reply, Request};
 use tokio::time::Instant;
 
@@ -98,7 +98,12 @@ impl Progress {
         if self.end.is_some() {
             return;
         }
-        self.recorder.reply(lane, reply, cost_usd);
+        let time = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64);
+        self.recorder.reply(
+            lane,
+            reply,
+            Receipt { time, cost_usd, conversation: request.opening() },
+        );
         if lane == Lane::Subtask {
             self.notes.subtask_refusals.remove(&request.opening());
         }

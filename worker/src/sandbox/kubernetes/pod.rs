@@ -10,9 +10,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use serde::Deserialize;
 
-use crate::sandbox::{
-    DISK_BYTES, ENVIRONMENT, HOME, MEMORY_BYTES, NO_REGISTRY, Request, USER, architecture,
-};
+use crate::sandbox::{DISK_BYTES, ENVIRONMENT, HOME, NO_REGISTRY, Request, Rights, architecture};
 use crate::setting;
 
 pub(super) const CONTAINER: &str = "run";
@@ -46,7 +44,7 @@ impl Settings {
         serde_yaml::from_str(yaml).map_err(|error| format!("PICKRATE_POD cannot be used: {error}"))
     }
 
-    fn resources(&self) -> ResourceRequirements {
+    fn resources(&self, rights: Rights) -> ResourceRequirements {
         let with = |defaults: [&str; 3], own: &BTreeMap<String, Amount>| {
             let defaults = ["cpu", "memory", "ephemeral-storage"].into_iter().zip(defaults);
             let own = own.iter().map(|(name, amount)| (name.as_str(), amount.as_str()));
@@ -57,7 +55,11 @@ impl Settings {
             // A run mostly waits for its model.
             requests: with(["100m", "512Mi", "256Mi"], &self.requests),
             limits: with(
-                ["2", &format!("{}Mi", MEMORY_BYTES >> 20), &format!("{}Gi", DISK_BYTES >> 30)],
+                [
+                    "2",
+                    &format!("{}Mi", rights.memory_bytes >> 20),
+                    &format!("{}Gi", DISK_BYTES >> 30),
+                ],
                 &self.limits,
             ),
             ..ResourceRequirements::default()
@@ -71,7 +73,7 @@ pub(super) fn describe(
     settings: &Settings,
     owner: Option<&OwnerReference>,
 ) -> Pod {
-    let network = (NETWORK_LABEL.to_owned(), request.network.to_string());
+    let network = (NETWORK_LABEL.to_owned(), request.rights.network.to_string());
     let platform =
         [("kubernetes.io/os", "linux".to_owned()), ("kubernetes.io/arch", architecture())];
     let mut node_selector = settings.node_selector.clone();
@@ -84,9 +86,9 @@ pub(super) fn describe(
         automount_service_account_token: Some(false),
         enable_service_links: Some(false),
         security_context: Some(PodSecurityContext {
-            run_as_non_root: Some(true),
-            run_as_user: Some(USER.into()),
-            run_as_group: Some(USER.into()),
+            run_as_non_root: Some(!request.rights.is_root),
+            run_as_user: Some(request.rights.user().into()),
+            run_as_group: Some(request.rights.user().into()),
             seccomp_profile: Some(SeccompProfile {
                 type_: "RuntimeDefault".into(),
                 localhost_profile: None,
@@ -94,8 +96,8 @@ pub(super) fn describe(
             ..PodSecurityContext::default()
         }),
         // The NetworkPolicy drops packets, so a DNS look-up would wait for its time-out. On loopback it fails at once.
-        dns_policy: (!request.network).then(|| "None".into()),
-        dns_config: (!request.network).then(|| PodDNSConfig {
+        dns_policy: (!request.rights.network).then(|| "None".into()),
+        dns_config: (!request.rights.network).then(|| PodDNSConfig {
             nameservers: Some(vec!["127.0.0.1".into()]),
             ..PodDNSConfig::default()
         }),
@@ -116,7 +118,10 @@ pub(super) fn describe(
     Pod { metadata, spec: Some(spec), status: None }
 }
 
-fn container(Request { image, patience, .. }: &Request<'_>, settings: &Settings) -> Container {
+fn container(
+    Request { image, patience, rights, .. }: &Request<'_>,
+    settings: &Settings,
+) -> Container {
     let variable = |(name, value): (&str, &str)| EnvVar {
         name: name.into(),
         value: Some(value.into()),
@@ -131,10 +136,13 @@ fn container(Request { image, patience, .. }: &Request<'_>, settings: &Settings)
         command: Some(image.internal(&["listen", &(patience.as_secs() + 1).to_string()])),
         env: Some(ENVIRONMENT.map(variable).into()),
         working_dir: Some(HOME.into()),
-        resources: Some(settings.resources()),
+        resources: Some(settings.resources(*rights)),
         security_context: Some(SecurityContext {
             allow_privilege_escalation: Some(false),
-            capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
+            capabilities: Some(Capabilities {
+                drop: Some(vec!["ALL".into()]),
+                add: rights.capabilities(),
+            }),
             ..SecurityContext::default()
         }),
         // This puts the log, which holds only the relay's errors, in the Pod's status, so no right
@@ -154,7 +162,7 @@ mod tests {
     fn an_amount_replaces_its_default_and_leaves_the_others() {
         let settings = Settings::parse("{requests: {cpu: 0.5}, limits: {memory: 8Gi, cpu: 4}}");
         assert_eq!(
-            json!(settings.unwrap().resources()),
+            json!(settings.unwrap().resources(Rights::of(&Default::default()))),
             json!({
                 "limits": {"cpu": "4", "ephemeral-storage": "8Gi", "memory": "8Gi"},
                 "requests": {"cpu": "0.5", "ephemeral-storage": "256Mi", "memory": "512Mi"},
