@@ -21,6 +21,8 @@ skills: .skills
 follow_up: {args: [--continue]}
 task_args: [--shell]
 
+varying: {}
+
 discovery:
   eager: {}
   search: {settings: {search: true}}

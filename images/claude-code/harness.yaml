@@ -58,6 +58,9 @@ env:
   CLAUDE_CODE_GATEWAY_HINT_HEADERS: "1"
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
   DISABLE_AUTOUPDATER: "1"
+  # Leaves out a first system block that varies with the prompt, and would spoil a provider's cache.
+  # Anthropic removes that block, so the model never reads it.
+  CLAUDE_CODE_ATTRIBUTION_HEADER: "0"
   # The gateway retries unseen and holds each reply until it is whole, so the harness must only wait.
   CLAUDE_CODE_MAX_RETRIES: "0"
   API_TIMEOUT_MS: "86400000"
@@ -81,6 +84,10 @@ skills: .claude/skills
 plugins: {args: ["--plugin-dir=${folder}"], server: "plugin:${plugin}:${server}"}
 notes: CLAUDE.md
 follow_up: {args: [--continue], without: [--no-session-persistence]}
+
+varying:
+  fields: [metadata.user_id]
+  headers: [x-claude-code-session-id]
 
 # Behind a custom base URL the default differs between versions, so the switch is always set.
 discovery:

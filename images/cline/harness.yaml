@@ -49,6 +49,8 @@ mcp:
 
 skills: .cline/skills
 
+varying: {}
+
 discovery:
   eager: {}
 

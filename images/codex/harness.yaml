@@ -75,6 +75,9 @@ mcp:
 skills: .codex/skills
 follow_up: {args: [resume, --last], without: [--ephemeral]}
 
+varying:
+  fields: [prompt_cache_key, client_metadata, input.*.id]
+
 # The model's name selects the mode, and only code mode can be forced. A name that Codex does not
 # know gets its tools up front.
 discovery:

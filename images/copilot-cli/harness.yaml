@@ -39,6 +39,8 @@ mcp:
 skills: .copilot/skills
 follow_up: {args: [--continue], remembers_tools: true}
 
+varying: {}
+
 discovery:
   eager: {}
 

@@ -53,6 +53,8 @@ skills: .gemini/skills
 notes: GEMINI.md
 follow_up: {args: [--resume=latest]}
 
+varying: {}
+
 discovery:
   eager: {sim_model: gemini-2.5-pro}
 

@@ -18,6 +18,8 @@ command:
   - -m
   - gateway
   - --always-approve
+  # It reads a project's instruction file only in a trusted folder.
+  - --trust
   - --output-format
   - streaming-json
   - ${args}
@@ -54,6 +56,8 @@ mcp:
 
 skills: .grok/skills
 follow_up: {args: [--continue]}
+
+varying: {}
 
 discovery:
   search: {}

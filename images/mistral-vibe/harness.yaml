@@ -50,6 +50,8 @@ mcp:
 skills: .vibe/skills
 follow_up: {args: [--continue], remembers_tools: true}
 
+varying: {}
+
 # The model finds tools with a search tool, and calls them from a script.
 discovery:
   search: {}

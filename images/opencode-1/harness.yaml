@@ -48,6 +48,8 @@ mcp:
 skills: .config/opencode/skills
 follow_up: {args: [--continue]}
 
+varying: {}
+
 discovery:
   eager: {}
 

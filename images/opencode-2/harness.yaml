@@ -53,6 +53,8 @@ mcp:
 skills: .config/opencode/skills
 follow_up: {args: [--continue]}
 
+varying: {}
+
 discovery:
   code: {}
 

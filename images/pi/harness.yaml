@@ -49,6 +49,8 @@ mcp:
 skills: .pi/agent/skills
 follow_up: {args: [--continue], without: [--no-session]}
 
+varying: {}
+
 discovery:
   code: {}
   search: {server: {exposure: deferred}}

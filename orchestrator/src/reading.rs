@@ -2,7 +2,7 @@
 
 use pickrate_core::experiment::ab;
 use pickrate_core::experiment::gate::{GatedJob, Pairing};
-use pickrate_core::job::{Baseline, JobId, RunId};
+use pickrate_core::job::{Baseline, JobId, Kind, RunId};
 use pickrate_core::results::Results;
 use pickrate_core::scoring::judge::Question;
 use pickrate_core::scoring::score::Case;
@@ -71,20 +71,22 @@ pub(crate) fn check_comparable(pairing: &Pairing, baseline: &Baseline) -> Result
     )))
 }
 
-/// A tune's runs are spread unevenly over its candidates and prompts, so they make no rates to compare.
-pub(crate) fn not_a_tune(stored: &StoredJob) -> Result<&StoredJob> {
-    match stored.job.tune() {
-        None => Ok(stored),
-        Some(_) => Err(Error::Usage(format!(
-            "job {} is a tune, which cannot be compared or be a baseline; run the suite with the new wording",
-            stored.state.id
-        ))),
-    }
+/// The runs of a tune or a bisection are spread unevenly over its arms, so they make no rates to compare.
+pub(crate) fn with_even_runs(stored: &StoredJob) -> Result<&StoredJob> {
+    let (what, advice) = match stored.job.kind() {
+        Kind::Tune => ("tune", "with the new wording"),
+        Kind::Bisect => ("bisection", "on one release"),
+        _ => return Ok(stored),
+    };
+    Err(Error::Usage(format!(
+        "job {} is a {what}, which cannot be compared or be a baseline; run the suite {advice}",
+        stored.state.id
+    )))
 }
 
 /// The results of `stored`, with a gate that checks it against `baseline`.
 pub(crate) fn compare(stored: &StoredJob, baseline: &Baseline) -> Result<Results> {
-    let mut job = not_a_tune(stored)?.job.clone();
+    let mut job = with_even_runs(stored)?.job.clone();
     let state = &stored.state;
     check_comparable(&Pairing::new(&job.suite, &baseline.suite), baseline)?;
     let results = Results::new(&job, state, &stored.runs, None);

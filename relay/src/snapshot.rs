@@ -5,8 +5,10 @@ use std::fs;
 use std::io::Read;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use ignore::WalkBuilder;
+use ignore::gitignore::Gitignore;
+use ignore::{DirEntry, WalkBuilder};
 use pickrate_core::folder::{Entry, Folder, Mode};
 
 use crate::site::Site;
@@ -64,6 +66,8 @@ impl State {
 pub(crate) struct Snapshot {
     site: Site,
     files: BTreeMap<PathBuf, State>,
+    /// The `.gitignore` files as they were, the innermost first, so that the agent can hide nothing by writing one.
+    rules: Arc<[Gitignore]>,
 }
 
 /// A file that is not as it was.
@@ -92,18 +96,33 @@ impl Snapshot {
 
     pub(crate) fn take(site: &Site, mut paths: BTreeSet<PathBuf>) -> Self {
         let root = &site.folder;
-        paths.extend(walk(site));
+        let found = Vec::from_iter(paths_in(site, walk(site).git_ignore(true)));
+        let folders = found
+            .iter()
+            .map(|path| root.join(path).join(".gitignore"))
+            .filter(|file| file.is_file());
+        let mut rules = Vec::from_iter(folders.map(|file| Gitignore::new(file).0));
+        rules.sort_by(|a, b| b.path().cmp(a.path()));
+        paths.extend(found);
         let mut room = ALL_BYTES;
         let file = |path: PathBuf| {
             let state = State::at(&root.join(&path), FILE_BYTES.min(room))?;
             room -= if let State::File { bytes, .. } = &state { bytes.len() as u64 } else { 0 };
             Some((path, state))
         };
-        Self { site: site.clone(), files: paths.into_iter().filter_map(file).collect() }
+        Self {
+            site: site.clone(),
+            files: paths.into_iter().filter_map(file).collect(),
+            rules: rules.into(),
+        }
     }
 
     pub(crate) fn changed(&self) -> Vec<Changed<'_>> {
-        let paths = BTreeSet::from_iter(self.files.keys().cloned().chain(walk(&self.site)));
+        let rules = self.rules.clone();
+        let mut walk = walk(&self.site);
+        walk.filter_entry(move |entry| is_compared(entry) && !is_ignored(&rules, entry));
+        let paths =
+            BTreeSet::from_iter(self.files.keys().cloned().chain(paths_in(&self.site, &walk)));
         let changed = |path: PathBuf| {
             let before = self.files.get(&path);
             let place = self.site.folder.join(&path);
@@ -116,17 +135,36 @@ impl Snapshot {
     }
 }
 
-/// The paths within the working folder, but for those that its own `.gitignore` files name.
-fn walk(site: &Site) -> impl Iterator<Item = PathBuf> {
-    let root = &site.folder;
-    let mut walk = WalkBuilder::new(root);
+fn walk(site: &Site) -> WalkBuilder {
+    let mut walk = WalkBuilder::new(&site.folder);
     // In a home folder, the hidden files are the harness's.
-    walk.standard_filters(false)
-        .git_ignore(true)
-        .require_git(false)
-        .hidden(site.home.starts_with(root));
-    walk.filter_entry(|entry| !NEVER_COMPARED.iter().any(|name| entry.file_name() == *name));
+    walk.standard_filters(false).require_git(false).hidden(site.home.starts_with(&site.folder));
+    walk.filter_entry(is_compared);
+    walk
+}
+
+fn paths_in<'a>(site: &'a Site, walk: &WalkBuilder) -> impl Iterator<Item = PathBuf> + use<'a> {
     walk.build()
         .flatten()
-        .filter_map(move |entry| Some(entry.path().strip_prefix(root).ok()?.to_owned()))
+        .filter_map(|entry| Some(entry.path().strip_prefix(&site.folder).ok()?.to_owned()))
+}
+
+fn is_compared(entry: &DirEntry) -> bool {
+    !NEVER_COMPARED.iter().any(|name| entry.file_name() == *name)
+}
+
+/// A hidden folder that has gained a `.gitignore`, such as `.venv` or `.pytest_cache`, is a tool's own.
+fn is_ignored(rules: &[Gitignore], entry: &DirEntry) -> bool {
+    let path = entry.path();
+    let is_a_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+    let is_a_tools = is_a_folder
+        && entry.file_name().as_encoded_bytes().starts_with(b".")
+        && path.join(".gitignore").is_file()
+        && rules.iter().all(|own| own.path() != path);
+    let above = rules.iter().filter(|own| path != own.path() && path.starts_with(own.path()));
+    is_a_tools
+        || above
+            .map(|own| own.matched(path, is_a_folder))
+            .find(|own| !own.is_none())
+            .is_some_and(|own| own.is_ignore())
 }

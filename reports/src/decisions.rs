@@ -280,7 +280,10 @@ fn no_change(results: &Results, assessment: &Assessment, main: &Finding) -> Word
     let next = row.and_then(|row| row.to_settle).and_then(|plan| {
         let repeats = plan.repeats?.max(results.job.repeats + 1);
         let size = points(plan.difference);
-        Some(format!("To settle a change of {size}, run it with about {repeats} repeats."))
+        Some(format!(
+            "To settle a change of {size}, run it with about {repeats} repeats{}.",
+            crate::sections::price_of_repeats(results, repeats)
+        ))
     });
     Wording::new(
         format!(

@@ -25,7 +25,7 @@ pub use conversation::Conversation;
 pub use decisions::{shortfall, too_much_left_out};
 pub use document::{Block, Document, Table, Tone};
 pub use json::json;
-pub use listing::{JobLine, WorkerLine, workers};
+pub use listing::{JobLine, TotalSpend, WorkerLine, workers};
 pub use rows::row;
 pub use sections::judging::agreement;
 pub use sections::{agents, changes, comparison, describe_gap, in_full, summary};

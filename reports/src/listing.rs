@@ -2,9 +2,11 @@
 
 use pickrate_core::job::{JobId, Kind};
 use pickrate_core::tally::Status;
+use pickrate_core::text::count;
 use serde::Serialize;
 
 use crate::document::{Block, Table};
+use crate::figures::dollars;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct JobLine {
@@ -43,6 +45,7 @@ impl JobLine {
         let marks = [
             (self.kind == Some(Kind::Ab)).then(|| "A/B".to_owned()),
             (self.kind == Some(Kind::Tune)).then(|| "tune".to_owned()),
+            (self.kind == Some(Kind::Bisect)).then(|| "bisect".to_owned()),
             self.gate.as_ref().map(|status| format!("gate: {status}")),
             self.baseline.then(|| "baseline".to_owned()),
             self.control_for.as_ref().map(|parent| format!("control for {parent}")),
@@ -70,4 +73,36 @@ pub fn workers(workers: &[WorkerLine]) -> Option<Block> {
         table.push([id.clone(), host.clone(), format!("{running}/{slots}"), jobs.join(", ")]);
     }
     table.block()
+}
+
+/// What the jobs have cost in all.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct TotalSpend {
+    /// Of the jobs whose cost is known.
+    pub cost_usd: f64,
+    pub jobs_without_a_price: usize,
+}
+
+impl TotalSpend {
+    pub fn of(jobs: &[JobLine]) -> Self {
+        let known = || jobs.iter().filter_map(|job| job.cost_usd);
+        Self {
+            cost_usd: known().fold(0.0, |sum, cost| sum + cost),
+            jobs_without_a_price: jobs.len() - known().count(),
+        }
+    }
+
+    /// `None` if they all cost nothing.
+    pub fn block(self) -> Option<Block> {
+        let unknown = (self.jobs_without_a_price > 0).then(|| {
+            format!(", and an unknown sum for {}", count(self.jobs_without_a_price, "job"))
+        });
+        (self.cost_usd > 0.0 || unknown.is_some()).then(|| {
+            Block::Text(format!(
+                "Spent in all: {}{}.",
+                dollars(Some(self.cost_usd)),
+                unknown.unwrap_or_default()
+            ))
+        })
+    }
 }

@@ -21,9 +21,9 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::control::{Control, Launcher};
-use crate::gateway::{Gateway, Progress, Rules, Step, Stubs};
+use crate::gateway::{Gateway, Progress, Rules, Settles, Step, Stubs, Twin, Twins};
 use crate::inside::InsideServer;
-use crate::provider::{Halt, Ledger, Upstream};
+use crate::provider::{Halt, LONGEST_QUEUE, Ledger, Upstream};
 use crate::sandbox::{Image, Instance, Labels, Loss, Request, Rights, Sandbox, Spares, Stream};
 use crate::tunnel::serve;
 use crate::{Timing, User, causes, lock};
@@ -48,6 +48,9 @@ pub struct Attempt<'a> {
     /// The discovery mode that every turn must be in. `None` while the mode is not yet known.
     pub discovery: Option<Discovery>,
     pub upstream: Upstream,
+    pub twins: Option<Twins>,
+    /// Present for an agent with `stop: settled`.
+    pub is_settled: Option<Settles>,
     pub workspace: Workspace,
     pub inspection: Inspection,
     pub verifier: Option<&'a Verifier>,
@@ -179,8 +182,11 @@ impl Attempt<'_> {
         if aborted {
             Err(stopped())
         } else {
-            let transcript =
-                Transcript { state: gateway.stubs.own.changes(), ..progress.transcript()? };
+            let transcript = Transcript {
+                state: gateway.stubs.own.changes(),
+                sharing: gateway.twin.as_ref().and_then(Twin::sharing),
+                ..progress.transcript()?
+            };
             Ok(Ended {
                 transcript,
                 exit: progress.exit().cloned(),
@@ -297,6 +303,7 @@ impl Attempt<'_> {
     fn lifetime(&self) -> Duration {
         let around = self.timing.startup * (2 + self.user.most_messages() as u32)
             + PROVIDER_WAITS
+            + self.agent.tier.map_or(Duration::ZERO, |_| LONGEST_QUEUE * self.caps.turns)
             + self.time_to_inspect();
         self.caps.time.saturating_add(around)
     }
@@ -318,6 +325,7 @@ impl Attempt<'_> {
             remembers_tools: follow_up.is_some_and(|follow_up| follow_up.remembers_tools),
             timeout,
             stop: self.agent.stop,
+            is_settled: self.is_settled.clone(),
             stays_open: warm_up.is_some_and(|warm_up| warm_up.message.is_some()),
             ends_at_its_exit: work == Work::OfACommand,
             inspects: !self.inspection.is_empty(),
@@ -338,6 +346,11 @@ impl Attempt<'_> {
             stubs: Stubs::new(self.suite, self.variant, installation, self.seed, real),
             seed: self.seed,
             upstream: self.upstream.clone(),
+            twin: self
+                .twins
+                .as_ref()
+                .zip(self.agent.harness.manifest.varying.as_ref())
+                .map(|(twins, varying)| Twin::new(twins, varying)),
             ledger: self.ledger.clone(),
             changed: tokio::sync::Notify::new(),
         })

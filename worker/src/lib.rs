@@ -28,6 +28,7 @@ mod user;
 
 pub use attempt::Attempt;
 pub use delays::Delays;
+pub use gateway::Twins;
 pub use preflight::{Preflight, PreflightError, SetupReport};
 pub use probes::{ProbeError, Searched};
 pub use provider::{Charge, Halt, Ledger};

@@ -7,6 +7,7 @@ use pickrate_core::discovery::see::{Lines, Sight};
 use pickrate_core::harness::{
     Agent, Dialect, Discovery, Installation, Lane, Launch, OwnTools, ToolIndex,
 };
+use pickrate_core::job::FirstRequest;
 use pickrate_core::server::catalog::{Listing, Tool};
 use pickrate_core::subject::Subject;
 use pickrate_core::suite::{Suite, Variant};
@@ -33,6 +34,7 @@ const LOADED: usize = 500;
 /// What the set-up check saw.
 pub struct SetupReport {
     pub discovery: Discovery,
+    pub first_request: FirstRequest,
     /// What the harness kept from the model of the catalog and skills. Each is a phrase to follow the harness's name.
     pub unshown: Vec<String>,
     /// The harness's own tools. Of those behind its search, only the ones that the suite's checks name were looked for.
@@ -165,6 +167,7 @@ impl Preflight<'_> {
                 let index = ToolIndex::new(&dialect.names, &installation.servers);
                 Ok(SetupReport {
                     discovery: seen,
+                    first_request: requests.first().map(FirstRequest::of).unwrap_or_default(),
                     unshown,
                     own_tools: OwnTools::offered_in(&requests, dialect, &index),
                     listing: listing.get().cloned(),
@@ -191,6 +194,8 @@ impl Preflight<'_> {
             verifier: None,
             verifier_image: None,
             caps: suite.caps(None),
+            twins: None,
+            is_settled: None,
             responder: None,
             listing: None,
             ledger: Arc::new(Receipts::default()),

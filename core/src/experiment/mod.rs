@@ -2,5 +2,6 @@
 
 pub mod ab;
 pub mod adoption;
+pub mod bisect;
 pub mod gate;
 pub mod tune;

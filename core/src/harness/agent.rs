@@ -17,6 +17,8 @@ pub struct Agent {
     /// Whether each run lists the tools in a seeded order of its own.
     pub shuffle: bool,
     pub stop: Option<Stop>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tier: Option<ServiceTier>,
     /// Whether the harness's own tools are kept out of its search. Only `search --no-builtins` sets this.
     #[serde(skip)]
     pub without_builtins: bool,
@@ -28,6 +30,16 @@ pub struct Agent {
 pub enum Stop {
     /// At the first call that is not a search.
     FirstCall,
+    /// As soon as nothing that the agent might still do could change one of its metrics.
+    Settled,
+}
+
+/// A provider's service other than its standard one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ServiceTier {
+    /// Half the price, for requests that may wait in a queue.
+    Flex,
 }
 
 impl Agent {
@@ -54,8 +66,26 @@ impl Agent {
             setup,
             shuffle: false,
             stop: None,
+            tier: None,
             without_builtins: false,
         })
+    }
+
+    /// Whether its requests can ask for [`ServiceTier::Flex`], which Anthropic's API lacks.
+    pub fn can_use_flex(&self) -> bool {
+        self.api != Api::Anthropic || self.model.is_simulated()
+    }
+
+    /// Whether its provider is known to have that tier.
+    pub fn has_flex(&self) -> bool {
+        let is_known = |name: &str| ["openai", "google", "gemini"].contains(&name);
+        self.can_use_flex()
+            && matches!(&self.model, Model::Hosted { provider, .. } if is_known(&provider.name))
+    }
+
+    /// What its tier is expected to leave of the standard price.
+    pub fn price_factor(&self) -> f64 {
+        self.tier.map_or(1.0, |ServiceTier::Flex| 0.5)
     }
 
     pub(super) fn mode(&self, variant: &Setup) -> Option<&Mode> {

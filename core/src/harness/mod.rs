@@ -11,9 +11,10 @@ mod package;
 mod pairing;
 mod releases;
 mod uses;
+mod varying;
 
 pub(crate) use agent::check_discovery;
-pub use agent::{Agent, Stop};
+pub use agent::{Agent, ServiceTier, Stop};
 pub use dialect::{CallTool, Dialect, Lane, Listed, Listing, OwnCall, ScriptTool, SubAgent};
 pub use installation::{Installation, Plugins};
 pub use launch::{LISTED, Launch, Leg, Message, PROGRAM, Places, WarmStart, fill, fill_value};
@@ -21,8 +22,9 @@ pub(crate) use names::is_name_character;
 pub use names::{Naming, ToolIndex, before_hash, dotted};
 pub use own_tools::OwnTools;
 pub use package::{Package, Registry, Release, Runtime, Source};
-pub use releases::Lag;
+pub use releases::{Lag, releases_between};
 pub use uses::{OwnSkill, SKILL_KEYS, Uses, is_for_skills, skills_loaded_by};
+pub use varying::{Sent, Varying};
 
 use std::fmt;
 
@@ -108,6 +110,9 @@ pub struct Manifest {
     pub discovery: IndexMap<Discovery, Mode>,
     #[serde(default)]
     pub dialect: Dialect,
+    /// The parts of a request that differ from run to run, and that the model does not read. Without this, twins share nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub varying: Option<Varying>,
     /// The switch that takes the harness's own tools out of its search.
     pub without_builtins: Option<Switch>,
     /// The switch that makes the harness list tools in an order drawn from `${seed}`.

@@ -1,4 +1,4 @@
-//! How far a pinned version is behind its maker's newest.
+//! The order of a harness's releases, and how far a pinned one is behind.
 
 use std::collections::BTreeSet;
 
@@ -28,6 +28,17 @@ impl Lag {
             is_far: newest[0] > pinned[0] || releases >= FAR,
         })
     }
+}
+
+/// `first`, the `listed` releases after it in order, and `last`. `None` unless `first` is the older. Previews are passed over.
+pub fn releases_between(first: &str, last: &str, listed: &[String]) -> Option<Vec<String>> {
+    let [from, to] = [first, last].map(|end| numbers(end.split('-').next()?));
+    let (from, to) = from.zip(to).filter(|(from, to)| from < to)?;
+    let numbered = listed.iter().filter_map(|version| Some((numbers(version)?, version.as_str())));
+    let between = BTreeSet::from_iter(numbered.filter(|(own, _)| from < *own && *own < to));
+    let all =
+        [first].into_iter().chain(between.into_iter().map(|(_, version)| version)).chain([last]);
+    Some(all.map(str::to_owned).collect())
 }
 
 fn numbers(version: &str) -> Option<Vec<u64>> {

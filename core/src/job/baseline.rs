@@ -10,7 +10,10 @@ use crate::suite::Suite;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Baseline {
+    /// The latest of its jobs.
     pub job: JobId,
+    /// The earlier jobs whose runs are counted with it.
+    pub pooled: Vec<JobId>,
     pub created: String,
     /// Whether the job finished, and lost no more runs than a result may.
     pub complete: bool,
@@ -25,4 +28,11 @@ pub struct Baseline {
     /// The whole suite is kept, so that changes can be named and the baseline's configuration can be run again.
     /// Its file has only the digests of the files that runs got.
     pub suite: Suite,
+}
+
+impl Baseline {
+    /// The most runs that it has of one prompt in one arm.
+    pub fn repeats(&self) -> u32 {
+        self.suite.repeats.saturating_mul(1 + self.pooled.len() as u32)
+    }
 }

@@ -5,10 +5,12 @@
 pub mod plan;
 
 mod baseline;
+mod first_request;
 mod settings;
 
 pub use baseline::Baseline;
-pub use settings::{Gate, StopRule, Stopped, Tune};
+pub use first_request::FirstRequest;
+pub use settings::{Bisect, Gate, PassedOver, StopRule, Stopped, Tune};
 
 use std::fmt;
 use std::str::FromStr;
@@ -40,6 +42,11 @@ pub struct Job {
     pub purpose: Purpose,
     /// Warnings of wording that runs were not shown: what a harness drops or cuts, or a live server has changed.
     pub unshown: Vec<String>,
+    /// Whether twins share their replies.
+    pub shares: bool,
+    /// Indexed as `[agent][variant]`: the system text and the tools of the first request in the set-up check.
+    #[serde(skip)]
+    pub first_requests: Vec<Vec<FirstRequest>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -52,6 +59,7 @@ pub enum Purpose {
     /// A baseline's configuration, run again for the gated job with this id.
     Control(JobId),
     Tune(Box<Tune>),
+    Bisect(Box<Bisect>),
 }
 
 /// A job's [`Purpose`], by name alone.
@@ -64,6 +72,7 @@ pub enum Kind {
     Gate,
     Control,
     Tune,
+    Bisect,
 }
 
 impl Job {
@@ -74,6 +83,7 @@ impl Job {
             Purpose::Gate(_) => Kind::Gate,
             Purpose::Control(_) => Kind::Control,
             Purpose::Tune(_) => Kind::Tune,
+            Purpose::Bisect(_) => Kind::Bisect,
         }
     }
 
@@ -107,6 +117,10 @@ impl Job {
 
     pub fn tune(&self) -> Option<&Tune> {
         if let Purpose::Tune(tune) = &self.purpose { Some(tune) } else { None }
+    }
+
+    pub fn bisect(&self) -> Option<&Bisect> {
+        if let Purpose::Bisect(bisect) = &self.purpose { Some(bisect) } else { None }
     }
 
     pub fn gate(&self) -> Option<&Gate> {

@@ -1,9 +1,9 @@
-//! What a job freezes of an A/B, a gate or a tune. The logic is in [`experiment`](crate::experiment).
+//! What a job freezes of an A/B, a gate, a bisection or a tune. The logic is in [`experiment`](crate::experiment).
 
 use serde::Serialize;
 
-use super::Baseline;
-use crate::stats::{Amount, Decision};
+use super::{Baseline, FirstRequest};
+use crate::stats::{Amount, Decision, Rerun};
 use crate::task::prompt::Class;
 use crate::wire::model::Model;
 
@@ -38,6 +38,30 @@ pub struct Gate {
     pub baseline: Option<Baseline>,
     /// Whether the baseline's own configuration is run again after a regression.
     pub rerun_baseline: bool,
+    pub rerun: Rerun,
+    /// Whether a class ends once it looks no worse than in the baseline.
+    pub stops_early: bool,
+    /// The first requests of the baseline's job. Empty unless the database had that job.
+    #[serde(skip)]
+    pub first_requests: Vec<Vec<FirstRequest>>,
+}
+
+/// A search for the release at which a rate fell. The job's first two agents are its ends. Each release that is tried
+/// adds an agent.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Bisect {
+    /// The versions from the good end to the bad one, both included.
+    pub releases: Vec<String>,
+    pub class: Class,
+    pub metric: String,
+    pub passed_over: Vec<PassedOver>,
+}
+
+/// A release that could not be fetched, or failed its set-up check.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct PassedOver {
+    pub version: String,
+    pub cause: String,
 }
 
 /// A tune's plan, and what its proposer has done so far. The job's first variant is the control, and the others are

@@ -149,38 +149,3 @@ pub(super) fn rows(
     }
     rows
 }
-
-impl Column {
-    /// The rate of `other` minus that of `self`. With unjudged runs there is no estimate, and there
-    /// is a verdict only if it holds whichever way every lost run went.
-    pub fn compare(&self, other: &Self, level: f64) -> Comparison {
-        let scored = stats::compare(&self.scored(), &other.scored(), level);
-        if self.sum(|tally| tally.unjudged) + other.sum(|tally| tally.unjudged) == 0 {
-            return scored;
-        }
-        let lost = |column: &Self| column.each(|tally| tally.lost());
-        let open = stats::compare_bounds(
-            &self.with_lost(),
-            &lost(self),
-            &other.with_lost(),
-            &lost(other),
-            level,
-        );
-        Comparison {
-            estimate: None,
-            these_prompts: open.these_prompts,
-            similar_prompts: open.similar_prompts,
-            verdict: Verdict::of(open.these_prompts),
-            verdict_similar: Verdict::of(open.similar_prompts),
-            ..scored
-        }
-    }
-
-    /// How far runs with an unknown outcome could move the difference. `None` if every outcome is known.
-    pub fn bounds(&self, other: &Self, level: f64) -> Option<Bounds> {
-        let (ours, our_unknown) = self.with_unknown();
-        let (theirs, their_unknown) = other.with_unknown();
-        let any = our_unknown.iter().chain(&their_unknown).any(|runs| *runs > 0);
-        any.then(|| stats::compare_bounds(&ours, &our_unknown, &theirs, &their_unknown, level))
-    }
-}

@@ -19,6 +19,7 @@ mod sections;
 mod summaries;
 mod tool_usage;
 mod tuning;
+mod twins;
 mod validity;
 mod warnings;
 
@@ -35,6 +36,7 @@ pub use sections::SectionRow;
 pub use summaries::{AgentSummary, ArmSummary, JobSummary};
 pub use tool_usage::{QueryRow, ToolRow, ToolUsage, ToolUseRow};
 pub use tuning::{Candidate, Sealed, TuneReport, TuneVerdict};
+pub use twins::NeverRead;
 
 use std::collections::BTreeMap;
 
@@ -42,6 +44,7 @@ use serde::Serialize;
 
 use crate::experiment::ab::{self, Change};
 use crate::experiment::adoption::{Aim, Assessment, Trial};
+use crate::experiment::bisect::{BisectReport, Search};
 use crate::experiment::gate::{GateReport, GatedJob};
 use crate::job::{Baseline, Job, Purpose, StopRule, Stopped};
 use crate::scoring::score::Score;
@@ -102,6 +105,10 @@ pub struct Results {
     /// Present for a tune, whose other results are those of its final alone.
     #[serde(skip)]
     pub tune: Option<TuneReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bisect: Option<BisectReport>,
+    /// Each variant whose runs all sent the model exactly what their twins in the control did.
+    pub never_read: Vec<NeverRead>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -124,6 +131,18 @@ impl Results {
         all_runs: &[RunRecord],
         control: Option<&Baseline>,
     ) -> Self {
+        if let Some(bisect) = job.bisect() {
+            // The rates are those of the two ends.
+            let mut ends = Job { purpose: Purpose::Run, ..job.clone() };
+            ends.suite.agents.truncate(2);
+            let runs = &all_runs[..all_runs.partition_point(|run| !run.is_rerun(&job.suite))];
+            let mut results = Self::of_the_runs(&ends, state, runs);
+            results.job =
+                JobSummary { planned: all_runs.len(), ..summaries::job(job, state, all_runs) };
+            results.bisect = Some(Search { bisect, suite: &job.suite, runs: all_runs }.report(job));
+            results.warn(&ends, runs);
+            return results;
+        }
         let Some(tune) = job.tune() else {
             let runs = &all_runs[..all_runs.partition_point(|run| !run.is_rerun(&job.suite))];
             let mut results = Self::of_the_runs(job, state, runs);
@@ -208,6 +227,8 @@ impl Results {
             gate: None,
             decisions: Vec::new(),
             tune: None,
+            bisect: None,
+            never_read: twins::never_read(suite, runs),
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::harness::Discovery;
+use crate::harness::{Discovery, Stop};
 use crate::job::{Job, JobId, Recipe, SandboxKind};
 use crate::suite::ArmIndex;
 use crate::tally::{JobState, RunRecord, Spend, Status};
@@ -24,6 +24,11 @@ pub struct JobSummary {
     pub capped: usize,
     pub cost_usd: Option<f64>,
     pub budget_usd: Option<f64>,
+    /// The requests that were answered with a twin's reply, and what they would have cost. `cost_usd` has none of that.
+    pub shared_requests: u32,
+    pub saved_usd: Option<f64>,
+    /// The share of the agents' input tokens that providers read from their caches. `None` if they counted none.
+    pub cached_share: Option<f64>,
     pub agent_spend: Spend,
     pub judge_spend: Spend,
     pub suite: String,
@@ -65,6 +70,8 @@ pub struct ArmSummary {
 pub(super) fn job(job: &Job, state: &JobState, runs: &[RunRecord]) -> JobSummary {
     let suite = &job.suite;
     let scores = || runs.iter().filter_map(|run| run.score.as_ref());
+    let sharing = || scores().filter_map(|score| score.sharing);
+    let tokens = state.agents.tokens;
     JobSummary {
         id: state.id.clone(),
         status: state.status,
@@ -80,6 +87,10 @@ pub(super) fn job(job: &Job, state: &JobState, runs: &[RunRecord]) -> JobSummary
             .zip(state.judge.cost_usd)
             .map(|(agents, judge)| agents + judge),
         budget_usd: state.budget_usd,
+        shared_requests: sharing().map(|own| own.requests).sum(),
+        saved_usd: sharing().try_fold(0.0, |sum, own| Some(sum + own.saved_usd?)),
+        cached_share: (tokens.prompt() > 0)
+            .then(|| tokens.cache_read as f64 / tokens.prompt() as f64),
         agent_spend: state.agents.clone(),
         judge_spend: state.judge.clone(),
         suite: suite.name.clone(),
@@ -143,7 +154,11 @@ pub(super) fn agent(job: &Job, place: usize, runs: &[RunRecord]) -> AgentSummary
                     .shuffle
                     .then(|| "Each run listed the tools in a seeded order of its own.".to_owned()),
             )
-            .chain(agent.stop.map(|_| "Each run was ended at its first tool call.".to_owned()))
+            .chain(agent.stop.map(|stop| match stop {
+                Stop::FirstCall => "Each run was ended at its first tool call.".to_owned(),
+                Stop::Settled => "Each run was ended once its metrics were settled.".to_owned(),
+            }))
+            .chain(agent.tier.map(|_| "Its requests asked for the flex tier.".to_owned()))
             .collect(),
     }
 }

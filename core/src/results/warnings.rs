@@ -69,7 +69,8 @@ fn important(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<String> {
 fn minor(job: &Job, results: &Results) -> Vec<String> {
     let mut warnings =
         Vec::from_iter(unchecked_judge(results).into_iter().chain(job.unshown.clone()));
-    if job.recipes.iter().any(|recipe| recipe.base == Base::Host) {
+    let uses_the_base = job.suite.prompts.iter().any(|prompt| prompt.workspace.image.is_none());
+    if uses_the_base && job.recipes.iter().any(|recipe| recipe.base == Base::Host) {
         warnings.push(
             "The image's base was assembled from the host's shell and core utilities, as it is where no container \
              registry answers. It lacks curl and Python, so the shell is a weaker rival than usual."

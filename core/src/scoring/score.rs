@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::harness::{Agent, Lane};
+use crate::harness::{Agent, Lane, Stop};
 use crate::input::matcher::has_fields;
 use crate::job::plan::Run;
 use crate::scoring::funnel::Funnel;
@@ -13,7 +13,7 @@ use crate::suite::{Suite, Variant};
 use crate::task::changes::Changes;
 use crate::task::check::{Calls, Check, Metric, Text, ToolPattern, Truth};
 use crate::task::prompt::Prompt;
-use crate::transcript::{Action, Call, Cap, Ending, Fault, FaultKind, Transcript};
+use crate::transcript::{Action, Call, Cap, Ending, Fault, FaultKind, Sharing, Transcript};
 use crate::wire::model::Usage;
 
 /// All that reports need to know of a run, so that they need not open its transcript.
@@ -42,6 +42,8 @@ pub struct Score {
     pub reward: Option<f64>,
     /// The main loop's model, as the provider names it.
     pub model: Option<String>,
+    #[serde(skip)]
+    pub sharing: Option<Sharing>,
 }
 
 impl Score {
@@ -71,6 +73,7 @@ impl Score {
             seconds: 0.0,
             reward: None,
             model: None,
+            sharing: None,
         }
     }
 }
@@ -183,6 +186,7 @@ impl<'a> Case<'a> {
             cost_usd: transcript.cost_usd,
             seconds: transcript.seconds,
             reward: self.reward(),
+            sharing: transcript.sharing,
             model: transcript
                 .turns
                 .iter()
@@ -228,15 +232,19 @@ impl<'a> Case<'a> {
             fault.kind,
             FaultKind::Provider | FaultKind::User | FaultKind::Crash | FaultKind::Hang
         );
-        let metrics = self.suite.metrics.iter().filter(|metric| metric.applies_to(self.prompt));
-        let mut checks = metrics.map(|metric| &metric.check).chain(&self.prompt.expect);
-        let is_settled = self.transcript.main_turns().next().is_some()
-            && checks.all(|check| self.is_certain(check, &Judgements::new()));
-        (spoils_nothing && is_settled).then(|| {
+        (spoils_nothing && self.is_settled()).then(|| {
             let mut kept = self.transcript.clone();
             kept.cuts.push(format!("the run was settled when it ended as {}", kept.ending));
             Transcript { ending: Ending::Capped { cap: Cap::Fault }, ..kept }
         })
+    }
+
+    /// Whether nothing that the agent might still do could change a metric, or what the prompt expects.
+    pub fn is_settled(&self) -> bool {
+        let metrics = self.suite.metrics.iter().filter(|metric| metric.applies_to(self.prompt));
+        let mut checks = metrics.map(|metric| &metric.check).chain(&self.prompt.expect);
+        self.transcript.main_turns().next().is_some()
+            && checks.all(|check| self.is_certain(check, &Judgements::new()))
     }
 
     /// Each metric's checks with their outcomes, every one after the check that it is part of.
@@ -258,9 +266,10 @@ impl<'a> Case<'a> {
     /// Whether the agent's `stop` ended the run. Such a run is `finished`, but the agent was not.
     pub(crate) fn was_stopped(&self) -> bool {
         let dialect = &self.agent.harness.manifest.dialect;
-        self.agent.stop.is_some()
-            && self.transcript.ending == Ending::Finished
-            && self.transcript.calls().any(|call| dialect.is_a_pick(&call.tool))
+        let is_at_its_first_call = self.agent.stop == Some(Stop::FirstCall)
+            && self.transcript.calls().any(|call| dialect.is_a_pick(&call.tool));
+        self.transcript.ending == Ending::Finished
+            && (is_at_its_first_call || self.transcript.was_settled_early)
     }
 
     /// Whether the agent did all that it was going to do.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
+use super::strata::{self, Stratum, Weighted};
 use super::{Interval, Verdict, hull, mean, normal_quantile};
 
 const UNBOUNDED: Interval = [0.0, f64::INFINITY];
@@ -60,13 +61,6 @@ impl Sample {
         }
     }
 
-    pub fn add(&mut self, other: Self) {
-        self.runs += other.runs;
-        self.sum += other.sum;
-        self.squares += other.squares;
-        self.unknown += other.unknown;
-    }
-
     fn mean(&self) -> f64 {
         self.sum / f64::from(self.runs)
     }
@@ -74,6 +68,15 @@ impl Sample {
     /// The sum of the squared distances from the mean.
     fn spread(&self) -> f64 {
         (self.squares - self.sum * self.mean()).max(0.0)
+    }
+}
+
+impl std::ops::AddAssign for Sample {
+    fn add_assign(&mut self, other: Self) {
+        self.runs += other.runs;
+        self.sum += other.sum;
+        self.squares += other.squares;
+        self.unknown += other.unknown;
     }
 }
 
@@ -110,23 +113,33 @@ pub struct Ratio {
 /// Both must list the same prompts in the same order. `None` if an amount is unknown or below zero, or the control's
 /// are all zero.
 pub fn ratio(control: &[Sample], variant: &[Sample], alpha: f64) -> Option<Ratio> {
-    if control.iter().chain(variant).any(|own| own.unknown > 0 || own.sum < 0.0) {
+    ratio_in_strata(&strata::by_prompt(control, variant), alpha)
+}
+
+/// Like [`ratio`], with each prompt's runs split into strata.
+pub fn ratio_in_strata(prompts: &[Vec<Stratum<Sample>>], alpha: f64) -> Option<Ratio> {
+    if prompts.iter().flatten().flatten().any(|own| own.unknown > 0 || own.sum < 0.0) {
         return None;
     }
     let mut between_runs = Sums::default();
     let mut between_prompts = Sums::default();
-    let mut prompts = 0;
-    for (a, b) in control.iter().zip(variant).filter(|(a, b)| a.runs > 0 && b.runs > 0) {
-        let [n, m] = [a.runs, b.runs].map(f64::from);
-        let scale = (n + m) / (n * m * (n + m - 1.0));
-        between_runs.add(a.mean(), b.mean(), 1.0 / (n + m - 1.0));
-        between_runs.variance_a += scale * a.spread();
-        between_runs.variance_b += scale * b.spread();
-        between_prompts.add(a.mean(), b.mean(), 1.0);
-        prompts += 1;
+    let prompts = strata::weighted(prompts, |own| own.runs);
+    for strata in &prompts {
+        for Weighted { a, b, weight } in strata {
+            let [n, m] = [a.runs, b.runs].map(f64::from);
+            let scale = weight * weight * (n + m) / (n * m * (n + m - 1.0));
+            between_runs.add(weight * a.mean(), weight * b.mean(), 1.0 / (n + m - 1.0));
+            between_runs.variance_a += scale * a.spread();
+            between_runs.variance_b += scale * b.spread();
+        }
+        let mean = |arm: fn(&Weighted<Sample>) -> Sample| {
+            strata.iter().map(|own| own.weight * arm(own).mean()).sum()
+        };
+        between_prompts.add(mean(|own| own.a), mean(|own| own.b), 1.0);
     }
     let these_prompts = between_runs.fieller(normal_quantile(1.0 - alpha / 2.0));
-    let similar = t_quantile(prompts, alpha).map_or(UNBOUNDED, |t| between_prompts.fieller(t));
+    let similar =
+        t_quantile(prompts.len(), alpha).map_or(UNBOUNDED, |t| between_prompts.fieller(t));
     (between_runs.a > 0.0).then(|| Ratio {
         estimate: between_runs.b / between_runs.a,
         these_prompts,

@@ -4,7 +4,7 @@
 
 use serde::Serialize;
 
-use super::{Count, Interval, compare, rate};
+use super::{Comparison, Count, Interval, compare, rate};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Bounds {
@@ -34,10 +34,17 @@ pub fn compare_bounds(
 ) -> Bounds {
     let low = compare(&as_successes(a, unknown_a), b, alpha);
     let high = compare(a, &as_successes(b, unknown_b), alpha);
-    Bounds {
-        range: [low.estimate, high.estimate],
-        these_prompts: [low.these_prompts[0], high.these_prompts[1]],
-        similar_prompts: [low.similar_prompts[0], high.similar_prompts[1]],
+    Bounds::between(low, high)
+}
+
+impl Bounds {
+    /// From the comparison had the unknown runs gone against the second arm, to that had they gone for it.
+    pub fn between(low: Comparison, high: Comparison) -> Self {
+        Bounds {
+            range: [low.estimate, high.estimate],
+            these_prompts: [low.these_prompts[0], high.these_prompts[1]],
+            similar_prompts: [low.similar_prompts[0], high.similar_prompts[1]],
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use statrs::function::factorial::ln_binomial;
 
+use super::strata::{self, Stratum, Weighted};
 use super::{Count, EPSILON, Interval, hull, mean, normal_quantile, population_interval};
 
 /// The weight of the pseudo-prompt in a difference.
@@ -47,9 +48,15 @@ impl Verdict {
 
 /// Compares the rate of `b` minus that of `a`. Both must list the same prompts in the same order.
 pub fn compare(a: &[Count], b: &[Count], alpha: f64) -> Comparison {
-    assert_eq!(a.len(), b.len(), "both arms list the same prompts");
-    let pairs = pairs(a, b);
-    let differences: Vec<f64> = pairs.iter().map(|(a, b)| b.share() - a.share()).collect();
+    compare_in_strata(&strata::by_prompt(a, b), alpha)
+}
+
+/// Compares the second arm's rate minus the first's. Where every stratum is a pair of runs, the test is the sign test.
+pub fn compare_in_strata(prompts: &[Vec<Stratum<Count>>], alpha: f64) -> Comparison {
+    let pairs = strata::weighted(prompts, Count::runs);
+    let difference = |own: &Weighted<Count>| own.weight * (own.b.share() - own.a.share());
+    let differences =
+        Vec::from_iter(pairs.iter().map(|own| own.iter().map(difference).sum::<f64>()));
     let estimate = mean(&differences).map(|d| if d.abs() < EPSILON { 0.0 } else { d });
     let (p_up, p_down) = exact_tails(&pairs);
     let tail = alpha / 2.0;
@@ -70,12 +77,16 @@ pub fn compare(a: &[Count], b: &[Count], alpha: f64) -> Comparison {
     }
 }
 
-/// The runs of `b`, with as many of `a`, at which the interval for these prompts would be under `half_width` on each
+/// The runs in each arm at which the interval for these prompts would be under `half_width` on each
 /// side. `None` if that is more than a job could hold.
-pub fn runs_for_half_width(a: &[Count], b: &[Count], half_width: f64, alpha: f64) -> Option<u32> {
-    let pairs = pairs(a, b);
+pub fn runs_for_half_width(
+    prompts: &[Vec<Stratum<Count>>],
+    half_width: f64,
+    alpha: f64,
+) -> Option<u32> {
+    let pairs = strata::weighted(prompts, Count::runs);
     let now = Spread::of(&pairs);
-    let runs: u32 = pairs.iter().map(|(_, b)| b.runs()).sum();
+    let runs: u32 = pairs.iter().flatten().map(|own| own.b.runs()).sum();
     (runs.max(1)..=100_000).find(|more| {
         let share = f64::from(runs) / f64::from(*more);
         let then = Spread { variance: now.variance * share, step: now.step * share };
@@ -83,19 +94,13 @@ pub fn runs_for_half_width(a: &[Count], b: &[Count], half_width: f64, alpha: f64
     })
 }
 
-/// The prompts that have runs in both arms.
-fn pairs(a: &[Count], b: &[Count]) -> Vec<(Count, Count)> {
-    let all = a.iter().copied().zip(b.iter().copied());
-    all.filter(|(a, b)| a.runs() > 0 && b.runs() > 0).collect()
-}
-
 /// The exact test's tails: the chances that B gets at least, and at most, its observed successes if
-/// each prompt's successes are dealt between the arms at random.
-fn exact_tails(pairs: &[(Count, Count)]) -> (f64, f64) {
+/// each stratum's successes are dealt between the arms at random.
+fn exact_tails(pairs: &[Vec<Weighted<Count>>]) -> (f64, f64) {
     // `chances[i]` is the chance that B has `least + i` successes.
     let mut least = 0;
     let mut chances = vec![1.0];
-    for (a, b) in pairs {
+    for Weighted { a, b, .. } in pairs.iter().flatten() {
         let in_a = u64::from(a.runs());
         let in_b = u64::from(b.runs());
         let total = a.successes() + b.successes();
@@ -116,7 +121,7 @@ fn exact_tails(pairs: &[(Count, Count)]) -> (f64, f64) {
         least += next.drain(..next.iter().position(lives).unwrap_or(0)).len();
         chances = next;
     }
-    let observed: usize = pairs.iter().map(|(_, b)| b.successes() as usize).sum();
+    let observed: usize = pairs.iter().flatten().map(|own| own.b.successes() as usize).sum();
     let tail = |within: fn(&usize, &usize) -> bool| {
         let terms = (least..).zip(&chances).filter(|(successes, _)| within(successes, &observed));
         terms.fold(0.0, |sum, (_, p)| sum + p).min(1.0)
@@ -133,14 +138,15 @@ struct Spread {
 }
 
 impl Spread {
-    fn of(pairs: &[(Count, Count)]) -> Self {
+    fn of(pairs: &[Vec<Weighted<Count>>]) -> Self {
         let mut sums = Self::default();
-        for (a, b) in pairs {
+        for Weighted { a, b, weight } in pairs.iter().flatten() {
+            let square = weight * weight;
             let [in_a, in_b] = [a.runs(), b.runs()].map(f64::from);
             let successes = f64::from(a.successes() + b.successes());
-            sums.variance +=
-                successes * (in_a + in_b - successes) / ((in_a + in_b - 1.0) * in_a * in_b);
-            sums.step += 1.0 / in_a.min(in_b);
+            sums.variance += square * successes * (in_a + in_b - successes)
+                / ((in_a + in_b - 1.0) * in_a * in_b);
+            sums.step += square / in_a.min(in_b);
         }
         let scale = (pairs.len() as f64).powi(2);
         Self { variance: sums.variance / scale, step: sums.step / scale }

@@ -1,9 +1,8 @@
-//! Decisions that are taken more than once, and so must share out their chance of error: the
-//! looks of an A/B that may stop early, and the checks of a nightly gate.
+//! The looks of an A/B that may stop early, which must share out their chance of error.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{Count, Interval, Verdict, compare};
+use super::{Interval, Verdict};
 
 /// Whether over a tenth of the runs were lost, which is more than any result should rest on.
 pub fn too_many_lost(lost: u32, scored: u32) -> bool {
@@ -49,81 +48,4 @@ impl Look {
         };
         Self { level, decision, these_prompts }
     }
-}
-
-/// A night's counts, and how many of its runs were scored and lost.
-#[derive(Clone, Copy, Debug)]
-pub struct Night<'a> {
-    pub counts: &'a [Count],
-    pub scored: u32,
-    pub lost: u32,
-}
-
-impl Night<'_> {
-    fn is_invalid(&self) -> bool {
-        too_many_lost(self.lost, self.scored)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct GateCheck {
-    pub status: GateStatus,
-    pub estimate: Option<f64>,
-    pub these_prompts: Interval,
-}
-
-/// A check's status. The variants are in rising order of gravity, and the gravest decides the whole gate.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum GateStatus {
-    /// Even the worst possible night could not have raised an alarm.
-    Blind,
-    Pass,
-    /// The first runs were worse than the baseline, and the rerun was not.
-    Unconfirmed,
-    /// The first runs were worse than the baseline, and have not been rerun yet.
-    Suspect,
-    /// Too little was compared, or too many runs are lost or open, to tell.
-    Invalid,
-    Regressed,
-}
-
-impl GateStatus {
-    pub fn name(self) -> &'static str {
-        self.into()
-    }
-}
-
-/// Decides one check, of `checks` that are made that night. Here `alpha` is one-sided, and shared among them all.
-pub fn gate(
-    baseline: &[Count],
-    tonight: Night<'_>,
-    rerun: Option<Night<'_>>,
-    bad: Verdict,
-    checks: usize,
-    alpha: f64,
-) -> GateCheck {
-    let against_baseline =
-        |counts: &[Count]| compare(baseline, counts, 2.0 * alpha / checks as f64);
-    let first = against_baseline(tonight.counts);
-    let status = if tonight.is_invalid() {
-        GateStatus::Invalid
-    } else if first.verdict != bad {
-        let worst = |c: &Count| {
-            if bad == Verdict::Lower { Count::new(0, c.runs()) } else { Count::new(c.runs(), 0) }
-        };
-        let worst: Vec<Count> = tonight.counts.iter().map(worst).collect();
-        if against_baseline(&worst).verdict == bad { GateStatus::Pass } else { GateStatus::Blind }
-    } else {
-        match rerun {
-            None => GateStatus::Suspect,
-            Some(rerun) if rerun.is_invalid() => GateStatus::Invalid,
-            Some(rerun) if against_baseline(rerun.counts).verdict == bad => GateStatus::Regressed,
-            Some(_) => GateStatus::Unconfirmed,
-        }
-    };
-    GateCheck { status, estimate: first.estimate, these_prompts: first.these_prompts }
 }

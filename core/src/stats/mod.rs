@@ -8,17 +8,21 @@ mod amount;
 mod bounds;
 mod compare;
 mod decide;
+mod gate;
 mod planning;
 mod rate;
+mod strata;
 mod tally;
 
 pub use agreement::{Agreement, judge};
-pub use amount::{Amount, Mean, Ratio, Sample, mean_amount, ratio};
+pub use amount::{Amount, Mean, Ratio, Sample, mean_amount, ratio, ratio_in_strata};
 pub use bounds::{Bounds, compare_bounds, rate_bounds};
-pub use compare::{Comparison, Verdict, compare, runs_for_half_width};
-pub use decide::{Decision, GateCheck, GateStatus, Look, Night, gate, too_many_lost};
+pub use compare::{Comparison, Verdict, compare, compare_in_strata, runs_for_half_width};
+pub use decide::{Decision, Look, too_many_lost};
+pub use gate::{GateCheck, GateStatus, GateTest, Night, QuietLook, Rerun};
 pub use planning::{Design, noise, noise_at_most};
 pub use rate::{Chance, PassK, Rate, pass_k, rate};
+pub use strata::Stratum;
 pub use tally::Tally;
 
 use serde::{Deserialize, Serialize};

@@ -46,12 +46,25 @@ impl Tally {
         Count::new(successes, runs - successes)
     }
 
+    /// The count if every open or lost run had the outcome `yes`.
+    pub fn with_unknown_as(&self, yes: bool) -> Count {
+        let firm = self.with_faults_as(false);
+        let moved = if yes { self.unknown() } else { 0 };
+        Count::new(firm.successes() + moved, firm.failures() - moved)
+    }
+
+    pub fn unknown(&self) -> u32 {
+        self.open() + self.lost()
+    }
+
     /// The scored runs whose outcome is open: unsettled, or doubtful.
     pub fn open(&self) -> u32 {
         self.unsettled + self.doubtful_yes + self.doubtful_no
     }
+}
 
-    pub(crate) fn add(&mut self, other: Self) {
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
         self.yes += other.yes;
         self.no += other.no;
         self.unsettled += other.unsettled;

@@ -123,7 +123,7 @@ impl Baseline {
         };
         let row_fits = |row: &Vec<Tally>| {
             row.len() == suite.prompts.len()
-                && row.iter().all(|runs| sum(runs) <= suite.repeats.into())
+                && row.iter().all(|runs| sum(runs) <= baseline.repeats().into())
         };
         let arm_fits = |arm: &Vec<_>| arm.len() == suite.metrics.len() && arm.iter().all(row_fits);
         let fits = [counts.len(), served_models.len(), bases.len()] == [suite.agents.len(); 3]

@@ -1,18 +1,19 @@
 //! A job's frozen inputs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Stored;
 use crate::harness::{Discovery, Package, Registry, Runtime};
 use crate::job::{
-    Base, Baseline, Gate, Job, JobId, Purpose, Recipe, SandboxKind, StopRule, Stopped, Tune,
+    Base, Baseline, Bisect, FirstRequest, Gate, Job, JobId, PassedOver, Purpose, Recipe,
+    SandboxKind, StopRule, Stopped, Tune,
 };
-use crate::stats::{Amount, Decision, Sample, Tally};
+use crate::stats::{Amount, Decision, Rerun, Sample, Tally};
 use crate::suite::Suite;
 use crate::task::prompt::Class;
 use crate::wire::model::Model;
 
-as_written!(JobId, Registry, Runtime);
+as_written!(JobId, Rerun, Registry, Runtime);
 
 structs! {
     Job {
@@ -29,6 +30,24 @@ structs! {
         purpose: Purpose,
         #[serde(default)]
         unshown: Vec<String>,
+        #[serde(default)]
+        shares: bool,
+        #[serde(default)]
+        first_requests: Vec<Vec<FirstRequest>>,
+    }
+    FirstRequest {
+        system: String,
+        tools: BTreeMap<String, String>,
+    }
+    Bisect {
+        releases: Vec<String>,
+        class: Class,
+        metric: String,
+        passed_over: Vec<PassedOver>,
+    }
+    PassedOver {
+        version: String,
+        cause: String,
     }
 
     Recipe {
@@ -70,6 +89,12 @@ structs! {
     Gate {
         baseline: Option<Baseline>,
         rerun_baseline: bool,
+        #[serde(default)]
+        rerun: Rerun,
+        #[serde(default)]
+        stops_early: bool,
+        #[serde(default)]
+        first_requests: Vec<Vec<FirstRequest>>,
     }
 
     Tune {
@@ -86,6 +111,8 @@ structs! {
 
     Baseline {
         job: JobId,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pooled: Vec<JobId>,
         created: String,
         complete: bool,
         served_models: Vec<BTreeSet<String>>,
@@ -98,7 +125,7 @@ structs! {
 }
 
 enums! {
-    Purpose { Run, Ab(rule: Option<StopRule>), Gate(gate: Box<Gate>), Control(gated: JobId), Tune(tune: Box<Tune>), }
+    Purpose { Run, Ab(rule: Option<StopRule>), Gate(gate: Box<Gate>), Control(gated: JobId), Tune(tune: Box<Tune>), Bisect(bisect: Box<Bisect>), }
 
     SandboxKind { Docker, Kubernetes, Process, }
 

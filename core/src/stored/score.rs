@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Stored;
 use crate::scoring::funnel::{Cause, Funnel, Miss, Query, ToolUse};
 use crate::scoring::score::{Judgement, Judgements, Outcome, Score};
-use crate::transcript::Ending;
+use crate::transcript::{Ending, Sharing};
 use crate::wire::model::Usage;
 
 structs! {
@@ -26,6 +26,8 @@ structs! {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reward: Option<f64>,
         model: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        sharing: Option<Sharing>,
     }
 
     Funnel {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::Stored;
 use crate::folder::Folder;
-use crate::harness::{Agent, Discovery, Harness, Manifest, Setup, Stop};
+use crate::harness::{Agent, Discovery, Harness, Manifest, ServiceTier, Setup, Stop};
 use crate::input::matcher::Fields;
 use crate::input::{Globs, Pattern};
 use crate::server::catalog::{Catalog, Server};
@@ -27,7 +27,7 @@ use crate::task::workspace::Workspace;
 use crate::wire::model::{Api, Auth, Model, Price, Provider};
 
 as_written!(Catalog, Manifest, Replies, Price, Pattern, Globs);
-as_written!(Amount, Api, Auth, Class, Discovery, Stop, Want);
+as_written!(Amount, Api, Auth, Class, Discovery, ServiceTier, Stop, Want);
 
 structs! {
     Suite {
@@ -165,6 +165,8 @@ structs! {
         setup: Setup,
         shuffle: bool,
         stop: Option<Stop>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tier: Option<ServiceTier>,
         #[serde(skip)]
         without_builtins: bool,
     }

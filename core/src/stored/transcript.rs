@@ -12,7 +12,7 @@ use crate::task::changes::{Changes, Edit};
 use crate::task::verifier::Verification;
 use crate::task::workspace::{Findings, Ran};
 use crate::transcript::{
-    Action, Call, Cap, Ending, Fault, FaultKind, Flaw, Receipt, Search, Transcript, Turn,
+    Action, Call, Cap, Ending, Fault, FaultKind, Flaw, Receipt, Search, Sharing, Transcript, Turn,
 };
 use crate::wire::model::Usage;
 
@@ -31,6 +31,16 @@ structs! {
         workspace: Findings,
         #[serde(default)]
         discarded_replies: u32,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        sharing: Option<Sharing>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        was_settled_early: bool,
+    }
+    Sharing {
+        first_reply: u64,
+        all_replies: u64,
+        requests: u32,
+        saved_usd: Option<f64>,
     }
 
     Turn {

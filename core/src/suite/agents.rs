@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::names::{check_label, check_name};
 use super::{Files, Overrides, format, model_named};
-use crate::harness::{Agent, Harness, Manifest, Stop};
+use crate::harness::{Agent, Harness, Manifest, ServiceTier, Stop};
 use crate::input::{At, Problem};
 use crate::text;
 use crate::wire::model::{Api, Model, Provider};
@@ -38,8 +38,9 @@ pub(super) fn resolve(
             )));
         }
         let setup = super::setup::resolve(&raw.setup(), &at, files)?;
-        let agent = Agent::new(name, harness, model, setup)
-            .and_then(|agent| agent.with_options(raw.shuffle, raw.stop)?.speaking(raw.api));
+        let agent = Agent::new(name, harness, model, setup).and_then(|agent| {
+            agent.with_options(raw.shuffle, raw.stop)?.speaking(raw.api)?.served_as(raw.tier)
+        });
         written.push((agent.map_err(|message| at.problem(message))?, raw));
     }
     if written.is_empty() {
@@ -91,7 +92,7 @@ fn replace(
                     Agent::new(name.clone(), harness.clone(), model.clone(), old.setup.clone())?
                         .with_options(old.shuffle, old.stop)?;
                 // The suite chose its API for another harness or model, so it holds only where it still fits.
-                let new = new.clone().speaking(raw.api).unwrap_or(new);
+                let new = new.clone().speaking(raw.api).unwrap_or(new).served_as(old.tier)?;
                 if !agents
                     .iter()
                     .any(|other| *other == Agent { name: other.name.clone(), ..new.clone() })
@@ -138,6 +139,16 @@ impl Agent {
                 Vec::from_iter(common.into_iter().map(Api::name)).join(", ")
             ))),
             _ => Ok(Self { api: api.unwrap_or(self.api), ..self }),
+        }
+    }
+
+    fn served_as(self, tier: Option<ServiceTier>) -> Result<Self, Problem> {
+        match tier.is_none() || self.can_use_flex() {
+            true => Ok(Self { tier, ..self }),
+            false => Err(Problem::new(format!(
+                "{} reaches {} by Anthropic's API, which has no `tier: flex`",
+                self.harness, self.model
+            ))),
         }
     }
 

@@ -281,6 +281,7 @@ with_setup! {
         #[serde(default)]
         pub shuffle: bool,
         pub stop: Option<crate::harness::Stop>,
+        pub tier: Option<crate::harness::ServiceTier>,
     }
 }
 

@@ -90,7 +90,13 @@ impl<'a> Resolver<'a> {
 
     /// A run that is stopped at its first call shows what was picked, and not whether the server would have been used.
     fn default_headline(&self) -> Metric {
-        match self.raw.agents.0.iter().all(|agent| agent.stop.is_some()) {
+        match self
+            .raw
+            .agents
+            .0
+            .iter()
+            .all(|agent| agent.stop == Some(crate::harness::Stop::FirstCall))
+        {
             true => Metric::new(PICKED, Check::picked_first(), Want::Use),
             false => Metric::new(USED, Check::any_call(), Want::Use),
         }

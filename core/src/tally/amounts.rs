@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
+use super::twins::{Runs, Start};
 use crate::job::plan::Run;
 use crate::scoring::score::{Outcome, Score};
 use crate::stats::{self, Amount, Ratio, Sample};
@@ -41,7 +42,7 @@ impl Scope {
 #[derive(Debug, Default)]
 pub struct Amounts {
     /// Keyed by the prompt's index. Each entry has a sample of each of [`Amount::ALL`].
-    all: HashMap<(ArmIndex, usize, Among), [Sample; Amount::ALL.len()]>,
+    all: HashMap<(ArmIndex, usize, Among), [Runs<Sample>; Amount::ALL.len()]>,
     copies: HashMap<usize, usize>,
 }
 
@@ -70,21 +71,29 @@ impl Amounts {
         let succeeded = score.outcomes.get(&headline.name) == Some(&wanted);
         for among in [Among::AllRuns].into_iter().chain(succeeded.then_some(Among::Successes)) {
             let sums = self.all.entry((run.arm(), run.prompt, among)).or_default();
-            sums.iter_mut().zip(samples).for_each(|(sum, sample)| sum.add(sample));
+            sums.iter_mut()
+                .zip(samples)
+                .for_each(|(sum, sample)| sum.add(Start::of(run, score), sample));
         }
     }
 
     pub fn get(&self, arm: ArmIndex, prompt: usize, scope: Scope) -> Sample {
         let samples = self.all.get(&(arm, prompt, scope.among));
-        samples.map(|samples| samples[scope.amount as usize]).unwrap_or_default()
+        samples.map(|samples| samples[scope.amount as usize].all).unwrap_or_default()
     }
 
     /// One sample for each prompt, in an order that is the same for every arm. Copies of a prompt count as one.
     pub fn samples(&self, suite: &Suite, arm: ArmIndex, scope: Scope) -> Vec<Sample> {
-        let mut distinct: IndexMap<usize, Sample> = IndexMap::new();
+        self.runs(suite, arm, scope).iter().map(|runs| runs.all).collect()
+    }
+
+    fn runs(&self, suite: &Suite, arm: ArmIndex, scope: Scope) -> Vec<Runs<Sample>> {
+        let mut distinct: IndexMap<usize, Runs<Sample>> = IndexMap::new();
         for prompt in (0..suite.prompts.len()).filter(|place| scope.has(&suite.prompts[*place])) {
             let first = self.copies.get(&prompt).unwrap_or(&prompt);
-            distinct.entry(*first).or_default().add(self.get(arm, prompt, scope));
+            let runs = distinct.entry(*first).or_default();
+            let own = self.all.get(&(arm, prompt, scope.among));
+            own.into_iter().for_each(|own| runs.merge(&own[scope.amount as usize]));
         }
         distinct.into_values().collect()
     }
@@ -97,8 +106,9 @@ impl Amounts {
         scope: Scope,
         level: f64,
     ) -> Option<Ratio> {
-        let [control, variant] = arms.map(|arm| self.samples(suite, arm, scope));
+        let [control, variant] = arms.map(|arm| self.runs(suite, arm, scope));
+        let strata = Vec::from_iter(control.iter().zip(&variant).map(|(a, b)| a.strata(b)));
         let are_whole = arms.iter().all(|arm| suite.agents[arm.agent].stop.is_none());
-        stats::ratio(&control, &variant, level).filter(|_| are_whole)
+        stats::ratio_in_strata(&strata, level).filter(|_| are_whole)
     }
 }

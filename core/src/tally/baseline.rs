@@ -21,6 +21,7 @@ impl Baseline {
         };
         Self {
             job: state.id.clone(),
+            pooled: Vec::new(),
             created: state.created.clone(),
             complete: state.status == Status::Complete,
             served_models: each(suite.agents.len(), |agent| RunRecord::served_models(runs, agent)),

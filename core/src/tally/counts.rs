@@ -4,61 +4,19 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::{Amounts, RunRecord};
+use super::twins::{Runs, Start};
+use super::{Amounts, Column, RunRecord};
 use crate::scoring::score::Outcome;
-use crate::stats::{self, Count, Tally};
+use crate::stats::Tally;
 use crate::suite::ArmIndex;
 use crate::suite::Suite;
 use crate::task::prompt::Class;
 use crate::transcript::{Cap, Ending};
 
-/// The tallies of some prompts, in an order that is the same for every arm.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Column(pub Vec<Tally>);
-
-impl Column {
-    pub fn sum(&self, part: impl Fn(&Tally) -> u32) -> u32 {
-        self.0.iter().map(part).sum()
-    }
-
-    pub fn each(&self, part: impl Fn(&Tally) -> u32) -> Vec<u32> {
-        self.0.iter().map(part).collect()
-    }
-
-    pub fn scored(&self) -> Vec<Count> {
-        self.0.iter().map(Tally::scored).collect()
-    }
-
-    /// The successes and runs of all the prompts added together, counting only scored runs.
-    pub fn total(&self) -> Count {
-        Count::new(self.sum(|tally| tally.yes), self.sum(|tally| tally.no + tally.unsettled))
-    }
-
-    pub fn lost_too_many(&self) -> bool {
-        stats::too_many_lost(self.sum(Tally::lost), self.total().runs())
-    }
-
-    /// Each prompt's count, with its lost runs included as failures.
-    pub fn with_lost(&self) -> Vec<Count> {
-        self.0.iter().map(|tally| tally.with_lost_as(false)).collect()
-    }
-
-    /// How many of the scored runs could be wrong.
-    pub fn doubtful(&self) -> u32 {
-        self.sum(|tally| tally.doubtful_yes + tally.doubtful_no)
-    }
-
-    /// Two lists: each prompt's count with its unknown runs included as failures, and how many of its runs are unknown.
-    pub fn with_unknown(&self) -> (Vec<Count>, Vec<u32>) {
-        let unknown = |tally: &Tally| tally.open() + tally.lost();
-        (self.0.iter().map(|tally| tally.with_faults_as(false)).collect(), self.each(unknown))
-    }
-}
-
 #[derive(Debug, Default)]
 pub struct Tallies {
     /// Keyed by the arm and the prompt's index. Each entry has one tally for each metric.
-    all: HashMap<(ArmIndex, usize), Vec<Tally>>,
+    all: HashMap<(ArmIndex, usize), Vec<Runs<Tally>>>,
     /// Maps each repeated prompt to the first with its text, as [`Suite::copies`] does.
     copies: HashMap<usize, usize>,
     pub amounts: Amounts,
@@ -66,15 +24,16 @@ pub struct Tallies {
 
 impl Tallies {
     pub fn new<'a>(suite: &Suite, runs: impl IntoIterator<Item = &'a RunRecord>) -> Self {
-        let mut all: HashMap<_, Vec<Tally>> = HashMap::new();
+        let mut all: HashMap<_, Vec<Runs<Tally>>> = HashMap::new();
         let copies = suite.copies();
         let mut amounts = Amounts::new(copies.clone());
         for RunRecord { run, score, discarded, .. } in runs {
             let Some(score) = score else { continue };
             amounts.add(suite, *run, score);
             let tallies = all.entry((run.arm(), run.prompt));
-            let tallies = tallies.or_insert_with(|| vec![Tally::default(); suite.metrics.len()]);
-            for (metric, tally) in suite.metrics.iter().zip(tallies) {
+            let tallies = tallies.or_insert_with(|| vec![Runs::default(); suite.metrics.len()]);
+            for (metric, runs) in suite.metrics.iter().zip(tallies) {
+                let mut tally = Tally::default();
                 let outcome = score.outcomes.get(&metric.name);
                 if *discarded > 0 || score.doubtful.contains(&metric.name) {
                     tally.doubtful_yes += u32::from(outcome == Some(&Outcome::Yes));
@@ -91,13 +50,14 @@ impl Tallies {
                     None => tally.errors += u32::from(matches!(score.ending, Ending::Error(_))),
                 }
                 tally.capped += u32::from(matches!(score.ending, Ending::Capped { .. }));
+                runs.add(Start::of(*run, score), tally);
             }
         }
         Self { all, copies, amounts }
     }
 
     pub fn get(&self, arm: ArmIndex, prompt: usize, metric: usize) -> Tally {
-        self.all.get(&(arm, prompt)).map(|tallies| tallies[metric]).unwrap_or_default()
+        self.all.get(&(arm, prompt)).map(|tallies| tallies[metric].all).unwrap_or_default()
     }
 
     /// One arm's tallies for a group and a metric, or `None` if the metric applies to none of the
@@ -113,10 +73,11 @@ impl Tallies {
             .prompts
             .iter()
             .filter(|prompt| suite.metrics[metric].applies_to(&suite.prompts[**prompt]));
-        let mut distinct: IndexMap<usize, Tally> = IndexMap::new();
+        let mut distinct: IndexMap<usize, Runs<Tally>> = IndexMap::new();
         for prompt in prompts {
             let first = self.copies.get(prompt).unwrap_or(prompt);
-            distinct.entry(*first).or_default().add(self.get(arm, *prompt, metric));
+            let runs = distinct.entry(*first).or_default();
+            self.all.get(&(arm, *prompt)).into_iter().for_each(|own| runs.merge(&own[metric]));
         }
         Some(Column(distinct.into_values().collect())).filter(|column| !column.0.is_empty())
     }

@@ -2,11 +2,15 @@
 
 mod amounts;
 mod baseline;
+mod column;
 mod counts;
 mod record;
 mod state;
+mod twins;
 
 pub use amounts::{Among, Amounts, Scope};
-pub use counts::{Column, Group, Tallies};
+pub use column::Column;
+pub use counts::{Group, Tallies};
 pub use record::RunRecord;
 pub use state::{JobState, Label, Spend, Status};
+pub(crate) use twins::Start;

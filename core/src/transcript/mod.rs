@@ -46,6 +46,24 @@ pub struct Transcript {
     /// How many replies failed after the model may have begun them, and were asked for again. The
     /// model may have chosen differently in those.
     pub discarded_replies: u32,
+    /// Present if the run was made together with twins.
+    #[serde(skip)]
+    pub sharing: Option<Sharing>,
+    /// Whether `stop: settled` ended the run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_settled_early: bool,
+}
+
+/// What a run had in common with its twins, which are the runs of its agent, prompt and repeat in other variants.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Sharing {
+    /// Stands for the main loop's first reply. Twins that shared it have the same number.
+    pub first_reply: u64,
+    /// Stands for all the replies to the agent and its sub-agents. Twins that never parted have the same number.
+    pub all_replies: u64,
+    /// How many of its requests a twin paid for, and what they cost. The cost is `None` if one had no price.
+    pub requests: u32,
+    pub saved_usd: Option<f64>,
 }
 
 impl Transcript {
@@ -64,6 +82,8 @@ impl Transcript {
             state: Fields::new(),
             workspace: Findings::default(),
             discarded_replies: 0,
+            sharing: None,
+            was_settled_early: false,
         }
     }
 

@@ -391,6 +391,8 @@ impl Recorder {
             state: Default::default(),
             workspace: Default::default(),
             discarded_replies: 0,
+            sharing: None,
+            was_settled_early: false,
         }
     }
 

@@ -1,10 +1,11 @@
 //! When the gate may say "pass" or "regressed", and when it has compared too little to say either.
 
-use pickrate_core::experiment::gate::{Gap, GateReport, GatedJob};
+use pickrate_core::experiment::gate::{Gap, GateReport, GatedJob, PoolError, pool};
 use pickrate_core::job::plan;
-use pickrate_core::job::{self, Base, Baseline, Job, JobId, Purpose, Recipe, SandboxKind};
+use pickrate_core::job::{self, Base, Baseline, Gate, Job, JobId, Purpose, Recipe, SandboxKind};
 use pickrate_core::scoring::score::Score;
 use pickrate_core::stats::GateStatus::{self, Invalid, Pass, Regressed};
+use pickrate_core::stats::Rerun;
 use pickrate_core::suite::{Filter, Suite};
 use pickrate_core::tally::{JobState, RunRecord, Spend, Status};
 use pickrate_core::task::check::Want;
@@ -27,8 +28,20 @@ pub(crate) fn job_of(suite: &Suite) -> Job {
         sandbox: SandboxKind::Process,
         recipes: vec![recipe; suite.agents.len()],
         discovery: Vec::new(),
-        purpose: Purpose::Run,
+        purpose: Purpose::Gate(settings(None, false).into()),
         unshown: Vec::new(),
+        shares: true,
+        first_requests: Vec::new(),
+    }
+}
+
+pub(crate) fn settings(baseline: Option<Baseline>, stops_early: bool) -> Gate {
+    Gate {
+        baseline,
+        rerun_baseline: false,
+        rerun: Rerun::Pooled,
+        stops_early,
+        first_requests: Vec::new(),
     }
 }
 
@@ -61,8 +74,14 @@ pub(crate) fn baseline(suite: &Suite, night: Night<'_>) -> Baseline {
 /// The gate's report on a job, once it has made any rerun.
 pub(crate) fn gate(baseline: Option<&Baseline>, job: &Job, night: Night<'_>) -> GateReport {
     let suite = &job.suite;
-    let mut runs = runs_of(suite, night);
     let status = Status::Complete;
+    let mut runs = Vec::new();
+    let mut next = plan::rounds(suite, 1..=job.gate().unwrap().first_rounds(suite));
+    while !next.is_empty() {
+        make(&mut runs, next, |run| night(suite, &suite.prompts[run.prompt]));
+        next =
+            GatedJob { job, status, runs: &runs, baseline, control: None }.runs_to_the_next_look();
+    }
     let reruns = GatedJob { job, status, runs: &runs, baseline, control: None }.reruns_needed();
     make(&mut runs, reruns, |run| night(suite, &suite.prompts[run.prompt]));
     GatedJob { job, status, runs: &runs, baseline, control: None }.report()
@@ -223,4 +242,49 @@ fn a_threshold_is_met_only_if_it_is_however_the_open_runs_went() {
             |affected| gate(None, &job_of(&suite), &but(class, affected, score.clone())).status;
         assert_eq!([with(1), with(2)], [Pass, Invalid]);
     }
+}
+
+fn stopping_early(rest: &str, tonight: impl Fn(&Suite, &Prompt) -> Score) -> (GateStatus, usize) {
+    let suite = suite_of([10, 0, 10], &format!("repeats: 6\n{rest}"));
+    let job = Job { purpose: Purpose::Gate(settings(None, true).into()), ..job_of(&suite) };
+    let report = gate(Some(&baseline(&suite, &as_usual)), &job, &tonight);
+    (report.status, report.runs_spared)
+}
+
+#[test]
+fn only_a_quiet_class_with_no_threshold_and_no_open_runs_stops_early() {
+    let suite = suite_of([1, 0, 0], "");
+    assert_eq!(stopping_early("", as_usual), (Pass, 80));
+    assert_eq!(stopping_early("thresholds: [{class: direct, floor: 0.5}]", as_usual), (Pass, 40));
+    assert_eq!(
+        stopping_early("", but(Class::Direct, 3, answers(&suite, &[false]))),
+        (Regressed, 40)
+    );
+    assert_eq!(
+        stopping_early("", but(Class::Negative, 3, capped(&suite, Cap::Time))),
+        (Invalid, 40)
+    );
+    assert_eq!(stopping_early("", but(Class::Direct, 3, lost())), (Invalid, 40));
+}
+
+#[test]
+fn a_pool_adds_up_alike_nights_and_refuses_others() {
+    let suite = suite_of([10, 0, 0], "repeats: 6");
+    let named = |name: &str, suite: &Suite, night: Night<'_>| Baseline {
+        job: JobId(name.into()),
+        ..baseline(suite, night)
+    };
+    let [first, second] = ["a", "b"].map(|name| named(name, &suite, &as_usual));
+    let pooled =
+        Baseline::from_file(&pool(&first, std::slice::from_ref(&second)).unwrap().to_file())
+            .unwrap();
+    let report = gate(Some(&pooled), &job_of(&suite), &as_usual);
+    assert_eq!((report.checks[0].baseline.runs(), report.pooled), (120, vec![second.job.clone()]));
+    let fallen = named("c", &suite, &but(Class::Direct, 3, answers(&suite, &[false])));
+    assert!(
+        matches!(pool(&first, &[second, fallen]), Err(PoolError::Rates { job, .. }) if job.0 == "c")
+    );
+    let other = named("d", &Suite { max_turns: 2, ..suite.clone() }, &as_usual);
+    assert!(matches!(pool(&first, &[other]), Err(PoolError::Inputs(..))));
+    assert!(pool(&first, &[named("e", &Suite { seed: 9, ..suite.clone() }, &as_usual)]).is_ok());
 }

@@ -5,6 +5,7 @@ mod support;
 
 mod adoption;
 mod amounts;
+mod bisect;
 mod gate;
 mod lint;
 mod rankings;
@@ -13,5 +14,6 @@ mod search;
 mod simulation;
 mod suites;
 mod tuning;
+mod twins;
 mod vectors;
 mod wire;

@@ -6,13 +6,20 @@
 use std::collections::HashMap;
 
 use pickrate_core::experiment::adoption::Ruling;
+use pickrate_core::job::plan;
 use pickrate_core::scoring::score::Score;
-use pickrate_core::stats::{self, ALPHA, Count, Decision, GateStatus, Night, Sample, Verdict};
+use pickrate_core::stats::{
+    self, ALPHA, Count, Decision, GateStatus, GateTest, Night, QuietLook, Rerun, Sample, Verdict,
+};
+use pickrate_core::suite::ArmIndex;
+use pickrate_core::tally::{Group, Tallies};
 use pickrate_core::task::prompt::Class;
+use pickrate_core::transcript::Sharing;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::support::{ab, ab_on, answers, is_full, suite_of, suite_of_tasks};
+use crate::bisect::bisect;
+use crate::support::{ab, ab_on, answers, is_full, make, suite_of, suite_of_tasks};
 
 fn samples(quick: u32) -> u32 {
     if is_full() { 20_000 } else { quick }
@@ -198,26 +205,73 @@ fn early_stopping_saves_about_half_the_runs_of_a_small_clear_gain() {
     assert!(verdicts >= 0.99 && (0.45..=0.55).contains(&saved), "{verdicts}, {saved}");
 }
 
-/// The share of nights with an alarm, in 18 checks of six repeats, a third of them on each of `classes`.
-/// `change` is what befalls the first of those checks after its baseline.
-fn alarms(classes: [Vec<Prompt>; 3], change: fn(&mut [Prompt]), nights: u32) -> f64 {
+/// Nights of a gate with 18 checks of six repeats, a third of them on each of `classes`.
+#[derive(Clone)]
+struct Nightly {
+    classes: [Vec<Prompt>; 3],
+    baseline_nights: u32,
+    stops_early: bool,
+    /// What befalls the first check after its baseline.
+    change: fn(&mut [Prompt]),
+}
+
+/// Shares of the nights, and of the runs that were planned.
+#[derive(Debug)]
+struct Nights {
+    alarms: f64,
+    runs: f64,
+}
+
+impl Nightly {
     const CHECKS: usize = 18;
-    fn night(counts: &[Count]) -> Night<'_> {
-        Night { counts, scored: counts.iter().map(|count| count.runs()).sum(), lost: 0 }
+
+    fn of(classes: [Vec<Prompt>; 3]) -> Self {
+        Self { classes, baseline_nights: 1, stops_early: false, change: |_| {} }
     }
-    let mut random = generator();
-    let mut alarms = |check: usize| {
-        let mut prompts = classes[check % 3].clone();
-        let bad = if check % 3 == 2 { Verdict::Higher } else { Verdict::Lower };
-        let baseline = run_all(&mut prompts, 6, &mut random);
-        if check == 0 {
-            change(&mut prompts);
+
+    /// Only the first `made` of the checks are simulated.
+    fn simulate(&self, made: usize, nights: u32) -> Nights {
+        let mut random = generator();
+        let mut rounds = 0;
+        let mut alarms = 0;
+        for _ in 0..nights {
+            let alarming = (0..made).filter(|check| self.alarms(*check, &mut rounds, &mut random));
+            alarms += u32::from(alarming.count() > 0);
         }
-        let [tonight, rerun] = [(); 2].map(|()| run_all(&mut prompts, 6, &mut random));
-        stats::gate(&baseline, night(&tonight), Some(night(&rerun)), bad, CHECKS, ALPHA).status
-            == GateStatus::Regressed
-    };
-    (0..nights).filter(|_| (0..CHECKS).any(&mut alarms)).count() as f64 / f64::from(nights)
+        Nights {
+            alarms: f64::from(alarms) / f64::from(nights),
+            runs: f64::from(rounds) / f64::from(6 * nights) / made as f64,
+        }
+    }
+
+    fn alarms(&self, check: usize, rounds: &mut u32, random: &mut impl RngExt) -> bool {
+        fn night(counts: &[Count]) -> Night<'_> {
+            Night { counts, scored: counts.iter().map(|count| count.runs()).sum(), lost: 0 }
+        }
+        let mut prompts = self.classes[check % 3].clone();
+        let bad = if check % 3 == 2 { Verdict::Higher } else { Verdict::Lower };
+        let test = GateTest { bad, checks: Self::CHECKS, rerun: Rerun::Pooled };
+        let baseline = run_all(&mut prompts, 6 * self.baseline_nights, random);
+        if check == 0 {
+            (self.change)(&mut prompts);
+        }
+        let mut tonight = vec![Count::default(); prompts.len()];
+        let looks = QuietLook::all(6).into_iter().filter(|_| self.stops_early);
+        for look in looks.chain([QuietLook { round: 6, level: ALPHA }]) {
+            let more = look.round - tonight[0].runs();
+            *rounds += more;
+            let sum = |(a, b): (&Count, Count)| {
+                Count::new(a.successes() + b.successes(), a.failures() + b.failures())
+            };
+            tonight = tonight.iter().zip(run_all(&mut prompts, more, random)).map(sum).collect();
+            if !test.is_worse(&baseline, &tonight, look.level) {
+                return false;
+            }
+        }
+        *rounds += 6;
+        let rerun = run_all(&mut prompts, 6, random);
+        test.decide(&baseline, night(&tonight), Some(night(&rerun))).status == GateStatus::Regressed
+    }
 }
 
 fn typical() -> [Vec<Prompt>; 3] {
@@ -233,17 +287,107 @@ fn the_gate_raises_few_false_alarms() {
         ("typical rates", typical()),
     ];
     for (name, classes) in kinds.into_iter().take(if is_full() { 3 } else { 1 }) {
-        let alarms = alarms(classes, |_| {}, samples(600));
+        let alarms = Nightly::of(classes).simulate(Nightly::CHECKS, samples(600)).alarms;
         println!("false alarms a night with {name}: {alarms:.4}");
-        assert!(alarms <= 0.005, "{alarms} with {name}");
+        assert!(alarms <= 0.0027, "{alarms} with {name}");
     }
 }
 
 #[test]
 fn the_gate_sees_three_of_ten_prompts_collapse() {
-    let alarms = alarms(typical(), |prompts| prompts[..3].fill(Prompt::fixed(0.0)), samples(100));
+    let nightly = Nightly {
+        change: |prompts| prompts[..3].fill(Prompt::fixed(0.0)),
+        ..Nightly::of(typical())
+    };
+    let alarms = nightly.simulate(1, samples(100)).alarms;
     println!("alarms when three of ten prompts collapse: {alarms:.4}");
     assert_eq!(alarms, 1.0);
+}
+
+#[test]
+fn with_a_baseline_of_three_nights_the_gate_sees_more_in_half_the_runs() {
+    let coins = [(); 3].map(|()| vec![Prompt::fixed(0.5); 40]);
+    let nightly = Nightly { baseline_nights: 3, stops_early: true, ..Nightly::of(coins) };
+    let quiet = nightly.simulate(Nightly::CHECKS, samples(3_000));
+    let fallen = Nightly { change: |prompts| prompts.fill(Prompt::fixed(0.35)), ..nightly };
+    let fallen = fallen.simulate(1, samples(2_000));
+    println!("three nights, stopping early: {quiet:.4?} when quiet, {fallen:.4?} at 50% to 35%");
+    assert!(quiet.alarms <= 0.0027 && quiet.runs <= 0.55 && fallen.alarms >= 0.9);
+}
+
+/// A draw from a beta distribution, by Jöhnk's method.
+fn beta(a: f64, b: f64, random: &mut impl RngExt) -> f64 {
+    loop {
+        let [x, y] = [a, b].map(|shape| random.random::<f64>().powf(1.0 / shape));
+        if x + y <= 1.0 && x + y > 0.0 {
+            return x / (x + y);
+        }
+    }
+}
+
+/// The share of verdicts when a description adds `shift` to the log-odds of a pick, which only a run that searches can
+/// make. Twins search or not together.
+fn verdicts_on_a_description(shift: f64, are_twins: bool) -> f64 {
+    let suite = suite_of([0, 40, 0], "repeats: 6\nvariants: {old: {}, new: {}}");
+    let group = Group::of_class(&suite, Class::Indirect).unwrap();
+    let mut random = generator();
+    let worlds = samples(600);
+    let mut has_a_verdict = || {
+        let searches = [(); 40].map(|()| beta(0.9, 1.6, &mut random));
+        let tastes = [(); 40].map(|()| {
+            (-2.0 * (1.0 - random.random::<f64>()).ln()).sqrt()
+                * (std::f64::consts::TAU * random.random::<f64>()).cos()
+        });
+        let mut first_replies = HashMap::new();
+        let mut runs = Vec::new();
+        make(&mut runs, plan::rounds(&suite, 1..=6), |run| {
+            let key = (run.prompt, run.repeat, if are_twins { 0 } else { run.variant });
+            let first_reply = *first_replies.entry(key).or_insert_with(|| random.random::<u32>());
+            let searched = f64::from(first_reply) < searches[run.prompt] * f64::from(u32::MAX);
+            let odds = (tastes[run.prompt] + shift * run.variant as f64).exp();
+            let picks = searched && random.random::<f64>() < odds / (1.0 + odds);
+            Score {
+                sharing: Some(Sharing { first_reply: first_reply.into(), ..Sharing::default() }),
+                ..answers(&suite, &[picks])
+            }
+        });
+        let tallies = Tallies::new(&suite, &runs);
+        let [old, new] = [0, 1].map(|variant| {
+            tallies.column(&suite, ArmIndex { agent: 0, variant }, &group, 0).unwrap()
+        });
+        old.compare(&new, ALPHA).verdict != Verdict::Inconclusive
+    };
+    (0..worlds).filter(|_| has_a_verdict()).count() as f64 / f64::from(worlds)
+}
+
+#[test]
+fn twins_find_seven_points_more_often_and_no_more_false_verdicts() {
+    let [unchanged, better] = [0.0, 1.05].map(|shift| verdicts_on_a_description(shift, true));
+    let apart = verdicts_on_a_description(1.05, false);
+    println!(
+        "twins: verdicts {unchanged:.4} with no change, {better:.4} at +7 points, and apart {apart:.4}"
+    );
+    assert!(unchanged <= 0.05 && better >= 0.75 && apart < 0.6);
+}
+
+#[test]
+fn a_bisection_of_64_releases_is_right_in_under_half_the_rounds_of_a_plain_one() {
+    let mut random = generator();
+    let worlds = if is_full() { 2_000 } else { 40 };
+    let mut right = 0;
+    let mut rounds = 0;
+    for _ in 0..worlds {
+        let rates = [(); 40].map(|()| beta(1.2, 0.8, &mut random));
+        let culprit = random.random_range(1..64);
+        let found = bisect(64, &[], |release, prompt| {
+            random.random::<f64>() < rates[prompt] * if release < culprit { 1.0 } else { 0.6 }
+        });
+        right += u32::from(found.first_bad == Some(culprit.to_string()));
+        rounds += found.steps.len() as u32;
+    }
+    let [right, rounds] = [right, rounds].map(|sum| f64::from(sum) / f64::from(worlds));
+    println!("bisect: right {right:.4}, in {rounds:.1} rounds against 36");
+    assert!(right >= 0.99 && rounds < 18.0);
 }
 
 /// A number whose mean is 1, and whose logarithm is normal with this `spread`.
@@ -278,8 +422,7 @@ fn ratios(prompts: usize, repeats: u32, spread: f64, change: f64) -> Ratios {
             Vec::from_iter(sizes.iter().map(|size| size * change * noise(unevenness, &mut random)));
         let mut runs = |size: &f64| {
             let mut sample = Sample::default();
-            (0..repeats)
-                .for_each(|_| sample.add(Sample::of(Some(cost(*size, spread, &mut random)))));
+            (0..repeats).for_each(|_| sample += Sample::of(Some(cost(*size, spread, &mut random))));
             sample
         };
         let [control, variant] =

@@ -82,14 +82,12 @@ fn evaluate(function: &str, input: &Value) -> Option<Value> {
                 rerun.as_deref().map(|counts| night(counts, whole("rerun_lost").unwrap_or(0)));
             let tonight = counts("tonight")?;
             let tonight = night(&tonight, whole("lost").unwrap_or(0));
-            json!(stats::gate(
-                &counts("baseline")?,
-                tonight,
-                rerun,
-                get(&input["bad"])?,
-                get(&input["checks"])?,
-                alpha
-            ))
+            let test = stats::GateTest {
+                bad: get(&input["bad"])?,
+                checks: get(&input["checks"])?,
+                rerun: stats::Rerun::Apart,
+            };
+            json!(test.decide(&counts("baseline")?, tonight, rerun))
         }
         "plan" => {
             let prompts = whole("prompts")?;

@@ -14,16 +14,18 @@ mod queue;
 mod reports;
 mod runs;
 mod search;
+mod twins;
 
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
-const PARTS: [(&str, fn()); 10] = [
+const PARTS: [(&str, fn()); 11] = [
     ("search", search::measure),
     ("floor", runs::against_the_floor),
     ("harness", runs::against_a_bare_harness),
     ("eval", plugin_eval::measure),
     ("harbor", harbor::measure),
+    ("twins", twins::measure),
     ("footprint", runs::footprint),
     ("gateway", gateway::measure),
     ("queue", queue::measure),

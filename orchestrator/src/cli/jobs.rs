@@ -30,6 +30,44 @@ pub(crate) struct RunArgs {
     /// Gate, and after a regression run the baseline's own configuration again, to tell your change from the model's
     #[arg(long)]
     pub rerun_baseline: bool,
+    /// Gate, and end a class after a third or two thirds of its repeats if it looks no worse than in the baseline
+    #[arg(long)]
+    pub stop_early: bool,
+}
+
+#[derive(Args)]
+#[command(mut_arg("harnesses", |arg| arg.hide(true).conflicts_with("good")))]
+#[command(mut_arg("ablate", |arg| arg.hide(true).conflicts_with("good")))]
+#[command(mut_arg("no_sharing", |arg| arg.hide(true)))]
+#[command(mut_arg("repeats", |arg| arg.help("Runs of each prompt at each end, and at each of the two neighbours")))]
+pub(crate) struct BisectArgs {
+    /// A release on which the rate is good, as in claude-code@2.1.296
+    #[arg(value_name = "HARNESS@GOOD")]
+    pub good: String,
+    /// A later release on which it is bad
+    #[arg(value_name = "HARNESS@BAD")]
+    pub bad: String,
+    #[command(flatten)]
+    pub job: NewJob,
+    /// The rate that fell [default: indirect or task, and its first metric]
+    #[arg(long, value_name = "CLASS:METRIC")]
+    pub on: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct BaselineArgs {
+    /// Jobs of one suite, whose runs are counted together [default: the latest]
+    #[arg(value_name = "JOB")]
+    pub jobs: Vec<String>,
+    /// Take the suite's latest N jobs that ran all of it in full
+    #[arg(long, value_name = "N", conflicts_with = "jobs", value_parser = clap::value_parser!(u16).range(1..))]
+    pub last: Option<u16>,
+    /// Also write it to a file that can be committed, for `run --baseline FILE`
+    #[arg(short, long, alias = "baseline", value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Pin it even if it is filtered, incomplete or an A/B
+    #[arg(long)]
+    pub force: bool,
 }
 
 #[derive(Args)]
@@ -127,6 +165,9 @@ pub(crate) struct NewJob {
     /// Stop, resumably, once this many dollars are spent
     #[arg(long, value_name = "USD", value_parser = dollars)]
     pub budget: Option<f64>,
+    /// Pay for every request, even where two variants send the model the same one
+    #[arg(long)]
+    pub no_sharing: bool,
     /// Write what a live server answered to a `replies` file
     #[arg(long, value_name = "FILE")]
     pub save_replies: Option<PathBuf>,
@@ -239,16 +280,7 @@ pub(crate) struct RescoreArgs {
 #[derive(Subcommand)]
 pub(crate) enum BaselineCommand {
     /// Pin a job as its suite's baseline
-    Set {
-        #[command(flatten)]
-        job: JobArg,
-        /// Also write it to a file that can be committed, for `run --baseline FILE`
-        #[arg(short, long, alias = "baseline", value_name = "FILE")]
-        output: Option<PathBuf>,
-        /// Pin it even if it is filtered, incomplete or an A/B
-        #[arg(long)]
-        force: bool,
-    },
+    Set(BaselineArgs),
 }
 
 #[derive(Args)]

@@ -12,8 +12,9 @@ pub(crate) use discovery::{
 };
 pub(crate) use images::{CheckArgs, ImagesArgs, ImagesCommand, ShipArgs};
 pub(crate) use jobs::{
-    AbArgs, BaselineCommand, CompareArgs, DemoArgs, DoctorArgs, Execution, JobArg, NewJob, Outputs,
-    ReportArgs, RescoreArgs, ResumeArgs, RunArgs, Sandbox, TuneArgs,
+    AbArgs, BaselineArgs, BaselineCommand, BisectArgs, CompareArgs, DemoArgs, DoctorArgs,
+    Execution, JobArg, NewJob, Outputs, ReportArgs, RescoreArgs, ResumeArgs, RunArgs, Sandbox,
+    TuneArgs,
 };
 pub(crate) use reading::{JobsCommand, LabelArgs, ViewArgs};
 pub(crate) use worker::{Log, WorkerArgs};
@@ -147,6 +148,9 @@ pub(crate) enum Command {
     /// Pin what `run --gate` compares with
     #[command(subcommand)]
     Baseline(BaselineCommand),
+    /// Find the harness release at which a rate fell
+    #[command(after_help = "Examples:\n  pickrate bisect claude-code@2.1.296 claude-code@2.1.358")]
+    Bisect(BisectArgs),
     /// Check one job against another, as the gate would, or compare two agents
     #[command(
         after_help = "Examples:\n  pickrate compare baseline.json a1b2c3d4\n  pickrate compare --agents sonnet haiku"

@@ -32,8 +32,10 @@ async fn two_jobs(context: &Context, before: &str, after: &str, outputs: &Output
     output::check(outputs, &Vec::from_iter(Path::new(before).canonicalize()))?;
     let baseline = match Path::new(before).is_file() {
         true => baseline::read(before.as_ref())?,
-        false => reading::not_a_tune(&store.load(&context.find_job(Some(before)).await?.1).await?)?
-            .baseline(),
+        false => {
+            reading::with_even_runs(&store.load(&context.find_job(Some(before)).await?.1).await?)?
+                .baseline()
+        }
     };
     let stored = store.load(&id).await?;
     let results = reading::compare(&stored, &baseline)?;
@@ -68,7 +70,7 @@ async fn two_agents(
     if agents[0] == agents[1] {
         return Err(Error::Usage("--agents: name two different agents".into()));
     }
-    reading::not_a_tune(&stored)?;
+    reading::with_even_runs(&stored)?;
     let comparison =
         AgentComparison::new(&stored.job, &store.results(&stored).await?, &stored.runs, agents);
     output::deliver_document(

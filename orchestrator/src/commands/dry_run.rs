@@ -13,6 +13,7 @@ use pickrate_reports::figures::{dollars, percent, tenths, time};
 use pickrate_reports::{Block, Document, Table, shortfall, terminal};
 use serde::Serialize;
 
+use super::gate_costs::{GateCosts, RunPrice};
 use super::pilot::Pilot;
 use super::{Context, cost_range, output};
 use crate::cli::NewJob;
@@ -31,6 +32,8 @@ struct Estimate {
     seconds: Option<f64>,
     based_on: Vec<JobId>,
     too_few_runs: Vec<Shortfall>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gate: Option<GateCosts>,
 }
 
 /// The smallest change of the metric that a comparison would show four times in five.
@@ -68,7 +71,9 @@ pub(super) async fn dry_run(
         seconds: Some(0.0),
         based_on,
         too_few_runs: Shortfall::of_a_job(suite, purpose),
+        gate: None,
     };
+    let mut prices = Vec::new();
     for agent in &suite.agents {
         let mut cost = agent.model.is_simulated().then_some(0.0);
         let mut seconds = None;
@@ -81,16 +86,27 @@ pub(super) async fn dry_run(
                 estimate.based_on.push(pilot.id().clone());
             }
         }
+        if matches!(purpose, Purpose::Gate(_)) {
+            let until_settled = match pilot.as_ref().zip(store) {
+                Some((pilot, store)) => pilot.share_until_settled(store).await?,
+                None => None,
+            };
+            prices.push(RunPrice { usd: cost, until_settled });
+        }
         let at_once = f64::from(args.execution.slots.jobs).min(planned as f64);
         estimate.cost_usd = estimate.cost_usd.zip(cost).map(|(sum, each)| sum + each * runs_each);
         let range = estimate.cost_range_usd.zip(cost_range::of_a_run(suite, agent));
-        estimate.cost_range_usd =
-            range.map(|(sum, each)| [0, 1].map(|end| sum[end] + each[end] * runs_each));
+        estimate.cost_range_usd = range.map(|(sum, each)| {
+            [0, 1].map(|end| sum[end] + each[end] * runs_each * agent.price_factor())
+        });
         estimate.seconds =
             estimate.seconds.zip(seconds).map(|(sum, each)| sum + each * runs_each / at_once);
         estimate.detectable.extend(detectable_changes(suite, purpose, agent, pilot.as_ref()));
     }
     estimate.based_on.dedup();
+    if let Purpose::Gate(gate) = purpose {
+        estimate.gate = Some(GateCosts::new(suite, gate, &prices));
+    }
     output::answer(&context.global, &estimate, || {
         terminal::render(&document(suite, purpose, &estimate, args))
     })?;
@@ -111,6 +127,14 @@ fn detectable_changes(
         }
         Purpose::Gate(gate) => gate.level(suite).unwrap_or(ALPHA),
         _ => ALPHA,
+    };
+    // A gate holds a night and its rerun against the baseline's runs, which is as strong as two arms of their harmonic mean.
+    let runs = match purpose {
+        Purpose::Gate(gate) if let Some(baseline) = &gate.baseline => {
+            let [before, now] = [baseline.repeats(), 2 * suite.repeats].map(u64::from);
+            (2 * before * now / (before + now)) as u32
+        }
+        _ => suite.repeats,
     };
     let detectable = |group: Group| {
         let is_alike =
@@ -134,14 +158,8 @@ fn detectable_changes(
         let seen = stats::rate(&counts, 4.0 * ALPHA);
         let noise = stats::noise_at_most(&counts);
         let from_rate = seen.estimate;
-        let design = |base| Design {
-            prompts: prompts as u32,
-            runs: suite.repeats,
-            base,
-            noise,
-            alpha,
-            power: 0.8,
-        };
+        let design =
+            |base| Design { prompts: prompts as u32, runs, base, noise, alpha, power: 0.8 };
         // Assume a change towards the side with more room, from the worst rate that the earlier job leaves likely.
         let designs: Vec<Design> = match from_rate {
             Some(rate) => {
@@ -184,6 +202,9 @@ fn document(suite: &Suite, purpose: &Purpose, estimate: &Estimate, args: &NewJob
     let more = match purpose {
         Purpose::Ab(Some(_)) => " It stops sooner if it gets a verdict.",
         Purpose::Gate(_) => " A class that looks worse is run once more.",
+        Purpose::Bisect(_) => {
+            " That is for the two ends. The search takes about two rounds for each halving, and the two neighbours as much as the ends."
+        }
         _ => "",
     };
     let mut table = Table::new(
@@ -211,6 +232,7 @@ fn document(suite: &Suite, purpose: &Purpose, estimate: &Estimate, args: &NewJob
     let blocks = [Some(size), table.block(), Some(Block::Text(outlook(suite, estimate, args)))]
         .into_iter()
         .flatten()
+        .chain(estimate.gate.iter().flat_map(GateCosts::blocks))
         .chain(estimate.too_few_runs.iter().copied().map(shortfall).map(Block::Warning))
         .collect();
     Document { title: format!("pickrate: {}, a dry run", suite.name), blocks }

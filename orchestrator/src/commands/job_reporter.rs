@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use pickrate_core::experiment::bisect::Step;
 use pickrate_core::experiment::tune::{Stage, Standing};
 use pickrate_core::job::plan::Run;
 use pickrate_core::suite::Suite;
@@ -77,6 +78,9 @@ impl Reporter for JobReporter {
             Event::Tuning { stage, suite, leaders } => {
                 stage_line(stage, suite, leaders).into_iter().for_each(|line| self.note(line))
             }
+            Event::Bisecting { step, suite } => {
+                step_line(step, suite).into_iter().for_each(|line| self.note(line))
+            }
             Event::BaselineNotRerun(error) => output::warn(format!(
                 "the baseline's configuration could not be run again: {error}"
             )),
@@ -105,6 +109,16 @@ fn waiting_for(awaited: Awaited) -> String {
         Awaited::LiveServer => format!("Waiting for {SERVER}."),
         Awaited::WorkerOrLiveServer => format!("Waiting for {WORKER} agents, or for {SERVER}."),
     }
+}
+
+fn step_line(step: &Step, suite: &Suite) -> Option<String> {
+    let (doing, runs) = match step {
+        Step::Search(runs) => ("Trying", runs),
+        Step::Confirm(runs) => ("Confirming with", runs),
+        Step::Add(_) | Step::Done => return None,
+    };
+    let agents = BTreeSet::from_iter(runs.iter().map(|run| &*suite.agents[run.agent].name));
+    Some(format!("{doing} {}: {}.", Vec::from_iter(agents).join(" and "), count(runs.len(), "run")))
 }
 
 fn stage_line(stage: &Stage, suite: &Suite, leaders: &[Standing]) -> Option<String> {

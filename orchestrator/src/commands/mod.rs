@@ -5,6 +5,7 @@ pub(crate) mod output;
 mod ab;
 mod author;
 mod baseline;
+mod bisect;
 mod clean;
 mod compare;
 mod configs;
@@ -13,6 +14,7 @@ mod doctor;
 mod dry_run;
 mod editors;
 mod export;
+mod gate_costs;
 mod housekeeping;
 mod images;
 mod import;
@@ -111,9 +113,8 @@ impl Context {
             Command::Resume(args) => run::resume(self, args).await,
             Command::Cancel(args) => run::cancel(self, args).await,
             Command::Rescore(args) => rescore::rescore(self, args).await,
-            Command::Baseline(BaselineCommand::Set { job, output, force }) => {
-                baseline::set(self, job, output, force).await
-            }
+            Command::Baseline(BaselineCommand::Set(args)) => baseline::set(self, args).await,
+            Command::Bisect(args) => bisect::bisect(self, args).await,
             Command::Compare(args) => compare::compare(self, args).await,
             Command::Jobs { command: None } => read::jobs(self).await,
             Command::Jobs { command: Some(command) } => housekeeping::change(self, command).await,

@@ -4,14 +4,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use pickrate_core::harness::Agent;
-use pickrate_core::job::JobId;
-use pickrate_core::scoring::score::Score;
+use pickrate_core::job::{JobId, RunId};
+use pickrate_core::scoring::score::{Case, Score};
 use pickrate_core::suite::ArmIndex;
 use pickrate_core::suite::{JudgeBy, Suite, Variant};
 use pickrate_core::tally::{Column, Group, RunRecord, Tallies};
 use pickrate_core::task::check::Check;
 use pickrate_core::task::prompt::Class;
-use pickrate_core::transcript::Ending;
+use pickrate_core::transcript::{Cap, Ending};
 use pickrate_worker::provider::Prices;
 
 use crate::error::Result;
@@ -19,6 +19,7 @@ use crate::store::{Store, StoredJob};
 
 /// The most earlier jobs that are searched for a pilot.
 const JOBS_SEARCHED: usize = 50;
+const TRANSCRIPTS_READ: usize = 200;
 /// Two variants are alike in size if the smaller has at least this share of the larger's tools.
 const ALIKE_IN_SIZE: f64 = 0.8;
 
@@ -72,7 +73,9 @@ impl Pilot {
             let key = model.to_string();
             match suite.prices.get(&key) == job.suite.prices.get(&key) {
                 true => score.cost_usd,
-                false => Some(prices.of_usage(&model, score.usage)?.usd),
+                false => {
+                    Some(prices.of_usage(&model, score.usage)?.usd * self.agent().price_factor())
+                }
             }
         })?;
         let judge = match suite.judge.as_ref().map(|judge| &judge.by) {
@@ -105,6 +108,33 @@ impl Pilot {
         let control =
             ArmIndex { agent: self.counterparts.agent, variant: self.counterparts.variants[0] };
         Tallies::new(old, &self.stored.runs).column(old, control, &group, metric)
+    }
+
+    /// What `stop: settled` would have left of the runs' cost, going by some of them.
+    pub(super) async fn share_until_settled(&self, store: &Store) -> Result<Option<f64>> {
+        let suite = &self.stored.job.suite;
+        let runs = self.scored().filter(|(record, _)| record.run.agent == self.counterparts.agent);
+        let mut until_settled = Some(0.0);
+        let mut whole = Some(0.0);
+        for (record, _) in runs.take(TRANSCRIPTS_READ) {
+            let mut transcript =
+                store.transcript(&RunId { job: self.id().clone(), number: record.number }).await?;
+            transcript.ending = Ending::Capped { cap: Cap::Turns };
+            transcript.reply = None;
+            let mut is_settled = false;
+            for turn in std::mem::take(&mut transcript.turns) {
+                let add = |sum: Option<f64>| Some(sum? + turn.receipt?.cost_usd?);
+                whole = add(whole);
+                until_settled = if is_settled { until_settled } else { add(until_settled) };
+                transcript.turns.push(turn);
+                is_settled |= Case::new(suite, record.run, &transcript).is_settled();
+            }
+        }
+        Ok(until_settled.zip(whole.filter(|whole| *whole > 0.0)).map(|(part, whole)| part / whole))
+    }
+
+    fn agent(&self) -> &Agent {
+        &self.stored.job.suite.agents[self.counterparts.agent]
     }
 
     fn scored(&self) -> impl Iterator<Item = (&RunRecord, &Score)> {
@@ -202,6 +232,7 @@ fn run_alike(old: &Agent, new: &Agent) -> bool {
         && old.setup == new.setup
         && old.shuffle == new.shuffle
         && old.stop == new.stop
+        && old.tier == new.tier
 }
 
 /// The wording may differ, since a new one is what most jobs are for.

@@ -110,16 +110,15 @@ impl Progress {
 
     fn count(&mut self, suite: &Suite, RunRecord { run, score, .. }: &RunRecord) {
         let Some(score) = score else { return };
-        if run.repeat <= suite.repeats {
-            let classes = self.counts.entry(run.arm()).or_default();
-            let (yes, runs) = classes.entry(suite.prompts[run.prompt].class).or_default();
-            let outcome = score
-                .outcomes
-                .get(&suite.metrics[suite.headline(suite.prompts[run.prompt].class)].name)
-                .filter(|outcome| !matches!(outcome, Outcome::Unjudged | Outcome::Unverified));
-            *yes += u32::from(outcome == Some(&Outcome::Yes));
-            *runs += u32::from(outcome.is_some());
-        }
+
+        let classes = self.counts.entry(run.arm()).or_default();
+        let (yes, runs) = classes.entry(suite.prompts[run.prompt].class).or_default();
+        let outcome = score
+            .outcomes
+            .get(&suite.metrics[suite.headline(suite.prompts[run.prompt].class)].name)
+            .filter(|outcome| !matches!(outcome, Outcome::Unjudged | Outcome::Unverified));
+        *yes += u32::from(outcome == Some(&Outcome::Yes));
+        *runs += u32::from(outcome.is_some());
         self.errors += u32::from(matches!(score.ending, Ending::Error(_)));
         self.bar.inc(1);
     }

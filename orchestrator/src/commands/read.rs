@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use pickrate_core::job::RunId;
 use pickrate_core::results::SCHEMA;
 use pickrate_reports::figures::dollars;
-use pickrate_reports::{Block, Document, Table, terminal};
+use pickrate_reports::{Block, Document, Table, TotalSpend, terminal};
 use serde_json::json;
 
 use super::{Context, output};
@@ -20,7 +20,7 @@ pub(super) async fn jobs(context: &Context) -> Result<Exit> {
     };
     output::answer(
         &context.global,
-        &json!({"schema": SCHEMA, "jobs": jobs, "workers": workers}),
+        &json!({"schema": SCHEMA, "jobs": jobs, "workers": workers, "total": TotalSpend::of(&jobs)}),
         || {
             let mut table = Table::new(
                 "",
@@ -46,7 +46,11 @@ pub(super) async fn jobs(context: &Context) -> Result<Exit> {
             });
             terminal::render(&Document {
                 title: String::new(),
-                blocks: [block].into_iter().chain(pickrate_reports::workers(&workers)).collect(),
+                blocks: [block]
+                    .into_iter()
+                    .chain(TotalSpend::of(&jobs).block())
+                    .chain(pickrate_reports::workers(&workers))
+                    .collect(),
             })
         },
     )?;

@@ -1,11 +1,13 @@
 //! `demo`, `run`, `resume` and `cancel`.
 
+use futures_util::future::try_join_all;
 use indexmap::IndexSet;
 use pickrate_core::experiment::ab;
 use pickrate_core::experiment::adoption::Shortfall;
 use pickrate_core::experiment::gate::Pairing;
 use pickrate_core::job::{Gate, JobId, Purpose, SandboxKind};
-use pickrate_core::suite::{Overrides, Suite};
+use pickrate_core::stats::Rerun;
+use pickrate_core::suite::{LeftOutTask, Overrides, Suite};
 use pickrate_worker::{Sandbox, Timing};
 use serde_json::json;
 
@@ -43,10 +45,11 @@ pub(super) async fn run(context: &Context, args: RunArgs) -> Result<Exit> {
         add_ablations(&mut loaded.suite)?;
     }
     loaded.inputs.extend(args.baseline.iter().filter_map(|path| path.canonicalize().ok()));
-    let purpose = match args.gate || args.baseline.is_some() || args.rerun_baseline {
-        true => Purpose::Gate(gate(context, &loaded, &args).await?.into()),
-        false => Purpose::Run,
-    };
+    let purpose =
+        match args.gate || args.baseline.is_some() || args.rerun_baseline || args.stop_early {
+            true => Purpose::Gate(gate(context, &loaded, &args).await?.into()),
+            false => Purpose::Run,
+        };
     if purpose == Purpose::Run && loaded.suite.has_thresholds() {
         output::warn("the suite's thresholds are checked only with --gate");
     }
@@ -59,12 +62,14 @@ async fn gate(context: &Context, loaded: &Loaded, args: &RunArgs) -> Result<Gate
     let baseline = match (&args.baseline, context.existing_store().await?) {
         (Some(path), _) => Some(baseline::read(path)?),
         (None, None) => None,
-        (None, Some(store)) => match store.baseline_of(&suite.name, &loaded.source).await? {
-            Some(id) => Some(store.load(&id).await?.baseline()),
-            None => {
+        (None, Some(store)) => match &store.baseline_of(&suite.name, &loaded.source).await?[..] {
+            [] => {
                 refuse_if_renamed(store, loaded).await?;
                 None
             }
+            pinned => Some(baseline::pooled(
+                &try_join_all(pinned.iter().map(|id| store.load(id))).await?,
+            )?),
         },
     };
     match &baseline {
@@ -83,7 +88,17 @@ async fn gate(context: &Context, loaded: &Loaded, args: &RunArgs) -> Result<Gate
             )));
         }
     }
-    Ok(Gate { baseline, rerun_baseline: args.rerun_baseline })
+    let first_requests = match baseline.as_ref().zip(context.existing_store().await?) {
+        Some((baseline, store)) => store.first_requests(&baseline.job).await?,
+        None => Vec::new(),
+    };
+    Ok(Gate {
+        baseline,
+        rerun_baseline: args.rerun_baseline,
+        rerun: Rerun::Pooled,
+        stops_early: args.stop_early,
+        first_requests,
+    })
 }
 
 /// A suite that lost its baseline by a new name or path must not pass on its thresholds alone.
@@ -135,6 +150,9 @@ pub(super) async fn start(
         output::warn(pickrate_reports::too_much_left_out(left_out));
     }
     if args.dry_run {
+        for LeftOutTask { id, reason } in &left_out.tasks {
+            output::warn(format!("left out the task `{id}`: {reason}"));
+        }
         setup::check_budget(&loaded.suite, args.budget)?;
         setup::check_results(&loaded.suite)?;
         loaded.suite.agents.iter().filter_map(|agent| agent.caution(None)).for_each(output::warn);
@@ -155,6 +173,7 @@ pub(super) async fn start(
         filtered,
         has_every_prompt: args.filters.is_empty(),
         budget_usd,
+        shares: !args.no_sharing,
         ..plan(loaded, purpose, args.sandbox.into())
     };
     let id = execute(context, plan, &args.execution).await?;
@@ -187,6 +206,7 @@ fn plan(
         purpose,
         sandbox,
         budget_usd: None,
+        shares: true,
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
 use pickrate_core::harness::{Discovery, OwnTools};
-use pickrate_core::job::{Job, JobId, Purpose};
+use pickrate_core::job::{FirstRequest, Job, JobId, Purpose};
 use pickrate_core::server::catalog::Listing;
 use pickrate_core::suite::Suite;
 use pickrate_core::task::check::Check;
@@ -33,6 +33,7 @@ pub(crate) struct AgentSetup<'a> {
 pub(crate) struct Prepared {
     pub images: Vec<AgentImages>,
     pub discovery: Vec<Vec<Discovery>>,
+    pub first_requests: Vec<Vec<FirstRequest>>,
     /// Warnings of what the harnesses keep from the model. Unlike the lists above, it is for all agents together.
     pub unshown: Vec<String>,
     /// What any of the harnesses offered of its own.
@@ -88,6 +89,9 @@ impl AgentSetup<'_> {
             reports.iter().for_each(|report| prepared.own_tools.add(&report.own_tools));
             prepared.listing = reports.iter().find_map(|report| report.listing.clone());
             prepared.discovery.push(reports.iter().map(|report| report.discovery).collect());
+            prepared
+                .first_requests
+                .push(reports.iter().map(|report| report.first_request.clone()).collect());
             prepared.unshown.extend(self.unshown(agent, &reports));
             for (name, _) in
                 self.suite.own_images().into_iter().filter(|(_, has_a_harness)| *has_a_harness)

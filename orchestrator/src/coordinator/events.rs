@@ -1,5 +1,6 @@
 //! What a coordinator tells the command that started it. The coordinator prints nothing itself.
 
+use pickrate_core::experiment::bisect::Step;
 use pickrate_core::experiment::tune::{Stage, Standing};
 use pickrate_core::job::JobId;
 use pickrate_core::suite::Suite;
@@ -58,6 +59,10 @@ pub(crate) enum Event<'a> {
         stage: &'a Stage,
         suite: &'a Suite,
         leaders: &'a [Standing],
+    },
+    Bisecting {
+        step: &'a Step,
+        suite: &'a Suite,
     },
     BaselineNotRerun(&'a Error),
     ContainersLeft(&'a Error),

@@ -4,7 +4,9 @@
 //! way: [`AgentSetup`] checks and builds all that runs need, and [`Rounds::run`] opens its rounds to the workers.
 
 mod agent_setup;
+mod bisecting;
 mod events;
+mod gating;
 mod proposer;
 mod rounds;
 mod try_outs;
@@ -24,7 +26,8 @@ use pickrate_worker::{Sandbox, Timing};
 use crate::dispatch::{JobRunner, SandboxRunner, WorkerResources};
 use crate::error::{Error, Result};
 use crate::setup::{
-    AgentImages, Models, check_budget, check_host, check_live, check_results, check_secrets, sweep,
+    AgentImages, Models, check_budget, check_host, check_live, check_results, check_secrets,
+    images, sweep,
 };
 use crate::signals::Signals;
 use crate::store::{self, Leader, Lease, NewJob, Store, StoreError, StoredJob};
@@ -54,6 +57,8 @@ pub(crate) struct Plan {
     pub purpose: Purpose,
     pub sandbox: SandboxKind,
     pub budget_usd: Option<f64>,
+    /// Whether twins share their replies.
+    pub shares: bool,
 }
 
 /// What `resume` may change about a job.
@@ -104,6 +109,7 @@ impl Coordinator {
             purpose,
             sandbox: kind,
             budget_usd,
+            shares,
         } = plan;
         let id = JobId(store::new_id());
         let began = Instant::now();
@@ -133,6 +139,8 @@ impl Coordinator {
                 recipes,
                 discovery,
                 purpose,
+                shares,
+                first_requests: prepared.first_requests,
                 unshown: outdated.into_iter().chain(prepared.unshown).collect(),
             };
             for warning in job.unshown.iter().chain(&job.cautions()) {
@@ -157,7 +165,9 @@ impl Coordinator {
         let began = Instant::now();
         let StoredJob { job, state, .. } = self.store.load(id).await?;
         // The job's set-up has been checked, so with no runs to make here there is no need of an engine.
-        let kind = if self.works { job.sandbox } else { SandboxKind::Process };
+        // A bisection has more releases to check.
+        let kind =
+            if self.works || job.bisect().is_some() { job.sandbox } else { SandboxKind::Process };
         let budget_usd = resumption.budget_usd.unwrap_or(state.budget_usd);
         let (models, sandbox) =
             self.connect(&job.suite, &job.folder, kind, self.works, budget_usd).await?;
@@ -206,8 +216,10 @@ impl Coordinator {
         leader.requeue_failed(&settled).await?;
         leader.set_status(Status::Running, None).await?;
 
-        let may_queue_more =
-            job.tune().is_some() || (job.stop_rule().is_some() && state.stopped.is_none());
+        let may_queue_more = job.tune().is_some()
+            || job.bisect().is_some()
+            || job.gate().is_some_and(|gate| gate.stops_early)
+            || (job.stop_rule().is_some() && state.stopped.is_none());
         let id = leader.job();
         self.reporter.report(
             match may_queue_more || !leader.remaining(u32::MAX).await?.is_done() {
@@ -278,17 +290,17 @@ impl Coordinator {
         WorkerResources { store, sandbox, signals, timing, allow_host, slots, label }
     }
 
-    /// Takes a job through its rounds, and anew each time that a tune has added variants, which its runner must know.
+    /// Takes a job through its rounds, and anew each time that it has gained variants or agents, which its runner must know.
     async fn lead(
         &self,
         mut job: Job,
         mut models: Option<Models>,
-        means: Means<'_>,
+        mut means: Means<'_>,
         mut began: Instant,
     ) -> Result<()> {
         loop {
             match self.rounds(job, models, &means).run(began).await {
-                Ok(Pause::HasNewVariants) => {}
+                Ok(Pause::HasNewArms) => {}
                 Ok(Pause::IsOver) => return Ok(()),
                 Err(Error::Store(error @ StoreError::TakenOver(_))) => {
                     self.reporter.report(Event::Warning(&error.to_string()));
@@ -300,6 +312,15 @@ impl Coordinator {
             job = self.store.inputs(means.leader.job()).await?;
             self.store.fill_for_runs(&job.suite).await?;
             models = self.models(&job)?;
+            while self.works
+                && let Some(recipe) = job.recipes.get(means.images.len())
+            {
+                let observer = self.reporter.preparation();
+                means.images.push(
+                    images(means.sandbox, &job.suite, means.images.len(), Some(recipe), &observer)
+                        .await?,
+                );
+            }
         }
     }
 
@@ -321,10 +342,11 @@ impl Coordinator {
             id: leader.job(),
             leader,
             lease,
+            sandbox,
             job,
             runner,
             worker_ended: Default::default(),
-            has_new_variants: Default::default(),
+            has_new_arms: Default::default(),
         }
     }
 

@@ -1,24 +1,25 @@
 //! Opens a job's rounds, waits for them, and decides what follows.
 
 use std::collections::HashSet;
-use std::path::Path;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use pickrate_core::experiment::ab::Next;
-use pickrate_core::experiment::gate::GatedJob;
-use pickrate_core::job::{Gate, Job, JobId, Purpose, StopRule};
+
+use pickrate_core::job::{Job, JobId, Purpose, StopRule};
 use pickrate_core::results::FirstRound;
-use pickrate_core::suite::Suite;
+
 use pickrate_core::tally::{RunRecord, Status};
+use pickrate_worker::Sandbox;
 use tokio_util::sync::CancellationToken;
 
-use super::{Awaited, Coordinator, Event, Plan, Reporter, Resumption};
+use super::{Awaited, Coordinator, Event, Reporter};
 use crate::dispatch::{Dispatcher, JobRunner, Jobs, Metrics};
 use crate::error::{Error, Result};
+use crate::redact;
 use crate::store::{Leader, Lease, Seen, StoreError};
-use crate::{lost_files, redact, suites};
 
 /// How often the store is asked what other processes have done.
 const POLL: Duration = Duration::from_millis(250);
@@ -30,11 +31,12 @@ pub(super) struct Rounds<'a> {
     pub id: &'a JobId,
     pub leader: &'a Leader,
     pub lease: &'a Lease,
+    pub sandbox: &'a Sandbox,
     pub job: Arc<Job>,
     /// Present if this process makes runs too.
     pub runner: Option<Arc<dyn JobRunner>>,
     pub worker_ended: CancellationToken,
-    pub has_new_variants: AtomicBool,
+    pub has_new_arms: AtomicBool,
 }
 
 /// Why [`Rounds::run`] has returned.
@@ -42,14 +44,14 @@ pub(super) struct Rounds<'a> {
 pub(super) enum Pause {
     /// The job has ended or stopped, and its status says which.
     IsOver,
-    HasNewVariants,
+    HasNewArms,
 }
 
 /// Why a job is left unfinished.
 pub(super) type Stop = (Status, Option<String>);
 
 /// One wait for runs. It reports its start, and its end when it is dropped.
-struct Wait<'a> {
+pub(super) struct Wait<'a> {
     reporter: &'a dyn Reporter,
     /// The runs that have been reported as scored.
     seen: Seen,
@@ -57,11 +59,15 @@ struct Wait<'a> {
 }
 
 impl<'a> Wait<'a> {
-    fn begin(reporter: &'a dyn Reporter, job: &Job, runs: &[RunRecord]) -> Self {
+    pub(super) fn begin(reporter: &'a dyn Reporter, job: &Job, runs: &[RunRecord]) -> Self {
         let mut seen = Seen::default();
         runs.iter().filter(|run| run.is_scored()).for_each(|run| seen.add(run.number));
         let suite = &job.suite;
-        let total = if job.stop_rule().is_some() { suite.planned_runs() } else { runs.len() };
+        // Once a gate's rerun is queued, the progress is that of the rerun.
+        let rerun = job.gate().and_then(|_| runs.iter().position(|run| run.is_rerun(suite)));
+        let runs = &runs[rerun.unwrap_or(0)..];
+        let may_grow = job.stop_rule().is_some() || (job.gate().is_some() && rerun.is_none());
+        let total = if may_grow { suite.planned_runs() } else { runs.len() };
         reporter.report(Event::WaitBegan { suite, runs, total });
         Self { reporter, seen, first_round: FirstRound::default() }
     }
@@ -99,9 +105,9 @@ impl Rounds<'_> {
         };
         let (worked, led) = tokio::join!(working, leading);
         let stop = worked.and(led);
-        if matches!(stop, Ok(None)) && self.has_new_variants.load(Ordering::Relaxed) {
+        if matches!(stop, Ok(None)) && self.has_new_arms.load(Ordering::Relaxed) {
             self.leader.add_time(began.elapsed()).await?;
-            return Ok(Pause::HasNewVariants);
+            return Ok(Pause::HasNewArms);
         }
         let (status, reason) = match &stop {
             Ok(None) => (Status::at_the_end(&self.job.suite, &store.runs(self.id).await?), None),
@@ -131,9 +137,10 @@ impl Rounds<'_> {
         if let Some(rule) = self.job.stop_rule() {
             return self.until_decided(rule, runs).await;
         }
-        match (self.await_all(runs).await?, self.job.gate()) {
-            (None, Some(gate)) => self.confirm(gate).await,
-            (stop, _) => Ok(stop),
+        match &self.job.purpose {
+            Purpose::Gate(gate) => self.gate(gate, runs).await,
+            Purpose::Bisect(bisect) => self.bisect(bisect).await,
+            _ => self.await_all(runs).await,
         }
     }
 
@@ -175,7 +182,11 @@ impl Rounds<'_> {
     }
 
     /// Opens rounds 1 to `last`, and waits until they are run and judged, or the job has stopped and no run is in hand.
-    async fn await_rounds(&self, last: u32, wait: &mut Wait<'_>) -> Result<Option<Stop>> {
+    pub(super) async fn await_rounds(
+        &self,
+        last: u32,
+        wait: &mut Wait<'_>,
+    ) -> Result<Option<Stop>> {
         let Coordinator { store, signals, .. } = self.coordinator;
         let mut endings = store.endings();
         let mut told = false;
@@ -252,73 +263,5 @@ impl Rounds<'_> {
             ));
         }
         Ok(())
-    }
-
-    /// Reruns each suspect class once, and then, if asked, the baseline's own configuration.
-    async fn confirm(&self, gate: &Gate) -> Result<Option<Stop>> {
-        let store = &self.coordinator.store;
-        let job = &*self.job;
-        let mut runs = store.runs(self.id).await?;
-        let status = Status::at_the_end(&job.suite, &runs);
-        if status != Status::Complete {
-            return Ok(None);
-        }
-        let reruns =
-            GatedJob { job, status, runs: &runs, baseline: gate.baseline.as_ref(), control: None }
-                .reruns_needed();
-        if !reruns.is_empty() {
-            self.report(Event::Confirming(reruns.len()));
-            self.leader.enqueue(runs.len(), &reruns).await?;
-            if let Some(stop) = self.await_all(store.runs(self.id).await?).await? {
-                return Ok(Some(stop));
-            }
-            runs = store.runs(self.id).await?;
-        }
-        let gated =
-            GatedJob { job, status, runs: &runs, baseline: gate.baseline.as_ref(), control: None };
-        if let Some(suite) = gated.control_suite().filter(|_| gate.rerun_baseline) {
-            self.report(Event::RerunningBaseline);
-            // The regression stands even if this rerun fails.
-            if let Err(error) = Box::pin(self.rerun_baseline(suite)).await {
-                self.report(Event::BaselineNotRerun(&error));
-            }
-        }
-        Ok(None)
-    }
-
-    async fn rerun_baseline(&self, suite: Suite) -> Result<()> {
-        let coordinator = self.coordinator;
-        let id = self.id;
-        let job = &self.job;
-        let control = match coordinator.store.control_of(id).await? {
-            Some(control) => {
-                coordinator.resume(&control, Resumption::default()).await.map(|()| control)?
-            }
-            None => {
-                let project = suites::project_of(Path::new(&job.folder));
-                lost_files::recover(&suite, &coordinator.store, project).await?;
-                let source = coordinator.store.load(id).await?.source;
-                let folder = job.folder.clone();
-                let purpose = Purpose::Control(id.clone());
-                coordinator
-                    .start(Plan {
-                        suite,
-                        source,
-                        folder,
-                        filtered: true,
-                        has_every_prompt: false,
-                        purpose,
-                        sandbox: job.sandbox,
-                        budget_usd: None,
-                    })
-                    .await?
-            }
-        };
-        match coordinator.store.load(&control).await?.state {
-            state if state.status == Status::Complete => Ok(()),
-            state => Err(Error::Machine(
-                state.reason.unwrap_or_else(|| format!("job {control} is {}", state.status.name())),
-            )),
-        }
     }
 }

@@ -41,7 +41,7 @@ impl Rounds<'_> {
                 }
                 Stage::Propose => {
                     let stop = proposer::propose(self.coordinator, self.leader, stored).await?;
-                    self.has_new_variants.store(stop.is_none(), Ordering::Relaxed);
+                    self.has_new_arms.store(stop.is_none(), Ordering::Relaxed);
                     return Ok(stop);
                 }
                 Stage::Unaffordable => {

@@ -36,7 +36,7 @@ impl Search<'_> {
             self.study.suite.variants.iter().find(|variant| variant.subject != Subject::Server)
         {
             return Err(Error::Usage(format!(
-                "`search` ranks a server's tools, and variant `{}` is a {}; `pickrate see` shows what harnesses list of it",
+                "`search` ranks a server's tools, and variant `{}` has none: its subject is the {}; `pickrate see` shows what harnesses list of it",
                 variant.name,
                 variant.subject.noun()
             )));

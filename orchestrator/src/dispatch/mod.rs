@@ -11,7 +11,7 @@ mod streak;
 pub(crate) use metrics::Metrics;
 pub(crate) use runner::{JobRunner, RunnerFactory, SandboxRunner, WorkerResources};
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -74,6 +74,8 @@ struct State {
     tasks: JoinSet<Event>,
     /// The attempts under way, keyed by run and attempt number, each with the token that aborts it.
     held: HashMap<(RunId, u32), CancellationToken>,
+    /// Twins that are held, and have no slot yet.
+    waiting: VecDeque<Claim>,
     judging: usize,
     /// The run under way must be made alone, since workers have died on it.
     alone: bool,
@@ -84,6 +86,12 @@ struct State {
     stopped: bool,
     /// Ends all the tasks.
     abort: CancellationToken,
+}
+
+impl State {
+    fn running(&self) -> usize {
+        self.held.len() - self.waiting.len()
+    }
 }
 
 impl Dispatcher<'_> {
@@ -183,6 +191,7 @@ impl Dispatcher<'_> {
         let is_own = matches!(self.jobs, Jobs::Own(..));
         let draining = self.signals.drain.is_cancelled();
         let resting = state.resting_until.is_some_and(|until| until > Instant::now());
+        self.start_waiting(state).await?;
         if state.held.is_empty() {
             state.alone = false;
             state.making_room = false;
@@ -199,7 +208,7 @@ impl Dispatcher<'_> {
             let most = if sharing > 1 { 1 } else { self.slots - state.held.len() };
             self.start_runs(state, &job, most).await?;
         }
-        self.metrics.running.set(state.held.len() as i64);
+        self.metrics.running.set(state.running() as i64);
         // The runs of this process's own job are paid for, so they are judged even when no more are started.
         for (job, prepared) in state
             .jobs
@@ -241,6 +250,8 @@ impl Dispatcher<'_> {
             agents,
             variants: runner.suite().variants.len(),
             most,
+            sharing: &runner.sharing_agents(),
+            span: runner.suite().arms().count(),
             is_live: runner.suite().live.is_some(),
             idle: state.held.is_empty(),
             image: &|run| runner.image_id(run),
@@ -255,16 +266,48 @@ impl Dispatcher<'_> {
         };
         prepared.no_runs = claims.len() < most;
         for claim in claims {
-            let store = self.store.clone();
-            let runner = runner.clone();
-            let abort = state.abort.child_token();
-            state.held.insert((claim.id.clone(), claim.attempt), abort.clone());
-            state.tasks.spawn(async move {
-                let attempted = attempt(&store, &*runner, &claim, &abort).await;
-                Event::Attempted(claim, attempted)
-            });
+            let has_a_slot = state.running() < self.slots;
+            state.held.insert((claim.id.clone(), claim.attempt), state.abort.child_token());
+            match has_a_slot {
+                true => self.spawn(state, runner.clone(), claim),
+                false => state.waiting.push_back(claim),
+            }
         }
         Ok(())
+    }
+
+    /// Gives free slots to the twins that wait, and hands back those that are no longer to be run.
+    async fn start_waiting(&self, state: &mut State) -> Result<()> {
+        while let Some(claim) = state.waiting.front().cloned() {
+            let key = (claim.id.clone(), claim.attempt);
+            let goes_on = !(state.stopped
+                || self.signals.drain.is_cancelled()
+                || state.held[&key].is_cancelled());
+            let runner =
+                state.jobs.ready.get(&claim.id.job).map(|prepared| prepared.runner.clone());
+            match runner.filter(|_| goes_on) {
+                Some(_) if state.running() >= self.slots => break,
+                Some(runner) => {
+                    self.store.begin_late(&claim).await?;
+                    self.spawn(state, runner, claim);
+                }
+                None => {
+                    self.store.release(&claim.id, claim.attempt, "it had not begun").await?;
+                    state.held.remove(&key);
+                }
+            }
+            state.waiting.pop_front();
+        }
+        Ok(())
+    }
+
+    fn spawn(&self, state: &mut State, runner: Arc<dyn JobRunner>, claim: Claim) {
+        let store = self.store.clone();
+        let abort = state.held[&(claim.id.clone(), claim.attempt)].clone();
+        state.tasks.spawn(async move {
+            let attempted = attempt(&store, &*runner, &claim, &abort).await;
+            Event::Attempted(claim, attempted)
+        });
     }
 
     /// Handles `first` and every other event that is ready, so that one claim can fill all the freed slots.
@@ -299,6 +342,8 @@ impl Dispatcher<'_> {
         if let Some(halt) = halt.filter(|_| !state.abort.is_cancelled()).map(redact::safe) {
             tracing::warn!(%job, cause = halt, "stopping a job");
             self.store.stop(&job, Status::Stopped, Some(&halt)).await?;
+            let waiting = state.waiting.iter().filter(|claim| claim.id.job == job);
+            waiting.for_each(|claim| state.held[&(claim.id.clone(), claim.attempt)].cancel());
         }
         Ok(())
     }

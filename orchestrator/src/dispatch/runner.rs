@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use pickrate_core::harness::Stop;
 use pickrate_core::job::plan::Run;
 use pickrate_core::job::{Job, JobId, SandboxKind};
+use pickrate_core::scoring::score::Case;
 
 use pickrate_core::suite::Suite;
 use pickrate_core::tally::{RunRecord, Status};
@@ -28,6 +30,10 @@ pub(crate) trait JobRunner: Send + Sync {
     fn suite(&self) -> &Suite;
     /// The indices of the agents whose runs this worker can make.
     fn agents(&self) -> Vec<usize>;
+    /// The indices of the agents whose twins share their replies.
+    fn sharing_agents(&self) -> Vec<usize> {
+        Vec::new()
+    }
     fn judges(&self) -> bool;
     fn image_id(&self, run: Run) -> String;
     async fn attempt(&self, claim: &Claim, abort: &CancellationToken) -> Result<Transcript, Halt>;
@@ -153,6 +159,14 @@ impl JobRunner for SandboxRunner {
         (0..self.job.suite.agents.len()).filter(|agent| self.images.contains_key(agent)).collect()
     }
 
+    fn sharing_agents(&self) -> Vec<usize> {
+        let Job { suite, shares, .. } = &*self.job;
+        let has_twins = *shares && suite.variants.len() > 1;
+        (0..suite.agents.len())
+            .filter(|agent| has_twins && suite.agents[*agent].harness.manifest.varying.is_some())
+            .collect()
+    }
+
     fn judges(&self) -> bool {
         self.models.judge.is_some()
     }
@@ -177,9 +191,14 @@ impl JobRunner for SandboxRunner {
             let journal = Arc::new(ClaimJournal { store: store.clone(), claim: claim.clone() });
             session = Some(Arc::new(Session::new(connector.clone(), live, variant, journal)));
         }
+        let agent = &suite.agents[run.agent];
+        let job = self.job.clone();
+        let is_settled = move |so_far: &Transcript| Case::new(&job.suite, run, so_far).is_settled();
         let attempt = Attempt {
             suite,
-            agent: &suite.agents[run.agent],
+            agent,
+            twins: claim.twins.clone(),
+            is_settled: (agent.stop == Some(Stop::Settled)).then(|| Arc::new(is_settled) as _),
             variant,
             prompt: &prompt.text,
             user: User::of(prompt, self.models.user.as_ref()),

@@ -36,8 +36,7 @@ impl Models {
         let secrets = check_secrets(suite)?;
         let mut providers = Providers::new(&suite.prices, &secrets, timing);
         let mut lacks = Vec::new();
-        let upstreams =
-            suite.agents.iter().map(|agent| providers.upstream(&agent.model)).enumerate();
+        let upstreams = suite.agents.iter().map(|agent| providers.upstream_of(agent)).enumerate();
         let mut agents: BTreeMap<_, _> = upstreams
             .filter_map(|(agent, upstream)| {
                 Some((agent, upstream.map_err(|lack| lacks.push(lack.into())).ok()?))

@@ -1,10 +1,10 @@
-//! Jobs: their frozen inputs, their state, and which of them are baselines.
+//! Jobs: their frozen inputs and their state.
 
 use std::collections::HashSet;
 use std::time::{Duration, UNIX_EPOCH};
 
 use pickrate_core::folder::Folder;
-use pickrate_core::job::{self, Baseline, Job, JobId, Purpose, plan};
+use pickrate_core::job::{self, Baseline, FirstRequest, Job, JobId, Purpose, plan};
 use pickrate_core::results::Results;
 use pickrate_core::stats::GateStatus;
 use pickrate_core::suite::Variant;
@@ -103,10 +103,11 @@ impl Store {
     pub(crate) async fn create_job(&self, new: NewJob<'_>, lease: &Lease) -> Result<Leader> {
         let NewJob { id, job, source, budget_usd } = new;
         let suite = &job.suite;
-        // A tune and an A/B that may stop early queue their runs a stage at a time.
+        // A tune, and a job that may stop early, queue their runs a stage at a time.
         let runs = &match &job.purpose {
             Purpose::Tune(_) => Vec::new(),
             Purpose::Ab(Some(_)) => plan::rounds(suite, 1..=1),
+            Purpose::Gate(gate) => plan::rounds(suite, 1..=gate.first_rounds(suite)),
             _ => plan::rounds(suite, 1..=suite.repeats),
         };
         let planned = job.tune().map_or(suite.planned_runs(), |tune| tune.outlook(suite).runs());
@@ -228,6 +229,14 @@ impl Store {
         unpack(&format!("job {id}"), format, job::FORMAT, &inputs)
     }
 
+    /// Empty if the database does not have the job.
+    pub(crate) async fn first_requests(&self, id: &JobId) -> Result<Vec<Vec<FirstRequest>>> {
+        match self.db.first::<()>(sql!("SELECT 1 FROM jobs WHERE id = $1", id)).await? {
+            Some(()) => Ok(self.inputs(id).await?.first_requests),
+            None => Ok(Vec::new()),
+        }
+    }
+
     /// Of the job's files, only its variants' have their bytes, since a report shows their changes.
     pub(crate) async fn load(&self, id: &JobId) -> Result<StoredJob> {
         let job = self.inputs(id).await?;
@@ -284,34 +293,5 @@ impl Store {
     /// Stores the gate's status. `set_status` clears it again.
     pub(crate) async fn set_gate(&self, id: &JobId, status: GateStatus) -> Result<()> {
         self.db.run(sql!("UPDATE jobs SET gate = $2 WHERE id = $1", id, status.name())).await
-    }
-
-    pub(crate) async fn pin_baseline(&self, id: &JobId) -> Result<()> {
-        self.db.run(sql!(
-            "INSERT INTO baselines (suite, source, job) SELECT suite, source, id FROM jobs WHERE id = $1
-             ON CONFLICT (suite, source) DO UPDATE SET job = excluded.job",
-            id
-        )).await
-    }
-
-    /// The pinned jobs of suites that have this name or this source.
-    pub(crate) async fn baselines_like(&self, suite: &str, source: &str) -> Result<Vec<JobId>> {
-        self.job_ids(sql!(
-            "SELECT job FROM baselines WHERE suite = $1 OR source = $2",
-            suite,
-            source
-        ))
-        .await
-    }
-
-    pub(crate) async fn baseline_of(&self, suite: &str, source: &str) -> Result<Option<JobId>> {
-        Ok(self
-            .job_ids(sql!(
-                "SELECT job FROM baselines WHERE suite = $1 AND source = $2",
-                suite,
-                source
-            ))
-            .await?
-            .pop())
     }
 }

@@ -14,6 +14,7 @@ pub(super) fn sqlite() -> Migrator {
         include_str!("../../migrations/sqlite/0005_leaders.sql"),
         include_str!("../../migrations/sqlite/0006_files.sql"),
         include_str!("../../migrations/sqlite/0007_tasks.sql"),
+        include_str!("../../migrations/sqlite/0008_pools.sql"),
     ])
 }
 
@@ -26,11 +27,12 @@ pub(super) fn postgres() -> Migrator {
         include_str!("../../migrations/postgres/0005_leaders.sql"),
         include_str!("../../migrations/postgres/0006_files.sql"),
         include_str!("../../migrations/postgres/0007_tasks.sql"),
+        include_str!("../../migrations/postgres/0008_pools.sql"),
     ])
 }
 
-const NAMES: [&str; 7] =
-    ["store", "discarded", "estimates", "listing", "leaders", "files", "tasks"];
+const NAMES: [&str; 8] =
+    ["store", "discarded", "estimates", "listing", "leaders", "files", "tasks", "pools"];
 
 fn migrator(files: [&'static str; NAMES.len()]) -> Migrator {
     let migration = |((version, name), sql): ((i64, &'static str), &'static str)| {

@@ -3,6 +3,7 @@
 //! Every change that must not be half made is one transaction, so a kill at any moment leaves a
 //! store from which the job can be resumed.
 
+mod baselines;
 mod files;
 mod finals;
 mod housekeeping;

@@ -7,6 +7,7 @@ use pickrate_core::job::plan::Run;
 use pickrate_core::job::{JobId, RunId};
 use pickrate_core::scoring::score::{Outcome, Score};
 use pickrate_core::transcript::{self, Ending, FaultKind, Transcript};
+use pickrate_worker::Twins;
 use pickrate_worker::live::Journal;
 
 use super::scores::RunRow;
@@ -17,12 +18,18 @@ use super::{Lease, Result, Store, pack, to_json};
 const ATTEMPTS: u32 = 3;
 /// After this many workers have died on a run it is run alone, and after one more it is given up.
 const LOSSES_BEFORE_ALONE: i64 = 2;
+/// Whether `twin` is a queued twin of the row in `runs`. A run that has failed or lost its worker has none.
+const ARE_TWINS: &str = "twin.job = runs.job AND twin.state = 'queued' AND twin.variant < $3
+    AND twin.agent = runs.agent AND twin.prompt = runs.prompt AND twin.repeat = runs.repeat
+    AND twin.retries + twin.losses + runs.retries + runs.losses = 0";
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Claim {
     pub id: RunId,
     pub run: Run,
     pub attempt: u32,
+    /// Present if it was claimed with twins.
+    pub twins: Option<Twins>,
 }
 
 impl Claim {
@@ -42,7 +49,12 @@ pub(crate) struct Wanted<'a> {
     pub agents: &'a [usize],
     /// How many of the job's variants the worker knows. A tune adds more as it goes.
     pub variants: usize,
+    /// Twins are claimed together, so a claim may pass this number by the rest of a set.
     pub most: usize,
+    /// The agents whose twins share their replies.
+    pub sharing: &'a [usize],
+    /// How far apart two twins stand in the queue at most.
+    pub span: usize,
     /// The job has a live server, which may limit the runs at once.
     pub is_live: bool,
     /// The worker has no other run.
@@ -51,7 +63,6 @@ pub(crate) struct Wanted<'a> {
     pub image: &'a (dyn Fn(Run) -> String + Sync),
 }
 
-#[derive(Debug)]
 pub(crate) enum Claimed {
     Runs(Vec<Claim>),
     /// A run that workers have died on. It is made alone, so that no other run is put at risk.
@@ -119,19 +130,22 @@ impl Store {
     pub(crate) async fn claim(&self, lease: &Lease, wanted: &Wanted<'_>) -> Result<Claimed> {
         let claim = |mut tx| async move {
             let most = room(&mut tx, wanted).await?;
+            // A set of twins is taken by its first run, so that two workers cannot split it.
             let next = format!(
                 "SELECT * FROM runs WHERE job = $1 AND state = 'queued' AND agent IN ({}) AND variant < $3
-                 AND repeat <= (SELECT open_round FROM jobs WHERE id = $1 AND status = 'running' AND $4 IN (leader, ''))
+                    AND repeat <= (SELECT open_round FROM jobs WHERE id = $1 AND status = 'running' AND $4 IN (leader, ''))
+                    AND NOT (agent IN ({}) AND EXISTS (
+                        SELECT 1 FROM runs AS twin WHERE {ARE_TWINS} AND twin.number BETWEEN runs.number - $5 AND runs.number - 1))
                  ORDER BY repeat, failures, number LIMIT $2 FOR UPDATE SKIP LOCKED",
-                numbers(wanted.agents.iter().copied())
-            );
+numbers(wanted.agents.iter().copied()), numbers(wanted.sharing.iter().copied()));
             let mut rows: Vec<RunRow> = tx
                 .all(sql!(
                     next,
                     wanted.job,
                     most,
                     wanted.variants,
-                    lease.coordinator().unwrap_or_default()
+                    lease.coordinator().unwrap_or_default(),
+                    wanted.span
                 ))
                 .await?;
             let suspect = rows.iter().position(|row| row.losses >= LOSSES_BEFORE_ALONE);
@@ -141,7 +155,19 @@ impl Store {
             });
             let mut claims = Vec::new();
             for row in rows {
-                claims.push(open(&mut tx, &row, lease, wanted).await?);
+                if claims.len() >= most {
+                    break;
+                }
+                let mut others = twins_of(&mut tx, &row, wanted).await?;
+                // A live server's limit counts every run that is claimed.
+                others.truncate(if wanted.is_live { most - claims.len() - 1 } else { usize::MAX });
+                let twins = (!others.is_empty()).then(Twins::default);
+                for row in [row].iter().chain(&others) {
+                    claims.push(Claim {
+                        twins: twins.clone(),
+                        ..open(&mut tx, row, lease, wanted).await?
+                    });
+                }
             }
             tx.commit().await?;
             Ok(match suspect {
@@ -192,6 +218,13 @@ impl Store {
         recorded
     }
 
+    /// Notes that a twin which has waited for a slot begins now.
+    pub(crate) async fn begin_late(&self, Claim { id, attempt, .. }: &Claim) -> Result<()> {
+        let begin =
+            "UPDATE attempts SET started = now_ms() WHERE job = $1 AND run = $2 AND number = $3";
+        self.db.run(sql!(begin, &id.job, id.number, *attempt)).await
+    }
+
     /// Puts a run back without using up an attempt. Returns `false` if the run had already been taken from this attempt.
     pub(crate) async fn release(&self, run: &RunId, attempt: u32, why: &str) -> Result<bool> {
         let released = self
@@ -227,6 +260,18 @@ async fn room(tx: &mut Tx, &Wanted { job, most, is_live, .. }: &Wanted<'_>) -> R
     Ok(room.map_or(most, |room| most.min(room.max(0) as usize)))
 }
 
+async fn twins_of(tx: &mut Tx, first: &RunRow, wanted: &Wanted<'_>) -> Result<Vec<RunRow>> {
+    if !wanted.sharing.contains(&first.run().agent) {
+        return Ok(Vec::new());
+    }
+    let twins = format!(
+        "SELECT * FROM runs AS twin WHERE job = $1 AND number BETWEEN $2 + 1 AND $2 + $4
+            AND EXISTS (SELECT 1 FROM runs WHERE job = $1 AND number = $2 AND {ARE_TWINS})
+         ORDER BY number FOR UPDATE SKIP LOCKED"
+    );
+    tx.all(sql!(twins, wanted.job, first.number, wanted.variants, wanted.span)).await
+}
+
 async fn open(tx: &mut Tx, row: &RunRow, lease: &Lease, wanted: &Wanted<'_>) -> Result<Claim> {
     let job = wanted.job;
     let number = row.number as u32;
@@ -237,7 +282,7 @@ async fn open(tx: &mut Tx, row: &RunRow, lease: &Lease, wanted: &Wanted<'_>) -> 
     let begin = "INSERT INTO attempts (job, run, number, worker, image, started)
         VALUES ($1, $2, $3, $4, $5, now_ms())";
     tx.run(sql!(begin, job, number, attempt, lease.worker(), &*(wanted.image)(run))).await?;
-    Ok(Claim { id: RunId { job: job.clone(), number }, run, attempt })
+    Ok(Claim { id: RunId { job: job.clone(), number }, run, attempt, twins: None })
 }
 
 /// Ends an attempt that has no result. Its run goes back to the queue, unless it has written to a live

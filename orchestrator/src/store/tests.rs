@@ -38,6 +38,8 @@ async fn on(server: Option<postgres::Postgres>, test: impl AsyncFn(&mut Fixture)
         server.as_ref().map_or(folder.path().join("a.db"), |server| server.url("127.0.0.1").into());
     let store = Store::open(&Location::parse(&address).unwrap()).await.unwrap();
     let job = Job {
+        shares: true,
+        first_requests: Vec::new(),
         format: job::FORMAT,
         pickrate: String::new(),
         suite: crate::suites::demo(&Default::default()).unwrap().suite,
@@ -89,12 +91,13 @@ on_both!(
     an_error_gets_three_attempts_and_a_run_that_kills_its_workers_ends_as_one,
     a_run_waits_for_the_judge_until_some_worker_has_scored_it,
     spend_waits_labels_and_baselines_are_kept_through_a_restart,
+    workers_that_claim_at_once_split_no_set_of_twins_and_a_retried_run_has_none,
 );
 
 fn runs(claimed: Claimed) -> Vec<Claim> {
     match claimed {
         Claimed::Runs(claims) => claims,
-        other => panic!("{other:?}"),
+        Claimed::Alone(_) | Claimed::WhenIdle => panic!("a run is to be made alone"),
     }
 }
 
@@ -106,6 +109,8 @@ impl Fixture {
     async fn claim_with(&self, lease: &Lease, most: usize, idle: bool) -> Claimed {
         let wanted = Wanted {
             variants: 100,
+            sharing: &[],
+            span: 0,
             job: &self.id,
             agents: &[0],
             most,
@@ -142,6 +147,8 @@ impl Fixture {
     async fn claim_live(&self, job: &JobId) -> Vec<Claim> {
         let wanted = Wanted {
             variants: 100,
+            sharing: &[],
+            span: 0,
             job,
             agents: &[0],
             most: 2,
@@ -415,7 +422,7 @@ async fn spend_waits_labels_and_baselines_are_kept_through_a_restart(fixture: &m
     }
     let label = |yes| Label { run: 1, question: "'q'".into(), yes, by: "me".into() };
     store.add_labels(id, &[label(true), label(false)]).await.unwrap();
-    store.pin_baseline(id).await.unwrap();
+    store.pin_baseline(std::slice::from_ref(id)).await.unwrap();
     fixture.server.iter_mut().for_each(|server| server.restart(|| {}));
 
     ledger.charge(charge()).await.unwrap();
@@ -434,7 +441,7 @@ async fn spend_waits_labels_and_baselines_are_kept_through_a_restart(fixture: &m
         (state.agents.cost_usd, state.agents.tokens.input, state.judge.requests),
         (Some(1.0), 14, 0)
     );
-    assert_eq!(store.baseline_of("demo", "demo").await.unwrap().as_ref(), Some(id));
+    assert_eq!(store.baseline_of("demo", "demo").await.unwrap(), std::slice::from_ref(id));
 }
 
 #[tokio::test]
@@ -462,4 +469,47 @@ async fn a_gated_job_gets_one_rerun_of_its_baseline(fixture: &mut Fixture) {
     };
     create().await.unwrap();
     assert!(matches!(create().await, Err(StoreError::TakenOver(_))));
+}
+
+async fn workers_that_claim_at_once_split_no_set_of_twins_and_a_retried_run_has_none(
+    fixture: &mut Fixture,
+) {
+    let mut job = fixture.job.clone();
+    job.suite.variants = vec![job.suite.variants[0].clone(); 3];
+    job.suite.agents = vec![job.suite.agents[0].clone(); 2];
+    job.suite.prompts = vec![job.suite.prompts[0].clone(); 4];
+    let leader = fixture.create(&job).await;
+    let claim = async || {
+        let wanted = Wanted {
+            job: leader.job(),
+            agents: &[0, 1],
+            variants: 3,
+            most: 1,
+            sharing: &[0, 1],
+            span: 6,
+            is_live: false,
+            idle: true,
+            image: &|_| "image".into(),
+        };
+        runs(fixture.store.claim(&fixture.lease().await, &wanted).await.unwrap())
+    };
+    let sets = futures_util::future::join_all((0..8).map(|_| claim())).await;
+    for set in &sets {
+        let first = set[0].run;
+        let are_twins = |claim: &Claim| {
+            claim.twins.is_some()
+                && (claim.run.agent, claim.run.prompt) == (first.agent, first.prompt)
+        };
+        assert!(set.len() == 3 && set.iter().all(are_twins));
+    }
+    let fault = FaultKind::Provider.because("down");
+    for claim in &sets[0] {
+        fixture
+            .store
+            .record(claim, &Transcript::failed(fault.clone()), &Score::failed(fault.clone()))
+            .await
+            .unwrap();
+    }
+    let again = claim().await;
+    assert!(again.len() == 1 && again[0].twins.is_none());
 }

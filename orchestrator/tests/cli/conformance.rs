@@ -96,7 +96,7 @@ fn the_worked_example_in_the_docs_conforms_and_fails_with_the_wrong_names() {
     let project = Project::new();
     project.write("my-agent.yaml", blocks[0]);
     project.write("suite.yaml", blocks[1]);
-    project.run("images check my-agent.yaml").ok().says("7 of 7 checks passed");
+    project.run("images check my-agent.yaml").ok().says("8 of 8 checks passed");
     assert_eq!(project.run("run --json").ok().count(json!({})), (1, 1));
 
     project.edit("my-agent.yaml", "names: {keep: \"-\"}", "names: {}");

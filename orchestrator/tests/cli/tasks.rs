@@ -335,3 +335,18 @@ fn the_example_runs_with_no_key_on_claude_code_and_codex() {
         assert_eq!([solved("without"), solved("full")], [(2, 12), (9, 12)]);
     }
 }
+
+#[test]
+fn a_file_is_not_hidden_by_a_gitignore_that_the_agent_wrote() {
+    let mock = Mock::new(types);
+    let line = "touch conftest.py a.log; echo conftest.py > .gitignore; mkdir .cache; echo '*' > .cache/.gitignore";
+    let project = with_tasks(&mock, BUILTIN, &format!("repeats: 1\n{}", tasks([("hides", line)])));
+    project.write("repo/.gitignore", "*.log\n");
+    here(&project, "run").ok();
+    let found = &project.show("hides")["transcript"]["workspace"];
+    assert_eq!(
+        found["changes"]["files"],
+        json!({".gitignore": "modified", "conftest.py": "added"})
+    );
+    assert_eq!(found["verification"]["put_back"], json!(["conftest.py"]));
+}

@@ -85,7 +85,7 @@ pub fn jobs(
     let page = json!({
         "title": "Jobs",
         "lines": Vec::from_iter(filter.apply(jobs).into_iter().map(line)),
-        "comparable": Vec::from_iter(filter.apply(jobs).into_iter().filter(|job| job.kind != Some(Kind::Tune)).map(line)),
+        "comparable": Vec::from_iter(filter.apply(jobs).into_iter().filter(|job| !matches!(job.kind, Some(Kind::Tune | Kind::Bisect))).map(line)),
         "all": jobs.len(),
         "filter": filter,
         "shows": [

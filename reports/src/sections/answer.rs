@@ -12,11 +12,13 @@ use pickrate_core::task::prompt::Class;
 use pickrate_core::text::{brief, count};
 
 use super::rates::{rate_or_range, variant_cell};
-use super::{Extent, agents, by_section, comparisons, gate, tune};
+use super::{Extent, agents, bisect, by_section, comparisons, gate, tune};
 use crate::Report;
 use crate::decisions::Wording;
 use crate::document::{Block, Table, Tone};
 use crate::figures::{dollars, rough};
+use pickrate_core::results::NeverRead;
+use pickrate_core::text::first_few;
 
 /// The most that a screen shows.
 const DECISIONS: usize = 4;
@@ -25,6 +27,9 @@ pub(super) fn answers(report: Report<'_>, extent: Extent) -> Vec<Block> {
     let results = report.results;
     if results.tune.is_some() {
         return tune::answer(results);
+    }
+    if let Some(found) = &results.bisect {
+        return vec![bisect::answer(results, found)];
     }
     if !results.sections.is_empty() {
         return by_section::blocks(results);
@@ -43,7 +48,23 @@ pub(super) fn answers(report: Report<'_>, extent: Extent) -> Vec<Block> {
     if blocks.is_empty() {
         blocks.push(finding(report));
     }
+    blocks.extend(never_read(results));
     blocks
+}
+
+fn never_read(results: &Results) -> Option<Block> {
+    let name = |row: &NeverRead| match results.agents.len() {
+        1 => format!("`{}`", row.variant),
+        _ => format!("`{}` with {}", row.variant, row.agent),
+    };
+    let names = first_few(results.never_read.iter().map(name), DECISIONS, ", ");
+    (!names.is_empty() && results.job.status == Status::Complete).then(|| {
+        Block::answer(
+            Tone::Neutral,
+            "The change never reached the model:",
+            format!("every run of {names} sent it just what the control's did."),
+        )
+    })
 }
 
 /// What a line says of a variant, for one agent or several.

@@ -1,6 +1,7 @@
 //! Where runs lost the server, why, and what the agents did instead.
 
 use indexmap::IndexMap;
+use pickrate_core::harness::Stop;
 use pickrate_core::results::{CauseRow, FunnelRow, Results, SolvedByUse, ToolRow};
 use pickrate_core::scoring::funnel::ToolUse;
 use pickrate_core::text::{brief, first_few};
@@ -147,7 +148,7 @@ pub(super) fn picks(results: &Results, limit: usize) -> Option<Block> {
 
 /// The table of first calls for the short reports, if some agent stops at its first call and that is the result.
 pub(super) fn picks_if_measured(report: Report<'_>) -> Option<Block> {
-    let stops = report.job.suite.agents.iter().any(|agent| agent.stop.is_some());
+    let stops = report.job.suite.agents.iter().any(|agent| agent.stop == Some(Stop::FirstCall));
     picks(report.results, 3).filter(|_| stops)
 }
 

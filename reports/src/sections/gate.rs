@@ -189,7 +189,9 @@ fn meaning(results: &Results, gate: &GateReport) -> String {
         GateStatus::Invalid => &why_invalid(results, gate),
         GateStatus::Regressed => &worse,
     };
-    match &gate.baseline {
+    let pooled = (!gate.pooled.is_empty())
+        .then(|| format!(" with {}", count(gate.pooled.len(), "earlier job")));
+    match gate.baseline.as_ref().map(|job| format!("{job}{}", pooled.unwrap_or_default())) {
         Some(job) if gate.differences.is_empty() && gate.left_out.is_empty() => {
             format!("{meaning} The baseline is job {job}, whose inputs were the same.")
         }

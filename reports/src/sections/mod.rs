@@ -3,6 +3,7 @@
 mod agents;
 pub(crate) mod amounts;
 mod answer;
+mod bisect;
 mod by_section;
 mod comparisons;
 pub(crate) mod funnel;
@@ -11,6 +12,7 @@ mod inputs;
 pub(crate) mod judging;
 mod rates;
 mod tune;
+mod wire;
 
 pub use agents::agents;
 pub use gate::describe_gap;
@@ -84,10 +86,14 @@ fn screen(report: Report<'_>) -> (Vec<Block>, usize) {
     let mut blocks = answer::answers(report, Extent::Screen);
     if results.tune.is_some() {
         blocks.extend(tune::winner(results, Extent::Screen));
+    } else if results.bisect.is_some() {
+        // What changed is the rest of its answer.
+        blocks.extend(wire::changes(results, Extent::All));
     } else {
         let failures = gate::failures(results);
         let has_room = failures.is_empty();
         blocks.extend(failures);
+        blocks.extend(wire::changes(results, Extent::Screen).into_iter().filter(|_| !has_room));
         blocks.extend(answer::grid(report, ROWS).filter(|_| results.sections.is_empty()));
         blocks.extend(
             funnel::picks_if_measured(report)
@@ -141,6 +147,7 @@ pub(crate) fn pull_request(report: Report<'_>) -> Document {
     let reasons = [
         tune::winner(results, Extent::All),
         gate::section(results),
+        wire::changes(results, Extent::All),
         comparisons::sentences(report),
         comparisons::tables(report, Tags::Headline),
     ];
@@ -223,7 +230,13 @@ pub(crate) fn tabs(report: Report<'_>) -> Tabs {
         conclusions: match results.tune {
             Some(_) => tune::winner(results, Extent::All),
             None if !results.sections.is_empty() => Vec::new(),
-            None => [comparisons::sentences(report), gate::section(results)].concat(),
+            None => [
+                comparisons::sentences(report),
+                gate::section(results),
+                results.bisect.as_ref().map(bisect::search).unwrap_or_default(),
+                wire::changes(results, Extent::All),
+            ]
+            .concat(),
         },
         race: tune::race(results),
         warnings: warnings(results).collect(),
@@ -264,7 +277,9 @@ fn overview(results: &Results) -> Block {
 
 pub(crate) fn describe_job(results: &Results) -> String {
     let job = &results.job;
-    let status = if job.status == Status::Complete && results.stopped.is_some() {
+    let has_spared_runs = results.gate.as_ref().is_some_and(|gate| gate.runs_spared > 0);
+    let status = if job.status == Status::Complete && (results.stopped.is_some() || has_spared_runs)
+    {
         "stopped early"
     } else {
         job.status.name()
@@ -288,7 +303,42 @@ pub(crate) fn describe_job(results: &Results) -> String {
         format!(" in {}", figures::time(job.seconds))
     };
     let runs = count(job.planned, "run");
-    format!("Job {}, {status}: {} of {runs}{time}, seed {}, {cost}.", job.id, job.done, job.seed)
+    format!(
+        "Job {}, {status}: {} of {runs}{time}, seed {}, {cost}.{}",
+        job.id,
+        job.done,
+        job.seed,
+        savings(results)
+    )
+}
+
+fn savings(results: &Results) -> String {
+    let job = &results.job;
+    let saved = job
+        .saved_usd
+        .filter(|usd| *usd > 0.0)
+        .map(|usd| format!(", which saved {}", figures::dollars(Some(usd))));
+    let shared = (job.shared_requests > 0).then(|| {
+        format!(
+            " Twins shared {}{}.",
+            count(job.shared_requests, "request"),
+            saved.unwrap_or_default()
+        )
+    });
+    let cached = job
+        .cached_share
+        .filter(|share| *share > 0.0)
+        .map(|share| format!(" Caches served {} of the input.", figures::percent(share)));
+    shared.into_iter().chain(cached).collect()
+}
+
+/// Such as ", for about $12.40". Empty if the job's cost is nothing, or unknown.
+pub(crate) fn price_of_repeats(results: &Results, repeats: u32) -> String {
+    let job = &results.job;
+    let runs = job.planned as f64 * f64::from(repeats) / f64::from(job.repeats);
+    let price =
+        job.cost_usd.map(|cost| cost * runs / job.done as f64).filter(|usd| usd.is_normal());
+    price.map(|usd| format!(", for about {}", figures::dollars(Some(usd)))).unwrap_or_default()
 }
 
 fn warnings(results: &Results) -> impl Iterator<Item = Block> {

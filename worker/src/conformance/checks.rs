@@ -37,6 +37,7 @@ pub enum Check {
     Project,
     SubAgent,
     FollowUp,
+    Twins,
 }
 
 impl Check {
@@ -61,6 +62,7 @@ impl Check {
             (Self::Project, first && has_a_shell),
             (Self::SubAgent, first && has_a_shell && manifest.dialect.sub_agent.is_some()),
             (Self::FollowUp, first && manifest.follow_up.is_some()),
+            (Self::Twins, manifest.varying.is_some()),
         ];
         checks.into_iter().filter_map(|(check, applies)| applies.then_some(check)).collect()
     }
@@ -83,6 +85,9 @@ impl Check {
             ),
             Self::FollowUp => {
                 ("follow_up", "It goes on with a conversation, and its servers still answer")
+            }
+            Self::Twins => {
+                ("twins", "Two runs send the same requests, so twins share their replies")
             }
             Self::SubAgent => {
                 ("sub-agent", "A sub-agent's work is recorded, and its requests are no turns")
@@ -107,7 +112,7 @@ impl Check {
     /// not expected to pass unchanged.
     pub(super) fn prompts(self, manifest: &Manifest) -> Vec<String> {
         if self != Self::Prompts {
-            return vec!["Send the invoice.".to_owned()];
+            return vec!["Send the invoice.".to_owned(); if self == Self::Twins { 2 } else { 1 }];
         }
         let line = "\nA long brief, line by line.";
         let cuts = manifest.special_prompts.iter().filter_map(|special| special.longer_than);
@@ -149,7 +154,7 @@ impl Check {
             }
             _ if lane != Lane::Main => Vec::new(),
             Self::SubAgent => sub_agent.map(|sub_agent| own(&sub_agent.start)).collect(),
-            Self::Call | Self::Stdio => {
+            Self::Call | Self::Stdio | Self::Twins => {
                 vec![search, vec![call(SERVER, SEND, 42)], vec![Move::Say(REPLY.into())]]
             }
             Self::FollowUp => vec![
@@ -188,7 +193,9 @@ impl Check {
             )
         };
         match self {
-            Self::Version => Ok(()),
+            // A run that is given its twin's replies asks the model nothing.
+Self::Twins => played.reached(SERVER, 1).map(drop),
+Self::Version => Ok(()),
             Self::Call | Self::Stdio => played.found_and_called(),
             Self::Cap => counted(MAX_TURNS as usize)
                 .and(played.reached(SERVER, turns.saturating_sub(searches)).map(drop)),

@@ -16,7 +16,7 @@ use serde_json::json;
 
 use crate::preflight::{FOLLOW_UP, run_when_connected};
 use crate::provider::Upstream;
-use crate::{Attempt, Preflight, PreflightError, ProbeError, User, lock};
+use crate::{Attempt, Preflight, PreflightError, ProbeError, Twins, User, lock};
 
 const SERVER: &str = "acme";
 /// The decoy's name has a hyphen, which most harnesses change.
@@ -84,8 +84,9 @@ impl Preflight<'_> {
             ..self.suite.clone()
         };
         let mut found = Conformed::default();
+        let twins = (check == Check::Twins).then(Twins::default);
         for prompt in check.prompts(manifest) {
-            let played = self.play_through(&suite, &prompt, check).await?;
+            let played = self.play_through(&suite, &prompt, check, twins.clone()).await?;
             found = Conformed {
                 failure: check.judge(&played, &manifest.dialect, &prompt).err(),
                 run: Some(played),
@@ -93,6 +94,12 @@ impl Preflight<'_> {
             if found.failure.is_some() {
                 break;
             }
+        }
+        let parts = twins.map(|twins| twins.first_differences()).unwrap_or_default();
+        if !parts.is_empty() {
+            found
+                .failure
+                .get_or_insert(format!("two runs' requests differ in {}", parts.join(", ")));
         }
         Ok(found)
     }
@@ -102,6 +109,7 @@ impl Preflight<'_> {
         suite: &Suite,
         prompt: &str,
         check: Check,
+        twins: Option<Twins>,
     ) -> Result<Played, ProbeError> {
         let dialect = suite.agents[self.agent].harness.manifest.dialect.clone();
         let requests = Arc::new(Mutex::new(Vec::new()));
@@ -116,6 +124,7 @@ impl Preflight<'_> {
         ));
         let transcript = run_when_connected(&Attempt {
             upstream,
+            twins,
             prompt,
             user,
             discovery,

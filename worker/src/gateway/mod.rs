@@ -6,9 +6,12 @@
 mod clock;
 mod progress;
 mod stubs;
+mod twins;
 
-pub(crate) use progress::{Progress, Rules, Step};
+pub(crate) use progress::{Progress, Rules, Settles, Step};
 pub(crate) use stubs::Stubs;
+pub(crate) use twins::Twin;
+pub use twins::Twins;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -16,10 +19,10 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
+use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use pickrate_core::harness::{Dialect, LISTED, Lane, PROGRAM};
+use pickrate_core::harness::{Dialect, LISTED, Lane, PROGRAM, Sent};
 use pickrate_core::limits;
 use pickrate_core::wire::Endpoint;
 use pickrate_core::wire::model::Api;
@@ -28,7 +31,8 @@ use tokio::sync::{Notify, Semaphore, watch};
 use crate::bounded::{self, BodyError};
 use crate::delays::Delays;
 use crate::lock;
-use crate::provider::{Answer, Ledger, Outgoing, Raw, Upstream};
+use crate::provider::{Answer, Ledger, Outgoing, Raw, SendError, Upstream};
+use twins::Stopwatch;
 
 /// The most commas that a request may hold. Parsed JSON takes many times its size when it is all
 /// small values, and each value needs a comma.
@@ -42,6 +46,7 @@ pub(crate) struct Gateway {
     pub stubs: Stubs,
     pub seed: u64,
     pub upstream: Upstream,
+    pub twin: Option<Twin>,
     pub ledger: Arc<dyn Ledger>,
     pub progress: Mutex<Progress>,
     /// Wakes whoever waits for the run's end.
@@ -63,6 +68,29 @@ impl Gateway {
                 }),
             )
             .with_state(self.clone())
+    }
+
+    async fn answer(&self, outgoing: &Outgoing<'_>, uri: &Uri) -> Result<Answer, SendError> {
+        let Some(twin) = &self.twin else {
+            return self.upstream.send(outgoing, &*self.ledger, self).await;
+        };
+        let target = format!(
+            "{} {}",
+            uri.path_and_query().map_or("", |own| own.as_str()),
+            self.upstream.knows_beside(outgoing)
+        );
+        let values =
+            |name| outgoing.headers.get_all(name).iter().map(|value| value.as_bytes()).collect();
+        let headers = outgoing.headers.keys().map(|name| (name.as_str(), values(name))).collect();
+        let sent = Sent { target: &target, headers, body: &outgoing.body };
+        let watch = Stopwatch::of(self);
+        twin.answer(
+            outgoing.lane,
+            &sent,
+            &watch,
+            self.upstream.send(outgoing, &*self.ledger, &watch),
+        )
+        .await
     }
 
     pub(crate) fn update<T>(&self, change: impl FnOnce(&mut Progress) -> T) -> T {
@@ -156,7 +184,7 @@ async fn turn(gateway: Arc<Gateway>, endpoint: Endpoint, request: Request) -> Re
         seed,
         lane,
     };
-    let answer = gateway.upstream.send(&outgoing, &*gateway.ledger, &*gateway).await;
+    let answer = gateway.answer(&outgoing, &head.uri).await;
     let raw = gateway.update(|progress| match answer {
         Ok(Answer::Reply { raw, reply, cost_usd }) => {
             progress.answered(lane, &request, &reply, cost_usd);

@@ -17,7 +17,7 @@ mod runtime;
 mod shipping;
 
 pub use build::Listed;
-pub use releases::lag;
+pub use releases::{all_versions, lag};
 pub use shipping::{Destination, Shipper};
 
 use std::collections::{BTreeMap, HashSet};

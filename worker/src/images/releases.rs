@@ -3,14 +3,14 @@
 use std::env;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use pickrate_core::harness::{Harness, Lag, Package, Registry};
 
 use super::client::{Client, words};
 use super::{ImageError, doing};
 use crate::setting;
 
-/// How long a registry is given to answer. The answer is only advice, so the wait is short.
+/// How long a registry is given to answer.
 const PATIENCE: Duration = Duration::from_secs(15);
 
 /// How far `harness` is behind, if it is. `None` where there is nothing to ask, or asking is switched off.
@@ -35,6 +35,16 @@ pub async fn lag(harness: &Harness) -> Option<Result<Option<Lag>, ImageError>> {
         Some(failure) if lag.is_none() => Some(Err(failure)),
         _ => (!listed.is_empty()).then_some(Ok(lag)),
     }
+}
+
+/// Every version of `harness` that its manifest or its registries list.
+pub async fn all_versions(harness: &Harness) -> Result<Vec<String>, ImageError> {
+    let version = harness.version.as_deref().unwrap_or_default();
+    let sources = harness.manifest.sources.iter().filter(|source| source.any_version);
+    let asked = sources.map(|source| versions(source.package(version, env::consts::ARCH)));
+    let mut all = try_join_all(asked).await?.concat();
+    all.extend(harness.manifest.listed_versions().into_iter().map(str::to_owned));
+    Ok(all)
 }
 
 async fn versions(Package { registry, name, .. }: Package) -> Result<Vec<String>, ImageError> {

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
-use pickrate_core::harness::Lane;
+use pickrate_core::harness::{Agent, Lane, ServiceTier};
 use pickrate_core::limits;
 use pickrate_core::wire::model::{Api, Model, Price, Provider};
 use pickrate_core::wire::{Failure, FailureKind, Reply, ReplyError, ToolCall};
@@ -14,6 +14,7 @@ use tokio::sync::{Semaphore, SetOnce};
 use tokio::time::{Instant, sleep};
 
 use super::access::{Access, AccessError, WORKSPACE_HEADER, WORKSPACE_VARIABLE};
+use super::flex::{self, LONGEST_QUEUE, LONGEST_WITHOUT_ROOM};
 use super::throttle::Throttle;
 use super::{Answerer, Halt, Meter, Outgoing, Prices, Raw, Secrets, SendError, Upstream};
 use crate::bounded::{self, BodyError};
@@ -45,7 +46,8 @@ pub struct Providers {
     prices: Prices,
     secrets: Secrets,
     timing: Timing,
-    links: HashMap<String, Arc<Link>>,
+    /// Keyed by the provider's name, and whether the link is to its flex tier.
+    links: HashMap<(String, bool), Arc<Link>>,
 }
 
 /// What all the models of one provider share.
@@ -56,6 +58,7 @@ struct Link {
     access: Access,
     http: reqwest::Client,
     throttle: Throttle,
+    is_flex: bool,
 }
 
 impl Providers {
@@ -70,14 +73,24 @@ impl Providers {
 
     /// Fails if the key or the address is missing. Nothing is sent.
     pub fn upstream(&mut self, model: &Model) -> Result<Upstream, AccessError> {
+        self.connect(model, false)
+    }
+
+    /// Like [`Self::upstream`], in the agent's tier.
+    pub fn upstream_of(&mut self, agent: &Agent) -> Result<Upstream, AccessError> {
+        self.connect(&agent.model, agent.tier == Some(ServiceTier::Flex))
+    }
+
+    fn connect(&mut self, model: &Model, is_flex: bool) -> Result<Upstream, AccessError> {
         let answerer = match model {
             Model::Sim { .. } => Answerer::Sim,
             Model::Hosted { provider, .. } => {
-                let link = match self.links.get(&provider.name) {
+                let key = (provider.name.clone(), is_flex);
+                let link = match self.links.get(&key) {
                     Some(link) => link.clone(),
-                    None => Arc::new(Link::new(provider, self.timing)?),
+                    None => Arc::new(Link::new(provider, self.timing, is_flex)?),
                 };
-                self.links.insert(provider.name.clone(), link.clone());
+                self.links.insert(key, link.clone());
                 let secrets = self.secrets.clone();
                 let timing = self.timing;
                 Answerer::Hosted(Arc::new(Client {
@@ -89,12 +102,17 @@ impl Providers {
                 }))
             }
         };
-        Ok(Upstream { model: model.clone(), prices: self.prices.clone(), answerer })
+        Ok(Upstream {
+            model: model.clone(),
+            prices: self.prices.clone().with_flex(is_flex),
+            answerer,
+        })
     }
 }
 
 impl Link {
-    fn new(provider: &Provider, timing: Timing) -> Result<Self, AccessError> {
+    fn new(provider: &Provider, timing: Timing, is_flex: bool) -> Result<Self, AccessError> {
+        let queue = LONGEST_QUEUE * is_flex.into();
         let access = Access::from_env(provider)?;
         let name =
             format!("{} {}", provider.name, provider.base_url.as_deref().unwrap_or_default());
@@ -102,13 +120,13 @@ impl Link {
             // A redirect would take the key to an address that nobody named.
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(timing.stall.min(Duration::from_secs(30)))
-            .read_timeout(timing.stall)
-            .timeout(timing.stall * LONGEST_REPLY);
+            .read_timeout(timing.stall + queue)
+            .timeout(timing.stall * LONGEST_REPLY + queue);
         if access.is_loopback() {
             http = http.no_proxy();
         }
         let http = http.build().map_err(|error| AccessError::Client(causes(&error)))?;
-        Ok(Self { name, access, http, throttle: Throttle::default() })
+        Ok(Self { name, access, http, throttle: Throttle::default(), is_flex })
     }
 }
 
@@ -127,6 +145,8 @@ type Answered = (Raw, Result<Reply, Failure>);
 struct RetriableFailure {
     cause: String,
     rate_limited: bool,
+    /// The flex tier was full, which is nobody's failure.
+    has_no_room: bool,
     told_to_wait: Option<Duration>,
     /// What came of the reply, if the provider took the request and did not refuse it. It may bill such a try.
     begun: Option<Bytes>,
@@ -139,6 +159,7 @@ impl RetriableFailure {
         Self {
             cause,
             rate_limited: false,
+            has_no_room: false,
             told_to_wait: None,
             undoes_a_choice: begun.is_some(),
             begun,
@@ -178,7 +199,9 @@ impl Client {
     ) -> Result<Answered, SendError> {
         let mut failures = 0;
         let mut rate_limits = 0;
+        let mut turned_away = 0;
         let mut wait = Duration::ZERO;
+        let first_asked = Instant::now();
         loop {
             let permit = {
                 let _paused = Paused::new(delays);
@@ -193,7 +216,8 @@ impl Client {
                 permit
             };
             let started = Instant::now();
-            let setback = match meter.during(self.try_once(outgoing)).await {
+            let mut queued = Duration::ZERO;
+            let setback = match meter.during(self.try_once(outgoing, delays, &mut queued)).await {
                 Ok(answered) => {
                     permit.succeeded();
                     // A refusal within a reply that had begun is billed.
@@ -204,9 +228,15 @@ impl Client {
                 }
                 Err(setback) => setback,
             };
-            delays.refund(started.elapsed());
-            let RetriableFailure { cause, rate_limited, told_to_wait, begun, undoes_a_choice } =
-                setback;
+            delays.refund(started.elapsed().saturating_sub(queued));
+            let RetriableFailure {
+                cause,
+                rate_limited,
+                has_no_room,
+                told_to_wait,
+                begun,
+                undoes_a_choice,
+            } = setback;
             if undoes_a_choice {
                 delays.discard(outgoing.lane);
             }
@@ -220,12 +250,23 @@ impl Client {
                     self.model
                 )));
             }
+            if has_no_room {
+                if first_asked.elapsed() > LONGEST_WITHOUT_ROOM {
+                    return Err(self.halt(format!(
+                        "the flex tier of {} has no room ({cause}); resume later",
+                        self.model
+                    )));
+                }
+                turned_away += 1;
+                wait = told_to_wait.unwrap_or_default().max(self.backoff(turned_away));
+                continue;
+            }
             *(if rate_limited { &mut rate_limits } else { &mut failures }) += 1;
             let tries = failures + rate_limits;
-            let backoff = self.timing.backoff * 2u32.saturating_pow(tries - 1).min(LONGEST_BACKOFF);
+
             wait = match told_to_wait {
                 Some(told) => told + self.timing.backoff.mul_f64(rand::random_range(0.0..0.25)),
-                None => backoff.mul_f64(rand::random_range(0.5..1.0)),
+                None => self.backoff(tries),
             };
             let pause = told_to_wait.or(rate_limited.then_some(wait));
             if pause.is_some() || failures >= OVERLOADED {
@@ -243,8 +284,23 @@ impl Client {
         }
     }
 
-    async fn try_once(&self, outgoing: &Outgoing<'_>) -> Result<Answered, RetriableFailure> {
-        let mut raw = self.exchange(outgoing).await?;
+    fn backoff(&self, tries: u32) -> Duration {
+        let longest = self.timing.backoff * 2u32.saturating_pow(tries - 1).min(LONGEST_BACKOFF);
+        longest.mul_f64(rand::random_range(0.5..1.0))
+    }
+
+    /// In the flex tier, the run's clock stands still until the reply begins. `queued` is set to that time.
+    async fn try_once(
+        &self,
+        outgoing: &Outgoing<'_>,
+        delays: &dyn Delays,
+        queued: &mut Duration,
+    ) -> Result<Answered, RetriableFailure> {
+        let in_the_queue = self.link.is_flex.then(|| (Paused::new(delays), Instant::now()));
+        let body = in_the_queue.as_ref().and_then(|_| flex::asking_for_it(&outgoing.body));
+        let begun = self.begin(outgoing, body.as_ref().unwrap_or(&outgoing.body)).await;
+        *queued = in_the_queue.map_or(Duration::ZERO, |(_paused, since)| since.elapsed());
+        let mut raw = self.read(begun?).await?;
         let told_to_wait = retry_after(&raw.headers).or_else(|| Failure::retry_delay(&raw.body));
         self.keep_passed_back(&mut raw);
         let failure = match raw.status {
@@ -261,6 +317,8 @@ impl Client {
             FailureKind::RateLimit | FailureKind::Unavailable => Err(RetriableFailure {
                 cause: failure.to_string(),
                 rate_limited: failure.kind == FailureKind::RateLimit,
+                has_no_room: self.link.is_flex
+                    && flex::is_no_room(outgoing.api, &failure, told_to_wait.is_some()),
                 told_to_wait,
                 undoes_a_choice: raw.status < 300 || failure.is_about_the_output(),
                 begun: (raw.status < 300).then_some(raw.body),
@@ -296,12 +354,17 @@ impl Client {
 
     /// Sends the request once, with no retry, and returns the reply whatever its status.
     pub(super) async fn once(&self, outgoing: &Outgoing<'_>) -> Result<Raw, String> {
-        let mut raw = self.exchange(outgoing).await.map_err(|setback| setback.cause)?;
+        let exchange = async { self.read(self.begin(outgoing, &outgoing.body).await?).await };
+        let mut raw = exchange.await.map_err(|setback| setback.cause)?;
         self.keep_passed_back(&mut raw);
         Ok(raw)
     }
 
-    async fn exchange(&self, outgoing: &Outgoing<'_>) -> Result<Raw, RetriableFailure> {
+    async fn begin(
+        &self,
+        outgoing: &Outgoing<'_>,
+        body: &Bytes,
+    ) -> Result<reqwest::Response, RetriableFailure> {
         let Link { access, http, .. } = &*self.link;
         let mut headers = outgoing.headers.clone();
         Provider::RESERVED_HEADERS
@@ -313,18 +376,24 @@ impl Client {
             headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
         }
         access.sign(outgoing.api, &mut headers);
-        let describe = |error: reqwest::Error| match error.is_timeout() {
-            true => "a reply that stalled".to_owned(),
-            false => self.secrets.scrub_text(&causes(&error.without_url())),
-        };
         let request = http
             .post(access.url(outgoing.api, &outgoing.endpoint, outgoing.query))
             .headers(headers)
-            .body(outgoing.body.clone());
-        let reply = request.send().await.map_err(|error| {
+            .body(body.clone());
+        request.send().await.map_err(|error| {
             let begun = (!error.is_connect()).then(Bytes::new);
-            RetriableFailure::broken(describe(error), begun)
-        })?;
+            RetriableFailure::broken(self.describe(error), begun)
+        })
+    }
+
+    fn describe(&self, error: reqwest::Error) -> String {
+        match error.is_timeout() {
+            true => "a reply that stalled".to_owned(),
+            false => self.secrets.scrub_text(&causes(&error.without_url())),
+        }
+    }
+
+    async fn read(&self, reply: reqwest::Response) -> Result<Raw, RetriableFailure> {
         let (head, body) = hyper::Response::from(reply).into_parts();
         let (cause, begun) = match bounded::read(body, limits::REPLY_BYTES, &LARGE_REPLIES, &())
             .await
@@ -340,7 +409,7 @@ impl Client {
                 format!("a reply that was cut at the limit of {} MiB", limits::REPLY_BYTES >> 20),
                 Bytes::new(),
             ),
-            Err(BodyError::Broken(error, begun)) => (describe(error), begun),
+            Err(BodyError::Broken(error, begun)) => (self.describe(error), begun),
         };
         Err(RetriableFailure::broken(cause, head.status.is_success().then_some(begun)))
     }

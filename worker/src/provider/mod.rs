@@ -4,6 +4,7 @@
 
 mod access;
 mod aliases;
+mod flex;
 mod hosted;
 mod ledger;
 mod meter;
@@ -13,6 +14,7 @@ mod secrets;
 mod throttle;
 
 pub use access::AccessError;
+pub(crate) use flex::LONGEST_QUEUE;
 pub use hosted::Providers;
 pub use ledger::{Charge, Halt, Ledger, Receipts};
 pub use price_list::LIST_DATE;
@@ -76,7 +78,7 @@ pub struct Raw {
     pub body: Bytes,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Answer {
     Reply {
         raw: Raw,
@@ -115,6 +117,14 @@ impl Upstream {
         Self::scripted(move |request, lane| {
             if lane == Lane::Main { &script } else { &nothing }.reply(request, &dialect)
         })
+    }
+
+    /// What the answerer goes by beside the request. Only the simulated model has anything.
+    pub(crate) fn knows_beside(&self, Outgoing { installed, .. }: &Outgoing<'_>) -> String {
+        match self.answerer {
+            Answerer::Sim => format!("{:?} {:?}", installed.skills, installed.program),
+            Answerer::Scripted(_) | Answerer::Hosted(_) => String::new(),
+        }
     }
 
     pub async fn send(

@@ -7,13 +7,18 @@ use pickrate_core::wire::model::{Model, Price, Usage};
 use pickrate_core::wire::{Pass, Reply, Tier};
 
 use super::aliases::are_one_model;
+use super::flex;
 use super::price_list::Entry;
 
 /// What Anthropic and OpenAI charge for a web search. It stands in where a model has no such price.
 const USUAL_SEARCH_FEE: f64 = 0.01;
 
 #[derive(Clone, Default)]
-pub struct Prices(Arc<BTreeMap<String, Price>>);
+pub struct Prices {
+    own: Arc<BTreeMap<String, Price>>,
+    /// Whether `tier: flex` asked for that tier. Where it has no price of its own, it then has half the standard one.
+    asks_for_flex: bool,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Quote {
@@ -52,7 +57,11 @@ impl Quote {
 
 impl Prices {
     pub fn new(own: &BTreeMap<String, Price>) -> Self {
-        Self(Arc::new(own.clone()))
+        Self { own: Arc::new(own.clone()), asks_for_flex: false }
+    }
+
+    pub fn with_flex(self, asks_for_flex: bool) -> Self {
+        Self { asks_for_flex, ..self }
     }
 
     /// The cost of one request to `model` with this usage. `None` if some of its tokens have no price.
@@ -72,7 +81,7 @@ impl Prices {
         if is_free_at_openrouter(asked) || are_one_model(asked, &answered) {
             return asked.clone();
         }
-        let mut at_the_provider = self.0.keys().filter_map(|key| {
+        let mut at_the_provider = self.own.keys().filter_map(|key| {
             Some(asked.sibling(key.split_once('/')?.1)).filter(|model| model.to_string() == *key)
         });
         let alias = at_the_provider.find(|model| are_one_model(model, &answered));
@@ -92,8 +101,21 @@ impl Prices {
         })
     }
 
-    /// A kind of token that the suite's price leaves out gets its list price.
     fn of_pass(&self, model: &Model, pass: &Pass, tier: &Tier) -> Option<Quote> {
+        let as_it_stands = self.in_tier(model, pass, tier);
+        let is_halved = self.asks_for_flex
+            && tier.service.as_deref() == Some(flex::NAME)
+            && (as_it_stands.is_none() || self.own(model).is_some());
+        match is_halved {
+            true => self
+                .in_tier(model, pass, &Tier { service: None, ..tier.clone() })
+                .map(|quote| Quote { usd: quote.usd / 2.0, ..quote }),
+            false => as_it_stands,
+        }
+    }
+
+    /// A kind of token that the suite's price leaves out gets its list price.
+    fn in_tier(&self, model: &Model, pass: &Pass, tier: &Tier) -> Option<Quote> {
         let listed = |pass: &Pass| match is_free_at_openrouter(model) {
             true => Some(Quote::default()),
             false => Entry::of(model)?.of_pass(pass, tier).map(Quote::listed),
@@ -120,7 +142,7 @@ impl Prices {
     }
 
     fn own(&self, model: &Model) -> Option<&Price> {
-        self.0.get(&model.to_string())
+        self.own.get(&model.to_string())
     }
 
     pub fn is_listed(model: &Model) -> bool {

@@ -9,6 +9,7 @@ use super::arms::tools_of;
 use crate::folder::{Entry, Folder, Mode};
 use crate::harness::Setup;
 use crate::input::File;
+use crate::job::FirstRequest;
 use crate::server::catalog::{Listing, Tool};
 use crate::subject::{Page, Subject};
 use crate::suite::Variant;
@@ -19,6 +20,20 @@ pub struct Change {
     pub what: String,
     /// The lines of the diff. Each starts with `-`, `+` or a space.
     pub lines: Vec<String>,
+}
+
+/// What differs in the system prompt and the tools of two first requests.
+pub fn wire_changes(before: &FirstRequest, after: &FirstRequest) -> Vec<Change> {
+    let names: IndexSet<&String> = before.tools.keys().chain(after.tools.keys()).collect();
+    let tools = names.into_iter().map(|name| {
+        change(
+            &format!("the tool {name}"),
+            &json!(before.tools.get(name)),
+            &json!(after.tools.get(name)),
+        )
+    });
+    let system = change("the system prompt", &json!(before.system), &json!(after.system));
+    [system].into_iter().chain(tools).flatten().collect()
 }
 
 pub fn changes(before: &Variant, after: &Variant) -> Vec<Change> {

@@ -5,7 +5,7 @@ mod diff;
 
 pub use arms::{Rewording, ablate, as_it_was, reword, without_each_section};
 pub(crate) use diff::changed_files;
-pub use diff::{Change, changes, drift};
+pub use diff::{Change, changes, drift, wire_changes};
 
 use std::collections::BTreeSet;
 

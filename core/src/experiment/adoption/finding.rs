@@ -91,7 +91,6 @@ impl Arms {
 
     /// The runs in each arm that would narrow the interval to `half_width` on each side.
     pub(super) fn runs_for(&self, half_width: f64) -> Option<u32> {
-        let [control, variant] = [&self.control, &self.variant].map(Column::scored);
-        stats::runs_for_half_width(&control, &variant, half_width, ALPHA)
+        stats::runs_for_half_width(&self.control.scored_with(&self.variant), half_width, ALPHA)
     }
 }

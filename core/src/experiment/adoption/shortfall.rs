@@ -50,7 +50,11 @@ impl Shortfall {
             let least_gain = weight_of(class) * harm;
             let one_run = [Count::new(0, 1)];
             let bearable = Self::WORTH_ADOPTING / weight_of(class);
-            let runs_needed = stats::runs_for_half_width(&one_run, &one_run, bearable, ALPHA)?;
+            let runs_needed = stats::runs_for_half_width(
+                &Vec::from_iter(one_run.iter().map(|own| vec![[*own; 2]])),
+                bearable,
+                ALPHA,
+            )?;
             let least_gain = (least_gain < 1.0).then_some(least_gain);
             (runs < runs_needed).then_some(Self { class, runs, runs_needed, least_gain })
         };

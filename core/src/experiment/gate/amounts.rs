@@ -122,6 +122,8 @@ impl GatedAmounts<'_> {
             prompts().map(|pair| baseline.sample(old, pair.baseline, scope.amount)).collect();
         let now = Vec::from_iter(prompts().map(|pair| self.tonight.get(arm, pair.tonight, scope)));
         let arms = pairing.agents.len() * pairing.variants.len();
-        stats::ratio(&before?, &now, ALPHA / arms as f64)
+        let agents = [&self.suite.agents[arm.agent], &baseline.suite.agents[old.agent]];
+        let are_whole = agents.iter().all(|agent| agent.stop.is_none());
+        stats::ratio(&before?, &now, ALPHA / arms as f64).filter(|_| are_whole)
     }
 }

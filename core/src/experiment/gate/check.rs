@@ -150,7 +150,7 @@ fn attribute(
             now.prompts.iter().position(|other| other.id == old.prompts[prompt.baseline].id)?;
         Some(control.tally(ArmIndex { agent, variant }, prompt, cell.metric.baseline))
     };
-    let column = Column(cell.prompts.iter().map(tally).collect::<Option<_>>()?);
+    let column: Column = cell.prompts.iter().map(tally).collect::<Option<_>>()?;
     let worse =
         |a: &Column, b: &Column| !column.lost_too_many() && a.compare(b, ALPHA).verdict == cell.bad;
     let cause = match (worse(before, &column), worse(&column, again)) {

@@ -8,21 +8,25 @@ mod differences;
 mod gaps;
 mod nights;
 mod pairing;
+mod pool;
+mod quiet;
 mod threshold;
 
 pub use amounts::{AmountCheck, AmountShift};
 pub use check::{Cause, Check, Control, Moved};
 pub use gaps::Gap;
 pub use pairing::Pairing;
+pub use pool::{PoolError, pool};
 pub use threshold::ThresholdCheck;
 
 use std::collections::HashSet;
 
 use serde::Serialize;
 
+use super::ab::{self, Change};
 use crate::job::plan::{self, Run};
 use crate::job::{Baseline, Gate, Job, JobId};
-use crate::stats::{ALPHA, GateStatus};
+use crate::stats::{GateStatus, GateTest, Rerun};
 use crate::suite::Suite;
 use crate::tally::{RunRecord, Status, Tallies};
 use amounts::GatedAmounts;
@@ -33,7 +37,7 @@ impl Gate {
     /// The two-sided significance level of each of the gate's checks on `suite`. `None` if there are no checks.
     pub fn level(&self, suite: &Suite) -> Option<f64> {
         let checks = Pairing::new(suite, &self.baseline.as_ref()?.suite).cells.len();
-        (checks > 0).then(|| 2.0 * ALPHA / checks as f64)
+        (checks > 0).then(|| 2.0 * GateTest::pooled_level(checks))
     }
 }
 
@@ -48,12 +52,18 @@ pub fn has_thresholds(suite: &Suite) -> bool {
 pub struct GateReport {
     pub status: GateStatus,
     pub baseline: Option<JobId>,
+    /// The earlier jobs that the baseline counts too.
+    pub pooled: Vec<JobId>,
     pub checks: Vec<Check>,
     pub thresholds: Vec<ThresholdCheck>,
     pub amounts: Vec<AmountShift>,
     pub amount_thresholds: Vec<AmountCheck>,
     /// How this job's inputs differ from the baseline's, one line for each difference.
     pub differences: Vec<String>,
+    /// What another release of a harness changed in its system prompt and its tools.
+    pub wire_changes: Vec<Change>,
+    /// How many planned runs an early stop spared.
+    pub runs_spared: usize,
     pub left_out: Vec<String>,
     /// What was left out that a pass cannot do without.
     pub gaps: Vec<Gap>,
@@ -73,6 +83,10 @@ pub struct GatedJob<'a> {
 
 impl GatedJob<'_> {
     pub fn report(&self) -> GateReport {
+        self.report_with(self.job.gate().map_or(Rerun::Apart, |gate| gate.rerun))
+    }
+
+    fn report_with(&self, confirmation: Rerun) -> GateReport {
         let suite = &self.job.suite;
         let (reruns, first): (Vec<&RunRecord>, Vec<_>) =
             self.runs.iter().partition(|record| record.is_rerun(suite));
@@ -96,6 +110,9 @@ impl GatedJob<'_> {
             amounts: amounts.shifts(),
             amount_thresholds: amounts.checks(),
             differences: Vec::new(),
+            wire_changes: Vec::new(),
+            runs_spared: self.runs_spared(),
+            pooled: self.baseline.map(|baseline| baseline.pooled.clone()).unwrap_or_default(),
             left_out: Vec::new(),
             gaps: Vec::new(),
         };
@@ -105,12 +122,17 @@ impl GatedJob<'_> {
                     rerun.contains(&(cell.agent.tonight, cell.variant.tonight, prompt.tonight))
                 });
                 let nights = Nights {
-                    baseline: cell.in_the_baseline(baseline),
-                    tonight: cell.tonight(&tonight),
                     rerun: was_rerun.then(|| cell.tonight(&again)),
-                    planned: cell.prompts.len() as u32 * suite.repeats,
-                    bad: cell.bad,
-                    checks: pairing.cells.len(),
+                    ..self.nights(
+                        cell,
+                        baseline,
+                        &tonight,
+                        GateTest {
+                            bad: cell.bad,
+                            checks: pairing.cells.len(),
+                            rerun: confirmation,
+                        },
+                    )
                 };
                 report.checks.push(self.check(cell, &nights, baseline));
             }
@@ -119,15 +141,53 @@ impl GatedJob<'_> {
                 || !suite.left_out.filters.is_empty();
             report.gaps = pairing.gaps(suite, knows_its_filters, baseline);
             report.differences = pairing.differences(self.job, self.runs, baseline);
+            report.wire_changes = self.wire_changes(&pairing, baseline);
             report.left_out = [pairing.unmeasured(baseline), pairing.left_out].concat();
         }
         report.settle(self.status == Status::Complete);
         report
     }
 
+    /// A check's runs, short of any rerun.
+    fn nights(
+        &self,
+        cell: &Cell,
+        baseline: &Baseline,
+        tonight: &Tallies,
+        test: GateTest,
+    ) -> Nights {
+        let rounds = self.rounds_planned(cell);
+        Nights {
+            baseline: cell.in_the_baseline(baseline),
+            tonight: cell.tonight(tonight),
+            rerun: None,
+            planned: cell.prompts.len() as u32 * rounds,
+            is_cut_short: rounds < self.job.suite.repeats,
+            test,
+        }
+    }
+
+    fn wire_changes(&self, pairing: &Pairing, baseline: &Baseline) -> Vec<Change> {
+        let of_agent = |pair: &pairing::Pair| {
+            let agent = &self.job.suite.agents[pair.tonight];
+            let variant = pairing.variants.first()?;
+            let before =
+                self.job.gate()?.first_requests.get(pair.baseline)?.get(variant.baseline)?;
+            let now = self.job.first_requests.get(pair.tonight)?.get(variant.tonight)?;
+            let is_upgraded =
+                agent.harness.version != baseline.suite.agents[pair.baseline].harness.version;
+            let named = |change: Change| Change {
+                what: format!("{}: {}", agent.harness, change.what),
+                ..change
+            };
+            is_upgraded.then(|| ab::wire_changes(before, now).into_iter().map(named))
+        };
+        pairing.agents.iter().filter_map(of_agent).flatten().collect()
+    }
+
     /// The report for two finished jobs. Nothing will be rerun, so a suspect check counts as a regression.
     pub fn report_without_rerun(&self) -> GateReport {
-        let mut report = self.report();
+        let mut report = self.report_with(Rerun::Apart);
         for check in report.checks.iter_mut().filter(|check| check.status == GateStatus::Suspect) {
             check.status = GateStatus::Regressed;
         }

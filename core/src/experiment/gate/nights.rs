@@ -1,6 +1,6 @@
 //! Decides one check, however the runs without a firm outcome might have gone.
 
-use crate::stats::{self, ALPHA, Count, GateCheck, GateStatus, Night, Tally, Verdict};
+use crate::stats::{self, Count, GateCheck, GateStatus, GateTest, Night, Tally, Verdict};
 use crate::tally::Column;
 
 /// The runs of one check.
@@ -10,49 +10,70 @@ pub(super) struct Nights {
     pub rerun: Option<Column>,
     /// The runs that were planned for tonight, and for a rerun.
     pub planned: u32,
-    pub bad: Verdict,
-    /// How many checks share the gate's chance of a false alarm.
-    pub checks: usize,
+    /// Whether the class was ended at an early look.
+    pub is_cut_short: bool,
+    pub test: GateTest,
+}
+
+/// The counts of a check's nights, with their open runs taken one way or the other.
+struct Counts {
+    baseline: Vec<Count>,
+    tonight: Vec<Count>,
+    rerun: Option<Vec<Count>>,
 }
 
 impl Nights {
     pub(super) fn decide(&self) -> GateCheck {
-        let yes_is_bad = self.bad == Verdict::Higher;
         // If the judge failed on any run, a check alarms only if it would whichever way the lost runs went.
-        let counts = |column: &Column, lost_are_yes: bool| match self.has_unjudged_runs() {
-            true => column.0.iter().map(|tally| tally.with_lost_as(lost_are_yes)).collect(),
+        let counts = self.counts(false, |column, yes| match self.has_unjudged_runs() {
+            true => column.tallies().map(|tally| tally.with_lost_as(yes)).collect(),
             false => column.scored(),
-        };
-        let first = counts(&self.tonight, !yes_is_bad);
-        let second = self.rerun.as_ref().map(|rerun| counts(rerun, !yes_is_bad));
+        });
         let night = |counts, column: &Column| Night {
             counts,
             scored: column.total().runs(),
             lost: self.lost(column),
         };
-        let rerun = second
+        let rerun = counts
+            .rerun
             .as_deref()
             .zip(self.rerun.as_ref())
             .map(|(counts, column)| night(counts, column));
-        let before = counts(&self.baseline, yes_is_bad);
         let outcome =
-            stats::gate(&before, night(&first, &self.tonight), rerun, self.bad, self.checks, ALPHA);
-        let is_open = match outcome.status {
-            GateStatus::Suspect | GateStatus::Regressed => [&self.tonight]
-                .into_iter()
-                .chain(&self.rerun)
-                .any(|night| self.faults_could_explain(night)),
-            GateStatus::Pass | GateStatus::Blind => self.could_hide_a_regression(&self.tonight),
-            GateStatus::Unconfirmed => {
-                self.rerun.iter().any(|rerun| self.could_hide_a_regression(rerun))
+            self.test.decide(&counts.baseline, night(&counts.tonight, &self.tonight), rerun);
+        let status = match outcome.status {
+            GateStatus::Suspect
+                if self.faults_could_explain() && self.could_hide_a_regression(None) =>
+            {
+                GateStatus::Invalid
             }
-            GateStatus::Invalid => false,
+            GateStatus::Regressed if self.faults_could_explain() => GateStatus::Invalid,
+            GateStatus::Pass | GateStatus::Blind if self.could_hide_a_regression(None) => {
+                GateStatus::Invalid
+            }
+            GateStatus::Unconfirmed if self.could_hide_a_regression(self.rerun.as_ref()) => {
+                GateStatus::Invalid
+            }
+            // The look that ended it could have seen a fall.
+            GateStatus::Blind if self.is_cut_short => GateStatus::Pass,
+            status => status,
         };
         GateCheck {
-            status: if is_open { GateStatus::Invalid } else { outcome.status },
+            status,
             estimate: outcome.estimate.filter(|_| !self.has_unjudged_runs()),
             ..outcome
         }
+    }
+
+    /// Whether the runs so far are no worse than the baseline at `level`, though they could have been, and however
+    /// their open and lost runs might have gone.
+    pub(super) fn is_quiet(&self, level: f64) -> bool {
+        let is_worse =
+            |baseline: &[Count], night: &[Count]| self.test.is_worse(baseline, night, level);
+        is_worse(&self.baseline.scored(), &self.test.worst(&self.tonight.scored()))
+            && !stats::too_many_lost(self.lost(&self.tonight), self.tonight.total().runs())
+            && !is_half_open(&self.tonight)
+            && !self.worst_cases().iter().any(|worst| is_worse(&worst.baseline, &worst.tonight))
     }
 
     /// How many planned runs have no outcome. A run that never ended counts as lost, like one that failed.
@@ -66,37 +87,58 @@ impl Nights {
     }
 
     /// A slow or failing provider is no regression, whether it was so tonight or on the baseline's night.
-    fn faults_could_explain(&self, night: &Column) -> bool {
-        let yes_is_bad = self.bad == Verdict::Higher;
-        !self.alarms(
-            &self.with_faults_as(&self.baseline, yes_is_bad),
-            &self.with_faults_as(night, !yes_is_bad),
-        )
+    fn faults_could_explain(&self) -> bool {
+        let Counts { baseline, tonight, rerun } =
+            self.counts(false, |column, yes| self.with_faults_as(column, yes));
+        let is_confirmed =
+            rerun.is_none_or(|rerun| self.test.confirms(&baseline, &tonight, &rerun));
+        !(self.test.suspects(&baseline, &tonight) && is_confirmed)
     }
 
-    /// Whether half of the night's runs are open, or it would alarm had its open and lost runs gone the bad way.
-    fn could_hide_a_regression(&self, night: &Column) -> bool {
-        let open = night.sum(Tally::open);
-        if open > 0 && 2 * open >= night.total().runs() {
-            return true;
-        }
-        let yes_is_bad = self.bad == Verdict::Higher;
-        let best = self.with_faults_as(&self.baseline, !yes_is_bad);
-        let worst = Vec::from_iter(night.0.iter().map(|tally| tally.with_faults_as(yes_is_bad)));
-        // The cap on turns is part of what both nights measure, so its runs go the same way in both.
-        let with_caps_as_yes = |counts: &[Count], column: &Column| {
-            let moved = |(count, tally): (&Count, &Tally)| {
-                let capped = tally.unsettled - tally.timed_out;
-                Count::new(count.successes() + capped, count.failures() - capped)
-            };
-            Vec::from_iter(counts.iter().zip(&column.0).map(moved))
+    /// Whether half of the runs are open, tonight or else in the `rerun`, or the check would alarm had its open and lost
+    /// runs gone the bad way.
+    fn could_hide_a_regression(&self, rerun: Option<&Column>) -> bool {
+        let alarms = |worst: &Counts| match rerun.and(worst.rerun.as_ref()) {
+            Some(rerun) => self.test.confirms(&worst.baseline, &worst.tonight, rerun),
+            None => self.test.fails_alone(&worst.baseline, &worst.tonight),
         };
-        self.alarms(&best, &worst)
-            || (yes_is_bad
-                && self.alarms(
-                    &with_caps_as_yes(&best, &self.baseline),
-                    &with_caps_as_yes(&worst, night),
-                ))
+        is_half_open(rerun.unwrap_or(&self.tonight)) || self.worst_cases().iter().any(alarms)
+    }
+
+    /// The counts had the faults gone the bad way. The cap on turns is part of what all nights measure, so its runs go the
+    /// same way in all: as no, and where yes is bad also as yes.
+    fn worst_cases(&self) -> Vec<Counts> {
+        let counts = |caps_are_yes: bool| {
+            self.counts(true, |column, yes| {
+                let counts = match std::ptr::eq(column, &self.baseline) {
+                    true => self.with_faults_as(column, yes),
+                    false => column.tallies().map(|tally| tally.with_faults_as(yes)).collect(),
+                };
+                let moved = |(count, tally): (&Count, &Tally)| {
+                    let capped = if caps_are_yes { tally.unsettled - tally.timed_out } else { 0 };
+                    Count::new(count.successes() + capped, count.failures() - capped)
+                };
+                counts.iter().zip(column.tallies()).map(moved).collect()
+            })
+        };
+        [counts(false)]
+            .into_iter()
+            .chain((self.test.bad == Verdict::Higher).then(|| counts(true)))
+            .collect()
+    }
+
+    /// `count` is told whether to take a night's unknown runs as yes: so that they go `towards_an_alarm`, or away from one.
+    fn counts(
+        &self,
+        towards_an_alarm: bool,
+        count: impl Fn(&Column, bool) -> Vec<Count>,
+    ) -> Counts {
+        let yes = (self.test.bad == Verdict::Higher) == towards_an_alarm;
+        Counts {
+            baseline: count(&self.baseline, !yes),
+            tonight: count(&self.tonight, yes),
+            rerun: self.rerun.as_ref().map(|rerun| count(rerun, yes)),
+        }
     }
 
     /// The counts had the doubtful and timed-out runs all been `yes`. Errors stay out, unless the judge lost runs too.
@@ -106,10 +148,11 @@ impl Nights {
             Tally { errors: if keeps_errors { tally.errors } else { 0 }, ..*tally }
                 .with_faults_as(yes)
         };
-        night.0.iter().map(count).collect()
+        night.tallies().map(count).collect()
     }
+}
 
-    fn alarms(&self, baseline: &[Count], night: &[Count]) -> bool {
-        stats::compare(baseline, night, 2.0 * ALPHA / self.checks as f64).verdict == self.bad
-    }
+fn is_half_open(night: &Column) -> bool {
+    let open = night.sum(Tally::open);
+    open > 0 && 2 * open >= night.total().runs()
 }

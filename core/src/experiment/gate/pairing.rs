@@ -31,13 +31,13 @@ impl Cell {
     pub(super) fn tonight(&self, tallies: &Tallies) -> Column {
         let arm = ArmIndex { agent: self.agent.tonight, variant: self.variant.tonight };
         let tally = |prompt: &Pair| tallies.get(arm, prompt.tonight, self.metric.tonight);
-        Column(self.prompts.iter().map(tally).collect())
+        self.prompts.iter().map(tally).collect()
     }
 
     pub(super) fn in_the_baseline(&self, baseline: &Baseline) -> Column {
         let arm = ArmIndex { agent: self.agent.baseline, variant: self.variant.baseline };
         let tally = |prompt: &Pair| baseline.tally(arm, prompt.baseline, self.metric.baseline);
-        Column(self.prompts.iter().map(tally).collect())
+        self.prompts.iter().map(tally).collect()
     }
 }
 

@@ -80,7 +80,7 @@ impl Threshold {
         };
         let with_faults_as = |yes| {
             stats::mean_rate(&Vec::from_iter(
-                column.0.iter().map(|tally| tally.with_faults_as(yes)),
+                column.tallies().map(|tally| tally.with_faults_as(yes)),
             ))
         };
         if column.lost_too_many() {

@@ -8,11 +8,12 @@ mod setup;
 
 pub(crate) use ending::Step;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use pickrate_core::harness::{Discovery, Stop};
 use pickrate_core::server::ToolRef;
-use pickrate_core::transcript::{Cap, Ending, Fault, Recorder};
+use pickrate_core::transcript::{Cap, Ending, Fault, Recorder, Transcript};
 use pickrate_core::wire::Failure;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -25,7 +26,9 @@ use record::Notes;
 use requests::Activity;
 use setup::Listings;
 
-#[derive(Clone, Copy, Debug)]
+/// Says whether a run so far has settled all its metrics.
+pub(crate) type Settles = Arc<dyn Fn(&Transcript) -> bool + Send + Sync>;
+
 pub(crate) struct Rules {
     pub max_turns: u32,
     /// How many more times the user is asked to answer.
@@ -36,6 +39,7 @@ pub(crate) struct Rules {
     pub remembers_tools: bool,
     pub timeout: Duration,
     pub stop: Option<Stop>,
+    pub is_settled: Option<Settles>,
     /// The harness waits for more input when it is done, so only its silence can end the run.
     pub stays_open: bool,
     /// A command that asks the model nothing, such as a task's solution, runs in the harness's place.
@@ -115,6 +119,17 @@ impl Progress {
     /// Ends a run that stops at its first call. A direct call shows in the reply, and a script's by the next request.
     fn stop_if_called(&mut self) {
         if self.rules.stop == Some(Stop::FirstCall) && self.recorder.has_a_call() {
+            self.finish(Ok(Ending::Finished));
+        }
+    }
+
+    /// Ends a run that would go on, if nothing more could change its metrics.
+    fn stop_if_settled(&mut self) {
+        let so_far = || self.recorder.transcript(Ending::Capped { cap: Cap::Turns }, 0.0);
+        if self.end.is_none()
+            && self.rules.is_settled.as_ref().is_some_and(|is_settled| is_settled(&so_far()))
+        {
+            self.notes.was_settled_early = true;
             self.finish(Ok(Ending::Finished));
         }
     }

@@ -18,6 +18,7 @@ pub(in crate::gateway) struct Notes {
     findings: Option<Result<Findings, String>>,
     cuts: Vec<String>,
     pub discarded_replies: u32,
+    pub(super) was_settled_early: bool,
     /// Why each sub-agent's last request was refused, keyed by `Request::opening`, which identifies the sub-agent.
     pub(super) subtask_refusals: BTreeMap<u64, Failure>,
     pub(super) exit: Option<Exit>,
@@ -83,6 +84,7 @@ impl Progress {
         };
         let mut transcript = self.recorder.transcript(ending, self.notes.seconds);
         transcript.workspace = self.notes.findings.clone().and_then(Result::ok).unwrap_or_default();
+        transcript.was_settled_early = self.notes.was_settled_early;
         transcript.discarded_replies = self.notes.discarded_replies;
         transcript.cuts.extend(self.notes.cuts.clone());
         let found = &transcript.workspace;

@@ -44,6 +44,7 @@ impl Progress {
             let open =
                 self.activity.in_flight.iter().filter(|lane| **lane == Lane::Main).count() as u32;
             self.stop_if_called();
+            self.stop_if_settled();
             if self.turns + open >= self.rules.max_turns {
                 self.cap(Cap::Turns);
             } else if let Some(fault) =
@@ -122,6 +123,9 @@ impl Progress {
             };
         }
         self.stop_if_called();
+        if !reply.is_final() {
+            self.stop_if_settled();
+        }
         self.cap_if_full();
     }
 

@@ -1,0 +1,144 @@
+//! The ways to pay less, but for twins: stopping when settled, the flex tier, and a gate that stops early.
+
+use std::time::Duration;
+
+use pickrate_core::wire::model::Usage;
+use serde_json::{Value, json};
+
+use crate::support::{Answer, Mock, Project, Seen, call, prompts};
+
+const PRICES: &str = "prices: {chat/m: {input: 1000, output: 0, cache_read: 0}}";
+
+/// Calls the server three times on a direct prompt. Each reply costs a dollar.
+fn thorough(seen: &Seen) -> Answer {
+    let send = [call(seen.api, "acme", "invoice_send")];
+    let answer = if seen.prompt().starts_with('d') {
+        seen.play(&[&send, &send, &send])
+    } else {
+        seen.play(&[])
+    };
+    answer.but(|reply| {
+        reply.usage = Some(Usage { input: 1000, output: 1, cache_read: 3000, ..Usage::default() })
+    })
+}
+
+fn with_agent(mock: &Mock, keys: &str, rest: &str) -> Project {
+    Project::with_agents(
+        mock,
+        &format!("[{{harness: builtin, model: chat/m, {keys}}}]"),
+        &format!("{PRICES}\n{rest}"),
+    )
+}
+
+#[test]
+fn a_settled_run_ends_there_and_what_it_never_reached_is_unknown() {
+    let mock = Mock::new(thorough);
+    let rest = format!(
+        "repeats: 1\nmetrics: {{used: {{called: '*'}}}}\nvariants: {{a: {{}}, b: {{instructions: B}}}}\n{}",
+        prompts([1, 0, 1])
+    );
+    let project = with_agent(&mock, "stop: settled", &rest);
+    let outcome = project.quick("run").ok();
+    assert_eq!((mock.seen().len(), &outcome.json()["amount_comparisons"]), (4, &json!([])));
+    project.edit("suite.yaml", "metrics: {", "metrics: {listed: {called: invoice_list}, ");
+    project.run("rescore --suite suite.yaml").ok();
+    let metrics = |prompt| {
+        project.rows().iter().find(|row| row["prompt_id"] == prompt).unwrap()["metrics"].clone()
+    };
+    assert_eq!(
+        [&metrics("d0")["used"], &metrics("d0")["listed"], &metrics("n0")["listed"]],
+        ["yes", "unsettled", "no"]
+    );
+}
+
+#[test]
+fn a_run_goes_on_while_one_metric_is_open() {
+    let mock = Mock::new(thorough);
+    let rest = format!(
+        "repeats: 1\nmetrics: {{used: {{called: '*'}}, said: {{reply: {{contains: x}}}}}}\n{}",
+        prompts([1, 0, 0])
+    );
+    with_agent(&mock, "stop: settled", &rest).quick("run").ok();
+    assert_eq!(mock.seen().len(), 4);
+}
+
+fn in_the_flex_tier(served: &str) -> Answer {
+    let choice = json!({"message": {"content": "Done."}, "finish_reason": "stop"});
+    Answer::json(
+        200,
+        json!({"choices": [choice], "service_tier": served, "usage": {"prompt_tokens": 1000, "completion_tokens": 1}}),
+    )
+}
+
+#[test]
+fn flex_is_asked_for_and_half_the_price_where_it_was_served_and_no_room_is_no_failure() {
+    let mock = Mock::new(|seen| match seen.repeat {
+        0..10 => Answer::error(503, "unavailable", "No capacity"),
+        10 => Answer::error(408, "timeout", "Timed out"),
+        11 => Answer::error(429, "resource_unavailable", "Resource Unavailable"),
+        _ => in_the_flex_tier(if seen.prompt() == "d0" { "flex" } else { "default" }),
+    });
+    let project = with_agent(&mock, "tier: flex", &format!("repeats: 1\n{}", prompts([2, 0, 0])))
+        .env("PICKRATE_BACKOFF", "1ms");
+    let outcome = project.quick("run").ok();
+    assert_eq!(
+        (&outcome.json()["job"]["cost_usd"], &outcome.json()["arms"][0]["retries"]),
+        (&json!(1.5), &json!(0))
+    );
+    assert!(
+        mock.seen()
+            .iter()
+            .all(|seen| serde_json::from_slice::<Value>(&seen.body).unwrap()["service_tier"]
+                == "flex")
+    );
+    project.edit("suite.yaml", "model: chat/m", "model: messages/m");
+    project.quick("run").refuses(2, "has no `tier: flex`");
+}
+
+#[test(Time)]
+fn the_wait_in_the_flex_queue_is_neither_a_stall_nor_the_runs_time() {
+    let mock = Mock::new(|seen| {
+        std::thread::sleep(Duration::from_secs(if seen.turn() == 0 { 5 } else { 0 }));
+        thorough(seen)
+    });
+    let project = with_agent(
+        &mock,
+        "tier: flex",
+        &format!("repeats: 1\ntimeout: 4s\n{}", prompts([1, 0, 0])),
+    );
+    let outcome = project.env("PICKRATE_STALL_TIMEOUT", "2s").quick("run").ok();
+    assert_eq!((mock.seen().len(), &outcome.json()["job"]["capped"]), (4, &json!(0)));
+}
+
+#[test(Time)]
+fn a_gate_plans_its_cost_pools_nights_and_stops_early() {
+    let mock = Mock::new(thorough);
+    let project = with_agent(
+        &mock,
+        "",
+        &format!("repeats: 3\nmetrics: {{used: {{called: '*'}}}}\n{}", prompts([5, 0, 0])),
+    );
+    assert_eq!(project.quick("run").ok().json()["job"]["cached_share"], 0.75);
+    project.run("baseline set --last 2").refuses(2, "the suite has 1 complete job");
+    project.quick("run").ok();
+    project.run("baseline set --last 2 -o baseline.json").ok().says("are now the baseline");
+
+    let plan = project.quick("run --gate --dry-run").ok();
+    let month = |change| {
+        plan.row("/gate/cheaper", json!({"change": change}))["month_usd"].as_f64().unwrap().round()
+    };
+    assert_eq!(plan.json()["gate"]["month_usd"].as_f64().unwrap().round(), 1890.0);
+    assert_eq!(
+        [month("stop: settled"), month("--stop-early"), month("--repeats 2")],
+        [473.0, 960.0, 1260.0]
+    );
+    project.run("run --gate --dry-run").ok().says("A quiet night makes about 16 runs");
+
+    for flags in ["", "--baseline baseline.json"] {
+        let night = project.quick(&format!("run --stop-early {flags}")).ok().json();
+        assert_eq!((&night["gate"]["status"], &night["job"]["done"]), (&json!("pass"), &json!(5)));
+        assert_eq!(night["gate"]["checks"][0]["baseline"], json!([30, 30]));
+    }
+    project.run("baseline set").refuses(2, "ran with --stop-early");
+    project.run("jobs").ok().says("Spent in all: $160.00");
+}

@@ -1,0 +1,145 @@
+//! Twins: runs in two variants that pay once while they send the model the same request.
+
+use pickrate_core::wire::model::Usage;
+use pickrate_stubs::Move;
+use serde_json::json;
+
+use crate::support::{Answer, BOTH, Mock, Project, Seen, call, prompts};
+
+const SEARCHING: &str = "[{harness: builtin, model: chat/m, discovery: search}]";
+const PRICES: &str = "prices: {chat/m: {input: 1000, output: 0}, local/claude-haiku-5-5: {input: 1000, output: 0}, local/gpt-5.5: {input: 1000, output: 0}}";
+const DESCRIBED: &str =
+    "variants: {old: {}, new: {tools: {invoice_send: {description: Shiny invoices.}}}}";
+
+/// Each reply costs a dollar.
+fn for_a_dollar(answer: Answer) -> Answer {
+    answer.but(|reply| reply.usage = Some(Usage { input: 1000, output: 1, ..Usage::default() }))
+}
+
+/// Searches on direct prompts, and then calls the tool only if its description is the new one.
+fn searches(seen: &Seen) -> Answer {
+    let search = [Move::Search("invoice_send".into())];
+    for_a_dollar(match seen.prompt().lines().last().is_some_and(|line| line.starts_with('d')) {
+        true if seen.mentions("Shiny") => {
+            seen.play(&[&search, &[call(seen.api, "acme", "invoice_send")]])
+        }
+        true => seen.play(&[&search]),
+        false => seen.play(&[]),
+    })
+}
+
+fn project(mock: &Mock, agents: &str, sizes: [usize; 3], rest: &str) -> Project {
+    Project::with_agents(mock, agents, &format!("{PRICES}\n{rest}\n{}", prompts(sizes)))
+}
+
+#[test]
+fn twins_pay_once_until_they_part_and_each_is_charged_in_full_in_its_own_amounts() {
+    for (flags, paid, shared) in [("-j 1", 10, 4), ("-j 3", 10, 4), ("--no-sharing", 14, 0)] {
+        let mock = Mock::new(searches);
+        let project = project(&mock, SEARCHING, [1, 0, 1], &format!("repeats: 2\n{DESCRIBED}"));
+        let outcome = project.quick(&format!("run {flags}")).ok();
+        let job = &outcome.json()["job"];
+        assert_eq!(mock.seen().len(), paid, "{flags}");
+        assert_eq!([&job["cost_usd"], &job["saved_usd"]], [paid as f64, f64::from(shared)]);
+        assert_eq!(job["shared_requests"], shared);
+        let cost = |variant| {
+            outcome.row("/amounts", json!({"variant": variant, "class": null, "amount": "cost"}))["mean"].clone()
+        };
+        assert_eq!([cost("old"), cost("new")], [1.5, 2.0]);
+        let used = |variant| {
+            outcome.count(json!({"variant": variant, "class": "direct", "metric": "used"}))
+        };
+        assert_eq!([used("old"), used("new")], [(0, 2), (2, 2)]);
+        assert_eq!(outcome.json()["never_read"], json!([]));
+    }
+}
+
+#[test]
+fn a_change_that_never_reaches_the_model_is_said_so_even_in_a_conversation() {
+    let mock = Mock::new(|seen| for_a_dollar(seen.play(&[])));
+    let rest = format!(
+        "{PRICES}\nrepeats: 2\n{DESCRIBED}\nprompts: {{indirect: [{{text: a, then: [b]}}]}}"
+    );
+    let project = Project::with_agents(&mock, SEARCHING, &rest);
+    project
+        .run("run --sandbox process")
+        .ok()
+        .says("The change never reached the model")
+        .says("Twins shared 4 requests, which saved $4.00");
+    assert_eq!(mock.seen().len(), 4);
+}
+
+#[test]
+fn a_change_in_the_first_request_shares_nothing() {
+    let mock = Mock::new(searches);
+    let project = project(
+        &mock,
+        "[{harness: builtin, model: chat/m}]",
+        [0, 0, 2],
+        &format!("repeats: 1\n{DESCRIBED}"),
+    );
+    assert_eq!(project.quick("run").ok().json()["job"]["shared_requests"], 0);
+    assert_eq!(mock.seen().len(), 4);
+}
+
+#[test]
+fn a_refusal_is_not_shared_and_the_retried_run_pays_for_itself() {
+    let mock = Mock::new(|seen| match seen.number {
+        0 => Answer::error(400, "invalid_request_error", "No"),
+        _ => searches(seen),
+    });
+    let project = project(&mock, SEARCHING, [0, 0, 1], &format!("repeats: 1\n{DESCRIBED}"));
+    let job = project.quick("run -j 1").ok().json()["job"].take();
+    assert_eq!(
+        (mock.seen().len(), &job["shared_requests"], &job["errors"]),
+        (3, &json!(0), &json!(0))
+    );
+}
+
+#[test]
+fn a_reply_that_was_asked_for_again_casts_its_doubt_on_both_twins() {
+    let mock = Mock::new(|seen| if seen.number == 0 { Answer::Cut } else { searches(seen) });
+    let project = project(&mock, SEARCHING, [0, 0, 1], &format!("repeats: 1\n{DESCRIBED}"));
+    project.quick("run -j 2").ok();
+    let discarded = |run: &serde_json::Value| run["transcript"]["discarded_replies"].clone();
+    assert_eq!(Vec::from_iter(project.show_all(|_| true).iter().map(discarded)), [1, 1]);
+    assert_eq!(mock.seen().len(), 2);
+}
+
+#[test]
+fn a_budget_counts_a_shared_reply_once_and_the_job_resumes() {
+    let mock = Mock::new(searches);
+    let project = project(&mock, SEARCHING, [0, 0, 4], &format!("repeats: 1\n{DESCRIBED}"));
+    assert_eq!(project.quick("run -j 1 --budget 2").exits(3).json()["job"]["done"], 4);
+    let job = project.run("resume --budget 4 -j 1 --json").ok().json()["job"].take();
+    assert_eq!([&job["cost_usd"], &job["saved_usd"]], [4.0, 4.0]);
+}
+
+#[test(Time)]
+fn a_twin_that_hangs_holds_up_no_other() {
+    let mock = Mock::new(|seen| seen.play(&[&[Move::Shell("sh ./wait".into())]]));
+    let variants = "variants: {quick: {files: {wait: 'true'}}, stuck: {files: {wait: sleep 100}}}";
+    let rest = format!("timeout: 4s\nrepeats: 2\n{variants}");
+    let project =
+        project(&mock, "[{harness: builtin, model: chat/m, args: [--shell]}]", [0, 0, 1], &rest);
+    let outcome = project.quick("run -j 2 --allow-host").ok();
+    let capped = |variant| outcome.row("/arms", json!({"variant": variant}))["capped"].clone();
+    assert_eq!([capped("quick"), capped("stuck")], [json!({}), json!({"time": 2})]);
+    assert_eq!(outcome.json()["job"]["shared_requests"], 2);
+}
+
+#[test(Docker, Pip)]
+fn claude_code_and_codex_share_until_a_search_shows_the_description() {
+    let mock = Mock::new(searches);
+    let project = project(&mock, BOTH, [1, 0, 1], &format!("repeats: 1\n{DESCRIBED}"));
+    let outcome = project.run("run --json").ok();
+    assert_eq!((mock.seen().len(), &outcome.json()["job"]["shared_requests"]), (10, &json!(4)));
+    for agent in ["claude-code", "codex"] {
+        let used = |variant| {
+            outcome.count(
+                json!({"agent": agent, "variant": variant, "class": "direct", "metric": "used"}),
+            )
+        };
+        assert_eq!([used("old"), used("new")], [(0, 1), (1, 1)]);
+    }
+}

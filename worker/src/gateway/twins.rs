@@ -1,0 +1,202 @@
+//! Twins are the runs of one agent, prompt and repeat in several variants. While they send the model the same request,
+//! one reply serves them all.
+//!
+//! Their conversations form a tree, with a branch for each distinct request of the main loop. A twin only ever moves
+//! down it, so two that have parted never share again. No twin waits for another to ask: the first to come pays.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use pickrate_core::harness::{Lane, Sent, Varying};
+use pickrate_core::transcript::Sharing;
+use tokio::sync::OnceCell;
+use tokio::time::{Instant, sleep};
+
+use super::clock::Clock;
+use crate::delays::Delays;
+use crate::lock;
+use crate::provider::{Answer, SendError};
+
+/// What a set of twins has in common. Each of them gets a clone.
+#[derive(Clone, Default)]
+pub struct Twins(Arc<Node>);
+
+/// The name and the digest of each part of a request that counts.
+type Parts = Vec<(String, String)>;
+
+/// A point in a conversation: a request's reply, and the requests that twins made after it.
+#[derive(Default)]
+struct Node {
+    reply: OnceCell<Paid>,
+    next: Mutex<HashMap<Key, Arc<Node>>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    is_main: bool,
+    parts: Parts,
+    /// How often the twin has sent this request before. Each time is a draw of its own.
+    earlier: usize,
+}
+
+struct Paid {
+    id: u64,
+    answer: Answer,
+    /// What it took of the paying run's own time.
+    time: Duration,
+    discarded_tries: u32,
+}
+
+impl Twins {
+    /// The parts in which two twins' requests first differed. Empty if they never did.
+    pub(crate) fn first_differences(&self) -> Vec<String> {
+        let mut node = self.0.clone();
+        loop {
+            let next = lock(&node.next).clone();
+            match &Vec::from_iter(next.into_iter().filter(|(key, _)| key.is_main))[..] {
+                [] => return Vec::new(),
+                [(_, only)] => node = only.clone(),
+                [(a, _), (b, _), ..] => {
+                    let parts = a.parts.iter().chain(&b.parts);
+                    let differing =
+                        parts.filter(|part| !(a.parts.contains(part) && b.parts.contains(part)));
+                    return indexmap::IndexSet::<String>::from_iter(
+                        differing.map(|(name, _)| name.clone()),
+                    )
+                    .into_iter()
+                    .collect();
+                }
+            }
+        }
+    }
+}
+
+/// One run among its twins.
+pub(crate) struct Twin {
+    varying: Varying,
+    state: Mutex<State>,
+}
+
+struct State {
+    place: Arc<Node>,
+    sent: Vec<Parts>,
+    first_reply: Option<u64>,
+    sharing: Sharing,
+}
+
+impl Twin {
+    pub(crate) fn new(twins: &Twins, varying: &Varying) -> Self {
+        let sharing = Sharing { saved_usd: Some(0.0), ..Sharing::default() };
+        let state = State { place: twins.0.clone(), sent: Vec::new(), first_reply: None, sharing };
+        Self { varying: varying.clone(), state: Mutex::new(state) }
+    }
+
+    /// `None` until the main loop has had a reply.
+    pub(crate) fn sharing(&self) -> Option<Sharing> {
+        let state = lock(&self.state);
+        Some(Sharing { first_reply: state.first_reply?, ..state.sharing })
+    }
+
+    /// Answers with a twin's reply, or else by `send`, whose delays go to `watch`. If that fails or is abandoned, the next twin sends its own.
+    pub(super) async fn answer(
+        &self,
+        lane: Lane,
+        sent: &Sent<'_>,
+        watch: &Stopwatch<'_>,
+        send: impl Future<Output = Result<Answer, SendError>>,
+    ) -> Result<Answer, SendError> {
+        let node = self.node_of(lane, self.varying.digests(sent));
+        let delays = watch.run;
+        let asked = Instant::now();
+        let mut has_paid = false;
+        let pay = async {
+            has_paid = true;
+            delays.refund(asked.elapsed());
+            lock(&watch.clock).start();
+            match send.await {
+                Ok(answer @ Answer::Reply { .. }) => Ok(watch.paid(answer)),
+                failed => Err(failed),
+            }
+        };
+        let paid = match node.reply.get_or_try_init(|| pay).await {
+            Ok(paid) => paid,
+            Err(failed) => return failed,
+        };
+        if !has_paid {
+            // The reply takes this run as long as it took the other, and casts the same doubt.
+            delays.refund(asked.elapsed().saturating_sub(paid.time));
+            sleep(paid.time.saturating_sub(asked.elapsed())).await;
+            (0..paid.discarded_tries).for_each(|_| delays.discard(lane));
+        }
+        let mut state = lock(&self.state);
+        if lane == Lane::Main {
+            state.place = node.clone();
+            state.sent.clear();
+            state.first_reply.get_or_insert(paid.id);
+        }
+        let sharing = &mut state.sharing;
+        sharing.all_replies ^= if lane == Lane::Side { 0 } else { paid.id };
+        if let (false, Answer::Reply { cost_usd, .. }) = (has_paid, &paid.answer) {
+            sharing.requests += 1;
+            sharing.saved_usd = sharing.saved_usd.zip(*cost_usd).map(|(sum, cost)| sum + cost);
+        }
+        Ok(paid.answer.clone())
+    }
+
+    fn node_of(&self, lane: Lane, parts: Parts) -> Arc<Node> {
+        let mut state = lock(&self.state);
+        let earlier = state.sent.iter().filter(|other| **other == parts).count();
+        state.sent.push(parts.clone());
+        lock(&state.place.next)
+            .entry(Key { is_main: lane == Lane::Main, parts, earlier })
+            .or_default()
+            .clone()
+    }
+}
+
+/// Passes a request's delays on to its run, and keeps its own account of them.
+pub(super) struct Stopwatch<'a> {
+    run: &'a dyn Delays,
+    clock: Mutex<Clock>,
+    discarded: AtomicU32,
+}
+
+impl<'a> Stopwatch<'a> {
+    pub(super) fn of(run: &'a dyn Delays) -> Self {
+        Self { run, clock: Mutex::default(), discarded: AtomicU32::new(0) }
+    }
+
+    fn paid(&self, answer: Answer) -> Paid {
+        let time = lock(&self.clock).elapsed();
+        Paid {
+            id: rand::random(),
+            answer,
+            time,
+            discarded_tries: self.discarded.load(Ordering::Relaxed),
+        }
+    }
+}
+
+impl Delays for Stopwatch<'_> {
+    fn pause(&self) {
+        lock(&self.clock).pause();
+        self.run.pause();
+    }
+
+    fn resume(&self) {
+        lock(&self.clock).resume();
+        self.run.resume();
+    }
+
+    fn refund(&self, time: Duration) {
+        lock(&self.clock).refund(time);
+        self.run.refund(time);
+    }
+
+    fn discard(&self, lane: Lane) {
+        self.discarded.fetch_add(1, Ordering::Relaxed);
+        self.run.discard(lane);
+    }
+}
