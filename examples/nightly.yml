@@ -37,11 +37,13 @@ jobs:
       - name: Record the server as it is tonight
         run: pickrate record -o acme.json -- ./server
 
+      # Make the baseline from three full jobs: `pickrate baseline set --last 3 -o baseline.json`.
+      # A class ends early if it looks no worse than that, and is run again if it looks worse.
       # Exit 1 is a regression. Exit 3 is an outage or a spent budget, and says nothing about the server.
       - name: Run the gate
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-        run: pickrate run --gate --baseline baseline.json -o results/summary.md -o results/junit.xml -o results/report.html
+        run: pickrate run --stop-early --baseline baseline.json -o results/summary.md -o results/junit.xml -o results/report.html
 
       - name: Show the summary
         if: ${{ !cancelled() && hashFiles('results/summary.md') != '' }}

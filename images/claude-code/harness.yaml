@@ -87,7 +87,7 @@ follow_up: {args: [--continue], without: [--no-session-persistence]}
 
 varying:
   fields: [metadata.user_id]
-  headers: [x-claude-code-session-id]
+  headers: [x-claude-code-session-id, x-claude-code-prompt-id, x-claude-code-prev-tool-durations]
 
 # Behind a custom base URL the default differs between versions, so the switch is always set.
 discovery:

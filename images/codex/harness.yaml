@@ -77,6 +77,7 @@ follow_up: {args: [resume, --last], without: [--ephemeral]}
 
 varying:
   fields: [prompt_cache_key, client_metadata, input.*.id]
+  headers: [session-id, thread-id, x-client-request-id, x-codex-window-id, x-codex-turn-metadata]
 
 # The model's name selects the mode, and only code mode can be forced. A name that Codex does not
 # know gets its tools up front.

@@ -39,7 +39,7 @@ mcp:
 skills: .copilot/skills
 follow_up: {args: [--continue], remembers_tools: true}
 
-varying: {}
+# It has no `varying`, since its prompt names a folder that is new in each run.
 
 discovery:
   eager: {}

@@ -57,7 +57,7 @@ mcp:
 skills: .grok/skills
 follow_up: {args: [--continue]}
 
-varying: {}
+# It has no `varying`, since a tool's description names a folder that is new in each run.
 
 discovery:
   search: {}

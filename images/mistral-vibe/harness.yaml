@@ -50,7 +50,7 @@ mcp:
 skills: .vibe/skills
 follow_up: {args: [--continue], remembers_tools: true}
 
-varying: {}
+varying: {headers: [x-affinity]}
 
 # The model finds tools with a search tool, and calls them from a script.
 discovery:

@@ -48,7 +48,7 @@ mcp:
 skills: .config/opencode/skills
 follow_up: {args: [--continue]}
 
-varying: {}
+varying: {headers: [x-session-id, x-session-affinity, x-opencode-session-id]}
 
 discovery:
   eager: {}

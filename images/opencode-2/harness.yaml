@@ -53,7 +53,8 @@ mcp:
 skills: .config/opencode/skills
 follow_up: {args: [--continue]}
 
-varying: {}
+varying:
+  headers: [x-session-id, x-session-affinity, x-opencode-session, x-opencode-session-id, b3, traceparent]
 
 discovery:
   code: {}

@@ -49,7 +49,7 @@ mcp:
 skills: .pi/agent/skills
 follow_up: {args: [--continue], without: [--no-session]}
 
-varying: {}
+# It has no `varying`, since it lists the servers' tools in the order in which they connect.
 
 discovery:
   code: {}

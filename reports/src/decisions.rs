@@ -10,7 +10,7 @@ use pickrate_core::tally::Status;
 use pickrate_core::task::prompt::Class;
 use pickrate_core::text::count;
 
-use crate::figures::{describe_change, whole};
+use crate::figures::{describe_change, price_of_repeats, whole};
 
 const KEEP: &str = "Keep the wording that you have.";
 const SETTLE_RUNS: &str = "Raise `max_turns` or `timeout`, or `resume` the lost runs.";
@@ -282,7 +282,7 @@ fn no_change(results: &Results, assessment: &Assessment, main: &Finding) -> Word
         let size = points(plan.difference);
         Some(format!(
             "To settle a change of {size}, run it with about {repeats} repeats{}.",
-            crate::sections::price_of_repeats(results, repeats)
+            price_of_repeats(&results.job, repeats)
         ))
     });
     Wording::new(

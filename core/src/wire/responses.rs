@@ -187,9 +187,17 @@ pub(super) fn write_request(request: &Request) -> Value {
             vec![json!({"type": "function_call_output", "call_id": r.call_id, "output": r.text})]
         }
     };
-    let input: Value = request.items.iter().flat_map(items).collect();
-    let mut body =
-        json!({"instructions": request.system.join("\n\n"), "input": input, "store": false});
+    let system = request.system.join("\n\n");
+    let input = request.items.iter().flat_map(items);
+    let mut body = if takes_cache_breakpoints(&request.model) {
+        // `instructions` cannot hold the mark up to which all runs share the cache.
+        let mut text = json!({"type": "input_text", "text": system});
+        text["prompt_cache_breakpoint"] = json!({"mode": "explicit"});
+        let developer = json!({"role": "developer", "content": [text]});
+        json!({"input": Value::from_iter([developer].into_iter().chain(input)), "store": false})
+    } else {
+        json!({"instructions": system, "input": Value::from_iter(input), "store": false})
+    };
     if !request.tools.is_empty() {
         let tool = |t: &ToolSpec| json!({"type": "function", "name": t.name.flat(), "description": t.description, "parameters": t.schema, "strict": false});
         body["tools"] = request.tools.iter().map(tool).collect();
@@ -269,4 +277,14 @@ pub(super) fn stream(response: Value) -> Vec<Value> {
         json!({"type": format!("response.{}", string(&response["status"])), "response": response}),
     );
     events
+}
+
+/// OpenAI's models do from GPT-5.6 on.
+fn takes_cache_breakpoints(model: &str) -> bool {
+    let version = model.strip_prefix("gpt-").and_then(|rest| rest.split('-').next());
+    let numbers = version.and_then(|version| {
+        version.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<u8>>>()
+    });
+    // Azure spells GPT-3.5 as `gpt-35`.
+    numbers.is_some_and(|numbers| numbers >= vec![5, 6] && numbers[0] != 35)
 }

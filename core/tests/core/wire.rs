@@ -424,3 +424,27 @@ fn openrouters_error_gives_the_upstream_cause() {
         );
     }
 }
+
+#[test]
+fn the_system_text_ends_in_a_cache_breakpoint_for_the_models_that_take_one() {
+    for (model, is_marked) in [
+        ("gpt-5.6", true),
+        ("gpt-6-luna", true),
+        ("gpt-5.5", false),
+        ("gpt-35-turbo", false),
+        ("gpt-oss-20b", false),
+    ] {
+        let request =
+            Request { model: model.into(), system: vec!["Be brief.".into()], ..Request::default() };
+        let body = Api::OpenaiResponses.write_request(&request);
+        assert_eq!(
+            String::from_utf8_lossy(body.as_ref()).contains("prompt_cache_breakpoint"),
+            is_marked,
+            "{model}"
+        );
+        assert_eq!(
+            Api::OpenaiResponses.read_request(body.as_ref()).unwrap().system,
+            request.system
+        );
+    }
+}

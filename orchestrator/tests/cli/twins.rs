@@ -24,6 +24,7 @@ fn searches(seen: &Seen) -> Answer {
             seen.play(&[&search, &[call(seen.api, "acme", "invoice_send")]])
         }
         true => seen.play(&[&search]),
+        false if seen.mentions("finds nothing") => seen.play(&[&[Move::Search("zzqx".into())]]),
         false => seen.play(&[]),
     })
 }
@@ -132,8 +133,9 @@ fn a_twin_that_hangs_holds_up_no_other() {
 fn claude_code_and_codex_share_until_a_search_shows_the_description() {
     let mock = Mock::new(searches);
     let project = project(&mock, BOTH, [1, 0, 1], &format!("repeats: 1\n{DESCRIBED}"));
+    project.edit("suite.yaml", "text: n0", "text: nothing finds nothing");
     let outcome = project.run("run --json").ok();
-    assert_eq!((mock.seen().len(), &outcome.json()["job"]["shared_requests"]), (10, &json!(4)));
+    assert_eq!((mock.seen().len(), &outcome.json()["job"]["shared_requests"]), (12, &json!(6)));
     for agent in ["claude-code", "codex"] {
         let used = |variant| {
             outcome.count(

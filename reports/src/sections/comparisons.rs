@@ -9,7 +9,7 @@ use pickrate_core::text::count;
 use super::{Tags, is_a_part};
 use crate::Report;
 use crate::document::{Block, Plot, Row, Table};
-use crate::figures::{points, points_span, tenths};
+use crate::figures::{points, points_span, price_of_repeats, tenths};
 
 const LEGEND: &str = "Changes are in points, paired by prompt, and the verdict is for these prompts. Tags and extra \
     variants are many comparisons: * marks a verdict that does not survive correcting for their number. \
@@ -213,7 +213,12 @@ fn caveats(row: &ComparisonRow, max_turns: u32, repeats: u32) -> Vec<String> {
     if let Some(plan) = row.to_settle {
         let ways = [
             plan.repeats.map(|needed| {
-                format!("{} of these prompts", count(needed.max(repeats + 1), "repeat"))
+                let needed = needed.max(repeats + 1);
+                format!(
+                    "{} of these prompts{}",
+                    count(needed, "repeat"),
+                    price_of_repeats(&results.job, needed)
+                )
             }),
             plan.prompts.map(|needed| {
                 format!(

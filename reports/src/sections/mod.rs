@@ -332,15 +332,6 @@ fn savings(results: &Results) -> String {
     shared.into_iter().chain(cached).collect()
 }
 
-/// Such as ", for about $12.40". Empty if the job's cost is nothing, or unknown.
-pub(crate) fn price_of_repeats(results: &Results, repeats: u32) -> String {
-    let job = &results.job;
-    let runs = job.planned as f64 * f64::from(repeats) / f64::from(job.repeats);
-    let price =
-        job.cost_usd.map(|cost| cost * runs / job.done as f64).filter(|usd| usd.is_normal());
-    price.map(|usd| format!(", for about {}", figures::dollars(Some(usd)))).unwrap_or_default()
-}
-
 fn warnings(results: &Results) -> impl Iterator<Item = Block> {
     results.warnings.iter().cloned().map(Block::Warning)
 }

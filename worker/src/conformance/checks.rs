@@ -87,7 +87,7 @@ impl Check {
                 ("follow_up", "It goes on with a conversation, and its servers still answer")
             }
             Self::Twins => {
-                ("twins", "Two runs send the same requests, so twins share their replies")
+                ("twins", "Two runs begin with the same request, so twins share its reply")
             }
             Self::SubAgent => {
                 ("sub-agent", "A sub-agent's work is recorded, and its requests are no turns")

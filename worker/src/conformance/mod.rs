@@ -97,9 +97,10 @@ impl Preflight<'_> {
         }
         let parts = twins.map(|twins| twins.first_differences()).unwrap_or_default();
         if !parts.is_empty() {
-            found
-                .failure
-                .get_or_insert(format!("two runs' requests differ in {}", parts.join(", ")));
+            found.failure.get_or_insert(format!(
+                "two runs' first requests differ in {}",
+                Vec::from_iter(parts).join(", ")
+            ));
         }
         Ok(found)
     }

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use pickrate_core::harness::{Lane, Sent, Varying};
 use pickrate_core::transcript::Sharing;
 use tokio::sync::OnceCell;
@@ -50,26 +51,13 @@ struct Paid {
 }
 
 impl Twins {
-    /// The parts in which two twins' requests first differed. Empty if they never did.
-    pub(crate) fn first_differences(&self) -> Vec<String> {
-        let mut node = self.0.clone();
-        loop {
-            let next = lock(&node.next).clone();
-            match &Vec::from_iter(next.into_iter().filter(|(key, _)| key.is_main))[..] {
-                [] => return Vec::new(),
-                [(_, only)] => node = only.clone(),
-                [(a, _), (b, _), ..] => {
-                    let parts = a.parts.iter().chain(&b.parts);
-                    let differing =
-                        parts.filter(|part| !(a.parts.contains(part) && b.parts.contains(part)));
-                    return indexmap::IndexSet::<String>::from_iter(
-                        differing.map(|(name, _)| name.clone()),
-                    )
-                    .into_iter()
-                    .collect();
-                }
-            }
-        }
+    /// The parts that are not the same in all the twins' first requests.
+    pub(crate) fn first_differences(&self) -> IndexSet<String> {
+        let next = lock(&self.0.next);
+        let requests = || next.keys().filter(|key| key.is_main).map(|key| &key.parts);
+        let differing =
+            requests().flatten().filter(|part| !requests().all(|parts| parts.contains(part)));
+        differing.map(|(name, _)| name.clone()).collect()
     }
 }
 
