@@ -1,6 +1,6 @@
 //! Each variant against the control: in tables, and in plain sentences.
 
-use pickrate_core::results::{ComparisonRow, Results};
+use pickrate_core::results::{ComparisonRow, JobSummary, Results};
 use pickrate_core::stats::{Decision, Verdict};
 use pickrate_core::suite::ArmIndex;
 use pickrate_core::task::prompt::Class;
@@ -110,7 +110,7 @@ pub(super) fn sentences(report: Report<'_>) -> Vec<Block> {
             finding(results, &main),
         ];
         let of_its_class = suite.prompts.iter().find(|prompt| prompt.class == main.class);
-        text.extend(caveats(&main, suite.caps(of_its_class).turns, suite.repeats));
+        text.extend(caveats(&main, suite.caps(of_its_class).turns, &results.job));
         let is_about_picks = main.class != Class::Task
             && [0, variant].iter().all(|own| suite.variants[*own].can_be_used());
         // A metric such as `correct` may have no negative prompts, and the headline then stands in.
@@ -192,7 +192,8 @@ fn finding(results: &Results, row: &ComparisonRow) -> String {
     )
 }
 
-fn caveats(row: &ComparisonRow, max_turns: u32, repeats: u32) -> Vec<String> {
+fn caveats(row: &ComparisonRow, max_turns: u32, job: &JobSummary) -> Vec<String> {
+    let repeats = job.repeats;
     let mut caveats = Vec::new();
     if row.verdict != row.verdict_corrected {
         caveats.push(format!(
@@ -217,7 +218,7 @@ fn caveats(row: &ComparisonRow, max_turns: u32, repeats: u32) -> Vec<String> {
                 format!(
                     "{} of these prompts{}",
                     count(needed, "repeat"),
-                    price_of_repeats(&results.job, needed)
+                    price_of_repeats(job, needed)
                 )
             }),
             plan.prompts.map(|needed| {
