@@ -11,8 +11,8 @@ inputs:
   arguments:
     description: Further arguments for `pickrate ab`, one on each line.
   keyless:
-    description: If true, make no paid run, and only lint, search and check for drift. It is so for pull requests from forks.
-    default: ${{ github.event.pull_request.head.repo.full_name != github.repository }}
+    description: If true, make no paid run, and only lint, search and check for drift. It is so for forks and Dependabot, which get no secrets.
+    default: ${{ github.actor == 'dependabot[bot]' || (github.event.pull_request != null && github.event.pull_request.head.repo.full_name != github.repository) }}
   queries:
     description: A file of queries for the keyless search.
   server:
@@ -49,7 +49,8 @@ runs:
       shell: bash
       env:
         SUITE: ${{ inputs.suite }}
-        BASE: ${{ github.event.pull_request.base.sha }}
+        BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+        PULL_REQUEST_HEAD: ${{ github.event.pull_request.head.sha }}
         BUDGET: ${{ inputs.budget }}
         ARGUMENTS: ${{ inputs.arguments }}
         KEYLESS: ${{ inputs.keyless }}
@@ -58,7 +59,7 @@ runs:
         CATALOG: ${{ inputs.catalog }}
         FAIL_ON_REJECT: ${{ inputs.fail-on-reject }}
       run: '"$GITHUB_ACTION_PATH/action/check"'
-    - if: ${{ !cancelled() && steps.check.outputs.verdict }}
+    - if: ${{ !cancelled() && steps.check.outputs.verdict && github.event.pull_request.number }}
       shell: bash
       env:
         SUITE: ${{ inputs.suite }}

@@ -16,12 +16,12 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 300
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
 
       - id: installed
-        uses: actions/cache@v4
+        uses: actions/cache@v5
         with:
           path: ~/.cargo/bin/pickrate
           key: pickrate-${{ runner.os }}-${{ runner.arch }}-${{ vars.PICKRATE_REV }}
@@ -50,7 +50,7 @@ jobs:
         run: cat results/summary.md >>"$GITHUB_STEP_SUMMARY"
 
       # The database holds every transcript, and lets an unfinished job be resumed.
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: pickrate

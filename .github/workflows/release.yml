@@ -20,7 +20,7 @@ jobs:
       options: --privileged --volume /var/lib/docker
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@v2
@@ -34,7 +34,7 @@ jobs:
           - {runner: ubuntu-24.04-arm, arch: aarch64}
     runs-on: ${{ matrix.runner }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - name: Build a static relay, for the Mac of this architecture
@@ -42,7 +42,7 @@ jobs:
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
           cargo rustc --profile dist --locked --package pickrate-relay --bin standalone-relay --features standalone \
             --target-dir "$RUNNER_TEMP/relay" -- -C target-feature=+crt-static
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: relay-${{ matrix.arch }}
           path: ${{ runner.temp }}/relay/dist/standalone-relay
@@ -53,7 +53,7 @@ jobs:
           rust-toolchain: ${{ env.RUSTUP_TOOLCHAIN }}
           args: --profile dist --out wheels
       - run: scripts/archive wheels/*.whl pickrate-${{ matrix.arch }}-linux.tar.gz
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: release-linux-${{ matrix.arch }}
           path: |
@@ -69,10 +69,10 @@ jobs:
           - {runner: macos-15, arch: aarch64}
     runs-on: ${{ matrix.runner }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: relay-${{ matrix.arch }}
           path: target/relay
@@ -87,7 +87,7 @@ jobs:
           rust-toolchain: ${{ env.RUSTUP_TOOLCHAIN }}
           args: --profile dist --out wheels
       - run: scripts/archive wheels/*.whl pickrate-${{ matrix.arch }}-macos.tar.gz
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: release-macos-${{ matrix.arch }}
           path: |
@@ -100,7 +100,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           pattern: release-*
           merge-multiple: true

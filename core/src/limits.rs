@@ -23,7 +23,7 @@ pub const SUBJECT_BYTES: usize = 32 * MIB;
 /// One line of a conversation log.
 pub const LOG_LINE_BYTES: usize = 64 * MIB;
 pub const TOOLS_A_SERVER: usize = 2_000;
-pub const DECOYS: usize = 100;
+pub const DECOYS: usize = 1_000;
 pub const VARIANTS: usize = 100;
 pub const RUNS_A_JOB: usize = 1_000_000;
 pub const TURNS: u32 = 1_000;

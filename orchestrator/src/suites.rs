@@ -1,7 +1,7 @@
 //! Finds a suite on disk or in the executable, and reads the files that it names.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,8 +12,10 @@ use pickrate_core::input::{File, Problem};
 use pickrate_core::limits;
 use pickrate_core::server::catalog::Catalog;
 use pickrate_core::server::live::Address;
-use pickrate_core::subject::{PLUGIN_FILE, SKILL_FILE};
-use pickrate_core::suite::{self, Bundle, Commit, Files, Overrides, Selection, Suite, Variant};
+use pickrate_core::subject::{MARKETPLACE_FILE, PLUGIN_FILE, SKILL_FILE};
+use pickrate_core::suite::{
+    self, Bundle, Commit, Files, Overrides, PluginManifest, Selection, Suite, Variant,
+};
 use pickrate_worker::live::Connector;
 use walkdir::WalkDir;
 
@@ -160,11 +162,11 @@ pub(crate) fn skill(folder: &str) -> Result<Folder, Problem> {
     suite::skill(folder, &Disk::anywhere(false))
 }
 
-pub(crate) fn decoy_skill(
+pub(crate) fn decoy_skills(
     written: &str,
     bundle: &Bundle,
-) -> Result<Option<(String, Folder)>, Problem> {
-    bundle.decoy_skill(written, &Disk::anywhere(false))
+) -> Result<Option<BTreeMap<String, Folder>>, Problem> {
+    bundle.decoy_skills(written, &Disk::anywhere(false))
 }
 
 /// A skill, a plugin or an instruction file, as a command names it.
@@ -184,13 +186,28 @@ impl SubjectPath {
     /// `None` unless `path` is the folder of a skill or a plugin, or a Markdown file.
     pub(crate) fn at(path: &Path) -> Option<Self> {
         let path = if path.ends_with(SKILL_FILE) { folder_of(path) } else { path };
+        let written = path.to_string_lossy();
+        let marketplace =
+            Path::new(written.rsplit_once('#').map_or(&*written, |(folder, _)| folder));
         let kinds = [
             (SubjectKind::Plugin, path.join(PLUGIN_FILE).is_file()),
             (SubjectKind::Skill, path.join(SKILL_FILE).is_file()),
+            (SubjectKind::Plugin, marketplace.join(MARKETPLACE_FILE).is_file()),
+            // A plugin needs no manifest.
+            (
+                SubjectKind::Plugin,
+                ["skills", "commands", "agents"].iter().any(|part| path.join(part).is_dir()),
+            ),
             (SubjectKind::InstructionFile, path.extension().is_some_and(|ending| ending == "md")),
         ];
         let (kind, _) = kinds.into_iter().find(|(_, is_it)| *is_it)?;
         Some(Self { path: path.to_owned(), kind })
+    }
+
+    /// `None` unless it is a plugin.
+    pub(crate) fn manifest(&self) -> Result<Option<PluginManifest>, Problem> {
+        let find = || PluginManifest::find(&self.path.to_string_lossy(), &Disk::anywhere(false));
+        (self.kind == SubjectKind::Plugin).then(find).transpose()
     }
 
     /// `catalogs` has the files of a plugin's servers. With `allow_host`, any other is started and asked.
@@ -330,6 +347,20 @@ impl Files for Disk {
 
     fn is_a_folder(&self, written: &str) -> bool {
         self.shown_folder.join(written).is_dir()
+    }
+
+    fn name_of(&self, written: &str) -> String {
+        let real = self.shown_folder.join(written).canonicalize().unwrap_or_default();
+        Path::new(written)
+            .file_name()
+            .or(real.file_name())
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    }
+
+    fn may_use_the_host(&self) -> bool {
+        self.allow_host
     }
 
     fn withhold(&self, written: &str) {

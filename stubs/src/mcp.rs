@@ -97,9 +97,13 @@ impl Stub<'_> {
             (Some(method), _) => {
                 self.result(method, params, &mut answer.events).await.map(|mut result| {
                     if version == Some(VERSIONS[0]) || method == "server/discover" {
-                        result["resultType"] = "complete".into();
-                        result["_meta"] =
-                            json!({"io.modelcontextprotocol/serverInfo": self.info()});
+                        // A live server's result keeps what it says of itself.
+                        if result["resultType"].is_null() {
+                            result["resultType"] = "complete".into();
+                        }
+                        let mut meta = result["_meta"].as_object().cloned().unwrap_or_default();
+                        meta.insert("io.modelcontextprotocol/serverInfo".into(), self.info());
+                        result["_meta"] = meta.into();
                         if method == "server/discover" || method.ends_with("/list") {
                             result["ttlMs"] = 0.into();
                             result["cacheScope"] = "private".into();

@@ -127,18 +127,24 @@ impl CaseFiles {
             (grader["name"].as_str().unwrap_or("with no name").to_owned(), grader.clone())
         }));
         if let Some(file) = &self.prompt {
-            keys.extend(fields(file, "prompt")?);
+            keys.extend(fields(file, |_| "prompt")?);
         }
         for (name, file) in &self.graders {
-            graders.push((name.clone(), fields(file, "criteria")?.into()));
+            let body_key =
+                |page: &Page| if page.field("type") == "regex" { "pattern" } else { "criteria" };
+            graders.push((name.clone(), fields(file, body_key)?.into()));
         }
         Ok((keys, graders))
     }
 }
 
-/// A page's front matter, with any body under `key`.
-fn fields(file: &File, key: &str) -> Result<Map<String, Value>, Problem> {
-    let Page { mut fields, body, flaw } = Page::read(file);
-    fields.extend((!body.trim().is_empty()).then(|| (key.to_owned(), body.trim().into())));
+/// A page's front matter. Its body goes under the key that `body_key` gives, unless that is taken.
+fn fields(file: &File, body_key: fn(&Page) -> &'static str) -> Result<Map<String, Value>, Problem> {
+    let page = Page::read(file);
+    let key = body_key(&page);
+    let Page { mut fields, body, flaw, .. } = page;
+    if !body.trim().is_empty() {
+        fields.entry(key).or_insert(body.trim().into());
+    }
     flaw.map_or(Ok(fields), Err)
 }

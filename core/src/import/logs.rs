@@ -1,34 +1,43 @@
 //! A conversation log of Claude Code or Codex, read a line at a time. Neither format is stable, so unknown lines are passed over.
 
+use std::sync::LazyLock;
+
 use indexmap::IndexSet;
+use regex::Regex;
 use serde_json::Value;
 
 use crate::command_line::programs;
 use crate::harness::skills_loaded_by;
 use crate::server::ToolRef;
 
-/// Text that stands as the user's, and that no person typed as a prompt.
-const NOT_TYPED: [&str; 6] = [
-    "[Request interrupted",
-    "<local-command-",
-    "<bash-",
-    "<system-reminder>",
-    "<task-notification>",
-    "<ide_",
-];
+/// What a client adds to the user's text, and no person typed: notes in tags, and an editor's context before the request.
+static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
+    let tag = r"(?:local-command-[\w-]+|bash-[\w-]+|system-reminder|task-notification|teammate-message|ide_\w+|environment_context|user_instructions|turn_aborted)";
+    let patterns = [
+        format!(r"<{tag}(?: [^>]*)?>.*?</{tag}>"),
+        format!(r"\A\s*(?:<{tag}>|\[Request interrupted).*"),
+        r"\A\s*# .*?\n## My request(?: for Codex)?:".to_owned(),
+    ];
+    Regex::new(&format!("(?s){}", patterns.join("|"))).expect("a valid pattern")
+});
 
 #[derive(Debug, Default)]
 pub struct Log {
     pub(super) exchanges: Vec<Exchange>,
     /// Whether any line was in one of the two formats.
     pub is_recognised: bool,
-    is_a_sub_agents: Option<bool>,
+    session: Option<String>,
+    /// In a sub-agent's log, the session that started it. Such a log has one exchange, with no prompt.
+    parent: Option<String>,
+    /// When the latest line was written, in RFC 3339.
+    time: String,
 }
 
 /// A person's prompt, and what the agent used before the next.
 #[derive(Debug, Default)]
 pub(super) struct Exchange {
     pub prompt: String,
+    time: String,
     /// The names of servers, plugins and skills.
     pub used: IndexSet<String>,
     pub programs: IndexSet<String>,
@@ -55,6 +64,13 @@ impl Log {
         };
         let payload = &line["payload"];
         let content = &line["message"]["content"];
+        line["timestamp"].as_str().into_iter().for_each(|time| time.clone_into(&mut self.time));
+        if !content.is_null() && !self.is_recognised {
+            self.begin(
+                &line["sessionId"],
+                (line["isSidechain"] == true).then_some(&line["sessionId"]),
+            );
+        }
         match (line["type"].as_str().unwrap_or_default(), payload["type"].as_str()) {
             ("user", _) if !content.is_null() => self.claude_user(&line),
             ("assistant", _) if !content.is_null() => {
@@ -70,12 +86,14 @@ impl Log {
             ("attachment", _) if line["attachment"]["type"] == "queued_command" => {
                 self.said(&texts(&line["attachment"]["prompt"]))
             }
-            ("session_meta", _) => {
-                _ = self.is_a_sub_agents.get_or_insert(!payload["source"]["subagent"].is_null())
+            ("session_meta", _) if !self.is_recognised => {
+                let sub_agent = payload["source"].get("subagent").filter(|own| !own.is_null());
+                self.begin(
+                    &payload["id"],
+                    sub_agent.map(|own| &own["thread_spawn"]["parent_thread_id"]),
+                );
             }
-            ("event_msg", Some("user_message")) => {
-                self.said(payload["message"].as_str().unwrap_or_default())
-            }
+            ("event_msg", Some("user_message")) => self.said(&texts(&payload["message"])),
             ("event_msg", Some("item_completed")) if payload["item"]["type"] == "UserMessage" => {
                 self.said(&texts(&payload["item"]["content"]))
             }
@@ -92,6 +110,42 @@ impl Log {
             _ => return,
         }
         self.is_recognised = true;
+    }
+
+    /// Adds what each sub-agent used to the prompt that its parent was working on, and leaves out the sub-agents' logs.
+    pub fn with_sub_agents_credited(logs: Vec<Self>) -> Vec<Self> {
+        let (sub_agents, mut own): (Vec<Self>, Vec<Self>) =
+            logs.into_iter().partition(|log| log.parent.is_some());
+        let started_by = |log: &&Self| {
+            sub_agents
+                .iter()
+                .find(|other| other.session == log.parent && other.session != other.parent)
+        };
+        for log in &sub_agents {
+            let first = std::iter::successors(Some(log), started_by)
+                .take(sub_agents.len())
+                .last()
+                .unwrap_or(log);
+            let work = &log.exchanges[0];
+            let prompts = own
+                .iter_mut()
+                .filter(|parent| parent.session == first.parent)
+                .flat_map(|parent| &mut parent.exchanges);
+            if let Some(exchange) =
+                prompts.filter(|own| own.time <= work.time).max_by(|a, b| a.time.cmp(&b.time))
+            {
+                exchange.used.extend(work.used.clone());
+                exchange.programs.extend(work.programs.clone());
+            }
+        }
+        own
+    }
+
+    fn begin(&mut self, session: &Value, parent: Option<&Value>) {
+        self.session = session.as_str().map(str::to_owned);
+        self.parent = parent.map(|id| id.as_str().unwrap_or_default().to_owned());
+        self.exchanges
+            .extend(parent.map(|_| Exchange { time: self.time.clone(), ..Exchange::default() }));
     }
 
     fn claude_user(&mut self, line: &Value) {
@@ -118,8 +172,12 @@ impl Log {
 
     fn said(&mut self, text: &str) {
         let is_a_repeat = self.exchanges.last().is_some_and(|last| last.prompt == text.trim());
-        if !text.trim().is_empty() && !is_a_repeat && self.is_a_sub_agents != Some(true) {
-            self.exchanges.push(Exchange { prompt: text.trim().to_owned(), ..Exchange::default() });
+        if !text.trim().is_empty() && !is_a_repeat && self.parent.is_none() {
+            self.exchanges.push(Exchange {
+                prompt: text.trim().to_owned(),
+                time: self.time.clone(),
+                ..Exchange::default()
+            });
         }
     }
 
@@ -156,6 +214,7 @@ fn texts(content: &Value) -> String {
         .as_str()
         .into_iter()
         .chain(blocks)
-        .filter(|text| !NOT_TYPED.iter().any(|mark| text.trim_start().starts_with(mark)));
+        .map(|text| INJECTED.replace_all(text, ""))
+        .filter(|text| !text.trim().is_empty());
     Vec::from_iter(typed).join("\n")
 }

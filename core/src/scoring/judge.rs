@@ -206,12 +206,15 @@ pub enum Method {
 impl Method {
     /// The probability of yes, or `None` if the reply does not clearly give one.
     pub fn read(self, reply: &Reply, question: &Question) -> Option<f64> {
+        let answer = crate::model_text::without_thinking(&reply.text);
         match self {
+            // The alternatives are those of the first token, which is then a thought's.
+            Self::LogProbabilities if answer.len() < reply.text.trim_start().len() => None,
             Self::LogProbabilities => from_alternatives(&reply.alternatives),
             Self::Stated if reply.finish == Finish::Length => None,
             // Prose may quote the run, so where the run speaks of a probability only pure JSON will do.
-            Self::Stated => read_stated(&reply.text).or_else(|| {
-                within_prose(&reply.text).filter(|_| !question.to_json().contains("probability"))
+            Self::Stated => read_stated(answer).or_else(|| {
+                within_prose(answer).filter(|_| !question.to_json().contains("probability"))
             }),
         }
     }

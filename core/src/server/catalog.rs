@@ -202,6 +202,13 @@ impl Tool {
         self.parameters().map(|(name, _)| name).find(|name| is_refused_parameter(name))
     }
 
+    /// Sets a flag in its `_meta`, or with `None` takes the flag out.
+    pub(crate) fn set_meta(&mut self, key: &str, flag: Option<bool>) {
+        if flag.is_some() || self.0["_meta"].get(key).is_some() {
+            json_patch::merge(&mut self.0, &serde_json::json!({"_meta": {key: flag}}));
+        }
+    }
+
     pub fn json(&self) -> &Value {
         &self.0
     }

@@ -16,7 +16,8 @@ use crate::server::replies::Replies;
 use crate::stats::Amount;
 use crate::subject::{Inside, Part, Plugin, Section, Subject};
 use crate::suite::{
-    AmountThreshold, Filter, Judge, JudgeBy, LeftOut, LeftOutTask, Suite, Threshold, Variant,
+    AmountThreshold, Decoys, Filter, Judge, JudgeBy, LeftOut, LeftOutTask, Suite, Threshold,
+    Variant,
 };
 use crate::task::check::{Calls, Check, Metric, Text, ToolPattern, Want};
 use crate::task::checkout::Checkout;
@@ -196,10 +197,18 @@ structs! {
         without: bool,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         lacks: Option<Section>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        decoys: Option<Decoys>,
         server: Server,
         renamed_from: BTreeMap<String, String>,
         replies: Replies,
         setup: Setup,
+    }
+
+    Decoys {
+        servers: Vec<Server>,
+        replies: BTreeMap<String, Replies>,
+        skills: BTreeMap<String, Folder>,
     }
 
     Prompt {

@@ -2,7 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
+pub use super::help::commands_in;
+
 use super::as_a_tool;
+use super::help::takes_a_value;
 use crate::server::catalog::Server;
 
 /// The tool whose description is the program's `--help`.
@@ -22,23 +25,6 @@ pub(crate) fn tools(name: &str, help: &str, commands: &[String]) -> Vec<Value> {
     commands.iter().map(command).chain(ends).collect()
 }
 
-/// The commands that a help text lists, each with its line, from lines such as `  invoice send ID   Email an invoice`.
-pub fn commands_in(help: &str) -> Vec<(String, &str)> {
-    let is_a_word = |word: &&str| {
-        word.starts_with(|c: char| c.is_ascii_lowercase())
-            && word.chars().all(|c| c.is_ascii_lowercase() || c == '-')
-    };
-    let listed = help
-        .lines()
-        .filter(|line| line.starts_with([' ', '\t']))
-        .filter_map(|line| line.trim().split_once("  "));
-    let commands = listed.map(|(usage, about)| {
-        (Vec::from_iter(usage.split([' ', ':']).take_while(is_a_word)).join(" "), about.trim())
-    });
-    let mut seen = std::collections::HashSet::from([String::new(), HELP.to_owned()]);
-    commands.filter(|(command, _)| seen.insert(command.clone())).collect()
-}
-
 /// The tool that `argv` calls, and its arguments. The program's own name is not in `argv`.
 pub fn call(program: &Server, argv: &[String]) -> (String, Value) {
     // Before a value, `-h` is more often a host.
@@ -50,9 +36,11 @@ pub fn call(program: &Server, argv: &[String]) -> (String, Value) {
         .tools
         .iter()
         .filter_map(|tool| Some((tool.name(), tool.json()[WORDS].as_array()?)));
-    // Options may come before the command.
-    let place =
-        |words: &[Value]| argv.windows(words.len()).position(|given| given.iter().eq(words.iter()));
+    let help = program.catalog.tool(HELP).map_or("", |help| help.description());
+    let starts = where_a_command_may_start(argv, help);
+    let place = |words: &[Value]| {
+        starts.iter().copied().find(|start| argv[*start..].iter().take(words.len()).eq(words))
+    };
     let found = commands.filter_map(|(tool, words)| Some((tool, place(words)?, words.len())));
     let (tool, rest) = match found
         .min_by_key(|(_, start, length)| (*start, std::cmp::Reverse(*length)))
@@ -61,8 +49,7 @@ pub fn call(program: &Server, argv: &[String]) -> (String, Value) {
         Some((tool, start, length)) => (tool, [&argv[..start], &argv[start + length..]].concat()),
         None => (program.catalog.names().last().unwrap_or_default(), argv.to_vec()),
     };
-    let mut arguments =
-        options(&rest, program.catalog.tool(HELP).map_or("", |help| help.description()));
+    let mut arguments = options(&rest, help);
     arguments.insert("line".into(), argv.join(" ").into());
     (tool.to_owned(), arguments.into())
 }
@@ -81,7 +68,9 @@ fn options(argv: &[String], help: &str) -> Map<String, Value> {
                     None => (
                         option,
                         words
-                            .next_if(|next| !next.starts_with("--") && !is_a_switch(word, help))
+                            .next_if(|next| {
+                                !next.starts_with("--") && takes_a_value(word, help) != Some(false)
+                            })
                             .map_or(json!(true), |next| json!(next)),
                     ),
                 };
@@ -94,21 +83,24 @@ fn options(argv: &[String], help: &str) -> Map<String, Value> {
     options
 }
 
-/// Whether `help` shows `option` only with no value after it, as in `[--json]` and `--json   Print JSON`.
-fn is_a_switch(option: &str, help: &str) -> bool {
-    let rests = help.lines().filter_map(|line| Some(line.split_once(option)?.1));
-    let mut rests = rests
-        .filter(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '-'))
-        .peekable();
-    // yargs gives a value's type at the end of the line.
-    let is_typed = |rest: &str| {
-        ["[string]", "[number]", "[array]", "[choices"].iter().any(|kind| rest.contains(kind))
-    };
-    rests.peek().is_some()
-        && rests.all(|rest| {
-            !is_typed(rest)
-                && (rest.is_empty() || ["]", "  ", "\t"].iter().any(|end| rest.starts_with(end)))
-        })
+/// The first word that is no option and no option's value. A word after an option that `help` does not show could be
+/// either, so it is listed too.
+fn where_a_command_may_start(argv: &[String], help: &str) -> Vec<usize> {
+    let mut starts = Vec::new();
+    let mut is_a_value = Some(false);
+    for (place, word) in argv.iter().enumerate() {
+        is_a_value = match is_a_value {
+            _ if word.starts_with('-') && (word.contains('=') || word == "--") => Some(false),
+            _ if word.starts_with('-') => takes_a_value(word, help),
+            Some(true) => Some(false),
+            None => {
+                starts.push(place);
+                Some(false)
+            }
+            Some(false) => return [starts, vec![place]].concat(),
+        };
+    }
+    starts
 }
 
 #[cfg(test)]
@@ -124,7 +116,10 @@ mod tests {
             "  --by NAME\nIt needs --by",
             "  --other",
         ];
-        assert_eq!(helps.map(|help| is_a_switch("--by", help)), [true, false, false, false]);
+        assert_eq!(
+            helps.map(|help| takes_a_value("--by", help)),
+            [Some(false), Some(true), Some(true), None]
+        );
     }
 
     #[test]

@@ -12,6 +12,7 @@
 //! | agents_md | The file's text | None |
 
 pub mod cli;
+mod help;
 mod layout;
 mod page;
 mod sections;
@@ -31,6 +32,7 @@ use crate::folder::Folder;
 use crate::server::catalog::Catalog;
 
 pub const SKILL_FILE: &str = "SKILL.md";
+pub const MARKETPLACE_FILE: &str = ".claude-plugin/marketplace.json";
 pub const PLUGIN_FILE: &str = ".claude-plugin/plugin.json";
 /// Where in a workspace any harness looks for the project's instructions.
 pub const INSTRUCTION_FILES: [&str; 14] = [

@@ -3,21 +3,25 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::folder::Content;
 use crate::input::{File, Problem, yaml};
+use crate::text::one_line;
 
 /// The shortest piece of a body by which the body can be recognised.
 const PASSAGE_BYTES: usize = 24;
+const FIRST_LINE_CHARACTERS: usize = 97;
 
 #[derive(Clone, Debug, Default)]
 pub struct Page {
     /// Empty if the file has no front matter.
     pub fields: Map<String, Value>,
     pub body: String,
-    /// Why the front matter is not valid YAML. Its `KEY: VALUE` lines are then read as they stand, as lenient harnesses do.
+    /// Why the front matter is not valid YAML. Its values are then read as they stand, as lenient harnesses do.
     pub flaw: Option<Problem>,
+    /// The front matter as it was written, without its fences.
+    front: String,
 }
 
 impl Page {
@@ -30,19 +34,24 @@ impl Page {
         let front = String::from_iter(lines.by_ref().take_while(|line| !is_a_fence(line)));
         let body = String::from_iter(lines);
         // The first fence stays, so that a problem's line is the file's.
-        match yaml::parse::<Option<Map<String, Value>>>(&File::new(
-            &file.name,
-            format!("---\n{front}"),
-        )) {
-            Ok(fields) => Self { fields: fields.unwrap_or_default(), body, flaw: None },
+        let parse = |text: &str| {
+            let fields = yaml::parse::<Option<Map<String, Value>>>(&File::new(
+                &file.name,
+                format!("---\n{text}"),
+            ));
+            fields.map(Option::unwrap_or_default)
+        };
+        let as_it_stands = |entry: &str| {
+            let (key, value) = entry.split_once(':')?;
+            Some(Map::from_iter([(key.to_owned(), one_line(value).trim().into())]))
+        };
+        match parse(&front) {
+            Ok(fields) => Self { fields, body, flaw: None, front },
             Err(flaw) => {
-                let pairs = front
-                    .lines()
-                    .filter(|line| !line.starts_with([' ', '#']))
-                    .filter_map(|line| line.split_once(':'));
-                let fields =
-                    pairs.map(|(key, value)| (key.to_owned(), value.trim().into())).collect();
-                Self { fields, body, flaw: Some(flaw) }
+                let each = entries(&front)
+                    .into_iter()
+                    .filter_map(|entry| parse(entry).ok().or_else(|| as_it_stands(entry)));
+                Self { fields: each.flatten().collect(), body, flaw: Some(flaw), front }
             }
         }
     }
@@ -57,15 +66,52 @@ impl Page {
         self.fields.get(key).and_then(Value::as_str).unwrap_or_default().trim()
     }
 
+    /// A skill's description. With none, Claude Code takes the start of the body's first line.
+    pub fn description(&self) -> String {
+        let first_line = self
+            .body
+            .lines()
+            .map(|line| line.trim_start_matches('#').trim())
+            .find(|line| !line.is_empty());
+        match self.field("description") {
+            "" => first_line.unwrap_or_default().chars().take(FIRST_LINE_CHARACTERS).collect(),
+            own => own.to_owned(),
+        }
+    }
+
+    /// What YAML takes for a comment at the end of an unquoted description.
+    pub fn cut_from_the_description(&self) -> Option<&str> {
+        let written = entries(&self.front)
+            .into_iter()
+            .find_map(|entry| entry.strip_prefix("description:"))?
+            .trim();
+        let is_plain = !written.starts_with(['"', '\'', '|', '>'])
+            && !self.field("description").contains(" #");
+        written[written.find(" #").filter(|_| is_plain)?..].lines().next().map(str::trim)
+    }
+
     /// The page's text with this name and description, or `None` if it has them already. A page with no name gets none.
+    /// Every other line stays as it was written.
     pub fn reworded(&self, name: &str, description: &str) -> Option<String> {
         let is_renamed = !["", name].contains(&self.field("name"));
-        let mut fields = self.fields.clone();
-        fields.extend(is_renamed.then(|| ("name".to_owned(), name.into())));
-        fields.insert("description".into(), description.into());
-        let front = serde_yaml::to_string(&fields).ok()?;
-        (is_renamed || self.field("description") != description.trim())
-            .then(|| format!("---\n{front}---\n{}", self.body))
+        let is_reworded =
+            ![self.field("description"), &self.description()].contains(&description.trim());
+        let mut entries = Vec::from_iter(entries(&self.front).into_iter().map(str::to_owned));
+        let changes = [("name", name, is_renamed), ("description", description, is_reworded)];
+        for (key, value, _) in changes.into_iter().filter(|(.., is_changed)| *is_changed) {
+            let new = serde_yaml::to_string(&json!({key: value})).ok()?;
+            let has_the_key = |entry: &&mut String| {
+                entry
+                    .split(':')
+                    .next()
+                    .is_some_and(|own| own.trim_end().trim_matches(['"', '\'']) == key)
+            };
+            match entries.iter_mut().find(has_the_key) {
+                Some(entry) => *entry = new,
+                None => entries.push(new),
+            }
+        }
+        (is_renamed || is_reworded).then(|| format!("---\n{}---\n{}", entries.concat(), self.body))
     }
 
     /// Pieces of the body that reach the model unchanged, and that no list of skills shows. The longest come first.
@@ -85,6 +131,23 @@ impl Page {
         passages.sort_by_key(|passage| std::cmp::Reverse(passage.len()));
         passages
     }
+}
+
+/// Each key of a front matter with all the lines of its value, and each comment between them.
+fn entries(front: &str) -> Vec<&str> {
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?m)^(#|["']?\w[\w.-]*["']? *:(\s|$))"#).expect("a valid pattern")
+    });
+    let starts = Vec::from_iter(
+        [0].into_iter()
+            .chain(START.find_iter(front).map(|found| found.start()))
+            .chain([front.len()]),
+    );
+    starts
+        .windows(2)
+        .map(|ends| &front[ends[0]..ends[1]])
+        .filter(|entry| !entry.is_empty())
+        .collect()
 }
 
 #[cfg(test)]

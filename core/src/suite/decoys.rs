@@ -2,16 +2,22 @@
 
 use std::collections::BTreeMap;
 
+use serde::Serialize;
+
+use super::files::SuiteFiles;
 use super::format::{self, List, TextOr};
-use super::{Files, Suite, Variant, replies, servers, skill_subject};
+use super::{Files, Suite, Variant, check_server_name, replies, servers, skill_subject};
 use crate::folder::Folder;
 use crate::harness::Manifest;
 use crate::input::{At, Problem};
 use crate::server::catalog::Server;
+use crate::server::config::{self, ConfigLocation, Configured};
 use crate::server::replies::Replies;
 use crate::subject::{SKILL_FILE, Subject};
 use crate::{limits, text};
 
+/// In `decoys`, it stands for every bundled one.
+const ALL: &str = "all";
 const DEFAULT_SERVERS: [&str; 3] = ["code-host", "chat", "calendar"];
 const DEFAULT_SKILLS: [&str; 3] = ["data-analysis", "technical-writing", "web-research"];
 
@@ -23,12 +29,19 @@ pub struct Bundle {
     pub skills: BTreeMap<String, Folder>,
 }
 
-/// A suite's decoys. Every variant has the same ones.
-#[derive(Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Decoys {
     pub servers: Vec<Server>,
     pub replies: BTreeMap<String, Replies>,
     pub skills: BTreeMap<String, Folder>,
+}
+
+/// The decoys that one variant's runs have.
+#[derive(Clone, Copy)]
+pub struct Rivals<'a> {
+    pub servers: &'a [Server],
+    pub replies: &'a BTreeMap<String, Replies>,
+    pub skills: &'a BTreeMap<String, Folder>,
 }
 
 impl Bundle {
@@ -68,73 +81,155 @@ impl Bundle {
         Suite::of(subject, decoys)
     }
 
-    /// The skill that an entry of `decoys` names, by a bundled name or a folder. `None` if it names something else.
-    pub fn decoy_skill(
+    /// The skills that an entry of `decoys` names: a bundled one, a skill's folder, or a folder of many. `None` if it names
+    /// something else. One of many that cannot be read is passed over with a warning.
+    pub fn decoy_skills(
         &self,
         written: &str,
         files: &dyn Files,
-    ) -> Result<Option<(String, Folder)>, Problem> {
-        if !written.contains(['.', '/']) {
-            return Ok(self.skills.get(written).map(|skill| (written.to_owned(), skill.clone())));
+    ) -> Result<Option<BTreeMap<String, Folder>>, Problem> {
+        if let Some(skill) = self.skills.get(written) {
+            return Ok(Some([(written.to_owned(), skill.clone())].into()));
         }
-        if !written.ends_with(SKILL_FILE) && !files.is_a_folder(written) {
+        let is_bundled = written == ALL || self.decoy(written).is_ok();
+        if is_bundled || !(written.ends_with(SKILL_FILE) || files.is_a_folder(written)) {
             return Ok(None);
         }
-        let Variant { subject, server, .. } = skill_subject(written, files)?;
-        Ok(subject.files().map(|skill| (server.name, skill.clone())))
+        let read = |folder: &str| {
+            let Variant { subject, server, .. } = skill_subject(folder, files)?;
+            Ok::<_, Problem>((server.name, subject.files().cloned().unwrap_or_default()))
+        };
+        let is_one =
+            written.ends_with(SKILL_FILE) || files.is_a_file(&format!("{written}/{SKILL_FILE}"));
+        let folders = if is_one { Vec::new() } else { files.folders_with(written, SKILL_FILE)? };
+        if folders.is_empty() {
+            return Ok(Some([read(written)?].into()));
+        }
+        let readable = folders.iter().filter_map(|folder| {
+            read(folder).map_err(|cause| files.warn(left_out(folder, &cause))).ok()
+        });
+        Ok(Some(readable.collect()))
     }
 }
 
+/// `subjects` are left out of a list that holds them among others, such as the user's own skills.
 pub(super) fn resolve(
     List(listed): &List<TextOr<format::Server>>,
-    own: &str,
+    subjects: &[Variant],
     at: &At<'_>,
     files: &dyn Files,
     bundle: &Bundle,
 ) -> Result<Decoys, Problem> {
-    if listed.len() > limits::DECOYS {
-        return Err(at.problem(format!(
-            "there are {} decoys, and the limit is {}",
-            listed.len(),
-            limits::DECOYS
-        )));
-    }
     let mut decoys = Decoys::default();
+    let is_a_subject =
+        |name: &str| subjects.iter().any(|own| own.server.name == name || own.has_skill(name));
     for (index, entry) in listed.iter().enumerate() {
         let at = at.item(index);
-        let decoy = match entry {
-            TextOr::Text(written)
-                if let Some((name, skill)) =
-                    bundle.decoy_skill(written, files).map_err(|problem| at.adopt(problem))? =>
-            {
-                match decoys.skills.insert(name.clone(), skill) {
-                    Some(_) => return Err(at.problem(format!("the skill `{name}` stands twice"))),
-                    None => continue,
-                }
-            }
-            TextOr::Text(name) if !name.contains(['.', '/']) => {
-                bundle.decoy(name).map_err(|message| at.problem(message))?
-            }
-            TextOr::Other(raw) if raw.live.is_some() => {
-                return Err(at.key("live").problem("only the server under test can be live"));
-            }
-            entry => servers::server(entry, None, &at, files)?.0,
-        };
-        if decoy.name == own || decoys.servers.iter().any(|other| other.name == decoy.name) {
-            return Err(at.problem(format!("the server name `{}` stands twice", decoy.name)));
+        let mut found = of_entry(entry, &at, files, bundle)?;
+        if found.len() > 1 {
+            found.servers.retain(|own| !is_a_subject(&own.name) && !decoys.has_server(&own.name));
+            found.skills.retain(|name, _| !is_a_subject(name) && !decoys.skills.contains_key(name));
         }
-        if let TextOr::Other(format::Server { replies: Some(raw), .. }) = entry {
-            let tools = [Variant::of(Subject::Server, decoy.clone())];
-            let replies = replies::resolve(
-                Some(raw),
-                &Replies::default(),
-                &tools,
-                &at.key("replies"),
-                files,
-            )?;
-            decoys.replies.insert(decoy.name.clone(), replies);
+        if let Some(name) = found.skills.keys().find(|name| decoys.skills.contains_key(*name)) {
+            return Err(at.problem(format!("the skill `{name}` stands twice")));
         }
-        decoys.servers.push(decoy);
+        let is_taken =
+            |name: &&String| subjects[0].server.name == **name || decoys.has_server(name);
+        if let Some(name) = found.servers.iter().map(|own| &own.name).find(is_taken) {
+            return Err(at.problem(format!("the server name `{name}` stands twice")));
+        }
+        decoys.servers.extend(found.servers);
+        decoys.replies.extend(found.replies);
+        decoys.skills.extend(found.skills);
+        if decoys.len() > limits::DECOYS {
+            return Err(at.problem(format!(
+                "that makes {} decoys, and the limit is {}",
+                decoys.len(),
+                limits::DECOYS
+            )));
+        }
     }
     Ok(decoys)
+}
+
+fn of_entry(
+    entry: &TextOr<format::Server>,
+    at: &At<'_>,
+    files: &dyn Files,
+    bundle: &Bundle,
+) -> Result<Decoys, Problem> {
+    let adopt = |problem| at.adopt(problem);
+    let servers = match entry {
+        TextOr::Text(written) if written == ALL => {
+            return Ok(Decoys {
+                servers: bundle.decoys.clone(),
+                skills: bundle.skills.clone(),
+                ..Decoys::default()
+            });
+        }
+        TextOr::Text(written)
+            if let Some(skills) = bundle.decoy_skills(written, files).map_err(adopt)? =>
+        {
+            return Ok(Decoys { skills, ..Decoys::default() });
+        }
+        TextOr::Text(name) if !name.contains(['.', '/']) => {
+            vec![bundle.decoy(name).map_err(|message| at.problem(message))?]
+        }
+        TextOr::Text(path) if let Some(configured) = config_at(path, files) => {
+            of_config(&configured, files).map_err(adopt)?
+        }
+        TextOr::Other(raw) if raw.live.is_some() => {
+            return Err(at.key("live").problem("only the server under test can be live"));
+        }
+        entry => vec![servers::server(entry, None, at, files)?.0],
+    };
+    let mut decoys = Decoys { servers, ..Decoys::default() };
+    if let (TextOr::Other(format::Server { replies: Some(raw), .. }), [decoy]) =
+        (entry, &decoys.servers[..])
+    {
+        let tools = [Variant::of(Subject::Server, decoy.clone())];
+        let replies =
+            replies::resolve(Some(raw), &Replies::default(), &tools, &at.key("replies"), files)?;
+        decoys.replies.insert(decoy.name.clone(), replies);
+    }
+    Ok(decoys)
+}
+
+/// `None` unless `path` is a client's config. It can hold keys, so no run gets it.
+fn config_at(path: &str, files: &dyn Files) -> Option<Vec<Configured>> {
+    let file = files.read(path).ok().filter(|file| file.listing().is_err())?;
+    let at = ConfigLocation { file: path.into(), here: ".".into() };
+    config::servers(&file, &at, &SuiteFiles(files)).ok()?.inspect(|_| files.withhold(path))
+}
+
+fn of_config(configured: &[Configured], files: &dyn Files) -> Result<Vec<Server>, Problem> {
+    if !files.may_use_the_host() {
+        return Err(Problem::new(
+            "a config's servers are started on this machine; pass --allow-host if you trust the suite, or `pickrate record` each",
+        ));
+    }
+    let ask = |server: &Configured| {
+        check_server_name(&server.name).map_err(Problem::new)?;
+        let mut catalog = server.as_it_is_loaded(SuiteFiles(files).catalog_of(server)?);
+        catalog.tools.retain(|tool| server.filter().shows(tool.name()));
+        Ok(Server { name: server.name.clone(), catalog })
+    };
+    let or_warn = |server: &Configured| {
+        ask(server).map_err(|cause| files.warn(left_out(&server.name, &cause))).ok()
+    };
+    Ok(configured.iter().filter(|server| server.is_on).filter_map(or_warn).collect())
+}
+
+fn left_out(name: &str, cause: &Problem) -> Problem {
+    Problem::new(format!("the decoy `{name}` is left out: {cause}"))
+}
+
+impl Decoys {
+    pub(super) fn len(&self) -> usize {
+        self.servers.len() + self.skills.len()
+    }
+
+    fn has_server(&self, name: &str) -> bool {
+        self.servers.iter().any(|own| own.name == name)
+    }
 }

@@ -3,12 +3,19 @@
 use std::path::Path;
 use std::time::Duration;
 
+use indexmap::IndexMap;
+
 use crate::folder::{Entry, Folder};
 use crate::input::{File, Problem};
 use crate::limits;
 use crate::server::catalog::Catalog;
+use crate::server::config::{Configured, Machine};
+use crate::server::endpoint::Endpoint;
 use crate::server::live::Address;
 use crate::task::checkout::Checkout;
+
+/// How long a live server has for each answer, unless its suite says otherwise.
+pub(super) const LIVE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Reads the files that a suite names, by their paths as the suite gives them.
 pub trait Files {
@@ -40,6 +47,16 @@ pub trait Files {
     }
 
     fn is_a_folder(&self, _path: &str) -> bool {
+        false
+    }
+
+    /// The folder's own name, even where `path` is only a dot.
+    fn name_of(&self, path: &str) -> String {
+        path.rsplit('/').next().unwrap_or(path).to_owned()
+    }
+
+    /// Whether the user lets the suite start servers on this machine.
+    fn may_use_the_host(&self) -> bool {
         false
     }
 
@@ -110,5 +127,33 @@ impl Selection {
 
     pub fn most_bytes(&self) -> usize {
         if *self == Self::Workspace { limits::WORKSPACE_BYTES } else { limits::SUBJECT_BYTES }
+    }
+}
+
+/// A config may name the suite's files, and no variable: a suite gets no credentials by way of one.
+pub(super) struct SuiteFiles<'a>(pub &'a dyn Files);
+
+impl Machine for SuiteFiles<'_> {
+    fn variable(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn read(&self, path: &Path) -> Result<File, Problem> {
+        self.0.read(&path.to_string_lossy())
+    }
+
+    fn env_file(&self, _: &Path) -> Result<IndexMap<String, String>, Problem> {
+        Err(Problem::new("it reads an `envFile`"))
+    }
+}
+
+impl SuiteFiles<'_> {
+    /// Starts a config's server, and asks it.
+    pub(super) fn catalog_of(&self, server: &Configured) -> Result<Catalog, Problem> {
+        let address = match server.endpoint(self)? {
+            Endpoint::Stdio { command, env, .. } => Address::Stdio { command, env },
+            Endpoint::Http { url, headers } => Address::Http { url, headers },
+        };
+        self.0.live_catalog(&address, LIVE_TIMEOUT)
     }
 }

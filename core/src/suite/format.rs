@@ -291,6 +291,8 @@ with_setup! {
         /// With `true`, the subject is not installed, nor is any copy of it in the workspace.
         #[serde(default)]
         pub without: bool,
+        /// Its own rivals, in place of the suite's.
+        pub decoys: Option<List<TextOr<Server>>>,
         /// These five put another subject in the suite's place.
         pub server: Option<TextOr<Server>>,
         pub skill: Option<String>,

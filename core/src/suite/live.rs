@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::files::LIVE_TIMEOUT;
 use super::format::{self, TextOr};
 use super::tools::no_such_tool;
 use super::{Files, Selection};
@@ -11,8 +12,6 @@ use crate::limits;
 use crate::server::catalog::Catalog;
 use crate::server::live::{Address, Live, VARIABLES};
 use crate::subject::Inside;
-
-pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Resolves the `live` key. `catalog` supplies the server's tools, and may ask the server for them.
 pub(super) fn resolve(
@@ -120,8 +119,7 @@ pub(super) fn inside(
 }
 
 fn timeout(raw: &format::Live, at: &At<'_>) -> Result<Duration, Problem> {
-    let timeout =
-        raw.timeout.as_deref().map_or(Ok(DEFAULT_TIMEOUT), humantime::parse_duration).ok();
+    let timeout = raw.timeout.as_deref().map_or(Ok(LIVE_TIMEOUT), humantime::parse_duration).ok();
     timeout
         .filter(|time| !time.is_zero())
         .ok_or_else(|| at.key("timeout").problem("`timeout` is a time with its unit, such as 30s"))

@@ -35,7 +35,7 @@ pub fn load(
         return Err(at.problem("the suite needs `prompts` or `tasks`"));
     }
     withhold_checks(&raw, files);
-    let UnderTest { own: server, real, variants } = under_test::resolve(&raw, &at, files)?;
+    let UnderTest { own: server, real, mut variants } = under_test::resolve(&raw, &at, files)?;
     match (&variants[0].subject, tasks.is_empty()) {
         (Subject::Nothing, true) => {
             return Err(at.problem("the suite needs something to test: a `server`, `skill`, `plugin`, `cli` or `agents_md`, or `tasks`"));
@@ -44,11 +44,24 @@ pub fn load(
         _ => {}
     }
     let decoys = match &raw.decoys {
-        Some(listed) => decoys::resolve(listed, &server.name, &at.key("decoys"), files, bundle)?,
+        Some(listed) => decoys::resolve(listed, &variants, &at.key("decoys"), files, bundle)?,
         None => bundle.default_decoys(&variants),
     };
+    for (place, (name, raw)) in raw.variants.iter().enumerate() {
+        let at = at.key("variants");
+        let at = at.key(name);
+        let listed = raw.as_ref().and_then(|raw| raw.decoys.as_ref());
+        let resolve = |listed| {
+            decoys::resolve(listed, &variants[place..=place], &at.key("decoys"), files, bundle)
+        };
+        variants[place].decoys = listed.map(resolve).transpose()?;
+    }
+    let of_variants = variants.iter().flat_map(|variant| &variant.decoys);
+    let rivals = Vec::from_iter(
+        [&decoys].into_iter().chain(of_variants).flat_map(|own| own.servers.clone()),
+    );
     let workspaces = workspace::Reader::new(files);
-    let mut checks = metrics::Resolver::new(&raw, &at, &server, &variants, &decoys.servers);
+    let mut checks = metrics::Resolver::new(&raw, &at, &server, &variants, &rivals);
     let prompts = raw
         .prompts
         .as_ref()

@@ -13,10 +13,13 @@ mod harbor;
 mod judge;
 mod live;
 mod load;
+mod marketplace;
 mod metrics;
 mod models;
 mod names;
 mod nulls;
+mod pages;
+mod plugins;
 mod prompts;
 mod replies;
 mod rescoring;
@@ -37,17 +40,19 @@ mod workspace;
 
 pub use agents::{harness_named, harness_or_listed};
 pub use caps::Caps;
-pub use decoys::{Bundle, Decoys};
+pub use decoys::{Bundle, Decoys, Rivals};
 pub use files::{Commit, Files, Selection};
 pub use format::{replies_schema, suite_schema};
 pub use load::{load, load_variants, parse_manifest, providers};
+pub use marketplace::PluginManifest;
 pub(crate) use metrics::no_such_metric;
 pub use models::model_named;
 pub use names::check_server_name;
+pub use plugins::{NO_CATALOG, plugin_subject};
 pub use rescoring::Scoring;
 pub use selection::{Filter, LeftOut, LeftOutTask, Overrides};
 pub use setup::skill;
-pub use subjects::{agents_md_subject, plugin_subject, skill_subject};
+pub use subjects::{agents_md_subject, skill_subject};
 pub use thresholds::{AmountThreshold, Threshold};
 pub(crate) use tools::no_such_tool;
 
@@ -148,7 +153,18 @@ impl Suite {
 
     /// The server under test and then the decoys, as a run of `variant` has them.
     pub fn servers<'a>(&'a self, variant: &'a Variant) -> impl Iterator<Item = &'a Server> {
-        [&variant.server].into_iter().chain(&self.decoys)
+        [&variant.server].into_iter().chain(self.rivals(variant).servers)
+    }
+
+    pub fn rivals<'a>(&'a self, variant: &'a Variant) -> Rivals<'a> {
+        match &variant.decoys {
+            Some(Decoys { servers, replies, skills }) => Rivals { servers, replies, skills },
+            None => Rivals {
+                servers: &self.decoys,
+                replies: &self.decoy_replies,
+                skills: &self.decoy_skills,
+            },
+        }
     }
 
     /// What a run of `agent` with `variant` has. It can fail only for a suite that has not been validated.
@@ -160,7 +176,8 @@ impl Suite {
         if self.variants.iter().any(|variant| variant.subject == Subject::AgentsMd) {
             installation.removed = INSTRUCTION_FILES.map(str::to_owned).into();
         }
-        installation.among(manifest, &self.decoys, &self.decoy_skills)
+        let rivals = self.rivals(variant);
+        installation.among(manifest, rivals.servers, rivals.skills)
     }
 
     /// What a run of `variant` on `prompt` finds in its folder, or with no prompt what all its runs do.
@@ -286,6 +303,12 @@ impl Suite {
         (self.variants.iter().flat_map(Variant::folders))
             .chain(of_agents)
             .chain(self.decoy_skills.values())
+            .chain(
+                self.variants
+                    .iter()
+                    .flat_map(|variant| &variant.decoys)
+                    .flat_map(|own| own.skills.values()),
+            )
             .chain(self.inside.iter().map(|inside| &inside.files))
             .chain(self.workspaces().map(|workspace| &workspace.files))
             .chain(self.checkouts.values().map(|checkout| &checkout.files))
@@ -350,6 +373,9 @@ pub struct Variant {
     pub without: bool,
     /// The section of the control's wording that `ab --sections` left out of it.
     pub lacks: Option<Section>,
+    /// Its own rivals, in place of the suite's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decoys: Option<Decoys>,
     /// The subject's name and wording, whatever its kind.
     pub server: Server,
     /// Maps a tool's name in this variant to the name that checks use for it, where the two differ.
@@ -367,6 +393,7 @@ impl Variant {
             subject,
             without: false,
             lacks: None,
+            decoys: None,
             server,
             renamed_from,
             replies,

@@ -129,7 +129,11 @@ impl Suite {
                 self.variants.iter().any(|variant| variant.serves(tool))
             }
             ToolPattern::Decoy { server, tool } => {
-                let mut decoys = self.decoys.iter().filter(|decoy| decoy.name == *server);
+                let mut decoys = self
+                    .variants
+                    .iter()
+                    .flat_map(|variant| self.rivals(variant).servers)
+                    .filter(|decoy| decoy.name == *server);
                 decoys.any(|decoy| {
                     tool.as_ref().is_none_or(|tool| decoy.catalog.tool(tool).is_some())
                 })

@@ -100,6 +100,7 @@ fn variant(
         subject: subject.clone(),
         without: raw.without,
         lacks: None,
+        decoys: None,
         server,
         renamed_from,
         replies: Replies::default(),

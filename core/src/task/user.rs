@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model_text;
+use crate::limits;
 use crate::text;
 use crate::wire::{AnswerForm, Item, Reply, Request};
 
@@ -58,13 +58,10 @@ impl UserView {
     /// The user's next message, or `None` if the user is done. The error quotes a reply that says neither.
     pub fn read(&self, reply: &Reply) -> Result<Option<String>, String> {
         let answer: Value = reply.json_object().unwrap_or_default();
-        let was_asked = self
-            .conversation
-            .last()
-            .is_some_and(|last| model_text::closing_question(&last.agent).is_some());
+        let may_speak = self.conversation.len() <= limits::SIMULATED_FOLLOW_UPS;
         match (answer["done"].as_bool(), answer["message"].as_str().map(str::trim)) {
             // A model may call itself done in the same reply that says "Yes, go ahead".
-            (Some(done), Some(message)) if !message.is_empty() && (was_asked || !done) => {
+            (Some(done), Some(message)) if !message.is_empty() && (may_speak || !done) => {
                 Ok(Some(text::clip(message, REPLY_BYTES)))
             }
             (Some(true), _) => Ok(None),
@@ -81,11 +78,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_user_who_is_done_still_answers_a_question_and_sends_no_mere_thanks() {
+    fn a_user_who_is_done_still_has_its_message_delivered() {
         for (agent, message, sent) in [
             ("Shall I?", "Yes.", Some("Yes.")),
             ("Shall I?", "", None),
-            ("It is sent.", "Thanks!", None),
+            ("Reply YES to send it.", "YES", Some("YES")),
         ] {
             let mut view = UserView { goal: "Bill them.".into(), conversation: Vec::new() };
             view.add("Bill them.", agent);

@@ -8,6 +8,8 @@ mod amounts;
 mod bisect;
 mod gate;
 mod lint;
+mod pages;
+mod programs;
 mod rankings;
 mod scoring;
 mod search;

@@ -250,3 +250,15 @@ fn share(written: &str) -> Result<f64, &'static str> {
         .map(|number| if written.ends_with('%') || number > 1.0 { number / 100.0 } else { number });
     share.filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a share, such as 0.8 or 80%")
 }
+
+#[derive(Args)]
+pub(crate) struct LoginArgs {
+    /// The server's address
+    pub url: String,
+    /// A client that you registered, for a server that lets none register itself
+    #[arg(long, value_name = "ID")]
+    pub client_id: Option<String>,
+    /// The port of http://127.0.0.1:PORT/callback, to which the browser is sent back [default: any free one]
+    #[arg(long)]
+    pub port: Option<u16>,
+}

@@ -7,8 +7,8 @@ mod reading;
 mod worker;
 
 pub(crate) use discovery::{
-    HistoryArgs, ImportArgs, InitArgs, LintArgs, RecordArgs, SearchArgs, SeeArgs, ServerArgs,
-    StudyArgs,
+    HistoryArgs, ImportArgs, InitArgs, LintArgs, LoginArgs, RecordArgs, SearchArgs, SeeArgs,
+    ServerArgs, StudyArgs,
 };
 pub(crate) use images::{CheckArgs, ImagesArgs, ImagesCommand, ShipArgs};
 pub(crate) use jobs::{
@@ -109,6 +109,15 @@ pub(crate) enum Command {
         after_help = "Examples:\n  pickrate record -o acme.json -- python server.py\n  pickrate record -o acme.json --check --from .mcp.json acme"
     )]
     Record(RecordArgs),
+    /// Log in to a hosted server that uses OAuth, for `init`, `record` and live calls
+    #[command(after_help = "Examples:\n  pickrate login https://mcp.example.com/mcp")]
+    Login(LoginArgs),
+    /// Forget a server's OAuth token
+    #[command(after_help = "Examples:\n  pickrate logout https://mcp.example.com/mcp")]
+    Logout {
+        /// The server's address
+        url: String,
+    },
     /// Check the wording of a server, skill, plugin or AGENTS.md
     #[command(
         after_help = "Examples:\n  pickrate lint acme.json --max-warn 0\n  pickrate lint --why no-hints"

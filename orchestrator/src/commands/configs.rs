@@ -1,6 +1,8 @@
 //! Reads clients' config files on this machine.
 
 use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use pickrate_core::input::{File, Problem};
@@ -8,7 +10,13 @@ use pickrate_core::server::config::{self, ConfigLocation, Configured, Machine};
 use pickrate_core::server::endpoint::Endpoint;
 use pickrate_core::text;
 
+use tokio::runtime::Handle;
+use tokio::time::timeout;
+
 use crate::files;
+
+/// What Claude Code gives a `headersHelper`.
+const HELPER_TIME: Duration = Duration::from_secs(10);
 
 struct ThisMachine;
 
@@ -23,6 +31,20 @@ impl Machine for ThisMachine {
 
     fn env_file(&self, path: &Path) -> Result<IndexMap<String, String>, Problem> {
         Ok(config::env_file::variables(&files::read_secret(path)?.text))
+    }
+
+    fn output_of(&self, line: &str) -> Result<String, Problem> {
+        let mut command = tokio::process::Command::new("sh");
+        command.args(["-c", line]).stdin(Stdio::null()).kill_on_drop(true);
+        let ran = tokio::task::block_in_place(|| {
+            Handle::current().block_on(async { timeout(HELPER_TIME, command.output()).await })
+        });
+        match ran {
+            Ok(Ok(ran)) if ran.status.success() => {
+                Ok(String::from_utf8_lossy(&ran.stdout).into_owned())
+            }
+            _ => Err(Problem::new("its `headersHelper` failed, or took over 10 seconds")),
+        }
     }
 }
 

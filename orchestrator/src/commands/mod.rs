@@ -23,6 +23,7 @@ mod job_reporter;
 mod label;
 mod lint;
 mod live_check;
+mod login;
 mod pilot;
 mod progress;
 mod read;
@@ -46,6 +47,7 @@ use pickrate_core::stats::GateStatus;
 use pickrate_core::tally::Status;
 use pickrate_reports::html::{Archive, Transcripts};
 use pickrate_reports::{Document, Format, Report};
+use pickrate_stubs::live::TokenFile;
 use tokio::runtime::Builder;
 use tokio::sync::OnceCell;
 
@@ -74,7 +76,8 @@ pub(crate) fn execute() -> Result<Exit> {
         .map_err(|error| Error::Machine(format!("pickrate could not start: {error}")))?;
     let context =
         Context { location: Location::parse(&global.db)?, global, store: OnceCell::new() };
-    context.location.own_files().iter().for_each(|path| folders::withhold_always(path));
+    let own_files = context.location.own_files().into_iter().chain(TokenFile::folder());
+    own_files.for_each(|path| folders::withhold_always(&path));
     let exit = runtime.block_on(async {
         let exit = context.execute(command).await;
         if let Some(store) = context.store.get() {
@@ -104,6 +107,8 @@ impl Context {
                 export::export(self, job.job.as_deref(), &output).await
             }
             Command::Record(args) => record::record(self, args).await,
+            Command::Login(args) => login::login(self, args).await,
+            Command::Logout { url } => login::logout(self, &url),
             Command::Lint(args) => lint::lint(self, args).await,
             Command::Search(args) => study::search(self, args).await,
             Command::See(args) => study::see(self, args).await,

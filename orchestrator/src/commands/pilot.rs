@@ -240,6 +240,7 @@ fn are_alike(old: &Variant, new: &Variant) -> bool {
     let [before, now] = [old, new].map(|variant| variant.server.catalog.tools.len() as f64);
     old.subject.noun() == new.subject.noun()
         && old.without == new.without
+        && old.decoys == new.decoys
         && old.setup == new.setup
         && old.replies == new.replies
         && before.min(now) >= ALIKE_IN_SIZE * before.max(now)

@@ -252,8 +252,9 @@ pub(crate) async fn decoys(
         let (name, source) = named.map_or((None, item), |(name, source)| (Some(name), source));
         if source == "all" {
             decoys.extend(bundle.decoys.iter().filter(|decoy| decoy.name != beside).cloned());
-        } else if let Some(skill) = suites::decoy_skill(source, bundle)? {
-            skills.extend([skill]);
+        } else if let Some(found) = suites::decoy_skills(source, bundle)? {
+            let is_one = found.len() == 1;
+            skills.extend(found.into_iter().filter(|(name, _)| is_one || name != beside));
         } else if source.contains("://") {
             let endpoint = Endpoint::Http { url: source.to_owned(), headers: IndexMap::new() };
             decoys.push(live(&endpoint, None, timeout).await?.named(name)?.server()?);
@@ -268,7 +269,14 @@ pub(crate) async fn decoys(
                 continue;
             };
             for entry in config.switched_on().filter(|entry| entry.name != beside) {
-                decoys.push(configured(&config, entry, timeout).await?.server()?);
+                match configured(&config, entry, timeout).await.and_then(Found::server) {
+                    Ok(Server { name, catalog }) => {
+                        decoys.push(Server { name, catalog: entry.as_it_is_loaded(catalog) })
+                    }
+                    Err(cause) => {
+                        output::warn(format!("the decoy `{}` is left out: {cause}", entry.name))
+                    }
+                }
             }
         }
     }

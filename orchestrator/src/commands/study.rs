@@ -165,6 +165,7 @@ async fn study(
             args.server.timeout,
         );
         (suite.decoys, suite.decoy_skills) = signals.unless_interrupted(decoys).await?;
+        suite.variants.iter_mut().for_each(|variant| variant.decoys = None);
     }
     if args.instructions.is_some() || args.catalog.is_some() {
         add_rewording(&mut suite, args)?;

@@ -115,7 +115,8 @@ impl Search<'_> {
     }
 
     fn arm<'a>(&'a self, target: &SearchTarget, variant: usize) -> Arm<'a> {
-        let Suite { variants, decoys, .. } = &self.study.suite;
+        let suite @ Suite { variants, .. } = &self.study.suite;
+        let decoys = suite.rivals(&variants[variant]).servers;
         let model = target.agent.as_ref().map(|agent| agent.model_name(&Default::default()));
         Arm {
             harness: target.harness.clone(),

@@ -150,13 +150,18 @@ pub(crate) fn check_results(suite: &Suite) -> Result<()> {
                 Vec::from_iter(variant.server.catalog.names().filter(|tool| has_replies(tool))),
             )
         });
-    let decoys = suite.decoys.iter().map(|decoy| {
-        let replies = suite.decoy_replies.get(&decoy.name).into_iter();
-        (
-            decoy,
-            Vec::from_iter(replies.flat_map(|replies| replies.tools.keys()).map(String::as_str)),
-        )
-    });
+    let rivals = suite.variants.iter().map(|variant| suite.rivals(variant));
+    let decoys = rivals.flat_map(|own| own.servers.iter().map(move |decoy| (own, decoy))).map(
+        |(own, decoy)| {
+            let replies = own.replies.get(&decoy.name).into_iter();
+            (
+                decoy,
+                Vec::from_iter(
+                    replies.flat_map(|replies| replies.tools.keys()).map(String::as_str),
+                ),
+            )
+        },
+    );
     for (server, with_replies) in own.chain(decoys) {
         for tool in server.catalog.tools.iter().filter(|tool| !with_replies.contains(&tool.name()))
         {

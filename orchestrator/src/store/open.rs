@@ -117,7 +117,8 @@ impl Location {
     }
 
     async fn open_server(&self, options: &PgConnectOptions) -> Result<Db> {
-        let options = options.clone().application_name("pickrate");
+        // PgBouncer refuses a start-up that sets `extra_float_digits`. Numbers come back in binary, so it changes nothing.
+        let options = options.clone().application_name("pickrate").extra_float_digits(None);
         // Connect directly at first, since the pool would hide the cause of a failure behind its own time-out.
         let first = tokio::time::timeout(CONNECT_TIME, options.connect())
             .await

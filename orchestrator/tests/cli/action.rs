@@ -184,3 +184,18 @@ fn a_release_is_installed_only_if_it_matches_its_sum() {
     shell("echo changed | tee -a *.tar.gz");
     install("v1").exits(1).says("did NOT match");
 }
+
+#[test(Git, Runner)]
+fn a_pull_request_is_not_judged_for_what_its_base_branch_changed_meanwhile() {
+    let (project, mock) = committed("prices: {local/m: {input: 1, output: 1}}\n");
+    git(&project, "tag at-the-event");
+    git(&project, "checkout --quiet -b branch");
+    git(&project, "commit --quiet --allow-empty --message unrelated");
+    git(&project, "checkout --quiet main");
+    project.edit("acme.json", "Invoices and payments.", "Bills.");
+    git(&project, "commit --quiet --all --message reworded");
+    git(&project, "merge --quiet --no-edit branch");
+    let head = project.read(".git/refs/heads/branch");
+    step(&project, "check", &[("BASE", "at-the-event"), ("PULL_REQUEST_HEAD", head.trim())]).ok();
+    assert_eq!((project.read("output"), mock.seen().len()), ("verdict=unchanged\n".into(), 0));
+}

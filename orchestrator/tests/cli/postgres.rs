@@ -110,3 +110,24 @@ fn a_command_with_no_job_never_takes_another_repositorys() {
     ours.write("suite.yaml", "broken: [");
     ours.run("cancel").refuses(2, "has jobs of several suites");
 }
+
+#[test(Postgres, PgBouncer)]
+fn a_job_runs_through_a_default_pgbouncer() {
+    let postgres = Postgres::with(&[], |_| {});
+    let mock = Mock::new(|seen| seen.uses_acme_if(true));
+    let project = Project::on(&mock, &format!("repeats: 2\n{}", prompts([2, 0, 0])));
+    let direct = postgres.url("127.0.0.1");
+    let (start, end) = direct.rsplit_once(':').unwrap();
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let settings = format!(
+        "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n",
+        end.trim_end_matches("/postgres")
+    );
+    project.write("bouncer.ini", settings + "unix_socket_dir =\nauth_file = users.txt\n");
+    project.write("users.txt", format!("\"pickrate\" \"{}\"\n", PASSWORD));
+    let user = if rustix::process::geteuid().is_root() { "--user=nobody" } else { "--verbose" };
+    let bouncer = project.spawn("pgbouncer".as_ref(), &[user, "bouncer.ini"]);
+    bouncer.wait_for("process up");
+    let job = project.quick(&format!("run --db {start}:{port}/postgres")).ok();
+    assert_eq!(job.count(json!({"metric": "used"})), (4, 4));
+}

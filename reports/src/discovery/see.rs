@@ -12,11 +12,12 @@ pub fn sights(sights: &Sights, detail: Detail) -> Document {
     let fit = if detail == Detail::Page { 6 } else { 3 };
     let tables = sights.sights.len().div_ceil(fit).max(1);
     let has_variants = sights.sights.iter().any(|sight| sight.variant != sights.sights[0].variant);
-    let mut blocks: Vec<Block> = sights
+    let tables = sights
         .sights
         .chunks(sights.sights.len().div_ceil(tables).max(1))
-        .filter_map(|sights| side_by_side(sights, has_variants))
-        .collect();
+        .filter_map(|sights| side_by_side(sights, has_variants));
+    let mut blocks =
+        Vec::from_iter([of_the_subject(sights, has_variants)].into_iter().chain(tables));
     blocks.push(Block::Note(LEGEND.into()));
     for sight in &sights.sights {
         let variant =
@@ -26,6 +27,24 @@ pub fn sights(sights: &Sights, detail: Detail) -> Document {
         blocks.push(Block::Titled { title, items });
     }
     Document { title: format!("pickrate see: {}", sights.server), blocks }
+}
+
+/// What happened to the subject, before any word of its rivals.
+fn of_the_subject(sights: &Sights, has_variants: bool) -> Block {
+    let line = |sight: &Sight| {
+        let variant =
+            has_variants.then(|| format!("In variant {}, ", sight.variant)).unwrap_or_default();
+        let did = brief(&sight.subject_unshown.join(", and "), 300);
+        (!did.is_empty()).then(|| format!("{variant}{} {did}.", sight.harness))
+    };
+    match Vec::from_iter(sights.sights.iter().filter_map(line)) {
+        lines if lines.is_empty() => {
+            Block::Text(format!("Nothing of {} was dropped or cut.", sights.server))
+        }
+        items => {
+            Block::Titled { title: format!("What was dropped or cut of {}", sights.server), items }
+        }
+    }
 }
 
 fn side_by_side(sights: &[Sight], has_variants: bool) -> Option<Block> {

@@ -1,7 +1,8 @@
 //! A server over streamable HTTP. rmcp keeps the session and sets the protocol's headers.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
@@ -10,7 +11,8 @@ use pickrate_core::{limits, text};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest::{Method, Response, StatusCode, Url};
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage, ServerResult};
+use rmcp::transport::AuthorizationManager;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
     StreamableHttpError, StreamableHttpPostResponse,
@@ -18,9 +20,11 @@ use rmcp::transport::streamable_http_client::{
 use serde_json::{Value, json};
 use sse_stream::{Sse, SseStream};
 
-use super::{Cause, as_served};
+use super::{Cause, Purpose, as_served, oauth};
 
 const SESSION: &str = "mcp-session-id";
+/// How long to wait before a closed stream is opened again, unless the server says.
+const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 
 pub(super) type Error = StreamableHttpError<Failure>;
 type Headers = HashMap<HeaderName, HeaderValue>;
@@ -40,11 +44,27 @@ impl From<reqwest::Error> for Failure {
 }
 
 #[derive(Clone)]
-pub(super) struct Http(reqwest::Client);
+pub(super) struct Http {
+    client: reqwest::Client,
+    /// Present if the user has logged in to this server.
+    login: Option<Arc<AuthorizationManager>>,
+    /// Every token that was sent, which the server could echo.
+    tokens: Arc<Mutex<BTreeSet<String>>>,
+    purpose: Purpose,
+}
 
-pub(super) fn transport(
+/// Where the messages of one exchange go.
+#[derive(Clone)]
+struct Channel<'a> {
+    uri: &'a str,
+    session: Option<Arc<str>>,
+    headers: Headers,
+}
+
+pub(super) async fn transport(
     url: &str,
     headers: &IndexMap<String, String>,
+    purpose: Purpose,
 ) -> Result<StreamableHttpClientTransport<Http>, Cause> {
     let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let parsed = parsed.ok_or("the address must start with http:// or https://")?;
@@ -74,7 +94,10 @@ pub(super) fn transport(
     if matches!(parsed.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
         client = client.no_proxy();
     }
-    let client = Http(client.build().map_err(|error| Failure::from(error).0)?);
+    let has_its_own_key = headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
+    let login = if has_its_own_key { None } else { oauth::logged_in(url).await?.map(Arc::new) };
+    let client = client.build().map_err(|error| Failure::from(error).0)?;
+    let client = Http { client, login, tokens: Arc::default(), purpose };
     Ok(StreamableHttpClientTransport::with_client(
         client,
         StreamableHttpClientTransportConfig::with_uri(url),
@@ -89,8 +112,96 @@ impl Http {
         session: Option<Arc<str>>,
         headers: Headers,
     ) -> reqwest::RequestBuilder {
-        let request = self.0.request(method, uri).headers(headers.into_iter().collect());
+        let request = self.client.request(method, uri).headers(headers.into_iter().collect());
         session.into_iter().fold(request, |request, session| request.header(SESSION, &*session))
+    }
+
+    /// Sends a request with the login's token. If that is refused, it is refreshed once.
+    async fn send(&self, request: reqwest::RequestBuilder) -> Result<Response, Failure> {
+        let Some(login) = &self.login else { return Ok(request.send().await?) };
+        let unusable = |error| Failure(oauth::unusable(error));
+        let with_the_token = async |request: reqwest::RequestBuilder| {
+            let token = login.get_access_token().await.map_err(unusable)?;
+            self.tokens.lock().unwrap_or_else(PoisonError::into_inner).insert(token.clone());
+            Ok::<_, Failure>(request.bearer_auth(token).send().await?)
+        };
+        match (request.try_clone(), with_the_token(request).await?) {
+            (Some(again), refused) if refused.status() == StatusCode::UNAUTHORIZED => {
+                login.refresh_token().await.map_err(unusable)?;
+                with_the_token(again).await
+            }
+            (_, response) => Ok(response),
+        }
+    }
+
+    fn without_tokens(&self, text: String) -> String {
+        let tokens = self.tokens.lock().unwrap_or_else(PoisonError::into_inner);
+        tokens.iter().fold(text, |text, token| text.replace(token, "[redacted]"))
+    }
+
+    /// Reads events until one answers the request. A server may close the stream first, and is then asked to go on from its
+    /// last event.
+    async fn read_events(
+        &self,
+        mut response: Response,
+        channel: &Channel<'_>,
+    ) -> Result<ServerJsonRpcMessage, Failure> {
+        let mut last_event = None;
+        let mut pause = RECONNECT_AFTER;
+        loop {
+            let mut events = std::pin::pin!(SseStream::from_bytes_stream(bounded(response)));
+            while let Some(event) = events
+                .try_next()
+                .await
+                .map_err(|error| Failure(format!("its stream broke: {error}")))?
+            {
+                last_event = event.id.or(last_event);
+                pause = event.retry.map_or(pause, Duration::from_millis);
+                match event.data.and_then(|data| as_served(self.without_tokens(data).as_bytes())) {
+                    Some(answer @ (JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_))) => {
+                        return Ok(answer);
+                    }
+                    Some(request @ JsonRpcMessage::Request(_)) => {
+                        self.send(
+                            self.post(channel, answer_to(&json!(request)).to_string().into()),
+                        )
+                        .await?;
+                    }
+                    _ => {}
+                }
+            }
+            let ended = || Failure("its stream ended before it had answered".into());
+            let Channel { uri, session, headers } = channel.clone();
+            let again = self
+                .request(Method::GET, uri, session, headers)
+                .header(ACCEPT, "text/event-stream");
+            let again = again.header("last-event-id", last_event.clone().ok_or_else(ended)?);
+            tokio::time::sleep(pause).await;
+            response = Some(self.send(again).await?)
+                .filter(|own| own.status().is_success())
+                .ok_or_else(ended)?;
+        }
+    }
+
+    fn post(&self, channel: &Channel<'_>, body: Vec<u8>) -> reqwest::RequestBuilder {
+        let Channel { uri, session, headers } = channel.clone();
+        self.request(Method::POST, uri, session, headers)
+            .header(ACCEPT, "application/json, text/event-stream")
+            .header(CONTENT_TYPE, "application/json")
+            .body(body)
+    }
+
+    /// rmcp learns tools' schemas only from a list in its own types.
+    fn typed_for_rmcp(&self, mut answer: ServerJsonRpcMessage) -> ServerJsonRpcMessage {
+        if let JsonRpcMessage::Response(response) = &mut answer
+            && self.purpose == Purpose::Calling
+            && let list = json!(response.result)
+            && list.to_string().contains("x-mcp-header")
+            && let Ok(list) = serde_json::from_value(list)
+        {
+            response.result = ServerResult::ListToolsResult(list);
+        }
+        answer
     }
 }
 
@@ -110,11 +221,12 @@ fn bounded(response: Response) -> impl futures_util::Stream<Item = Result<bytes:
     })
 }
 
-/// Reads the response to a message. `post` sends the client's answer to a request that the server makes meanwhile.
+/// Reads the response to a message.
 async fn read(
+    http: &Http,
     response: Response,
     awaits_an_answer: bool,
-    post: impl Fn(Option<Arc<str>>, Vec<u8>) -> reqwest::RequestBuilder,
+    channel: Channel<'_>,
 ) -> Result<StreamableHttpPostResponse, Failure> {
     let header = |name| {
         response.headers().get(name).and_then(|value| value.to_str().ok()).map(str::to_owned)
@@ -127,39 +239,30 @@ async fn read(
     if status.is_success()
         && header(CONTENT_TYPE.as_str()).is_some_and(|kind| kind.starts_with("text/event-stream"))
     {
-        let mut events = std::pin::pin!(SseStream::from_bytes_stream(bounded(response)));
-        while let Some(event) = events
-            .try_next()
-            .await
-            .map_err(|error| Failure(format!("its stream broke: {error}")))?
-        {
-            match event.data.and_then(|data| as_served(data.as_bytes())) {
-                Some(answer @ (JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_))) => {
-                    return Ok(StreamableHttpPostResponse::Json(answer, session));
-                }
-                Some(request @ JsonRpcMessage::Request(_)) => {
-                    let answer = answer_to(&json!(request)).to_string();
-                    post(session.as_deref().map(Arc::from), answer.into()).send().await?;
-                }
-                _ => {}
-            }
-        }
-        return Err(Failure("its stream ended before it had answered".into()));
+        let channel =
+            Channel { session: session.as_deref().map(Arc::from).or(channel.session), ..channel };
+        return Ok(StreamableHttpPostResponse::Json(
+            http.typed_for_rmcp(http.read_events(response, &channel).await?),
+            session,
+        ));
     }
     let body = bounded(response).try_collect::<Vec<_>>().await?.concat();
-    let remedy = match (status, as_served(&body)) {
+    let said = http.without_tokens(String::from_utf8_lossy(&body).into_owned());
+    let remedy = match (status, as_served(said.as_bytes())) {
         (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => {
-            ", so it needs valid credentials, or for OAuth a bridge such as `-- npx mcp-remote URL`"
+            ", so it needs valid credentials, or for OAuth `pickrate login URL`"
         }
         (_, Some(JsonRpcMessage::Error(error))) if error.id.is_none() => "",
-        (_, Some(answer)) => return Ok(StreamableHttpPostResponse::Json(answer, session)),
+        (_, Some(answer)) => {
+            return Ok(StreamableHttpPostResponse::Json(http.typed_for_rmcp(answer), session));
+        }
         (StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED, _) => {
             ", so check the path, which is often /mcp; the old SSE transport is not spoken"
         }
         (status, _) if status.is_redirection() => ", and redirects elsewhere are not followed",
         _ => ", which is not MCP",
     };
-    let said = String::from_utf8_lossy(&body);
+
     // Cut between words, so that a secret which the server echoes stays whole and can be recognised.
     let words = said.split_whitespace().map(|word| if word.len() < 400 { word } else { "…" });
     let said = pickrate_core::text::first_few(words.map(str::to_owned), 40, " ");
@@ -193,20 +296,20 @@ impl StreamableHttpClient for Http {
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, Error> {
         let had_session = session.is_some();
-        let post = |new_session: Option<Arc<str>>, body: Vec<u8>| {
-            self.request(Method::POST, &uri, new_session.or(session.clone()), headers.clone())
-                .header(ACCEPT, "application/json, text/event-stream")
-                .header(CONTENT_TYPE, "application/json")
-                .body(body)
-        };
-        let request = post(None, serde_json::to_vec(&message)?);
-        match request.send().await.map_err(|error| Error::Client(error.into()))? {
+        let channel = Channel { uri: &uri, session, headers };
+        match self
+            .send(self.post(&channel, serde_json::to_vec(&message)?))
+            .await
+            .map_err(Error::Client)?
+        {
             response if had_session && response.status() == StatusCode::NOT_FOUND => {
                 Err(Error::SessionExpired)
             }
-            response => read(response, matches!(message, JsonRpcMessage::Request(_)), post)
-                .await
-                .map_err(Error::Client),
+            response => {
+                read(self, response, matches!(message, JsonRpcMessage::Request(_)), channel)
+                    .await
+                    .map_err(Error::Client)
+            }
         }
     }
 
@@ -217,11 +320,10 @@ impl StreamableHttpClient for Http {
         _: Option<String>,
         headers: Headers,
     ) -> Result<(), Error> {
-        self.request(Method::DELETE, &uri, Some(session), headers)
-            .send()
+        self.send(self.request(Method::DELETE, &uri, Some(session), headers))
             .await
             .map(drop)
-            .map_err(|error| Error::Client(error.into()))
+            .map_err(Error::Client)
     }
 
     /// Opens no stream, since nothing that a server says unasked matters here.

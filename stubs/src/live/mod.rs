@@ -6,9 +6,11 @@
 
 mod http;
 mod lines;
+mod oauth;
 mod stdio;
 
 pub use lines::{Heard, Lines};
+pub use oauth::{Login, TokenFile};
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -17,14 +19,15 @@ use pickrate_core::server::catalog::Listing;
 use pickrate_core::server::endpoint::Endpoint;
 use pickrate_core::{limits, text};
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientConfig, ClientRequest, CustomResult,
-    Implementation, ListToolsRequest, PaginatedRequestParams, ProtocolVersion,
+    CallToolRequest, CallToolRequestParams, ClientConfig, ClientRequest, CustomRequest,
+    CustomResult, Implementation, ListToolsRequest, PaginatedRequestParams, ProtocolVersion,
     ServerJsonRpcMessage, ServerResult,
 };
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::{RoleClient, ServiceError};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use tokio::sync::OnceCell;
 
 /// What is wrong, in words that may quote the server and so may hold a secret.
 #[derive(Debug, thiserror::Error)]
@@ -91,6 +94,8 @@ pub struct Client {
     service: RunningService<RoleClient, ClientConfig>,
     clues: Clues,
     timeout: Duration,
+    /// The server's tools, once a call has needed them.
+    tools: OnceCell<Vec<Value>>,
 }
 
 impl Client {
@@ -164,7 +169,7 @@ impl Client {
                 }
                 Peer::At(Endpoint::Http { url, headers }) => {
                     info.serve_with_lifecycle(
-                        http::transport(url, headers).map_err(unstarted)?,
+                        http::transport(url, headers, purpose).await.map_err(unstarted)?,
                         lifecycle,
                     )
                     .await
@@ -174,7 +179,7 @@ impl Client {
         match tokio::time::timeout(timeout, opening).await {
             Err(_) => Err((clues.after(too_slow(timeout)), false)),
             Ok(Err(unstarted)) => Err(unstarted),
-            Ok(Ok(Ok(service))) => Ok(Self { service, clues, timeout }),
+            Ok(Ok(Ok(service))) => Ok(Self { service, clues, timeout, tools: OnceCell::new() }),
             Ok(Ok(Err(error))) => {
                 let (cause, refused) = match error {
                     ClientInitializeError::JsonRpcError(error) => {
@@ -220,10 +225,19 @@ impl Client {
         let mut cursor = None;
         let mut cursors = HashSet::new();
         loop {
+            let follows_an_empty_cursor = cursor.as_ref().is_some_and(String::is_empty);
             let params =
                 cursor.map(|cursor| PaginatedRequestParams::default().with_cursor(Some(cursor)));
             let request = ListToolsRequest { params, ..Default::default() };
             let page = self.request(ClientRequest::ListToolsRequest(request)).await?;
+            // An empty cursor is a cursor. Some servers mean the end by it, and then refuse it or start again.
+            let is_new = |page: &Value| {
+                tools.iter().all(|tool: &Value| tool["name"] != page["tools"][0]["name"])
+                    && !page["tools"][0].is_null()
+            };
+            if follows_an_empty_cursor && !page.as_ref().is_ok_and(is_new) {
+                break;
+            }
             let mut page = page.map_err(|error| {
                 format!(
                     "it refused to list its tools: {}",
@@ -241,7 +255,8 @@ impl Client {
                     limits::TOOLS_A_SERVER
                 ));
             }
-            cursor = match page["nextCursor"].as_str().filter(|next| !next.is_empty()) {
+            cursor = match page["nextCursor"].as_str() {
+                Some("") if cursors.contains("") => break,
                 Some(next) if !cursors.insert(next.to_owned()) => {
                     return Err("its pages of tools go round in a loop".into());
                 }
@@ -259,11 +274,46 @@ impl Client {
         tool: &str,
         arguments: &Value,
     ) -> Result<Result<Value, Value>, ClientError> {
+        // In the protocol of 2026, rmcp sends some arguments as headers too, once it has seen their tool's schema.
+        if self
+            .service
+            .peer_info()
+            .is_some_and(|info| info.protocol_version >= ProtocolVersion::V_2026_07_28)
+        {
+            self.tools().await?;
+        }
         let params = CallToolRequestParams::new(tool.to_owned())
             .with_arguments(arguments.as_object().cloned().unwrap_or_default());
-        self.request(ClientRequest::CallToolRequest(CallToolRequest::new(params)))
+        let request = ClientRequest::CallToolRequest(CallToolRequest::new(params.clone()));
+        let answer = self.request(request).await.map_err(ClientError)?;
+        let needs_a_task =
+            |own: &Value| own["name"] == tool && own["execution"]["taskSupport"] == "required";
+        match &answer {
+            Err(_) if self.tools().await.is_ok_and(|tools| tools.iter().any(needs_a_task)) => {
+                self.call_as_a_task(json!(params)).await.map_err(ClientError)
+            }
+            _ => Ok(answer),
+        }
+    }
+
+    async fn tools(&self) -> Result<&Vec<Value>, ClientError> {
+        self.tools
+            .get_or_try_init(async || Ok(self.all_pages().await.map_err(ClientError)?.tools))
             .await
-            .map_err(ClientError)
+    }
+
+    /// `tasks/result` answers once the task has ended.
+    async fn call_as_a_task(&self, mut params: Value) -> Result<Result<Value, Value>, Cause> {
+        let send = |method, params| {
+            self.request(ClientRequest::CustomRequest(CustomRequest::new(method, Some(params))))
+        };
+        params["task"] = json!({});
+        match send("tools/call", params).await? {
+            Ok(created) if created["task"].is_object() => {
+                send("tasks/result", json!({"taskId": created["task"]["taskId"]})).await
+            }
+            answer => Ok(answer),
+        }
     }
 
     async fn request(&self, request: ClientRequest) -> Result<Result<Value, Value>, Cause> {

@@ -48,15 +48,16 @@ impl Stubs {
         seed: u64,
         real: Option<Arc<dyn Responder>>,
     ) -> Self {
+        let rivals = suite.rivals(variant);
         let decoy = |decoy: &Server| {
-            let replies = suite.decoy_replies.get(&decoy.name).cloned().unwrap_or_default();
+            let replies = rivals.replies.get(&decoy.name).cloned().unwrap_or_default();
             Replying::new(replies, seed, Default::default(), None)
         };
         Self {
             installation,
             own: Replying::new(variant.replies.clone(), seed, variant.renamed_from.clone(), real),
             wording: variant.server.catalog.clone(),
-            decoys: suite.decoys.iter().map(decoy).collect(),
+            decoys: rivals.servers.iter().map(decoy).collect(),
         }
     }
 

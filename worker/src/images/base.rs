@@ -24,9 +24,17 @@ const HOST_PROGRAMS: &str = "bash sh awk base64 basename cat chmod cmp comm cp c
     expr false find git grep gzip head id kill ln ls mkdir mktemp mv nohup od paste printenv printf ps pwd readlink \
     realpath rg rm rmdir sed seq setsid sha256sum sleep sort stat tail tar tee test timeout touch tr true uname uniq wc \
     whoami xargs yes";
-/// Parts of the C library that harnesses link, but that the programs above might not bring along.
-const HOST_LIBRARIES: [&str; 6] =
-    ["libm.so.6", "libdl.so.2", "librt.so.1", "libpthread.so.0", "libutil.so.1", "libgcc_s.so.1"];
+/// The libraries that harnesses link, but that the programs above might not bring along.
+const HOST_LIBRARIES: [&str; 8] = [
+    "libatomic.so.1",
+    "libstdc++.so.6",
+    "libm.so.6",
+    "libdl.so.2",
+    "librt.so.1",
+    "libpthread.so.0",
+    "libutil.so.1",
+    "libgcc_s.so.1",
+];
 
 /// Where Debian's, Red Hat's and SUSE's families keep their CA certificates. The image gets them at the first path.
 /// Without any, Grok Build opens no HTTP connection, even on loopback.

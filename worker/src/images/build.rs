@@ -101,7 +101,7 @@ impl Builder<'_> {
         let mut log = text::Excerpt::new(0, 500);
         let failed = |cause: String| ImageError::Build { tag: tag.clone(), cause };
         while let Some(step) = steps.next().await {
-            let tail = || text::one_line(&log.to_string());
+            let tail = || text::one_line(&console::strip_ansi_codes(&log.to_string()));
             let step = step.map_err(|error| failed(format!("{} {}", explain(&error), tail())))?;
             log.add(step.stream.unwrap_or_default().as_bytes());
         }
@@ -189,10 +189,7 @@ impl Engine {
             .await?;
         images.sort_by_key(|image| std::cmp::Reverse((image.created, image.size)));
         let ours = |image: bollard::models::ImageSummary| {
-            let tag = image
-                .repo_tags
-                .into_iter()
-                .find(|tag| tag.starts_with(&format!("{repository}/")))?;
+            let tag = image.repo_tags.into_iter().find(|tag| is_in(repository, tag))?;
             Some(Listed { id: image.id, tag })
         };
         Ok(images.into_iter().filter_map(ours).collect())
@@ -207,4 +204,11 @@ impl Engine {
             Err(error) => Err(error.into()),
         }
     }
+}
+
+/// Podman puts a registry before a name that has none.
+fn is_in(repository: &str, tag: &str) -> bool {
+    ["", "docker.io/", "localhost/"]
+        .iter()
+        .any(|registry| tag.starts_with(&format!("{registry}{repository}/")))
 }

@@ -89,7 +89,11 @@ impl Preflight<'_> {
             .dialect
             .names
             .wire_name(&variant.server.name, ResultProbe::TOOL);
-        let suite = Suite { variants: vec![variant], decoys: Vec::new(), ..self.suite.clone() };
+        let suite = Suite {
+            variants: vec![Variant { decoys: None, ..variant }],
+            decoys: Vec::new(),
+            ..self.suite.clone()
+        };
         let probe = Arc::new(Mutex::new(ResultProbe::default()));
         let shared = probe.clone();
         let model = move |request: &Request| {

@@ -8,6 +8,7 @@ use super::wording::pattern;
 use crate::server::catalog::{Server, Tool};
 use crate::subject::{Page, Part, SKILL_FILE, Subject};
 use crate::suite::Variant;
+use crate::text::brief;
 
 const NAME_CHARACTERS: usize = 64;
 const DESCRIPTION_CHARACTERS: usize = 1_024;
@@ -35,7 +36,18 @@ pub(super) fn of(variant: &Variant) -> Vec<Described<'_>> {
 }
 
 pub(super) fn front_matter(described: &Described<'_>) -> Option<String> {
-    let flaw = described.page.flaw.as_ref()?;
+    let Described { page, tool, is_a_skill } = described;
+    let is_its_own = tool.description() == page.description();
+    if let Some(lost) = page.cut_from_the_description().filter(|_| is_its_own) {
+        return Some(format!(
+            "YAML takes the `#` in the description for a comment, so `{}` is lost. Put quotes round it.",
+            brief(lost, 80)
+        ));
+    }
+    if *is_a_skill && is_its_own && page.field("description").is_empty() && page.flaw.is_none() {
+        return Some("The front matter has no `description`. Claude Code then shows the body's first line, and others leave the skill out.".into());
+    }
+    let flaw = page.flaw.as_ref()?;
     let line = flaw.line.map(|line| format!(" on line {line}")).unwrap_or_default();
     Some(format!(
         "The front matter is not valid YAML{line}. Put quotes round a value that holds `: `."

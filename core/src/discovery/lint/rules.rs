@@ -257,7 +257,7 @@ pub static RULES: [Rule; 33] = [
     Rule {
         name: "front-matter",
         severity: Error,
-        summary: "The front matter of a skill, command or agent is not valid YAML",
+        summary: "The front matter of a skill, command or agent is not valid YAML, or loses its description",
         why: "The format requires YAML. A harness that reads it strictly leaves the skill out.",
         source: SKILLS,
         test: Page(pages::front_matter),

@@ -56,6 +56,8 @@ pub struct Sight {
     pub instructions: Shown,
     pub tools: Vec<ToolSight>,
     pub skills: Vec<SkillSight>,
+    /// What the harness dropped or cut of the subject. Each is a phrase to follow the harness's name.
+    pub subject_unshown: Vec<String>,
     /// The harness's own tools that the request defines.
     pub builtin_tools: Vec<String>,
     /// Estimated at four bytes a token: `tokens` for the whole request, and `server_tokens` for the server's part.
@@ -141,7 +143,8 @@ impl Sight {
                 .any(|word| word.starts_with(&prefix) || *word == dialect.names.group(&server.name))
         };
         let is_builtin = |name: &String| index.resolve(name).server.is_none();
-        Self {
+        let mut sight = Self {
+            subject_unshown: Vec::new(),
             harness: agent.harness.to_string(),
             model: first.model.clone(),
             variant: variant.name.clone(),
@@ -165,7 +168,12 @@ impl Sight {
             instructions,
             tools,
             results: None,
-        }
+        };
+        let own_skills =
+            sight.skills.iter().take(installation.uses.skills.len()).cloned().collect();
+        sight.subject_unshown =
+            Self { skills: own_skills, ..sight.clone() }.unshown(&variant.subject, usize::MAX);
+        sight
     }
 }
 

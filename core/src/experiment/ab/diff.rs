@@ -37,6 +37,22 @@ pub fn wire_changes(before: &FirstRequest, after: &FirstRequest) -> Vec<Change> 
 }
 
 pub fn changes(before: &Variant, after: &Variant) -> Vec<Change> {
+    let names = |own: &Variant| match &own.decoys {
+        Some(own) => Vec::from_iter(
+            own.servers
+                .iter()
+                .map(|server| &*server.name)
+                .chain(own.skills.keys().map(String::as_str)),
+        )
+        .join("\n"),
+        None => "the suite's".to_owned(),
+    };
+    let decoys = (before.decoys != after.decoys)
+        .then(|| Change { what: "decoys".into(), lines: lines(&names(before), &names(after)) });
+    changes_of_its_own(before, after).into_iter().chain(decoys).collect()
+}
+
+fn changes_of_its_own(before: &Variant, after: &Variant) -> Vec<Change> {
     if before.without || after.without {
         let [old, new] = [before, after].map(|own| {
             json!((!own.without).then(|| format!("{}, {}", own.server.name, own.size())))

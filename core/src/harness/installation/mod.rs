@@ -77,6 +77,10 @@ impl Installation {
         skills: &BTreeMap<String, Folder>,
     ) -> Result<Self, Problem> {
         self.servers.extend_from_slice(decoys);
+        // A run allows every call. With no terminal to ask at, Claude Code would deny such a tool.
+        for tool in self.servers.iter_mut().flat_map(|server| &mut server.catalog.tools) {
+            tool.set_meta("anthropic/requiresUserInteraction", None);
+        }
         for (name, files) in skills {
             if self.skills.contains(name) {
                 return Err(Problem::new(format!(

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::variables::{Spelling, Variables};
 use super::{ConfigLocation, Machine};
 use crate::input::Problem;
+use crate::server::catalog::Catalog;
 use crate::server::endpoint::Endpoint;
 
 const ADDRESSES: [&str; 3] = ["httpUrl", "url", "serverUrl"];
@@ -22,6 +23,8 @@ pub struct Configured {
     entry: Value,
     at: ConfigLocation,
     switches: Vec<(String, bool)>,
+    /// What its plugin asks its user for.
+    options: Value,
 }
 
 /// Which of a server's tools its client shows to the model.
@@ -67,15 +70,28 @@ impl Configured {
             }
         }
         let is_off = is_listed_as_off || entry["disabled"] == true || entry["enabled"] == false;
-        Self { name, is_on: !is_off, entry, at, switches: Vec::new() }
+        Self { name, is_on: !is_off, entry, at, switches: Vec::new(), options: Value::Null }
     }
 
-    pub(super) fn with_switches(mut self, tools: &Value) -> Self {
-        let tools = tools.as_object().into_iter().flatten();
+    /// Takes in what the rest of its file says of it.
+    pub(super) fn within(mut self, config: &Value) -> Self {
+        self.options = config["userConfig"].clone();
+        let tools = config["tools"].as_object().into_iter().flatten();
         self.switches = tools
             .filter_map(|(pattern, is_on)| Some((pattern.clone(), is_on.as_bool()?)))
             .collect();
         self
+    }
+
+    /// Claude Code loads every tool of a server with `alwaysLoad` up front, as it does a tool that asks for that itself.
+    pub fn as_it_is_loaded(&self, mut catalog: Catalog) -> Catalog {
+        if self.entry["alwaysLoad"] == true {
+            catalog
+                .tools
+                .iter_mut()
+                .for_each(|tool| tool.set_meta("anthropic/alwaysLoad", Some(true)));
+        }
+        catalog
     }
 
     pub fn filter(&self) -> ToolFilter {
@@ -93,7 +109,8 @@ impl Configured {
     }
 
     pub fn endpoint(&self, machine: &dyn Machine) -> Result<Endpoint, Problem> {
-        let variables = Variables { spelling: self.spelling(), at: &self.at, machine };
+        let variables =
+            Variables { spelling: self.spelling(), at: &self.at, options: &self.options, machine };
         match (self.first(&["command"]), self.first(&ADDRESSES)) {
             _ if self.entry["type"] == "sse" => Err(Problem::new(
                 "it uses the old SSE transport; pickrate speaks stdio and streamable HTTP, so start it through a bridge \
@@ -144,6 +161,13 @@ impl Configured {
         );
         if let Some(name) = self.entry["bearer_token_env_var"].as_str() {
             headers.insert("authorization".into(), format!("Bearer {}", variables.required(name)?));
+        }
+        if let Some(helper) = self.first(&["headersHelper"]) {
+            let printed = variables.machine.output_of(&variables.fill(helper)?)?;
+            let more = serde_json::from_str::<IndexMap<String, String>>(&printed);
+            headers.extend(more.map_err(|_| {
+                Problem::new("its `headersHelper` printed no JSON object of texts")
+            })?);
         }
         Ok(headers)
     }

@@ -37,6 +37,11 @@ pub trait Machine {
     fn read(&self, path: &Path) -> Result<File, Problem>;
     /// The variables that a `.env` file sets.
     fn env_file(&self, path: &Path) -> Result<IndexMap<String, String>, Problem>;
+
+    /// What a shell's command line prints.
+    fn output_of(&self, _line: &str) -> Result<String, Problem> {
+        Err(Problem::new("it runs a `headersHelper`"))
+    }
 }
 
 /// Where a config file lies. Both paths are absolute.
@@ -89,7 +94,7 @@ pub fn servers(
             || config["mcp"]["allowed"]
                 .as_array()
                 .is_some_and(|allowed| allowed.iter().all(|other| *other != name));
-        Configured::new(name, entry, is_off, at.clone()).with_switches(&config["tools"])
+        Configured::new(name, entry, is_off, at.clone()).within(&config)
     };
     Ok(entries.map(|entries: Map<_, _>| entries.into_iter().map(server).collect()))
 }

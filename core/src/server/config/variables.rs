@@ -25,6 +25,8 @@ pub(super) enum Spelling {
 pub(super) struct Variables<'a> {
     pub spelling: Spelling,
     pub at: &'a ConfigLocation,
+    /// A plugin's `userConfig`.
+    pub options: &'a Value,
     pub machine: &'a dyn Machine,
 }
 
@@ -87,6 +89,14 @@ impl Variables<'_> {
             ("file", path) if !path.is_empty() => {
                 Ok(self.machine.read(&self.within(self.at.folder(), path)?)?.text.trim().to_owned())
             }
+            (name, "") if let Some(key) = name.strip_prefix("user_config.") => {
+                self.input(key).or_else(|unset| match &self.options[key] {
+                    option if let Some(text) = option["default"].as_str() => Ok(text.to_owned()),
+                    option if !option["default"].is_null() => Ok(option["default"].to_string()),
+                    option if option.is_object() && option["required"] != true => Ok(String::new()),
+                    _ => Err(unset),
+                })
+            }
             (name, "") if let Some(set) = self.machine.variable(name) => Ok(set),
             ("workspaceFolder" | "workspaceRoot" | "workspacePath" | "CLAUDE_PROJECT_DIR", "") => {
                 shown(self.workspace())
@@ -95,6 +105,7 @@ impl Variables<'_> {
                 shown(self.workspace().file_name().unwrap_or_default().as_ref())
             }
             ("CLAUDE_PLUGIN_ROOT" | "extensionPath", "") => shown(self.at.plugin()),
+            ("CLAUDE_PLUGIN_DATA", "") => shown(&self.at.here.join(".pickrate/plugin-data")),
             ("userHome", "") => self.required("HOME"),
             ("pathSeparator" | "/", "") => Ok("/".into()),
             (name, "") => self.required(name),
@@ -105,7 +116,7 @@ impl Variables<'_> {
         }
     }
 
-    /// What VS Code would ask its user for. Here it comes from a variable.
+    /// What the client would ask its user for. Here it comes from a variable.
     fn input(&self, id: &str) -> Result<String, Problem> {
         let letters = id
             .chars()
@@ -113,7 +124,7 @@ impl Variables<'_> {
         let name = format!("PICKRATE_INPUT_{}", String::from_iter(letters));
         self.machine.variable(&name).ok_or_else(|| {
             Problem::new(format!(
-                "the editor would ask for `{}`; put the answer in the variable {name}",
+                "its client would ask for `{}`; put the answer in the variable {name}",
                 text::brief(id, 60)
             ))
         })

@@ -8,11 +8,15 @@ use std::path::{Path, PathBuf};
 use pickrate_core::import::{CASE_FILES, CaseFiles, Imported, Log, SKILL_EVALS, Sought};
 use pickrate_core::input::Problem;
 use pickrate_core::limits;
+use pickrate_core::text::{count, first_few};
 use walkdir::WalkDir;
 
+use crate::commands::output;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::paths::folder_of;
+
+const LOG_ENDINGS: [&str; 2] = [".jsonl", ".jsonl.zst"];
 
 /// What lies at or below the paths.
 #[derive(Default)]
@@ -25,6 +29,7 @@ pub(super) struct Sources {
 
 pub(super) fn find(paths: &[PathBuf]) -> Result<Sources> {
     let Sources { mut cases, mut logs, mut skill_evals } = Sources::default();
+    let mut unread = Vec::new();
     for path in paths {
         let before = logs.len();
         let mut found_a_case = false;
@@ -45,10 +50,18 @@ pub(super) fn find(paths: &[PathBuf]) -> Result<Sources> {
             } else if entry.file_name() == SKILL_EVALS {
                 found_a_case = true;
                 skill_evals.push(file.to_owned());
-            } else if file.is_file()
-                && (entry.depth() == 0 || file.extension().is_some_and(|ending| ending == "jsonl"))
-            {
+            } else if file.is_file() && entry.depth() == 0 {
                 logs.extend(Some(read_log(file)?).filter(|log| log.is_recognised));
+            } else if file.is_file()
+                && LOG_ENDINGS.iter().any(|ending| file.to_string_lossy().ends_with(ending))
+            {
+                match read_log(file) {
+                    Ok(log) if log.is_recognised => logs.push(log),
+                    Ok(_) => {
+                        unread.push(format!("{} is no log of Claude Code or Codex", file.display()))
+                    }
+                    Err(cause) => unread.push(cause.to_string()),
+                }
             }
         }
         if !found_a_case && logs.len() == before {
@@ -58,12 +71,25 @@ pub(super) fn find(paths: &[PathBuf]) -> Result<Sources> {
             )));
         }
     }
-    Ok(Sources { cases, logs, skill_evals })
+    if !unread.is_empty() && !logs.is_empty() {
+        output::warn(format!(
+            "{} could not be read: {}",
+            count(unread.len(), "file"),
+            first_few(unread, 3, "; ")
+        ));
+    }
+    Ok(Sources { cases, logs: Log::with_sub_agents_credited(logs), skill_evals })
 }
 
 fn read_log(path: &Path) -> Result<Log, Problem> {
     let unreadable = |error| files::unreadable(path, &error);
-    let mut reader = BufReader::new(fs::File::open(path).map_err(unreadable)?);
+    let file = fs::File::open(path).map_err(unreadable)?;
+    let mut reader = BufReader::<Box<dyn Read>>::new(
+        match path.extension().is_some_and(|ending| ending == "zst") {
+            true => Box::new(zstd::Decoder::new(file).map_err(unreadable)?),
+            false => Box::new(file),
+        },
+    );
     let mut log = Log::default();
     for number in 1.. {
         let mut line = Vec::new();

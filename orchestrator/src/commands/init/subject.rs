@@ -5,16 +5,19 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
+use indexmap::IndexMap;
 use pickrate_core::discovery::starter::{Brief, Named};
 use pickrate_core::input::File;
 use pickrate_core::server::catalog::Listing;
 use pickrate_core::subject::{PLUGIN_FILE, cli};
+use pickrate_core::suite::NO_CATALOG;
 
 use crate::cli::InitArgs;
 use crate::commands::configs::Config;
-use crate::commands::servers;
+use crate::commands::{output, servers};
 use crate::error::{Error, Result};
 use crate::files;
+
 use crate::paths::{folder_of, relative};
 use crate::suites::{SubjectKind, SubjectPath};
 
@@ -54,24 +57,43 @@ impl Start {
 
     /// A plugin's servers are started, and their catalogs saved.
     async fn of_a_folder(found: &SubjectPath, args: &InitArgs) -> Result<Self> {
-        let manifest = found.path.join(PLUGIN_FILE);
+        let manifest = found.manifest()?;
         let mut catalogs = Vec::new();
-        if found.kind == SubjectKind::Plugin
-            && let Some(config) = Config::of(&files::read(&manifest)?, &manifest)?
+        let mut paths = IndexMap::new();
+        if let Some(manifest) = &manifest
+            && let Some(config) =
+                Config::of(&manifest.file(), &Path::new(&manifest.folder).join(PLUGIN_FILE))?
         {
             for entry in config.switched_on() {
-                let server = servers::configured(&config, entry, args.server.timeout).await?;
-                let file = catalog_file(&entry.name.replace('/', "-"));
-                let unsaved = unless_it_is_there(&within(&args.folder, &file), &server.listing)?;
-                unsaved.iter().try_for_each(|(path, text)| create(path, text))?;
-                catalogs.push((entry.name.clone(), file));
+                let name = &entry.name;
+                match servers::configured(&config, entry, args.server.timeout).await {
+                    Ok(server) => {
+                        let file = catalog_file(&name.replace('/', "-"));
+                        let path = within(&args.folder, &file);
+                        unless_it_is_there(&path, &server.listing)?
+                            .iter()
+                            .try_for_each(|(path, text)| create(path, text))?;
+                        paths.insert(name.clone(), path.display().to_string());
+                        catalogs.push((name.clone(), file));
+                    }
+                    Err(cause) => {
+                        output::warn(format!(
+                            "the plugin's server `{name}` is left out: {cause}. To add it, save its catalog with `pickrate record`, and name that file under `servers`"
+                        ));
+                        paths.insert(name.clone(), NO_CATALOG.to_owned());
+                        catalogs.push((name.clone(), NO_CATALOG.to_owned()));
+                    }
+                }
             }
         }
-        let paths = catalogs
-            .iter()
-            .map(|(name, file)| (name.clone(), within(&args.folder, file).display().to_string()));
-        let wording = found.read(&paths.collect(), false)?.server;
-        let folder = relative(&found.path, &args.folder)?;
+        let wording = found.read(&paths, false)?.server;
+        let written = found.path.to_string_lossy();
+        let folder = match written.rsplit_once('#').filter(|_| !found.path.exists()) {
+            Some((marketplace, name)) => {
+                format!("{}#{name}", relative(Path::new(marketplace), &args.folder)?)
+            }
+            None => relative(&found.path, &args.folder)?,
+        };
         let named = if found.kind == SubjectKind::Plugin {
             Named::Plugin { folder, catalogs }
         } else {

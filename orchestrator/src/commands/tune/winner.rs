@@ -18,6 +18,8 @@ const FILE_BYTES: u64 = 1 << 20;
 /// Source code breaks a long string over lines, so only its start is sought.
 const SOUGHT_CHARACTERS: usize = 40;
 const PLACES_SHOWN: usize = 3;
+const NO_SOURCES: [&str; 8] =
+    [".git", ".pickrate", ".venv", "__pycache__", "dist", "node_modules", "target", "venv"];
 
 pub(crate) fn save_the_winner(
     StoredJob { job, state, runs, .. }: &StoredJob,
@@ -55,9 +57,7 @@ fn find(texts: &[(String, String)], project: &Path) -> Vec<String> {
         Vec::from_iter(texts.iter().map(|(what, text)| (what, start(text), Vec::new())));
     let is_source = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0
-            || !(name.starts_with('.')
-                || ["node_modules", "target", "dist", "venv", "__pycache__"].contains(&&*name))
+        entry.depth() == 0 || !NO_SOURCES.contains(&&*name)
     };
     let entries =
         WalkDir::new(project).sort_by_file_name().into_iter().filter_entry(is_source).flatten();

@@ -13,6 +13,7 @@ pub(crate) enum Need {
     Cluster,
     /// Debian's `docker-registry`.
     Registry,
+    PgBouncer,
     /// Docker Compose of this major version.
     Compose(u32),
     /// A Debian image in `PICKRATE_DEBIAN_IMAGE`, to build the default base on.
@@ -53,6 +54,7 @@ impl Need {
             Self::Docker => super::engine::docker(&["version"]).is_some(),
             Self::Cluster => super::cluster::can_be_started(),
             Self::Registry => which::which("docker-registry").is_ok(),
+            Self::PgBouncer => which::which("pgbouncer").is_ok(),
             Self::Compose(major) => compose(major).is_some(),
             Self::Debian => env::var_os("PICKRATE_DEBIAN_IMAGE").is_some(),
             Self::RustImage => env::var_os("PICKRATE_RUST_IMAGE").is_some(),

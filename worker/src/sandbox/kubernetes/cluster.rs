@@ -128,6 +128,8 @@ impl Cluster {
                 403 if status.message.contains("exceeded quota") => {
                     ClusterError::Quota(status.message)
                 }
+                // Pods that are created at once contend for their quota.
+                409 if status.reason == "Conflict" => ClusterError::Quota(status.message),
                 _ => ClusterError::Refused {
                     verb,
                     namespace: self.namespace.clone(),
