@@ -299,7 +299,7 @@ impl Coordinator {
         mut began: Instant,
     ) -> Result<()> {
         loop {
-            match self.rounds(job, models, &means).run(began).await {
+            match Box::pin(self.rounds(job, models, &means).run(began)).await {
                 Ok(Pause::HasNewArms) => {}
                 Ok(Pause::IsOver) => return Ok(()),
                 Err(Error::Store(error @ StoreError::TakenOver(_))) => {

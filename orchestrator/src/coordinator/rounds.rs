@@ -101,7 +101,7 @@ impl Rounds<'_> {
         };
         let leading = async {
             let _done = done.drop_guard_ref();
-            done.run_until_cancelled(self.stages()).await.unwrap_or(Ok(None))
+            done.run_until_cancelled(Box::pin(self.stages())).await.unwrap_or(Ok(None))
         };
         let (worked, led) = tokio::join!(working, leading);
         let stop = worked.and(led);
@@ -138,8 +138,8 @@ impl Rounds<'_> {
             return self.until_decided(rule, runs).await;
         }
         match &self.job.purpose {
-            Purpose::Gate(gate) => self.gate(gate, runs).await,
-            Purpose::Bisect(bisect) => self.bisect(bisect).await,
+            Purpose::Gate(gate) => Box::pin(self.gate(gate, runs)).await,
+            Purpose::Bisect(bisect) => Box::pin(self.bisect(bisect)).await,
             _ => self.await_all(runs).await,
         }
     }

@@ -104,7 +104,7 @@ fn the_worked_example_in_the_docs_conforms_and_fails_with_the_wrong_names() {
         .run("images check my-agent.yaml")
         .exits(1)
         .says("decoy (eager) failed: `old-books` should have had 1 call")
-        .says("6 of 7");
+        .says("7 of 8");
 }
 
 /// `builtin` under another name, behind `wrapper` and with `rest` added to its manifest.

@@ -121,8 +121,17 @@ fn an_unchanged_night_passes_and_three_collapsing_prompts_are_named() {
 #[test(Time)]
 fn a_bad_night_that_its_rerun_does_not_confirm_raises_no_alarm() {
     let nightly = ten_by_six();
-    let job = nightly.changing_after(60, three_collapse, as_usual).quick("run --gate").ok();
+    let one_collapses = |seen: &Seen| seen.uses_acme_if(seen.prompt() != "d2");
+    let job = nightly.changing_after(60, one_collapses, as_usual).quick("run --gate").ok();
     assert_eq!(job.json()["gate"]["status"], "unconfirmed");
+    // The rerun has a progress of its own.
+    assert!(
+        job.stderr
+            .split_once("60 fresh runs")
+            .unwrap()
+            .1
+            .contains("\n6/60 runs. default used: direct 6/6")
+    );
 }
 
 #[test(Time)]

@@ -27,5 +27,7 @@ pub(super) fn next(request: &Request, prompt: &str, toolbox: &Toolbox<'_>) -> Op
 
 fn commands_in(text: &str) -> impl Iterator<Item = &str> {
     let quoted = text.lines().flat_map(|line| line.split('`').skip(1).step_by(2));
-    quoted.filter_map(|code| code.strip_prefix("$ ").or(code.starts_with("./").then_some(code)))
+    // Gemini CLI's own prompt quotes `./GEMINI.md`.
+    let is_a_script = |code: &str| code.starts_with("./") && !code.ends_with(".md");
+    quoted.filter_map(move |code| code.strip_prefix("$ ").or(is_a_script(code).then_some(code)))
 }
