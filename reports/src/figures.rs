@@ -136,6 +136,11 @@ pub(crate) fn price_of_repeats(job: &JobSummary, repeats: u32) -> String {
     price.map(|usd| format!(", for about {}", dollars(Some(usd)))).unwrap_or_default()
 }
 
+/// A change for a sentence, with its unit.
+pub(crate) fn change_in_points(estimate: Option<f64>) -> String {
+    estimate.map_or("an unknown change".into(), |change| format!("{} points", points(change)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -14,6 +14,7 @@ use crate::transcript::Ending;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct JobSummary {
     pub id: JobId,
+    pub name: Option<String>,
     pub status: Status,
     pub reason: Option<String>,
     pub planned: usize,
@@ -74,6 +75,7 @@ pub(super) fn job(job: &Job, state: &JobState, runs: &[RunRecord]) -> JobSummary
     let tokens = state.agents.tokens;
     JobSummary {
         id: state.id.clone(),
+        name: state.name.clone(),
         status: state.status,
         reason: state.reason.clone(),
         planned: suite.planned_runs(),

@@ -15,6 +15,9 @@ pub struct TuneReport {
     pub verdict: Option<TuneVerdict>,
     /// The candidate that won the race, whatever the verdict.
     pub winner: Option<String>,
+    /// The second in the race's last round, and whether its score equalled the winner's.
+    pub runner_up: Option<String>,
+    pub tie: bool,
     pub candidates: Vec<Candidate>,
     pub sealed: Sealed,
     /// The winner as a variant to paste. This and the next two are there only if it is adopted.
@@ -43,6 +46,8 @@ pub struct Candidate {
     pub dropped: Option<String>,
     /// Its standing after each round that it ran in. These figures chose the winner, so they flatter it.
     pub rounds: Vec<Standing>,
+    /// How its wording differs from the control's. That of a dropped one is not kept.
+    pub changes: Vec<Change>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -69,6 +74,7 @@ impl TuneReport {
         let raced = suite.variants.iter().enumerate().skip(1).map(|(place, variant)| Candidate {
             name: variant.name.clone(),
             dropped: None,
+            changes: ab::changes(control, variant),
             rounds: standings
                 .iter()
                 .filter_map(|round| round.iter().find(|standing| standing.variant == place))
@@ -79,7 +85,10 @@ impl TuneReport {
             name: name.clone(),
             dropped: Some(why.clone()),
             rounds: Vec::new(),
+            changes: Vec::new(),
         });
+        let best_two =
+            standings.last().and_then(|last| last.first_chunk::<2>()).filter(|_| winner.is_some());
         let is_headline =
             |row: &&ComparisonRow| row.tag.is_none() && row.metric == suite.metrics[0].name;
         Self {
@@ -89,6 +98,8 @@ impl TuneReport {
                 TuneVerdict::Keep
             }),
             winner: winner.map(|winner| winner.name.clone()),
+            runner_up: best_two.map(|[_, second]| suite.variants[second.variant].name.clone()),
+            tie: best_two.is_some_and(|[first, second]| first.score == second.score),
             candidates: raced.chain(dropped).collect(),
             sealed: Sealed {
                 prompts: suite

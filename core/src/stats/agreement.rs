@@ -6,6 +6,8 @@ use super::{Count, Interval, rate};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Agreement {
+    /// The share of all its verdicts that are right. Labels are drawn equally from its yes and its no, so each is
+    /// weighted by how often it was given.
     pub agreement: Interval,
     /// The chance that a yes is right.
     pub yes_right: Interval,
@@ -19,10 +21,6 @@ pub struct Agreement {
 /// Rates a judge. `said_yes` and `said_no` count the labels that agree with it, out of all the
 /// labels on its yes and on its no verdicts.
 pub fn judge(said_yes: Count, said_no: Count, judged_rate: f64, alpha: f64) -> Agreement {
-    let both = Count::new(
-        said_yes.successes() + said_no.successes(),
-        said_yes.failures() + said_no.failures(),
-    );
     let yes = rate(&[said_yes], alpha);
     let no = rate(&[said_no], alpha);
     let correct = |yes_right: f64, no_right: f64| {
@@ -31,7 +29,8 @@ pub fn judge(said_yes: Count, said_no: Count, judged_rate: f64, alpha: f64) -> A
     let yes_right = yes.these_prompts;
     let no_right = no.these_prompts;
     Agreement {
-        agreement: rate(&[both], alpha).these_prompts,
+        agreement: [0, 1]
+            .map(|end| judged_rate * yes_right[end] + (1.0 - judged_rate) * no_right[end]),
         yes_right,
         no_right,
         corrected: yes.estimate.zip(no.estimate).map(|(yes, no)| correct(yes, no)),

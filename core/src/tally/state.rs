@@ -13,6 +13,8 @@ use crate::wire::model::Usage;
 #[derive(Clone, Debug, PartialEq)]
 pub struct JobState {
     pub id: JobId,
+    /// What the user has called it.
+    pub name: Option<String>,
     /// RFC 3339, in UTC.
     pub created: String,
     pub status: Status,

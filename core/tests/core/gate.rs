@@ -57,6 +57,7 @@ fn runs_of(suite: &Suite, night: Night<'_>) -> Vec<RunRecord> {
 pub(crate) fn baseline(suite: &Suite, night: Night<'_>) -> Baseline {
     let state = JobState {
         id: JobId("before".into()),
+        name: None,
         created: String::new(),
         status: Status::Complete,
         reason: None,

@@ -22,7 +22,9 @@ const FAMILY: &str = "(SELECT id FROM jobs WHERE id = $1 OR parent = $1)";
 
 impl Store {
     pub(crate) async fn name_job(&self, id: &JobId, name: Option<&str>) -> Result<()> {
-        self.db.run(sql!("UPDATE jobs SET name = $2 WHERE id = $1", id, name)).await
+        self.db
+            .run(sql!("UPDATE jobs SET name = $2, revision = revision + 1 WHERE id = $1", id, name))
+            .await
     }
 
     /// The oldest first.

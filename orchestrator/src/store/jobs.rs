@@ -57,6 +57,7 @@ row! {
     pub(super) struct JobRow {
         pub id: String,
         pub parent: Option<String>,
+        pub name: Option<String>,
         pub suite: String,
         pub source: String,
         pub created: i64,
@@ -251,6 +252,7 @@ impl Store {
             id: id.clone(),
             created: row.created(),
             status: row.status(&live)?,
+            name: row.name,
             reason: row.reason,
             seconds: row.seconds,
             agents,

@@ -3,14 +3,16 @@
 use pickrate_core::job::JobId;
 use pickrate_core::tally::Label;
 
-use super::sql::{Sql, sql};
+use super::sql::sql;
 use super::{Result, Store, jobs};
 
 impl Store {
-    /// The job's labels, the oldest first.
+    /// Each labeller's latest answer for each run and question, the oldest first.
     pub(crate) async fn labels(&self, job: &JobId) -> Result<Vec<Label>> {
         let rows = self.db.all(sql!(
-            "SELECT run, question, yes, labeller FROM labels WHERE job = $1 ORDER BY sequence",
+            "SELECT run, question, yes, labeller FROM labels WHERE sequence IN
+                (SELECT max(sequence) FROM labels WHERE job = $1 GROUP BY run, question, labeller)
+             ORDER BY sequence",
             job
         ));
         let label =
@@ -18,7 +20,7 @@ impl Store {
         Ok(rows.await?.into_iter().map(label).collect())
     }
 
-    /// Takes back what `by` said of one run and question.
+    /// Takes back what `by` last said of one run and question. What they said before that counts again.
     pub(crate) async fn remove_label(
         &self,
         job: &JobId,
@@ -26,32 +28,24 @@ impl Store {
         question: &str,
         by: &str,
     ) -> Result<()> {
-        self.db.run(removal(job, run, question, by)).await?;
-        self.db.run(super::jobs::revision(job)).await
+        let latest = "DELETE FROM labels WHERE sequence =
+            (SELECT max(sequence) FROM labels WHERE job = $1 AND run = $2 AND question = $3 AND labeller = $4)";
+        self.db.run(sql!(latest, job, run, question, by)).await?;
+        self.db.run(jobs::revision(job)).await
     }
 
-    /// Adds the labels in one transaction. Each replaces its labeller's earlier label of the same run and question.
+    /// Adds the labels in one transaction.
     pub(crate) async fn add_labels(&self, job: &JobId, labels: &[Label]) -> Result<()> {
-        self.db.transaction(|mut tx| async move {
-            for Label { run, question, yes, by } in labels {
-                let run = *run;
-                let question = &**question;
-                let by = &**by;
-                tx.run(removal(job, run, question, by)).await?;
-                tx.run(sql!("INSERT INTO labels (job, run, question, labeller, yes) VALUES ($1, $2, $3, $4, $5)", job, run, question, by, *yes)).await?;
-            }
-            tx.run(jobs::revision(job)).await?;
-            tx.commit().await
-        }).await
+        let insert =
+            "INSERT INTO labels (job, run, question, labeller, yes) VALUES ($1, $2, $3, $4, $5)";
+        self.db
+            .transaction(|mut tx| async move {
+                for Label { run, question, yes, by } in labels {
+                    tx.run(sql!(insert, job, *run, &**question, &**by, *yes)).await?;
+                }
+                tx.run(jobs::revision(job)).await?;
+                tx.commit().await
+            })
+            .await
     }
-}
-
-fn removal(job: &JobId, run: u32, question: &str, by: &str) -> Sql {
-    sql!(
-        "DELETE FROM labels WHERE job = $1 AND run = $2 AND question = $3 AND labeller = $4",
-        job,
-        run,
-        question,
-        by
-    )
 }

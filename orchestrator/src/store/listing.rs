@@ -1,5 +1,6 @@
 //! Lists of jobs: all of them, and those of a trend.
 
+use pickrate_core::experiment::gate::Pairing;
 use pickrate_core::job::{JobId, Kind};
 use pickrate_reports::JobLine;
 
@@ -9,13 +10,21 @@ use super::{Result, Store};
 
 row! {
     struct Listed {
-        name: Option<String>,
+
         kind: Option<String>,
         simulated: Option<bool>,
         done: i64,
         errors: i64,
         unpriced: bool,
         baseline: bool,
+    }
+}
+
+row! {
+    struct Namesake {
+        id: String,
+        has_ended: bool,
+        is_here: bool,
     }
 }
 
@@ -44,7 +53,7 @@ impl Store {
                 created: job.created(),
                 status: job.status(&live)?,
                 id,
-                name: listed.name,
+                name: job.name,
                 kind,
                 simulated,
                 suite: job.suite,
@@ -79,17 +88,26 @@ impl Store {
         Some((kind, simulated))
     }
 
-    /// The latest `limit` jobs for the trend of this job's suite, the oldest first, and the number of its other jobs.
+    /// The latest `limit` jobs for the trend of this job's suite, the oldest first, and the number of other jobs of its name.
+    /// A suite at another path is taken for this one, before it moved, in the earlier jobs that the gate would pair with it.
     pub(crate) async fn nights(&self, id: &JobId, limit: usize) -> Result<(Vec<JobId>, usize)> {
-        let of_the_suite = sql!(
-            "SELECT id, status IN ('complete', 'incomplete') FROM jobs
-             WHERE (suite, source) = (SELECT suite, source FROM jobs WHERE id = $1) AND parent IS NULL ORDER BY sequence DESC",
+        let of_the_name = sql!(
+            "SELECT id, status IN ('complete', 'incomplete') AS has_ended,
+                source = (SELECT source FROM jobs WHERE id = $1) AS is_here
+             FROM jobs WHERE suite = (SELECT suite FROM jobs WHERE id = $1) AND parent IS NULL ORDER BY sequence DESC",
             id
         );
-        let all = self.db.all::<(String, bool)>(of_the_suite).await?;
+        let all = self.db.all::<Namesake>(of_the_name).await?;
+        let suite = self.inputs(id).await?.suite;
+        let first_here = all.iter().rposition(|job| job.is_here).unwrap_or(0);
         let mut nights = Vec::new();
-        for id in all.iter().filter(|(_, has_ended)| *has_ended).map(|(id, _)| JobId(id.clone())) {
-            if nights.len() < limit && self.inputs(&id).await?.is_in_the_trend() {
+        for (place, Namesake { id, has_ended, is_here }) in all.iter().enumerate() {
+            if nights.len() == limit || !has_ended || (!is_here && place < first_here) {
+                continue;
+            }
+            let id = JobId(id.clone());
+            let job = self.inputs(&id).await?;
+            if job.is_in_the_trend() && (*is_here || !Pairing::new(&suite, &job.suite).is_empty()) {
                 nights.insert(0, id);
             }
         }

@@ -32,14 +32,14 @@ impl Guard {
             token.len() >= TOKEN_CHARACTERS
                 && token.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
         };
-        match token {
+        match token.as_deref().map(str::trim) {
             None if !host.is_loopback() => Err(Error::Usage(format!(
                 "{host} is not loopback, so others could read every transcript; set a token in PICKRATE_VIEW_TOKEN"
             ))),
-            Some(token) if !fits(&token) => Err(Error::Usage(format!(
+            Some(token) if !fits(token) => Err(Error::Usage(format!(
                 "the viewer's token must be {TOKEN_CHARACTERS} or more letters, digits, `-` and `_`"
             ))),
-            _ => Ok(Self { token: token.map(|token| digest::hex(&[token.as_bytes()])) }),
+            token => Ok(Self { token: token.map(|token| digest::hex(&[token.as_bytes()])) }),
         }
     }
 
@@ -80,7 +80,10 @@ impl Guard {
         let query =
             url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
         let (tokens, rest): (Vec<_>, Vec<_>) = query.partition(|(name, _)| name == "token");
-        if let Some((_, token)) = tokens.iter().find(|(_, token)| self.accepts(token)) {
+        // A token that was copied often has a space beside it.
+        if let Some(token) =
+            tokens.iter().map(|(_, token)| token.trim()).find(|token| self.accepts(token))
+        {
             // Redirect, to keep the token out of the address and the history. One leading slash keeps it on this host.
             let rest =
                 url::form_urlencoded::Serializer::new(String::new()).extend_pairs(rest).finish();

@@ -36,7 +36,7 @@ pub(super) async fn form(
     State(viewer): Shared,
     Path(job): Path<String>,
     headers: HeaderMap,
-    Query(mut address): Query<LabelAddress>,
+    Query(address): Query<LabelAddress>,
 ) -> Page {
     let (store, id) = viewer.find(&job).await?;
     let stored = store.load(&id).await?;
@@ -45,11 +45,8 @@ pub(super) async fn form(
         Some(_) => Some(find(&stored, |verdict| address.names(verdict.run, verdict.question))?),
         None => left.get(address.skipped).copied(),
     };
-    if let Some((_, name)) =
-        guard::cookies(&headers).find(|(name, _)| *name == COOKIE).filter(|_| address.by.is_empty())
-    {
-        address.by = form_urlencoded::parse(name.as_bytes()).map(|(name, _)| name).collect();
-    }
+    let cookie = guard::cookies(&headers).find(|(name, _)| *name == COOKIE).unwrap_or_default().1;
+    let by = form_urlencoded::parse(cookie.as_bytes()).map(|(name, _)| name).collect();
     let shown = match verdict {
         Some(Verdict { run, question, .. }) => {
             Some((run, reading::question(&store, &stored, run, question).await?))
@@ -58,9 +55,8 @@ pub(super) async fn form(
     };
     let results = &store.results(&stored).await?;
     let given = &stored.state.labels;
-    Ok(Html(
-        html::labelling(Labelling { results, shown, given, left: left.len(), address })?.into(),
-    ))
+    let page = Labelling { results, shown, given, left: left.len(), by, skipped: address.skipped };
+    Ok(Html(html::labelling(page)?.into()))
 }
 
 #[derive(Deserialize)]
@@ -112,6 +108,6 @@ pub(super) async fn answer(
         "{COOKIE}={}; Path=/; HttpOnly; SameSite=Lax; Max-Age=31536000",
         String::from_iter(form_urlencoded::byte_serialize(by.as_bytes()))
     );
-    let next = LabelAddress { by, skipped, ..next.unwrap_or_default() };
+    let next = LabelAddress { skipped, ..next.unwrap_or_default() };
     Ok(([(header::SET_COOKIE, cookie)], Redirect::to(&next.within(&id))).into_response())
 }

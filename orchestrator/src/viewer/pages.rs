@@ -61,9 +61,14 @@ pub(super) async fn trend(State(viewer): Shared, Path(job): Path<String>) -> Pag
     lines.retain(|line| nights.contains(&line.id));
     let make = async {
         let mut trend = Trend::new(store.inputs(&id).await?.suite.name);
+        let mut source = None;
         for night in &nights {
             let stored = store.load(night).await?;
             trend.push(&stored.job, &stored.state, &stored.runs);
+            let moved = source.replace(stored.source.clone()).filter(|from| *from != stored.source);
+            if let Some((from, night)) = moved.zip(trend.nights.last_mut()) {
+                night.changes.push(format!("the suite's file: {from} → {}", stored.source));
+            }
         }
         Ok(html::trend(&trend, &lines, left_out)?)
     };

@@ -58,7 +58,8 @@ pub(super) fn is_of_the_api(address: &Uri) -> bool {
     address.path().split('/').nth(1) == Some("api")
 }
 
-/// Turns any error below `/api/` into JSON, and answers 304 to a page that is still as its reader has it.
+/// Turns any error below `/api/` into JSON, and a bad address elsewhere into a page.
+/// It answers 304 to a page that is still as its reader has it.
 pub(super) async fn finish(request: Request, next: Next) -> Response {
     let is_api = is_of_the_api(request.uri());
     let known = request.headers().get(header::IF_NONE_MATCH).cloned();
@@ -73,6 +74,17 @@ pub(super) async fn finish(request: Request, next: Next) -> Response {
         head.headers.remove(header::CONTENT_LENGTH);
         head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
         return (head, json!({"error": cause}).to_string()).into_response();
+    }
+    // These are the router's own refusals of an address, in plain text.
+    if head.status == StatusCode::BAD_REQUEST && !is_json && !html::is_a_page(&body) {
+        let cause = format!(
+            "This address is not one that the viewer knows.\n{}",
+            String::from_utf8_lossy(&body)
+        );
+        let (page, body) = Failure(Error::Usage(cause)).into_response().into_parts();
+        head.headers.remove(header::CONTENT_LENGTH);
+        head.headers.extend(page.headers);
+        return (head, body).into_response();
     }
     if let Some(known) = known.filter(|_| head.status == StatusCode::OK) {
         let tag = format!("\"{}\"", digest::hex(&[&body]));

@@ -45,7 +45,7 @@ fn label_truly(project: &Project, count: usize) -> Value {
 }
 
 #[test]
-fn fourteen_of_fourteen_is_at_least_77_percent() {
+fn fourteen_of_fourteen_leaves_room_for_many_mistakes() {
     let (project, _mock) = judged(sound);
     let row = label_truly(&project, 14);
     let drawn = |verdict: &str| row[verdict][1].as_u64().unwrap();
@@ -54,7 +54,7 @@ fn fourteen_of_fourteen_is_at_least_77_percent() {
     let report = project
         .run("report --all")
         .ok()
-        .says("agrees with 14 of 14 labels, so its agreement is at least 77%");
+        .says("agrees with 14 of 14 labels. Over all its verdicts, its agreement lies in 5");
     assert!(!report.says("Labelled by =a-rule").stdout.contains("unchecked"));
 
     project.run("label --export all.csv").ok().says("14 labels and 0 runs");

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::Report;
 use crate::document::Plot;
-use crate::figures::{points, span};
+use crate::figures::{change_in_points, span};
 use crate::sections::rate_or_range;
 
 #[derive(Serialize)]
@@ -86,9 +86,9 @@ fn line(Report { job, results, .. }: Report<'_>, rate: &RateRow) -> Line {
             true => ", with doubts",
             false => "",
         };
-        let size = row.estimate.map_or("?".into(), points);
+        let size = change_in_points(row.estimate);
         Change {
-            text: format!("{size} points against {}: {}{doubt}", row.control, row.verdict.name()),
+            text: format!("{size} against {}: {}{doubt}", row.control, row.verdict.name()),
             tone,
         }
     });
@@ -98,8 +98,8 @@ fn line(Report { job, results, .. }: Report<'_>, rate: &RateRow) -> Line {
         .filter(|check| (&check.agent, &check.variant, check.class, &check.metric) == subject);
     let against_baseline = against_baseline.map(|check| Change {
         text: format!(
-            "{} points against the baseline: {}",
-            check.estimate.map_or("?".into(), points),
+            "{} against the baseline: {}",
+            change_in_points(check.estimate),
             check.status.name()
         ),
         tone: if check.status == GateStatus::Regressed { "bad" } else { "" },

@@ -1,8 +1,10 @@
 //! A job's page. Its summary and tables are written here; its script draws the grid, the runs and the transcripts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexSet;
+use pickrate_core::experiment::gate::GateReport;
+use pickrate_core::results::labels::verdicts;
 use pickrate_core::results::{JobSummary, Near};
 use pickrate_core::subject::Subject;
 use pickrate_core::text::count;
@@ -15,8 +17,11 @@ use super::race::{self, Race};
 use super::tasks::{self, Tasks};
 use super::{Place, Transcripts, index, render};
 use crate::document::Block;
-use crate::sections::{self, Tabs};
+use crate::sections::{self, CommonCause, Tabs};
 use crate::{RenderError, Report};
+
+/// The most causes that the summary opens with.
+const CAUSES: usize = 3;
 
 #[derive(Serialize)]
 struct Page<'a> {
@@ -32,7 +37,11 @@ struct Page<'a> {
     noun: Option<&'a str>,
     tasks: Option<Tasks<'a>>,
     race: Option<Race<'a>>,
-    labels: Vec<Given<'a>>,
+    has_a_patch: bool,
+    causes: Vec<CommonCause<'a>>,
+    gate: Option<&'a GateReport>,
+    is_before_its_baseline: bool,
+    labels: Vec<Checked<'a>>,
     questions: Vec<Question<'a>>,
     /// A note for the reader, present if the file holds only some of the transcripts.
     sample: Option<String>,
@@ -46,6 +55,14 @@ struct Agent<'a> {
     what: String,
     cards: Vec<Card>,
     panels: Vec<Panel<'a>>,
+}
+
+#[derive(Serialize)]
+struct Checked<'a> {
+    #[serde(flatten)]
+    label: Given<'a>,
+    /// `None` if the judge's verdict is gone, as after a rescore that failed.
+    judge_agrees: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -98,13 +115,31 @@ pub fn job(report: Report<'_>) -> Result<String, RenderError> {
         noun: Some(&suite.variants[0].subject).filter(|own| own.is_a_tool()).map(Subject::noun),
         tasks: tasks::of(report),
         race: results.tune.as_ref().and_then(race::of),
-        labels: report.labels.iter().rev().map(|label| Given::new(&summary.id, label)).collect(),
+        has_a_patch: results.tune.as_ref().is_some_and(|tune| tune.patch.is_some()),
+        causes: sections::commonest_causes(results).into_iter().take(CAUSES).collect(),
+        gate: results.gate.as_ref(),
+        is_before_its_baseline: results
+            .gate
+            .as_ref()
+            .is_some_and(|gate| gate.baseline_created.as_ref() > Some(&summary.created)),
+        labels: checked_labels(report),
         questions: questions.collect(),
         sample,
         index: index::json(report)?,
         archive: archive.map_or("", |archive| &archive.packed),
     };
     render("job.html", &page, place)
+}
+
+/// The latest first.
+fn checked_labels(Report { job, results, runs, labels, .. }: Report<'_>) -> Vec<Checked<'_>> {
+    let verdicts = verdicts(&job.suite, runs).map(|own| ((own.run, own.question), own.yes));
+    let verdicts = HashMap::<_, _>::from_iter(verdicts);
+    let checked = labels.iter().rev().map(|label| Checked {
+        label: Given::new(&results.job.id, label),
+        judge_agrees: verdicts.get(&(label.run, &*label.question)).map(|yes| *yes == label.yes),
+    });
+    checked.collect()
 }
 
 fn tested(Report { job, results, .. }: Report<'_>) -> String {

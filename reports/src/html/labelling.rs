@@ -18,7 +18,7 @@ pub struct LabelAddress {
     pub run: Option<u32>,
     /// The start of the question's hash.
     pub question: String,
-    pub by: String,
+
     /// How many runs the labeller has skipped so far.
     pub skipped: usize,
 }
@@ -40,7 +40,6 @@ impl LabelAddress {
         let settings = [
             ("run", self.run.map(|run| run.to_string()).unwrap_or_default()),
             ("question", self.question.clone()),
-            ("by", self.by.clone()),
             ("skipped", if self.skipped > 0 { self.skipped.to_string() } else { String::new() }),
         ];
         let mut query = url::form_urlencoded::Serializer::new(String::new());
@@ -63,9 +62,8 @@ pub(super) struct Given<'a> {
 
 impl<'a> Given<'a> {
     pub(super) fn new(job: &JobId, label: &'a Label) -> Self {
-        let address =
-            LabelAddress { by: label.by.clone(), ..LabelAddress::of(label.run, &label.question) };
-        Self { label, key: json!(label.question).to_string(), address: address.within(job) }
+        let address = LabelAddress::of(label.run, &label.question).within(job);
+        Self { label, key: json!(label.question).to_string(), address }
     }
 }
 
@@ -77,21 +75,23 @@ pub struct Labelling<'a> {
     pub given: &'a [Label],
     /// The verdicts that have no label, skipped or not.
     pub left: usize,
-    pub address: LabelAddress,
+    /// Who is labelling. No address holds the name, since links pass from one person to another.
+    pub by: String,
+    pub skipped: usize,
 }
 
 /// Renders the form for labels. The judge's agreement stays hidden while there is a run to label, since its changes
 /// would give verdicts away.
 pub fn labelling(
-    Labelling { results, shown, given, left, address }: Labelling<'_>,
+    Labelling { results, shown, given, left, by, skipped }: Labelling<'_>,
 ) -> Result<String, RenderError> {
     let job = &results.job.id;
-    let LabelAddress { by, skipped, .. } = address;
+
     let own = || given.iter().rev().filter(|label| label.by == by);
     let this = shown.as_ref().and_then(|(run, asked)| {
         own().find(|label| (label.run, &label.question) == (*run, &asked.question))
     });
-    let at = |address| LabelAddress { by: by.clone(), ..address }.within(job);
+
     let page = json!({
         "title": format!("{}: label runs", results.job.suite),
         "job_id": job,
@@ -100,7 +100,7 @@ pub fn labelling(
             "question": question.question,
             "key": json!(question.question).to_string(),
             "blocks": labels::blind(question),
-            "address": at(LabelAddress { skipped, ..LabelAddress::of(*run, &question.question) }),
+            "address": LabelAddress { skipped, ..LabelAddress::of(*run, &question.question) }.within(job),
         })),
         "is_labelled": this.is_some(),
         "undoable": this.or_else(|| own().next()).map(|label| Given::new(job, label)),
@@ -110,7 +110,7 @@ pub fn labelling(
         "judged": !results.judge.is_empty(),
         "by": by,
         "skipped": skipped.min(left),
-        "start": at(LabelAddress::default()),
+        "start": LabelAddress::default().within(job),
     });
     render("label.html", &page, Place::Viewer)
 }

@@ -63,7 +63,8 @@ fn render(template: &str, content: &impl Serialize, place: Place) -> Result<Stri
         "styles/blocks.css",
         "styles/summary.css",
         "styles/runs.css",
-        "styles/viewer.css"
+        "styles/viewer.css",
+        "styles/phone.css"
     ];
     let script = script();
     let mut context = Context::from_serialize(content)?;

@@ -20,6 +20,8 @@ pub(super) struct Race<'a> {
 struct Line<'a> {
     name: &'a str,
     won: bool,
+    /// What stands at its end: above the winner's line, and below the runner-up's.
+    label: Option<String>,
     points: Vec<(f64, f64, String)>,
 }
 
@@ -39,9 +41,14 @@ pub(super) fn of(tune: &TuneReport) -> Option<Race<'_>> {
     let mut lines = Vec::from_iter(tune.candidates.iter().map(|candidate| {
         let scored =
             candidate.rounds.iter().zip(&rounds).filter_map(|(round, x)| Some((*x, round.score?)));
+        let name = &candidate.name;
+        let won = tune.winner.as_ref() == Some(name);
+        let is_second = tune.runner_up.as_ref() == Some(name);
+        let tied = if is_second && tune.tie { ", tied" } else { "" };
         Line {
-            name: &candidate.name,
-            won: tune.winner.as_ref() == Some(&candidate.name),
+            name,
+            won,
+            label: (won || is_second).then(|| format!("{name}{tied}")),
             points: scored
                 .map(|(x, score)| {
                     (x, (1000.0 * (top - score) / (top - bottom)).round() / 10.0, points(score))

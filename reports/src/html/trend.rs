@@ -41,6 +41,7 @@ struct Stretch {
 struct Point {
     night: usize,
     is_joined: bool,
+    regressed: bool,
     x: f64,
     y: f64,
     top: f64,
@@ -52,6 +53,7 @@ struct Point {
 struct Value {
     night: usize,
     is_joined: bool,
+    regressed: bool,
     estimate: f64,
     interval: Interval,
     text: String,
@@ -93,10 +95,11 @@ pub fn trend(trend: &Trend, jobs: &[JobLine], left_out: usize) -> Result<String,
                 .or_default();
             values.splice(..0, value);
         };
-        for trend::Point { rate, simulated, is_joined } in &found.points {
+        for trend::Point { rate, simulated, is_joined, regressed } in &found.points {
             let value = rate.estimate.map(|estimate| Value {
                 night,
                 is_joined: *is_joined,
+                regressed: *regressed,
                 estimate,
                 interval: rate.these_prompts,
                 text: format!(
@@ -111,12 +114,19 @@ pub fn trend(trend: &Trend, jobs: &[JobLine], left_out: usize) -> Result<String,
                 RowKey { simulated: *simulated, agent: &rate.agent, metric: Some(&rate.metric) };
             add(key, Charted::Rate(rate.class), &*rate.variant, value);
         }
-        for trend::AmountPoint { row, simulated, is_joined } in &found.amounts {
+        for trend::AmountPoint { row, simulated, is_joined, regressed } in &found.amounts {
             let Some(estimate) = row.mean.filter(|mean| *mean > 0.0) else { continue };
             let interval =
                 row.similar_prompts.filter(|[_, high]| high.is_finite()).unwrap_or([estimate; 2]);
             let text = format!("{} a run", mean(row.amount, row.mean));
-            let value = Value { night, is_joined: *is_joined, estimate, interval, text };
+            let value = Value {
+                night,
+                is_joined: *is_joined,
+                regressed: *regressed,
+                estimate,
+                interval,
+                text,
+            };
             let key = RowKey { simulated: *simulated, agent: &row.agent, metric: None };
             add(key, Charted::Amount(row.amount), &*row.variant, Some(value));
         }
@@ -172,10 +182,11 @@ fn chart<'a>(
         let point = |value: &Value| {
             let y = |own: f64| hundredths(1.0 - (own / top).min(1.0));
             let [bottom, top] = value.interval.map(y);
-            let Value { night, is_joined, .. } = *value;
+            let Value { night, is_joined, regressed, .. } = *value;
             Point {
                 night,
                 is_joined,
+                regressed,
                 x: x(night),
                 y: y(value.estimate),
                 top,

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use pickrate_core::job::Kind;
+use pickrate_core::job::{JobId, Kind};
 use pickrate_core::tally::Status;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -15,10 +15,13 @@ use crate::{JobLine, RenderError, WorkerLine};
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct JobFilter {
-    /// Words that must all stand in the job's id, suite, name, marks, status or date.
+    /// Words and quoted phrases that must all stand in the job's id, suite, name, marks, status or date.
     find: String,
     show: Show,
     sort: Sort,
+    /// The jobs that were last picked to compare.
+    before: Option<JobId>,
+    after: Option<JobId>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]
@@ -46,6 +49,14 @@ enum Sort {
 }
 
 impl JobFilter {
+    fn terms(&self) -> impl Iterator<Item = &str> {
+        // Every second part stands between quotes.
+        self.find.split(['"', '“', '”']).enumerate().flat_map(|(place, part)| match place % 2 {
+            0 => part.split_whitespace().collect(),
+            _ => vec![part],
+        })
+    }
+
     /// `jobs` has the latest first.
     fn apply<'a>(&self, jobs: &'a [JobLine]) -> Vec<&'a JobLine> {
         let is_shown = |job: &&JobLine| match self.show {
@@ -62,9 +73,12 @@ impl JobFilter {
             let text = [&job.id.0, &job.suite, &job.note(), job.status.name(), &job.started()]
                 .join(" ")
                 .to_lowercase();
-            self.find.to_lowercase().split_whitespace().all(|word| text.contains(word))
+            self.terms().all(|term| text.contains(&term.to_lowercase()))
         };
-        let mut shown = Vec::from_iter(jobs.iter().filter(is_shown).filter(is_found));
+        jobs.iter().filter(is_shown).filter(is_found).collect()
+    }
+
+    fn sorted<'a>(&self, mut shown: Vec<&'a JobLine>) -> Vec<&'a JobLine> {
         let cost = |job: &JobLine| job.cost_usd.unwrap_or(f64::INFINITY);
         match self.sort {
             Sort::Latest => {}
@@ -76,16 +90,33 @@ impl JobFilter {
     }
 }
 
+/// The latest job that has an earlier one like it, as `[before, after]`. `jobs` has the latest first.
+fn likeliest_pair<'a>(jobs: &[&'a JobLine]) -> Option<[&'a JobId; 2]> {
+    let is_whole = |job: &&&JobLine| job.control_for.is_none() && job.status == Status::Complete;
+    let jobs = Vec::from_iter(jobs.iter().filter(is_whole));
+    jobs.iter().enumerate().find_map(|(place, after)| {
+        let mut earlier = jobs[place + 1..].iter();
+        let before =
+            earlier.find(|job| job.suite == after.suite && job.simulated == after.simulated)?;
+        Some([&before.id, &after.id])
+    })
+}
+
 pub fn jobs(
     jobs: &[JobLine],
     workers: &[WorkerLine],
     filter: &JobFilter,
 ) -> Result<String, RenderError> {
     let line = |job: &JobLine| json!({"job": job, "started": job.started(), "marks": job.marks(), "cost": dollars(job.cost_usd)});
+    let found = filter.apply(jobs);
+    let mut comparable = found.clone();
+    comparable.retain(|job| !matches!(job.kind, Some(Kind::Tune | Kind::Bisect)));
+    let picked = filter.before.as_ref().zip(filter.after.as_ref()).map(Into::into);
     let page = json!({
         "title": "Jobs",
-        "lines": Vec::from_iter(filter.apply(jobs).into_iter().map(line)),
-        "comparable": Vec::from_iter(filter.apply(jobs).into_iter().filter(|job| !matches!(job.kind, Some(Kind::Tune | Kind::Bisect))).map(line)),
+        "pair": picked.or_else(|| likeliest_pair(&comparable)),
+        "lines": Vec::from_iter(filter.sorted(found).into_iter().map(line)),
+        "comparable": Vec::from_iter(comparable.iter().copied().map(line)),
         "all": jobs.len(),
         "filter": filter,
         "shows": [

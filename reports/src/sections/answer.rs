@@ -239,8 +239,31 @@ fn cell(row: &RateRow) -> String {
     format!("{}/{} {rate}", row.successes, row.runs)
 }
 
-/// The commonest causes, each with its remedy and a run to read.
+/// A cause over all arms and classes, with its remedy and a run to read.
+#[derive(serde::Serialize)]
+pub(crate) struct CommonCause<'a> {
+    cause: Cause,
+    title: &'a str,
+    runs: usize,
+    /// Its commonest detail, with the number of runs that have it.
+    detail: Option<String>,
+    remedy: &'a str,
+    example: u32,
+}
+
 pub(super) fn causes(results: &Results, most: usize) -> Option<Block> {
+    let line = |CommonCause { title, runs, detail, remedy, example, .. }| {
+        let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
+        format!("{runs} × {title}{detail}. {remedy} `pickrate show {}-{example}`", results.job.id)
+    };
+    Block::first_of(
+        "Why runs missed",
+        commonest_causes(results).into_iter().map(line).collect(),
+        most,
+    )
+}
+
+pub(crate) fn commonest_causes(results: &Results) -> Vec<CommonCause<'_>> {
     let mut causes: IndexMap<Cause, Vec<&CauseRow>> = IndexMap::new();
     for row in results
         .funnels
@@ -262,19 +285,17 @@ pub(super) fn causes(results: &Results, most: usize) -> Option<Block> {
                 .map(|other| other.runs)
                 .sum::<usize>()
         };
-        let detail = largest
-            .details
-            .first()
-            .map(|top| format!(": {} ({})", brief(&top.detail, 40), alike(top)));
-        Some(format!(
-            "{} × {}{}. {} `pickrate show {}-{}`",
-            runs(rows),
-            cause.title(),
-            detail.unwrap_or_default(),
-            cause.remedy(),
-            results.job.id,
-            largest.example
-        ))
+        Some(CommonCause {
+            cause: *cause,
+            title: cause.title(),
+            runs: runs(rows),
+            detail: largest
+                .details
+                .first()
+                .map(|top| format!("{} ({})", brief(&top.detail, 40), alike(top))),
+            remedy: cause.remedy(),
+            example: largest.example,
+        })
     };
-    Block::first_of("Why runs missed", causes.iter().filter_map(line).collect(), most)
+    causes.iter().filter_map(line).collect()
 }

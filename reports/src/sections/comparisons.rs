@@ -6,6 +6,7 @@ use pickrate_core::suite::ArmIndex;
 use pickrate_core::task::prompt::Class;
 use pickrate_core::text::count;
 
+use super::rates::agent_cell;
 use super::{Tags, is_a_part};
 use crate::Report;
 use crate::document::{Block, Plot, Row, Table};
@@ -14,6 +15,9 @@ use crate::figures::{points, points_span, price_of_repeats, tenths};
 const LEGEND: &str = "Changes are in points, paired by prompt, and the verdict is for these prompts. Tags and extra \
     variants are many comparisons: * marks a verdict that does not survive correcting for their number. \
     ~ marks one that capped or lost runs could overturn.";
+
+/// The most variants, apart from the control, that get a paragraph each.
+const PARAGRAPHS: usize = 3;
 
 pub(super) fn tables(report: Report<'_>, tags: Tags) -> Vec<Block> {
     let Report { job, results, .. } = report;
@@ -59,17 +63,21 @@ fn pair_name(results: &Results, agent: &str, variant: &str, control: &str) -> St
     format!("{variant} against {control}{with}")
 }
 
-fn table_row(row: &ComparisonRow) -> Row {
+fn marked_verdict(row: &ComparisonRow) -> String {
     let marks = [(row.verdict != row.verdict_corrected, " *"), (row.fragile, " ~")];
     let marks: String =
         marks.into_iter().filter(|(applies, _)| *applies).map(|(_, mark)| mark).collect();
+    format!("{}{marks}", row.verdict.name())
+}
+
+fn table_row(row: &ComparisonRow) -> Row {
     let cells = vec![
         row.tag.clone().unwrap_or_else(|| row.class.to_string()),
         row.metric.clone(),
         row.estimate.map_or("?".into(), points),
         points_span(row.these_prompts),
         points_span(row.similar_prompts),
-        format!("{}{marks}", row.verdict.name()),
+        marked_verdict(row),
     ];
     let ComparisonRow { estimate, these_prompts, similar_prompts, .. } = *row;
     Row {
@@ -79,8 +87,9 @@ fn table_row(row: &ComparisonRow) -> Row {
     }
 }
 
-/// A paragraph for each variant and agent, on the comparison that matters most, with the negatives beside it.
-pub(super) fn sentences(report: Report<'_>) -> Vec<Block> {
+/// For each variant and agent, the comparison that matters most, with the negatives beside it. A few get a paragraph
+/// each, and more get one table.
+pub(super) fn evidence(report: Report<'_>) -> Vec<Block> {
     let Report { job, results, .. } = report;
     let suite = &job.suite;
     let (class, metric) = job.stop_rule().map_or(
@@ -88,6 +97,20 @@ pub(super) fn sentences(report: Report<'_>) -> Vec<Block> {
         |rule| (rule.class, &rule.metric),
     );
     let mut blocks = Vec::from_iter(stopped(results).map(Block::Text));
+    let mut table = Table::new(
+        format!("Against {}", suite.variants[0].name),
+        &[
+            "agent",
+            "variant",
+            "metric",
+            ">runs",
+            ">these",
+            ">similar",
+            "verdict",
+            ">negative",
+            ">held out",
+        ],
+    );
     for ArmIndex { agent, variant } in suite.arms().filter(|arm| arm.variant > 0) {
         let arm = (&suite.agents[agent].name, &suite.variants[variant].name, &None);
         let find = |rows: &[ComparisonRow], class, metric: &String| {
@@ -117,6 +140,24 @@ pub(super) fn sentences(report: Report<'_>) -> Vec<Block> {
         let negatives = [metric, &suite.metrics[0].name]
             .into_iter()
             .find_map(|metric| find(&results.comparisons, Class::Negative, metric));
+        let held_out = find(&results.holdout.comparisons, main.class, metric);
+        if suite.variants.len() > PARAGRAPHS + 1 {
+            let beside = |row: Option<ComparisonRow>| {
+                row.map(|row| points_span(row.these_prompts)).unwrap_or_default()
+            };
+            table.push([
+                agent_cell(results, arm.0),
+                arm.1.clone(),
+                format!("{} {metric}", main.class),
+                counts(results, &main),
+                points_span(main.these_prompts),
+                points_span(main.similar_prompts),
+                marked_verdict(&main),
+                beside(negatives.filter(|_| is_about_picks)),
+                beside(held_out),
+            ]);
+            continue;
+        }
         for other in Class::ALL.into_iter().filter(|other| *other != main.class) {
             match (other, &negatives) {
                 (Class::Negative, _) if !is_about_picks => {}
@@ -132,12 +173,10 @@ pub(super) fn sentences(report: Report<'_>) -> Vec<Block> {
                 ),
             }
         }
-        text.extend(
-            find(&results.holdout.comparisons, main.class, metric)
-                .map(|held_out| holdout(&main, &held_out)),
-        );
+        text.extend(held_out.map(|held_out| holdout(&main, &held_out)));
         blocks.push(Block::Text(text.join(" ")));
     }
+    blocks.extend(table.block().into_iter().flat_map(|table| [table, Block::Note(LEGEND.into())]));
     blocks
 }
 
@@ -241,11 +280,17 @@ fn caveats(row: &ComparisonRow, max_turns: u32, job: &JobSummary) -> Vec<String>
 fn bound_on_negatives(results: &Results, row: &ComparisonRow, metric: &str) -> String {
     let which = if row.metric == metric { String::new() } else { format!(" ({})", row.metric) };
     let bound = match row.verdict {
-        Verdict::Inconclusive => format!(
-            "inconclusive; a rise of over {} points is ruled out for these prompts, and of over {} for similar ones",
-            tenths(row.these_prompts[1]),
-            tenths(row.similar_prompts[1])
-        ),
+        Verdict::Inconclusive => match [row.these_prompts[1], row.similar_prompts[1]]
+            .map(|most| Some(tenths(most)).filter(|_| most < 0.9995))
+        {
+            [Some(these), Some(similar)] => format!(
+                "inconclusive; a rise of over {these} points is ruled out for these prompts, and of over {similar} for similar ones"
+            ),
+            [Some(these), None] => format!(
+                "inconclusive; a rise of over {these} points is ruled out for these prompts, and none for similar ones"
+            ),
+            [None, _] => "inconclusive; no rise is ruled out".to_owned(),
+        },
         verdict => format!(
             "{} for these prompts ({} points)",
             verdict.name(),

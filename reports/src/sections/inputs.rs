@@ -14,7 +14,7 @@ use crate::document::{Block, Table};
 const PROMPTS_SHOWN: usize = 2_000;
 
 pub(super) fn section(report: Report<'_>) -> Vec<Block> {
-    let Report { job, results, .. } = report;
+    let Report { job, results, runs, .. } = report;
     let suite = &job.suite;
     let decoys: Vec<&str> = suite
         .decoys
@@ -23,6 +23,16 @@ pub(super) fn section(report: Report<'_>) -> Vec<Block> {
         .chain(suite.decoy_skills.keys())
         .map(String::as_str)
         .collect();
+    let repeats = count(results.job.repeats, "repeat");
+    let prompts_run = match results.tune.as_ref().map(|tune| tune.sealed.prompts.len()) {
+        Some(sealed) => format!(
+            "{} for the race, and {sealed} for the final with {repeats} each",
+            count(suite.prompts.len() - sealed, "prompt")
+        ),
+        None => format!("{}, {repeats} each", count(suite.prompts.len(), "prompt")),
+    };
+    let was_judged =
+        runs.iter().flat_map(|run| &run.score).any(|score| !score.judgements.is_empty());
     let mut facts = vec![
         format!("Started {} by pickrate {}.", results.job.created, job.pickrate),
         match suite.variants[0].subject {
@@ -31,9 +41,7 @@ pub(super) fn section(report: Report<'_>) -> Vec<Block> {
         },
         format!("Decoys: {}.", if decoys.is_empty() { "none".into() } else { decoys.join(", ") }),
         format!(
-            "{}, {} each, capped at {} and {}.",
-            count(suite.prompts.len(), "prompt"),
-            count(results.job.repeats, "repeat"),
+            "{prompts_run}, capped at {} and {}.",
             count(suite.max_turns, "turn"),
             humantime::format_duration(suite.timeout)
         ),
@@ -45,7 +53,7 @@ pub(super) fn section(report: Report<'_>) -> Vec<Block> {
             .iter()
             .map(|task| format!("Left out the task {}: {}", task.id, task.reason)),
     );
-    facts.extend(suite.judge.iter().map(|judge| {
+    facts.extend(suite.judge.iter().filter(|_| was_judged).map(|judge| {
         format!("The judge is {}, and a probability of {} is a yes.", judge.by, judge.threshold)
     }));
     facts.extend(
@@ -111,7 +119,7 @@ fn agent(results: &Results, agent: &AgentSummary) -> [Block; 2] {
 
 fn prompts(suite: &Suite) -> Option<Block> {
     let mut prompts =
-        Table::new("", &["class", "id", "~tags", "~text", "~then", "~expects", "~verifier"]);
+        Table::new("", &["class", "prompt", "~tags", "~text", "~then", "~expects", "~verifier"]);
     for prompt in suite.prompts.iter().take(PROMPTS_SHOWN) {
         prompts.push([
             prompt.class.to_string(),

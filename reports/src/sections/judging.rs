@@ -37,10 +37,10 @@ pub(crate) fn question(row: &JudgeRow) -> Vec<Block> {
         ),
     };
     let text = format!(
-        "{said} It agrees with {} of {}, so its agreement is at least {:.0}%. Corrected for its mistakes, {corrected}. Labelled by {}.",
+        "{said} It agrees with {} of {}. Over all its verdicts, its agreement lies in {}. Corrected for its mistakes, {corrected}. Labelled by {}.",
         labels.successes(),
         count(labels.runs(), "label"),
-        agreement.agreement[0] * 100.0,
+        span(agreement.agreement),
         row.labelled_by.join(", ")
     );
     let mut table = Table::new(

@@ -15,6 +15,7 @@ mod tune;
 mod wire;
 
 pub use agents::agents;
+pub(crate) use answer::{CommonCause, commonest_causes};
 pub use gate::describe_gap;
 pub(crate) use gate::{describe_check, describe_threshold};
 pub(crate) use rates::rate_or_range;
@@ -108,16 +109,17 @@ fn screen(report: Report<'_>) -> (Vec<Block>, usize) {
 /// The answer, and then all the tables of a job's page.
 pub fn in_full(report: Report<'_>) -> Document {
     let results = report.results;
-    let Tabs { answers, causes, conclusions, race, warnings, tool_usage, rates, inputs, .. } =
+    let Tabs { answers, evidence, conclusions, race, warnings, tool_usage, rates, inputs, .. } =
         tabs(report);
     let funnel =
         [funnel::steps(report), funnel::solved_by_use(results), funnel::causes(report, Tags::All)];
     let parts = [
         answers,
         Vec::from_iter(answer::grid(report, usize::MAX)),
-        causes,
+        Vec::from_iter(answer::causes(results, 3)),
         warnings,
         vec![overview(results)],
+        evidence,
         conclusions,
         race,
         rates,
@@ -148,7 +150,7 @@ pub(crate) fn pull_request(report: Report<'_>) -> Document {
         tune::winner(results, Extent::All),
         gate::section(results),
         wire::changes(results, Extent::All),
-        comparisons::sentences(report),
+        comparisons::evidence(report),
         comparisons::tables(report, Tags::Headline),
     ];
     let parts = [
@@ -187,8 +189,9 @@ pub(crate) fn pull_request(report: Report<'_>) -> Document {
 #[derive(serde::Serialize)]
 pub(crate) struct Tabs {
     pub answers: Vec<Block>,
+    /// How sure the answers are.
+    pub evidence: Vec<Block>,
     pub grid: Vec<Block>,
-    pub causes: Vec<Block>,
     pub conclusions: Vec<Block>,
     pub race: Vec<Block>,
     pub warnings: Vec<Block>,
@@ -226,12 +229,15 @@ pub(crate) fn tabs(report: Report<'_>) -> Tabs {
     Tabs {
         answers: answer::answers(report, Extent::All),
         grid: Vec::from_iter(answer::grid(report, results.arms.len())),
-        causes: Vec::from_iter(answer::causes(results, 3)),
+        evidence: match results.tune {
+            Some(_) => Vec::from_iter(tune::runner_up(results)),
+            None if !results.sections.is_empty() => Vec::new(),
+            None => comparisons::evidence(report),
+        },
         conclusions: match results.tune {
             Some(_) => tune::winner(results, Extent::All),
             None if !results.sections.is_empty() => Vec::new(),
             None => [
-                comparisons::sentences(report),
                 gate::section(results),
                 results.bisect.as_ref().map(bisect::search).unwrap_or_default(),
                 wire::changes(results, Extent::All),

@@ -8,7 +8,7 @@ use pickrate_core::text::{brief, count};
 use super::{Extent, comparisons};
 use crate::decisions::TuneWording;
 use crate::document::{Block, Table, Tone};
-use crate::figures::{fraction, points, points_span};
+use crate::figures::{change_in_points, fraction, points, points_span};
 
 /// The most that a screen shows.
 const DIFF_LINES: usize = 4;
@@ -33,11 +33,7 @@ fn gain(results: &Results, tune: &TuneReport, agent: &str) -> Option<String> {
         tune.sealed.comparisons.iter().find(|row| (&*row.agent, row.class) == (agent, class))
     };
     let change = |row: &ComparisonRow| {
-        format!(
-            "{}, {} points",
-            comparisons::counts(results, row),
-            row.estimate.map_or("?".into(), points)
-        )
+        format!("{}, {}", comparisons::counts(results, row), change_in_points(row.estimate))
     };
     let indirect = find(Class::Indirect)?;
     let negative = find(Class::Negative)?;
@@ -49,6 +45,18 @@ fn gain(results: &Results, tune: &TuneReport, agent: &str) -> Option<String> {
         change(negative),
         points_span(negative.these_prompts)
     ))
+}
+
+pub(super) fn runner_up(results: &Results) -> Option<Block> {
+    let tune = results.tune.as_ref()?;
+    let winner = tune.winner.as_ref()?;
+    let second = tune.runner_up.as_ref()?;
+    Some(Block::Text(match tune.tie {
+        true => format!(
+            "`{second}` tied with `{winner}` in the race. Only `{winner}` went to the final, because it was entered first."
+        ),
+        false => format!("The runner-up in the race was `{second}`."),
+    }))
 }
 
 /// All that the author needs to take over an adopted wording.
@@ -134,7 +142,16 @@ pub(super) fn race(results: &Results) -> Vec<Block> {
         .iter()
         .filter_map(|one| Some(format!("{}: {}", one.name, one.dropped.as_ref()?)));
     let standings = table.block().into_iter().flat_map(|table| [table, Block::Note(note.into())]);
+    let wordings = raced.iter().flat_map(|one| {
+        one.changes.iter().map(|change| {
+            Block::Diff(Change {
+                what: format!("{}: {}", one.name, change.what),
+                lines: change.lines.clone(),
+            })
+        })
+    });
     standings
+        .chain(wordings)
         .chain(Block::first_of("Dropped before the race", dropped.collect(), usize::MAX))
         .collect()
 }

@@ -30,7 +30,7 @@ import { resultOf } from "./job.js";
  */
 export function conversationView(job, run, conversation) {
   const { transcript, score, prompt } = conversation;
-  const [{ ending }, result] = [transcript, resultOf(run)];
+  const { ending } = transcript;
   const tokens = Object.values(score.usage).reduce((sum, part) => sum + part, 0);
   const cost = score.cost_usd === null ? "no price" : `$${score.cost_usd.toFixed(4)}`;
   const facts = [
@@ -52,12 +52,7 @@ export function conversationView(job, run, conversation) {
     { id: `conversation-${run.number}`, class: "conversation" },
     el("h2", {}, `Run ${conversation.run}: ${conversation.agent}${job.variants.length > 1 ? `, ${conversation.variant}` : ""}`),
     el("p", { class: "note" }, facts.join(" · ")),
-    el(
-      "p",
-      { class: `result ${result.name}` },
-      el("strong", {}, result.text[0].toUpperCase() + result.text.slice(1)),
-      run.cause && [" · ", el("bdi", {}, run.detail)],
-    ),
+    resultLine(job, run),
     conversation.weighed.length > 0 && speech("Why, in the model's own reasoning", conversation.weighed.join("\n")),
     notes.map((note) => note && el("p", { class: "warning" }, note)),
     speech(`Prompt (${prompt.class}, ${prompt.id})`, prompt.text),
@@ -68,6 +63,33 @@ export function conversationView(job, run, conversation) {
     conversation.checks.map((explained) => metricStep(explained, score.outcomes[explained.metric])),
     verdicts(job, run, conversation),
   );
+}
+
+/**
+ * What the page knows of a run whose transcript it does not hold.
+ * @param {Job} job
+ * @param {Run} run
+ */
+export function leftOutView(job, run) {
+  const id = `${job.id}-${run.number}`;
+  return el(
+    "article",
+    { id: `conversation-${run.number}`, class: "conversation" },
+    el("h2", {}, `Run ${id}: ${job.agents[run.agent]}${job.variants.length > 1 ? `, ${job.variants[run.variant]}` : ""}`),
+    resultLine(job, run),
+    speech(`Prompt (${run.prompt.kind}, ${run.prompt.id})`, run.prompt.text),
+    el("p", { class: "warning" }, `It is not among the transcripts in this file. Use “pickrate view”, or “pickrate show ${id}”.`),
+  );
+}
+
+/**
+ * @param {Job} job
+ * @param {Run} run
+ */
+function resultLine(job, run) {
+  const { name, text } = resultOf(job, run);
+  const detail = !!run.cause && text.endsWith(run.cause.title) && [" · ", el("bdi", {}, run.detail)];
+  return el("p", { class: `result ${name}` }, el("strong", {}, text[0].toUpperCase() + text.slice(1)), detail);
 }
 
 /**

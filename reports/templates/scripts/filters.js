@@ -31,6 +31,19 @@ export function choice(name, label, names) {
   return menu(name, label, byPlace(names), { current: String(chosen(name, names)) });
 }
 
+/**
+ * A box to type one setting in.
+ * @param {string} name
+ * @param {string} label
+ */
+export function box(name, label) {
+  return el("label", {}, label, el("input", { id: `filter-${name}`, type: "search", "data-setting": name, "data-value": setting(name) }));
+}
+
+export function clear() {
+  return el("a", { id: "clear", class: "button", href: `#view=${setting("view")}` }, "Clear");
+}
+
 /** @param {string[]} names */
 export function byPlace(names) {
   return names.map((name, place) => [String(place), name]);
@@ -52,7 +65,7 @@ export function chosen(name, names) {
 
 /** @param {Job} job */
 export function promptMenus(job) {
-  const search = el("input", { id: "filter-text", type: "search", "data-setting": "text", "data-value": setting("text") });
+  
   const heldOut = job.prompts.some((prompt) => prompt.holdout);
   return [
     choice(
@@ -63,15 +76,17 @@ export function promptMenus(job) {
     menu("class", "Class", anyOf(job.prompts.map((prompt) => prompt.kind))),
     menu("tag", "Tag", anyOf(job.prompts.flatMap((prompt) => prompt.tags))),
     menu("holdout", "Held out", anyOf(["no", "yes"]), { offered: heldOut || setting("holdout") === "yes" }),
-    el("label", {}, "Prompt contains", search),
+    menu("prompt", "Prompt", anyOf(job.prompts.map(({ id }) => id).filter((id) => id === setting("prompt")))),
+    box("text", "Prompt contains"),
   ];
 }
 
 /** @param {Job} job */
 export function wantedPrompts(job) {
-  const [kind, tag, holdout, text] = ["class", "tag", "holdout", "text"].map(setting);
+  const [id, kind, tag, holdout, text] = ["prompt", "class", "tag", "holdout", "text"].map(setting);
   return job.prompts.filter(
     (prompt) =>
+      (!id || prompt.id === id) &&
       (!kind || prompt.kind === kind) &&
       (!tag || prompt.tags.includes(tag)) &&
       (!holdout || holdout === (prompt.holdout ? "yes" : "no")) &&

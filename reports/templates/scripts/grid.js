@@ -2,7 +2,7 @@
 
 import { setting } from "./address.js";
 import { el, table } from "./dom.js";
-import { byPlace, choice, chosen, menu, paged, promptCell, promptMenus, wantedPrompts } from "./filters.js";
+import { byPlace, choice, chosen, clear, menu, paged, promptCell, promptMenus, wantedPrompts } from "./filters.js";
 import { direction, OUTCOMES, outcomeLink, outcomeOf, tone } from "./job.js";
 
 /** @import {Job, Run} from "./job.js" */
@@ -14,6 +14,8 @@ import { direction, OUTCOMES, outcomeLink, outcomeOf, tone } from "./job.js";
 function gridOf(job) {
   const [agent, metric] = [chosen("agent", job.agents), chosen("metric", job.metrics)];
   const variant = chosen("variant", job.variants) || (job.winner ? job.variants.indexOf(job.winner) : job.variants.length - 1);
+    // A tune shows two variants at a time, at first its finalists.
+  const columns = job.winner ? [0, variant] : [...job.variants.keys()];
   /** @type {Run[][][]} */
   const cells = job.prompts.map(() => job.variants.map(() => []));
   for (const run of job.runs) if (run.agent === agent) cells[run.prompt.place][run.variant].push(run);
@@ -27,7 +29,7 @@ function gridOf(job) {
     const [control, rate] = [0, variant].map((place) => rateOf(cells[prompt.place][place], metric));
     const was = before.get(prompt.place);
     const change = rate - (before.size > 0 ? (was?.yes ?? 0) / (was?.runs ?? 0) : control);
-    return { prompt, runs: cells[prompt.place], was, rate, change, sign: direction(job, metric, prompt) };
+    return { prompt, runs: columns.map((place) => cells[prompt.place][place]), was, rate, change, sign: direction(job, metric, prompt) };
   });
   /** @type {Record<string, (line: (typeof lines)[0]) => number>} */
   const orders = {
@@ -38,7 +40,7 @@ function gridOf(job) {
   const order = new Map(Object.entries(orders)).get(setting("sort"));
   // A prompt with no rate goes last.
   if (order) lines.sort((a, b) => (Number.isNaN(order(a)) ? 2 : order(a)) - (Number.isNaN(order(b)) ? 2 : order(b)));
-  return { lines, metric, variant, before, compares };
+  return { lines, names: columns.map((place) => job.variants[place]), metric, variant, before, compares };
 }
 
 /**
@@ -51,7 +53,7 @@ export function gridRuns(job) {
 
 /** @param {Job} job */
 export function gridView(job) {
-  const { lines, metric, variant, before, compares } = gridOf(job);
+  const { lines, names, metric, variant, before, compares } = gridOf(job);
   const { shown, pager } = paged(lines, "prompt");
   const rows = shown.map(({ prompt, runs, was, change, sign }) => {
     const repeats = runs.map((own) => own.map((run) => outcomeLink(job, run, metric)));
@@ -62,7 +64,7 @@ export function gridView(job) {
       promptCell(prompt),
       before.size > 0 && el("td", { "data-name": "baseline" }, was && `${was.yes}/${was.runs}`),
       repeats.map((links, place) =>
-        el("td", { "data-name": job.variants.length > 1 && job.variants[place] }, el("div", { class: "repeats" }, links)),
+        el("td", { "data-name": names.length > 1 && names[place] }, el("div", { class: "repeats" }, links)),
       ),
       compares && el("td", { class: tone(change * sign || 0), "data-name": "change" }, points),
     );
@@ -87,9 +89,10 @@ export function gridView(job) {
       }),
       promptMenus(job),
       menu("sort", "Order", [["", "as in the suite"], ...byChange, ["weakest", "weakest first"]]),
+      clear(),
     ),
     pager,
-    table(["prompt", before.size > 0 && "baseline", ...job.variants, compares && "change"], rows),
+    table(["prompt", before.size > 0 && "baseline", ...names, compares && "change"], rows),
     el("p", { class: "note key" }, key, compares && el("span", {}, `The change is ${job.variants[variant]} minus ${against}, in points.`)),
   ];
 }

@@ -2,6 +2,7 @@
 
 import { address } from "./address.js";
 import { el } from "./dom.js";
+import { chosen } from "./filters.js";
 
 /**
  * @typedef {{place: number, id: string, kind: string, text: string, tags: string[], holdout: boolean}} Prompt
@@ -80,14 +81,27 @@ export function tone(gain) {
 }
 
 /**
- * How a run went, by all that its prompt asks for. A metric's yes does not say that: on a negative prompt it is a miss.
+ * How a run went by the chosen metric. Its yes does not say that: on a negative prompt it is a miss.
+ * @param {Job} job
  * @param {Run} run
  */
-export function resultOf(run) {
+export function resultOf(job, run) {
   if (run.ending === "error") return { name: "error", text: "ended in an error", tone: "" };
-  if (run.cause) return { name: "missed", text: `missed: ${run.cause.title}`, tone: "bad" };
-  if (run.outcomes.includes("j")) return { name: "unjudged", text: "not judged", tone: "" };
-  if (run.outcomes.includes("u")) return { name: "unjudged", text: "not verified", tone: "" };
+  const picked = chosen("metric", job.metrics);
+  // The first metric is shown for every run, so another stands in where it says nothing, as for a task.
+  const standIn = job.metrics.findIndex((_, place) => run.outcomes[place] !== "-" && direction(job, place, run.prompt) !== 0);
+  const metric = picked || Math.max(standIn, 0);
+  const { name, want } = job.metrics[metric];
+  const outcome = run.outcomes[metric];
+  const meaning = OUTCOMES[outcome]?.meaning ?? "not measured";
+  const sign = direction(job, metric, run.prompt);
+  const isKnown = "yn".includes(outcome);
+  const isWanted = isKnown && sign === (outcome === "y" ? 1 : -1);
+  // A run can use the subject, and still miss by using it wrongly.
+  if (!picked && run.cause && (want === "use" || !isWanted)) return { name: "missed", text: `missed: ${run.cause.title}`, tone: "bad" };
+  if (!isKnown) return { name: "unknown", text: `unknown: ${meaning}`, tone: "" };
+  if (sign === 0) return { name: "measured", text: `${name} is ${meaning}`, tone: "" };
+  if (!isWanted) return { name: "missed", text: `missed: ${name} is ${meaning}`, tone: "bad" };
   return { name: "succeeded", text: "succeeded", tone: "good" };
 }
 
@@ -101,14 +115,14 @@ export function isLeftOut(job, run) {
 }
 
 /**
- * A link to a run. Its mark is the metric's outcome, and its colour the run's result.
+ * A link to a run. Its mark is the metric's outcome, and its colour says whether that is wanted.
  * @param {Job} job
  * @param {Run} run
  * @param {number} metric
  */
 export function outcomeLink(job, run, metric) {
   const { mark, meaning } = OUTCOMES[outcomeOf(run, metric)] ?? { mark: "–", meaning: "not measured" };
-  const [result, absent] = [resultOf(run), isLeftOut(job, run)];
+  const [result, absent] = [resultOf(job, run), isLeftOut(job, run)];
   const title = `Run ${run.number} ${result.text} (${job.metrics[metric].name}: ${meaning})${absent ? ", transcript left out" : ""}`;
   const classes = `outcome ${result.tone}${absent ? " absent" : ""}`;
   return el("a", { class: classes, href: address({ run: run.number }), title, "aria-label": title, "data-run": String(run.number) }, mark);

@@ -2,7 +2,7 @@
 
 import { address, setting } from "./address.js";
 import { count, el, table } from "./dom.js";
-import { anyOf, byPlace, chosen, menu, paged, promptCell, promptMenus, wantedPrompts } from "./filters.js";
+import { anyOf, box, byPlace, chosen, clear, menu, paged, promptCell, promptMenus, wantedPrompts } from "./filters.js";
 import { ENDINGS, isLeftOut, OUTCOMES, outcomeLink, outcomeOf, resultOf, STEPS } from "./job.js";
 
 /** @import {Job} from "./job.js" */
@@ -15,15 +15,18 @@ export function wantedRuns(job) {
   const [agent, variant, cause, step] = ["agent", "variant", "cause", "step"].map(setting);
   const [ending, outcome, result] = ["ending", "outcome", "result"].map(setting);
   const [prompts, metric] = [new Set(wantedPrompts(job)), chosen("metric", job.metrics)];
+    // A run's whole id will do too.
+  const number = setting("number").match(/(\d+)\s*$/)?.[1];
   const runs = job.runs.filter(
     (run) =>
+      (!number || run.number === Number(number)) &&
       prompts.has(run.prompt) &&
       (!agent || String(run.agent) === agent) &&
       (!variant || String(run.variant) === variant) &&
       (!cause || run.cause?.name === cause) &&
       (!step || run.steps & (1 << STEPS.indexOf(step))) &&
       (!ending || run.ending === ending) &&
-      (!result || resultOf(run).name === result) &&
+      (!result || resultOf(job, run).name === result) &&
       (!outcome || outcomeOf(run, metric) === outcome),
   );
   const { kept } = job;
@@ -38,7 +41,7 @@ export function listView(job) {
   const hasMetric = !!(setting("metric") || setting("outcome"));
   const rows = shown.map((run) => {
     const link = el("a", { href: address({ run: run.number }), "data-run": String(run.number) }, `run ${run.number}`);
-    const result = resultOf(run);
+    const result = resultOf(job, run);
     return el(
       "tr",
       { id: `run-${run.number}` },
@@ -65,12 +68,13 @@ export function listView(job) {
       menu("agent", "Agent", [any, ...byPlace(job.agents)], { offered: agents }),
       menu("variant", "Variant", [any, ...byPlace(job.variants)], { offered: variants }),
       promptMenus(job),
-      menu("result", "Result", anyOf(["succeeded", "missed", "unjudged", "error"])),
+      menu("result", "Result", anyOf(["succeeded", "missed", "unknown", "error"])),
       menu("outcome", "Metric's outcome", [any, ...Object.entries(OUTCOMES).map(([key, { meaning }]) => [key, meaning])]),
       menu("step", "Got as far as", anyOf(STEPS)),
       menu("cause", "Cause", [any, ...job.causes.map(({ name, title }) => [name, title])]),
       menu("ending", "Ending", anyOf(ENDINGS)),
-      el("a", { class: "button", href: "#view=runs" }, "Clear"),
+            box("number", "Run number"),
+      clear(),
     ),
     pager,
     table(["run", agents && "agent", variants && "variant", "prompt", "result", hasMetric && job.metrics[metric].name, "took"], rows),

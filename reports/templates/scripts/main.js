@@ -88,6 +88,22 @@ for (const kind of ["input", "change"]) {
   });
 }
 
+// The list's own address keeps the pair, for when the reader comes back to it.
+addEventListener("submit", ({ target }) => {
+  if (!(target instanceof HTMLFormElement) || target.id !== "compare") return;
+  const query = new URLSearchParams(location.search);
+  for (const control of target.querySelectorAll("select")) query.set(control.name, control.value);
+  history.replaceState(history.state, "", `?${query}`);
+});
+
+addEventListener("click", ({ target }) => {
+  const text = target instanceof HTMLElement && target.dataset.copy && document.querySelector(target.dataset.copy);
+  if (!text) return;
+  getSelection()?.selectAllChildren(text);
+  // `navigator.clipboard` is missing on a viewer that is served without TLS.
+  if (document.execCommand("copy")) target.textContent = "Copied";
+});
+
 addEventListener("hashchange", draw);
 // A browser would otherwise fill a form with what was in it before Back, which the page may not show.
 addEventListener("pageshow", () => {

@@ -1,11 +1,11 @@
 // The open run, and beside it another of the same prompt.
 
 import { address, setting } from "./address.js";
-import { conversationView } from "./conversation.js";
+import { conversationView, leftOutView } from "./conversation.js";
 import { el } from "./dom.js";
 import { menu, pageOf } from "./filters.js";
 import { gridRuns } from "./grid.js";
-import { resultOf } from "./job.js";
+import { isLeftOut, resultOf } from "./job.js";
 import { wantedRuns } from "./list.js";
 
 /**
@@ -45,7 +45,7 @@ export async function readerView(job, page) {
     .filter((other) => other.prompt === run.prompt && other !== run)
     .map((other) => {
       const arm = [job.agents.length > 1 && job.agents[other.agent], job.variants[other.variant]].filter(Boolean).join(", ");
-      return [String(other.number), `${arm}, repeat ${other.repeat}: ${resultOf(other).text}`];
+      return [String(other.number), `${arm}, repeat ${other.repeat}: ${resultOf(job, other).text}${isLeftOut(job, other) ? " (transcript left out)" : ""}`];
     });
   const sides = await Promise.all([run, other].map((side) => side && sideView(job, side)));
   return [
@@ -81,6 +81,7 @@ function cameFrom(job, page) {
  * @param {Run} run
  */
 async function sideView(job, run) {
+  if (isLeftOut(job, run)) return leftOutView(job, run);
   try {
     return conversationView(job, run, await load(job, run.number));
   } catch (error) {
@@ -99,9 +100,6 @@ async function load(job, number) {
     const reply = await fetch(`/api/jobs/${job.id}/runs/${number}`);
     if (!reply.ok) throw new Error(`the viewer answered ${reply.status}`);
     return parseExactly(await reply.text());
-  }
-  if (!job.kept.has(number)) {
-    throw new Error(`it is not among the transcripts in this file. Use “pickrate view”, or “pickrate show ${job.id}-${number}”.`);
   }
   archived ??= unpack(document.getElementById("archive")?.textContent ?? "");
   return parseExactly((await archived)[[...job.kept].indexOf(number)]);

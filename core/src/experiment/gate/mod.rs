@@ -52,6 +52,8 @@ pub fn has_thresholds(suite: &Suite) -> bool {
 pub struct GateReport {
     pub status: GateStatus,
     pub baseline: Option<JobId>,
+    /// When that job was started.
+    pub baseline_created: Option<String>,
     /// The earlier jobs that the baseline counts too.
     pub pooled: Vec<JobId>,
     pub checks: Vec<Check>,
@@ -105,6 +107,7 @@ impl GatedJob<'_> {
         let mut report = GateReport {
             status: GateStatus::Invalid,
             baseline: self.baseline.map(|baseline| baseline.job.clone()),
+            baseline_created: self.baseline.map(|baseline| baseline.created.clone()),
             checks: Vec::new(),
             thresholds: threshold::checks(suite, &tonight),
             amounts: amounts.shifts(),

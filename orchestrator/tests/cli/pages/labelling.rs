@@ -1,6 +1,8 @@
 //! Giving labels in the viewer, and mending a wrong one.
 
-use super::job_url;
+use serde_json::json;
+
+use super::{file_url, job_url};
 use crate::labels::{judged, sound};
 use crate::support::browser::{Browser, Make};
 use crate::support::viewer::Viewer;
@@ -70,4 +72,57 @@ fn a_run_is_labelled_with_the_verdict_hidden_and_a_slip_is_mended(make: Make) {
         .shows("You labelled this run");
     browser.open(&format!("{job}/label?skipped=38"));
     browser.shows("Only the runs that you skipped are left").was_quiet(&viewer.url("/"));
+}
+
+fn answer(browser: &Browser, by: &str, key: &str) {
+    browser
+        .until(READY)
+        .value(&format!("document.querySelector('#labelling [name=by]').value = '{by}'"));
+    browser.press(key).shows("You labelled run");
+}
+
+#[test(Chromium)]
+fn a_label_belongs_to_whoever_gives_it_and_undo_brings_the_earlier_answer_back() {
+    let (project, _mock) = judged(sound);
+    let viewer = Viewer::start(&project);
+    let job = job_url(&project, &viewer);
+    let [alice, bob] = [(); 2].map(|()| Browser::start(&project, Make::Chromium));
+    let labels = |browser: &Browser| {
+        browser.open(&format!("{job}#view=judge"));
+        browser.shows("the latest first").value(
+            "[...document.querySelectorAll('#labels tbody tr')].map(row => [4, 2].map(cell => row.cells[cell].textContent).join(' '))",
+        )
+    };
+    alice.open(&format!("{job}/label"));
+    answer(&alice, "alice", "y");
+
+    labels(&bob);
+    bob.click("#labels a[href*='/label']").shows("Labelled by");
+    assert_eq!(bob.value("document.querySelector('#labelling [name=by]').value"), "");
+    answer(&bob, "bob", "n");
+    assert_eq!(labels(&bob), json!(["bob no", "alice yes"]));
+    assert_eq!(bob.texts("#labels .bad"), ["✗ disagrees"]);
+
+    bob.click("#labels a[href*='/label']").shows("You labelled this run no");
+    answer(&bob, "bob", "y");
+    bob.until(READY).press("u").shows("You labelled this run no");
+    assert_eq!(labels(&bob), json!(["bob no", "alice yes"]));
+}
+
+#[test(Chromium)]
+fn agreement_is_weighted_by_how_often_the_judge_gave_each_verdict() {
+    // It says yes for 10 of 40 runs, and every label says yes. So it agrees with about half of them, and is right in 25%.
+    let (project, _mock) = judged(sound);
+    project.run("label --export blank.csv --count 20").ok();
+    let blank = project.read("blank.csv");
+    let rows = csv::Reader::from_reader(blank.as_bytes()).into_records().map(Result::unwrap);
+    let rows = String::from_iter(rows.map(|row| format!("{},yes\n", &row[0])));
+    project.write("filled.csv", format!("run,label\n{rows}"));
+    let said =
+        "agrees with 10 of 20 labels. Over all its verdicts, its agreement lies in 17.3–48.1";
+    project.run("label --import filled.csv --by a-rule").ok().says(said);
+    project.run("report -o r.html").ok();
+    let browser = Browser::start(&project, Make::Chromium);
+    browser.open(&format!("{}#view=judge", file_url(&project, "r.html")));
+    browser.shows(said);
 }

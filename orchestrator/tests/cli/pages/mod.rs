@@ -17,7 +17,9 @@ macro_rules! in_both_browsers {
     )*};
 }
 
+mod comparing;
 mod labelling;
+mod reaching;
 mod reading;
 mod sharing;
 mod staying_current;

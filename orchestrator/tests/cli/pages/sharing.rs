@@ -34,7 +34,7 @@ fn jobs_are_found_by_name_and_kind_and_a_link_survives_signing_in(make: Make) {
     let viewer = Viewer::start(&project);
     browser.open(&format!("{}#view=runs&run=1", job_url(&project, &viewer)));
     sign_in(&browser, "wrong");
-    sign_in(browser.shows("That is not this viewer's token"), TOKEN);
+    sign_in(browser.shows("That is not this viewer's token"), &format!("{TOKEN} "));
     assert_eq!(
         browser.shows("Succeeded").value("location.search + location.hash"),
         "#view=runs&run=1"

@@ -43,7 +43,7 @@ fn the_viewer_follows_a_running_job_and_marks_what_changed_between_nights(make: 
     browser.click("header a[href$=trend]").shows("catalog text of variant default: instructions");
     assert_eq!(
         browser
-            .value("['circle', '.mark', 'polygon'].map(s => document.querySelectorAll(s).length)"),
+            .value("['circle', '.mark', 'polygon'].map(s => document.querySelectorAll('.cards:not(.amounts) ' + s).length)"),
         json!([2, 1, 1])
     );
     browser
@@ -185,6 +185,8 @@ fn the_reader_keeps_their_place_and_is_told_when_the_jobs_or_the_viewer_are_gone
     browser.as_a_phone();
     browser.open(&format!("{}#view=rates&tag=ghost", job_url(&job.project, &viewer)));
     let table = "document.querySelector('#rates .scroll')";
+    // No table is too wide for a phone by itself.
+    browser.value("document.styleSheets[0].insertRule('#rates table { min-width: 60rem }')");
     browser.until(DRAWN).value(&format!("({table}.scrollLeft = 25, {table}.focus(), document.querySelector('#summary details').open = true)"));
     job.advance(10_000);
     browser.shows("complete: 240 of 240");

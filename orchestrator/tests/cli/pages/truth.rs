@@ -84,8 +84,11 @@ fn a_trend_joins_only_what_the_gate_would_pair(make: Make) {
         .shows("Gate: regressed")
         .click("header a[href$=trend]")
         .shows("This leaves out 1 other job");
-    assert_eq!(browser.texts("h1, h2")[1..3], ["one: used", "one: used simulated model"]);
-    let drawn = "[...document.querySelectorAll('.chart')].map(chart => ['polyline', 'a circle', '.ring', '.regressed'].map(part => chart.querySelectorAll(part).length))";
+    assert_eq!(
+        browser.texts("h2:has(+ .cards:not(.amounts))"),
+        ["one: used", "one: used simulated model"]
+    );
+    let drawn = "[...document.querySelectorAll('.cards:not(.amounts) .chart')].map(chart => ['polyline', 'a circle', '.ring', '.regressed'].map(part => chart.querySelectorAll(part).length))";
     assert_eq!(browser.value(drawn), json!([[1, 3, 1, 1], [1, 1, 0, 0]]));
     browser.click(".changes summary").shows("-Invoices and payments.").shows("+Worse");
     let links = browser.value("[...document.querySelectorAll('a[href^=\"/compare\"]')].map(link => link.getAttribute('href'))");
@@ -145,7 +148,59 @@ fn a_tunes_page_opens_on_its_verdict_and_draws_the_race() {
     browser.open(&file_url(&project, "r.html"));
     assert!(browser.texts("#summary > *")[0].starts_with("Adopt c2"));
     assert_eq!(browser.value("[...document.querySelectorAll('#race .series')].map(line => line.querySelectorAll('circle').length).sort()"), json!([1, 1, 2, 2]));
+    browser.shows("The runner-up in the race was c0").click("[data-copy]").shows("Copied");
+    assert!(
+        browser
+            .value("getSelection().toString()")
+            .as_str()
+            .unwrap()
+            .contains("instructions: Text 2")
+    );
+    browser.click("#race + details summary").shows("+Text 3");
     browser.click("[data-tab=prompts]").shows("24 prompts").was_quiet("file://");
+    assert_eq!(browser.texts("#prompts th"), ["prompt", "default", "c2", "change"]);
+}
+
+#[test(Chromium)]
+fn a_tunes_page_tells_of_a_tie_and_of_what_was_really_run() {
+    let mock = Mock::new(|seen| {
+        seen.uses_acme_if(seen.prompt().starts_with('i') && seen.mentions("Text"))
+    });
+    let unasked = "judge: {model: messages/j}\nmetrics: {used: {called: invoice_send}, polite: {judge: Is it polite?, want: none}}\n";
+    let project = Project::on(&mock, &format!("{unasked}{}", prompts([4, 12, 8])));
+    (0..2).for_each(|n| project.write(&format!("c{n}.md"), format!("Text {n}")));
+    project.quick("tune --candidate c0.md c1.md -o r.html").ok();
+    let browser = Browser::start(&project, Make::Chromium);
+    browser.open(&file_url(&project, "r.html"));
+    browser.shows("c1 tied with c0 in the race");
+    let names = "[...document.querySelectorAll('#race .series text')].sort((a, b) => a.getBoundingClientRect().y - b.getBoundingClientRect().y).map(name => name.textContent)";
+    assert_eq!(browser.value(names), json!(["c0", "c1, tied"]));
+    let inputs = browser
+        .click("[data-tab=inputs]")
+        .shows("10 prompts for the race, and 14 for the final")
+        .texts("#inputs")
+        .concat();
+    assert!(!inputs.contains("The judge is"), "{inputs}");
+}
+
+#[test(Chromium)]
+fn colour_and_word_follow_the_chosen_metric_and_an_open_run_is_unknown() {
+    let mock = Mock::new(|seen| match seen.prompt() {
+        "n0" => seen.play(&[&[crate::support::call(seen.api, "other", "tool")][..]; 3]),
+        _ => seen.uses_acme_if(true),
+    });
+    let metrics = "max_turns: 2\nmetrics: {used: {called: invoice_send}, eager: {called: invoice_send, want: lower}}\n";
+    let project = Project::on(&mock, &format!("{metrics}{}", prompts([0, 1, 1])));
+    project.quick("run -o r.html").ok();
+    let browser = Browser::start(&project, Make::Chromium);
+    let marks = "[...document.querySelectorAll('#prompts .outcome')].map(mark => mark.className.trim() + mark.title.replace(/Run \\d+| \\(.*/g, ''))";
+    for (metric, expected) in
+        [(0, "outcome good succeeded"), (1, "outcome bad missed: eager is yes")]
+    {
+        browser.open(&format!("{}#view=prompts&metric={metric}", file_url(&project, "r.html")));
+        browser.shows(["used:", "eager:"][metric]);
+        assert_eq!(browser.value(marks), json!([expected, "outcome unknown: open at the cap"]));
+    }
 }
 
 #[test(Chromium)]
