@@ -29,7 +29,7 @@ async fn answer<T: IntoResponse>(json: impl Future<Output = Result<T>>) -> Respo
 pub(super) async fn jobs(State(viewer): Shared) -> Response {
     answer(async {
         let (jobs, workers) = viewer.lists().await?;
-        text(&json!({"schema": SCHEMA, "jobs": jobs, "workers": workers}))
+        text(&json!({"schema": SCHEMA, "jobs": jobs, "workers": workers, "total": pickrate_reports::TotalSpend::of(&jobs)}))
     })
     .await
 }

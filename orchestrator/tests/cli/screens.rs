@@ -8,11 +8,14 @@ use serde_json::json;
 use crate::support::{Outcome, Project, mcp};
 
 /// What differs from one run to the next, and what stands for it.
-pub(crate) const VARYING: [(&str, &str); 7] = [
+pub(crate) const VARYING: [(&str, &str); 9] = [
     (r"(?m)^\d+/\d+ runs\. .*\n", ""),
     (r"\b[a-f][0-9a-f]{7}\b", "JOB-ID.."),
     (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?Z)?", "DATE"),
     (r" +((\d+m )?\d+(\.\d+)? ?m?s|\d+m)\b", " TIME"),
+    // A comparison of times, and the widths that it gives to the columns of its table.
+    (r"(?m)(^|\| )seconds .*", "${1}seconds TIME"),
+    (r"(?m)^(amount|tokens|turns) +(\S+) +(these|0 to 0%) +(similar|0 to 0%)", "$1 $2 $3 $4"),
     (r"/tmp\S*/\.tmp\w+", "PROJECT"),
     (r"127\.0\.0\.1:\d+", "127.0.0.1:PORT"),
     (r"(?m) +$", ""),

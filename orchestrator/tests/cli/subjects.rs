@@ -50,7 +50,7 @@ fn a_skill_goes_from_init_through_lint_to_an_ab_with_no_server() {
         ),
         (true, true)
     );
-    project.run("search --offline").refuses(2, "is a skill");
+    project.run("search --offline").refuses(2, "its subject is the skill");
     project.edit(
         "suite.yaml",
         "Checks page proofs for printing.",

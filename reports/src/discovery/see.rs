@@ -33,7 +33,7 @@ pub fn sights(sights: &Sights, detail: Detail) -> Document {
 fn of_the_subject(sights: &Sights, has_variants: bool) -> Block {
     let line = |sight: &Sight| {
         let variant =
-            has_variants.then(|| format!("In variant {}, ", sight.variant)).unwrap_or_default();
+            if has_variants { format!("In variant {}, ", sight.variant) } else { String::new() };
         let did = brief(&sight.subject_unshown.join(", and "), 300);
         (!did.is_empty()).then(|| format!("{variant}{} {did}.", sight.harness))
     };

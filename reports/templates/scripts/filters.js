@@ -65,7 +65,6 @@ export function chosen(name, names) {
 
 /** @param {Job} job */
 export function promptMenus(job) {
-  
   const heldOut = job.prompts.some((prompt) => prompt.holdout);
   return [
     choice(

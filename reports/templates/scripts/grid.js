@@ -14,7 +14,7 @@ import { direction, OUTCOMES, outcomeLink, outcomeOf, tone } from "./job.js";
 function gridOf(job) {
   const [agent, metric] = [chosen("agent", job.agents), chosen("metric", job.metrics)];
   const variant = chosen("variant", job.variants) || (job.winner ? job.variants.indexOf(job.winner) : job.variants.length - 1);
-    // A tune shows two variants at a time, at first its finalists.
+  // A tune shows two variants at a time, at first its finalists.
   const columns = job.winner ? [0, variant] : [...job.variants.keys()];
   /** @type {Run[][][]} */
   const cells = job.prompts.map(() => job.variants.map(() => []));
@@ -63,9 +63,7 @@ export function gridView(job) {
       { id: `prompt-${prompt.place}` },
       promptCell(prompt),
       before.size > 0 && el("td", { "data-name": "baseline" }, was && `${was.yes}/${was.runs}`),
-      repeats.map((links, place) =>
-        el("td", { "data-name": names.length > 1 && names[place] }, el("div", { class: "repeats" }, links)),
-      ),
+      repeats.map((links, place) => el("td", { "data-name": names.length > 1 && names[place] }, el("div", { class: "repeats" }, links))),
       compares && el("td", { class: tone(change * sign || 0), "data-name": "change" }, points),
     );
   });

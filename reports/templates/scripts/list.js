@@ -15,7 +15,7 @@ export function wantedRuns(job) {
   const [agent, variant, cause, step] = ["agent", "variant", "cause", "step"].map(setting);
   const [ending, outcome, result] = ["ending", "outcome", "result"].map(setting);
   const [prompts, metric] = [new Set(wantedPrompts(job)), chosen("metric", job.metrics)];
-    // A run's whole id will do too.
+  // A run's whole id will do too.
   const number = setting("number").match(/(\d+)\s*$/)?.[1];
   const runs = job.runs.filter(
     (run) =>
@@ -73,7 +73,7 @@ export function listView(job) {
       menu("step", "Got as far as", anyOf(STEPS)),
       menu("cause", "Cause", [any, ...job.causes.map(({ name, title }) => [name, title])]),
       menu("ending", "Ending", anyOf(ENDINGS)),
-            box("number", "Run number"),
+      box("number", "Run number"),
       clear(),
     ),
     pager,

@@ -45,7 +45,10 @@ export async function readerView(job, page) {
     .filter((other) => other.prompt === run.prompt && other !== run)
     .map((other) => {
       const arm = [job.agents.length > 1 && job.agents[other.agent], job.variants[other.variant]].filter(Boolean).join(", ");
-      return [String(other.number), `${arm}, repeat ${other.repeat}: ${resultOf(job, other).text}${isLeftOut(job, other) ? " (transcript left out)" : ""}`];
+      return [
+        String(other.number),
+        `${arm}, repeat ${other.repeat}: ${resultOf(job, other).text}${isLeftOut(job, other) ? " (transcript left out)" : ""}`,
+      ];
     });
   const sides = await Promise.all([run, other].map((side) => side && sideView(job, side)));
   return [

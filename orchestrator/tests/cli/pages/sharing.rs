@@ -46,7 +46,7 @@ fn jobs_are_found_by_name_and_kind_and_a_link_survives_signing_in(make: Make) {
     sign_in(&browser, "another-token-of-enough-length");
     browser.shows("production").open(&viewer.url("/"));
     assert_eq!(browser.texts("#jobs .badge"), ["A/B", "simulated"]);
-    assert_eq!(browser.value("[...document.querySelector('[name=before]').options].map(job => job.text.split('-').pop())"), json!(["production", "staging", "staging"]));
+    assert_eq!(browser.value("[...document.querySelector('[name=before]').options].map(job => job.text.split('-').pop())"), json!(["choose a job", "production", "staging", "staging"]));
     browser
         .type_in("[name=find]", "STAGING")
         .click("[name=sort] [value=oldest]")
@@ -104,10 +104,8 @@ fn a_label_is_given_on_postgres_behind_nginx_with_tls_once_the_host_is_passed_on
     for (port, answer) in
         ports.iter().zip(["set `proxy_set_header Host $http_host;`", "1 labelled"])
     {
-        browser.open(&format!(
-            "https://127.0.0.1:{port}/jobs/{}/label?by=a-test",
-            job.as_str().unwrap()
-        ));
+        browser.open(&format!("https://127.0.0.1:{port}/jobs/{}/label", job.as_str().unwrap()));
+        browser.type_in("#labelling [name=by]", "a-test").click("h1");
         browser.until("document.body.hasAttribute('data-ready')").press("y").shows(answer);
     }
 }

@@ -216,7 +216,7 @@ fn a_page_of_tasks_draws_success_against_cost_and_its_grid_opens_each_diff() {
         browser.texts("#worth li"),
         ["without: 0% solved, at $0.0020 a run", "default: 100% solved, at $0.0020 a run"]
     );
-    assert_eq!(browser.texts("#tasks a"), ["○", "●", "○", "●"]);
+    assert_eq!(browser.texts("#tasks .outcome"), ["○", "●", "○", "●"]);
     browser.click("#tasks .good").shows("The verifier exited with 0");
     assert_eq!(
         [browser.texts(".diff .removed"), browser.texts(".diff .added")],
