@@ -76,8 +76,11 @@ impl ToolUsage {
                 tool: tool.clone(),
                 runs,
             };
-            let rivals =
-                funnels.iter().filter(|funnel| !funnel.called).flat_map(|funnel| &funnel.rivals);
+            let has_rivals = suite.variants[0].subject.is_a_tool();
+            let rivals = funnels
+                .iter()
+                .filter(|funnel| has_rivals && !funnel.called)
+                .flat_map(|funnel| &funnel.rivals);
             tool_usage.instead.extend(commonest(rivals, ROWS).map(row));
             tool_usage.picks.extend(
                 commonest(funnels.iter().flat_map(|funnel| &funnel.first_call), ROWS).map(row),

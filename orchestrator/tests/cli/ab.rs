@@ -163,7 +163,15 @@ fn ablation_finds_which_part_of_a_variant_did_it() {
         .run("report --all")
         .ok()
         .says("higher *")
-        .says("It is one of 4 comparisons, and does not survive correcting for that.");
+        .says("* marks a verdict that does not survive correcting for their number.");
+    // A few variants get a paragraph each.
+    let three = "variants: {old: {}, same: {}, new: {instructions: Shiny., tools: {invoice_send: {name: bill}}}, too: {}}";
+    project.edit("suite.yaml", variants, three);
+    project.quick("run").ok();
+    project
+        .run("report --all")
+        .ok()
+        .says("It is one of 3 comparisons, and does not survive correcting for that.");
 }
 
 #[test]
