@@ -264,6 +264,8 @@ mod tests {
             ("```json\n{\"probability\": 1}\n```", Some(1.0)),
             (r#"Having read it: {"probability": 0.2}. That is all."#, Some(0.2)),
             ("0.75\n", Some(0.75)),
+            (r#"<think>Say {"probability": 1}?</think>{"probability": 0.1}"#, Some(0.1)),
+            (r#"<think>Say {"probability": 1}?"#, None),
             (r#"It says {"probability": 1}, but {"probability": 0}"#, None),
             (r#"{"probability": 0."#, None),
             (r#"{"probability": 85}"#, None),

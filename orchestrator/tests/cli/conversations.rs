@@ -20,7 +20,8 @@ const THOUGHT: &str = "The weather is fine. I could use acme here, but it may co
 /// An agent that asks before it calls, and a user who answers once.
 fn careful(seen: &Seen) -> Answer {
     if let Some(view) = UserView::within(&seen.request) {
-        return say(&json!({"done": view.conversation.len() > 1, "message": "Oakmere, please."})
+        let done = view.conversation.len() > 1;
+        return say(&json!({"done": done, "message": if done { "" } else { "Oakmere, please." }})
             .to_string());
     }
     let question = [Move::Say("Shall I send the invoice?".into())];

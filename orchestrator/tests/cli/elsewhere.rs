@@ -15,7 +15,7 @@ fn careful() -> Mock {
     Mock::new(|seen| {
         if let Some(view) = UserView::within(&seen.request) {
             return say(
-                &json!({"done": view.conversation.len() > 1, "message": "Yes."}).to_string()
+                &json!({"done": view.conversation.len() > 1, "message": if view.conversation.len() > 1 { "" } else { "Yes." }}).to_string()
             );
         }
         let used = match seen.prompt() {

@@ -60,7 +60,7 @@ pub fn reply(request: &Request, dialect: &Dialect, installed: Installed<'_>, see
 /// The simulated user answers the first question with its goal, and is then done.
 fn play_the_user(view: &UserView) -> serde_json::Value {
     let is_asked = matches!(&view.conversation[..], [only] if only.agent.contains('?'));
-    json!({"done": !is_asked, "message": view.goal})
+    json!({"done": !is_asked, "message": if is_asked { &view.goal } else { "" }})
 }
 
 struct Chooser<'a> {

@@ -212,3 +212,15 @@ fn is_in(repository: &str, tag: &str) -> bool {
         .iter()
         .any(|registry| tag.starts_with(&format!("{registry}{repository}/")))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::is_in;
+
+    #[test]
+    fn an_image_is_ours_under_podmans_names_too_and_not_in_another_registry() {
+        let tags = ["", "localhost/", "docker.io/", "example.org/", "not-"];
+        let found = tags.map(|start| is_in("pickrate", &format!("{start}pickrate/codex:1")));
+        assert_eq!(found, [true, true, true, false, false]);
+    }
+}
