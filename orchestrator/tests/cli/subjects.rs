@@ -65,7 +65,9 @@ fn a_skill_goes_from_init_through_lint_to_an_ab_with_no_server() {
     project.edit("proofs/SKILL.md", "Use when a PDF", "Note: a PDF");
     project.run("lint").exits(1).says("front-matter");
     project.write("proofs/SKILL.md", "# Proofs\n");
-    project.quick("run").refuses(2, "SKILL.md:1");
+    // Claude Code loads a skill with no front matter, so it runs, and `lint` objects.
+    assert!(!project.quick("run").ok().stderr.contains("cut the description"));
+    project.run("lint").exits(1).says("description");
 }
 
 #[test(Docker, Pip)]

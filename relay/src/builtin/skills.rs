@@ -29,8 +29,7 @@ impl Skills {
         if self.0.is_empty() {
             return;
         }
-        let lines =
-            self.0.iter().map(|(name, page)| format!("\n- {name}: {}", page.field("description")));
+        let lines = self.0.iter().map(|(name, page)| format!("\n- {name}: {}", page.description()));
         request.system.push(format!(
             "The following skills can be loaded with {TOOL}:{}",
             String::from_iter(lines)
