@@ -373,10 +373,12 @@ impl TuneWording {
             (_, reason) => Self {
                 lead: KEEP_IT.into(),
                 reason: format!("{winner}, did not pass the final: {with}{finding}."),
-                next_step: if matches!(reason, Reason::Risk { .. }) {
-                    next_step
-                } else {
-                    String::new()
+                next_step: match (reason, tune.files.last()) {
+                    (Reason::Risk { .. }, Some(file)) => format!(
+                        "{next_step} Then give it another final, with `pickrate tune --candidate {file}`."
+                    ),
+                    (Reason::Risk { .. }, None) => next_step,
+                    _ => String::new(),
                 },
             },
         }

@@ -14,6 +14,7 @@ use crate::example::{example, fitting};
 /// The protocol versions that a stub speaks, newest first. All but the newest have the `initialize` handshake.
 const VERSIONS: [&str; 5] = ["2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+const BATCH_MESSAGES: usize = 100;
 
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
@@ -57,25 +58,30 @@ pub struct Answer {
     pub events: Vec<Event>,
 }
 
+impl Answer {
+    /// The body that turns down a whole message.
+    fn refuse(&mut self, code: i32, cause: &str) -> Option<Value> {
+        self.bad_request = true;
+        Some(json!({"jsonrpc": "2.0", "id": null, "error": error(code, cause)}))
+    }
+}
+
 impl Stub<'_> {
     /// Answers one JSON-RPC message, or a batch of them.
     pub async fn answer(&self, message: &[u8]) -> Answer {
         let mut answer = Answer::default();
         answer.body = match serde_json::from_slice(message) {
+            Ok(Value::Array(batch)) if batch.len() > BATCH_MESSAGES => answer
+                .refuse(INVALID_REQUEST, &format!("a batch has at most {BATCH_MESSAGES} messages")),
             Ok(Value::Array(batch)) => {
                 let mut replies = Vec::new();
-                for one in batch.iter().take(100) {
+                for one in &batch {
                     replies.extend(self.reply(one, &mut answer).await);
                 }
                 (!replies.is_empty()).then(|| replies.into())
             }
             Ok(one) => self.reply(&one, &mut answer).await,
-            Err(problem) => {
-                answer.bad_request = true;
-                Some(
-                    json!({"jsonrpc": "2.0", "id": null, "error": error(PARSE_ERROR, &problem.to_string())}),
-                )
-            }
+            Err(problem) => answer.refuse(PARSE_ERROR, &problem.to_string()),
         };
         answer
     }

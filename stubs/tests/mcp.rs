@@ -110,6 +110,14 @@ fn a_batch_is_answered_and_a_call_to_an_unknown_tool_is_recorded_as_failed() {
     assert!(matches!(&answer.events[..], [Event::Called { failed: true, .. }]));
 }
 
+#[test]
+fn a_batch_that_is_too_long_is_refused_and_not_cut() {
+    let batch = |messages| json!(vec![json!({"id": 1, "method": "ping"}); messages]).to_string();
+    assert_eq!(answer(batch(100).as_bytes()).body.unwrap().as_array().unwrap().len(), 100);
+    let refusal = answer(batch(101).as_bytes()).body.unwrap();
+    assert_eq!(refusal["error"]["message"], "a batch has at most 100 messages");
+}
+
 proptest! {
     #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 

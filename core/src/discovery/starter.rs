@@ -8,7 +8,7 @@ use crate::subject::cli;
 use crate::task::prompt::{Class, STARTER_TAG};
 use crate::text::{self, quoted};
 use crate::wire::model::{Api, Model};
-use crate::wire::{AnswerForm, Finish, Item, Reply, Request};
+use crate::wire::{AnswerForm, Finish, Reply, Request, strict_object};
 use crate::words::plain_words;
 
 const INSTRUCTIONS: &str = "You write test prompts for an MCP server, skill, plugin or command-line tool, called the server below: things that people would really type to a coding agent. \
@@ -121,27 +121,14 @@ impl Brief {
     }
 
     pub fn request(&self, model: &str) -> Request {
-        let prompt = json!({
-            "type": "object",
-            "properties": {
-                "class": {"type": "string", "enum": Class::OF_USE},
-                "text": {"type": "string"},
-                "tool": {"type": "string"},
-                "near_miss": {"type": "boolean"},
-            },
-            "required": ["class", "text", "tool", "near_miss"],
-            "additionalProperties": false,
-        });
-        let prompts = json!({"prompts": {"type": "array", "items": prompt}});
-        Request {
-            model: model.to_owned(),
-            system: vec![INSTRUCTIONS.to_owned()],
-            items: vec![Item::User(json!(self).to_string())],
-            form: AnswerForm::Schema(
-                json!({"type": "object", "properties": prompts, "required": ["prompts"], "additionalProperties": false}),
-            ),
-            ..Request::default()
-        }
+        let prompt = strict_object(json!({
+            "class": {"type": "string", "enum": Class::OF_USE},
+            "text": {"type": "string"},
+            "tool": {"type": "string"},
+            "near_miss": {"type": "boolean"},
+        }));
+        let form = AnswerForm::object(json!({"prompts": {"type": "array", "items": prompt}}));
+        Request::about(self, INSTRUCTIONS, model, form)
     }
 
     /// Reads the drafts in a model's reply. A draft that names a tool the server lacks is kept without that tool.

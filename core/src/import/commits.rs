@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::limits;
 use crate::text::clip;
-use crate::wire::{AnswerForm, Item, Reply, Request};
+use crate::wire::{AnswerForm, Reply, Request};
 
 const LEAST_WORDS: usize = 4;
 const TESTS_BYTES: usize = 24_000;
@@ -62,17 +62,8 @@ impl CommitBrief {
     }
 
     pub fn request(&self, model: &str) -> Request {
-        let schema = json!({
-            "type": "object", "properties": {"request": {"type": "string"}},
-            "required": ["request"], "additionalProperties": false,
-        });
-        Request {
-            model: model.to_owned(),
-            system: vec![INSTRUCTIONS.to_owned()],
-            items: vec![Item::User(json!(self).to_string())],
-            form: AnswerForm::Schema(schema),
-            ..Request::default()
-        }
+        let form = AnswerForm::object(json!({"request": {"type": "string"}}));
+        Request::about(self, INSTRUCTIONS, model, form)
     }
 
     pub fn read(reply: &Reply) -> Option<String> {

@@ -131,21 +131,10 @@ impl Question {
             }
             Method::Stated => (
                 "Answer it with JSON alone: {\"probability\": P}, where P, from 0 to 1, is how likely the answer is yes.",
-                AnswerForm::Schema(json!({
-                    "type": "object",
-                    "properties": {"probability": {"type": "number"}},
-                    "required": ["probability"],
-                    "additionalProperties": false,
-                })),
+                AnswerForm::object(json!({"probability": {"type": "number"}})),
             ),
         };
-        Request {
-            model: model.to_owned(),
-            system: vec![format!("{INSTRUCTIONS} {how}")],
-            items: vec![Item::User(self.to_json())],
-            form,
-            ..Request::default()
-        }
+        Request::about(self, &format!("{INSTRUCTIONS} {how}"), model, form)
     }
 }
 

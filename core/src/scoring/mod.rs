@@ -4,4 +4,5 @@ pub mod funnel;
 pub mod judge;
 pub mod score;
 
+mod truth;
 mod weighing;

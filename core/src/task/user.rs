@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::limits;
 use crate::text;
-use crate::wire::{AnswerForm, Item, Reply, Request};
+use crate::wire::{AnswerForm, Reply, Request};
 
 const INSTRUCTIONS: &str = "You play a person who is talking to a coding agent. The user's message is a JSON object. \
 Its `goal` is what you want and know, and its `conversation` is what you and the agent have said so far. \
@@ -40,14 +40,7 @@ impl UserView {
 
     pub fn request(&self, model: &str) -> Request {
         let properties = json!({"done": {"type": "boolean"}, "message": {"type": "string"}});
-        let schema = json!({"type": "object", "properties": properties, "required": ["done", "message"], "additionalProperties": false});
-        Request {
-            model: model.to_owned(),
-            system: vec![INSTRUCTIONS.to_owned()],
-            items: vec![Item::User(json!(self).to_string())],
-            form: AnswerForm::Schema(schema),
-            ..Request::default()
-        }
+        Request::about(self, INSTRUCTIONS, model, AnswerForm::object(properties))
     }
 
     /// Reads the view back from `request`, if that is a request to the simulated user.

@@ -31,7 +31,7 @@ pub use usage::{Billing, PartialReply, Pass, estimated_tokens};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::wire::model::{Api, Usage};
 
@@ -70,7 +70,18 @@ impl Request {
         self.system.iter().map(String::len).chain(self.items.iter().map(item)).chain(tools).sum()
     }
 
-    /// The data of a request of pickrate's own, which has `instructions` and one message of JSON.
+    /// A request of pickrate's own, which has `instructions` and one message of JSON.
+    pub fn about(data: &impl Serialize, instructions: &str, model: &str, form: AnswerForm) -> Self {
+        Self {
+            model: model.to_owned(),
+            system: vec![instructions.to_owned()],
+            items: vec![Item::User(json!(data).to_string())],
+            form,
+            ..Self::default()
+        }
+    }
+
+    /// The data of such a request, if it has these `instructions`.
     pub fn data_below<T: DeserializeOwned>(&self, instructions: &str) -> Option<T> {
         match (self.system.as_slice(), self.items.as_slice()) {
             ([system], [Item::User(text)]) if system == instructions => {
@@ -106,6 +117,19 @@ pub enum AnswerForm {
     LogProbabilities,
     /// JSON that fits this schema.
     Schema(Value),
+}
+
+impl AnswerForm {
+    /// A JSON object with just these `properties`.
+    pub fn object(properties: Value) -> Self {
+        Self::Schema(strict_object(properties))
+    }
+}
+
+/// The schema of an object that has all of `properties` and no other, as providers' strict modes ask.
+pub fn strict_object(properties: Value) -> Value {
+    let required = Vec::from_iter(properties.as_object().into_iter().flat_map(|all| all.keys()));
+    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,10 @@
 //! Runs in Pods, on a real cluster.
 
+use std::collections::HashSet;
 use std::fs;
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
+use std::sync::Mutex;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -225,6 +227,37 @@ fn the_pods_of_a_killed_process_end_by_themselves_and_only_orphans_are_swept(clu
     assert_eq!(project.run("resume --json").ok().count(json!({})), (2, 2));
 }
 
+fn kubeconfig(server: &str) -> String {
+    let config = json!({
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+        "clusters": [{"name": "c", "cluster": {"server": server}}],
+    });
+    config.to_string()
+}
+
+/// A real cluster gives this answer only when it loses a race, so a mock plays its API.
+#[test(Time)]
+fn a_pod_whose_creation_meets_a_conflict_is_asked_for_again() {
+    let asked_for = Mutex::new(HashSet::new());
+    let api = Mock::new(move |seen| {
+        let Ok(pod) = serde_json::from_slice::<Value>(&seen.body) else {
+            return Answer::json(200, json!({"metadata": {}, "items": []}));
+        };
+        let is_new = asked_for.lock().unwrap().insert(pod["metadata"]["name"].to_string());
+        let code = if is_new { 409 } else { 403 };
+        let reason = if is_new { "Conflict" } else { "Forbidden" };
+        let message = if is_new { "the quota was modified" } else { "the second answer" };
+        Answer::json(
+            code,
+            json!({"status": "Failure", "code": code, "reason": reason, "message": message}),
+        )
+    });
+    let project = Project::new().env("KUBECONFIG", "kubeconfig");
+    project.write("kubeconfig", kubeconfig(&api.url));
+    project.run("demo --sandbox kubernetes").refuses(3, "the second answer");
+}
+
 #[test]
 fn a_cluster_that_is_missing_or_badly_set_is_named() {
     let project = || Project::new().env("KUBECONFIG", "kubeconfig");
@@ -242,11 +275,6 @@ fn a_cluster_that_is_missing_or_badly_set_is_named() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let server = format!("https://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || listener.incoming().for_each(drop));
-    let config = json!({
-        "current-context": "c",
-        "contexts": [{"name": "c", "context": {"cluster": "c"}}],
-        "clusters": [{"name": "c", "cluster": {"server": server}}],
-    });
-    stopped.write("kubeconfig", config.to_string());
+    stopped.write("kubeconfig", kubeconfig(&server));
     stopped.run(demo).refuses(3, &format!("no Kubernetes cluster answers at {server}"));
 }

@@ -88,8 +88,8 @@ fn a_gain_that_is_bought_with_negative_prompts_is_not_adopted_and_a_second_final
     project.write("greedy.md", GREEDY);
     let first = tune(&project.quick("tune --candidate greedy.md").ok());
     assert_eq!(
-        [&first["verdict"], &first["patch"], &first["sealed"]["level"]],
-        [&json!("keep"), &Value::Null, &json!(0.05)]
+        [&first["verdict"], &first["patch"], &first["files"], &first["sealed"]["level"]],
+        [&json!("keep"), &Value::Null, &json!([]), &json!(0.05)]
     );
     project.run("report").ok().says("Keep what you have: `greedy`, the best of 1 candidate, did not pass the final: it wins 100 points on sealed indirect prompts, but also takes 100% of the sealed negative prompts");
     project.run(&format!("jobs delete {}", project.latest_job()["id"].as_str().unwrap())).ok();
@@ -98,6 +98,21 @@ fn a_gain_that_is_bought_with_negative_prompts_is_not_adopted_and_a_second_final
         .ok()
         .says("final number 2 on these sealed prompts");
     assert_eq!(tune(&second)["sealed"]["level"], 0.025);
+}
+
+#[test(Time)]
+fn a_winner_that_lacks_only_direct_prompts_is_saved_for_another_final() {
+    let mock = proposing(&[GOOD]);
+    let project = Project::on(&mock, &prompts([0, 16, 8]));
+    let first = project.run(&format!("{TUNE} --sandbox process")).ok();
+    let advice = "Add direct prompts. Then give it another final, with `pickrate tune --candidate ";
+    let words = Vec::from_iter(first.stdout.split_whitespace()).join(" ");
+    let file = words.split_once(advice).unwrap().1.split('`').next().unwrap();
+    assert!(words.contains("Keep what you have"), "{words}");
+
+    project.edit("suite.yaml", "  direct: []", "  direct: [d0, d1]");
+    let second = tune(&project.quick(&format!("tune --candidate {file}")).ok());
+    assert_eq!([&second["verdict"], &second["claims"]], [&json!("adopt"), &json!([GOOD])]);
 }
 
 #[test(Time)]

@@ -205,6 +205,13 @@ impl Assessment {
             _ => Ruling::Undecided,
         }
     }
+
+    /// Whether a gain is shown, and more prompts or runs could rule out the harm that holds it back.
+    pub fn lacks_only_evidence(&self) -> bool {
+        let Reason::Risk { gain: Some(_), risk } = &self.reason else { return false };
+        !matches!(risk, Risk::Harm { remedy: Remedy::Reword, .. })
+            && self.objector.as_ref().is_none_or(|objector| !objector.rejects)
+    }
 }
 
 impl Reason {

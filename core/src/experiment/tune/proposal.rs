@@ -13,7 +13,7 @@ use crate::suite::Variant;
 use crate::task::check::{Check, ToolPattern};
 use crate::task::prompt::Class;
 use crate::text::{brief, clip};
-use crate::wire::{AnswerForm, Finish, Item, Reply, Request};
+use crate::wire::{AnswerForm, Finish, Reply, Request, strict_object};
 
 const INSTRUCTIONS: &str = "You reword an MCP server, skill, plugin or command-line tool, so that coding agents use it for the \
 requests that it fits, and leave it alone for the others. The user's message is a JSON object with the present wording, its rivals, \
@@ -183,25 +183,13 @@ impl Evidence {
 
     /// The request that has the place `number` among [`DIRECTIONS`].
     pub fn request(&self, model: &str, number: usize) -> Request {
-        let object = |properties: Value| {
-            let required =
-                Vec::from_iter(properties.as_object().into_iter().flat_map(|all| all.keys()));
-            json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
-        };
         let text = json!({"type": "string"});
         let list = |items: Value| json!({"type": "array", "items": items});
-        let tool = object(json!({"name": text, "new_name": text, "description": text}));
-        let candidate = object(json!({"instructions": text, "tools": list(tool)}));
-        Request {
-            model: model.to_owned(),
-            system: vec![INSTRUCTIONS.to_owned()],
-            items: vec![Item::User(
-                json!(Self { direction: DIRECTIONS[number].1.to_owned(), ..self.clone() })
-                    .to_string(),
-            )],
-            form: AnswerForm::Schema(object(json!({"candidates": list(candidate)}))),
-            ..Request::default()
-        }
+        let tool = strict_object(json!({"name": text, "new_name": text, "description": text}));
+        let candidate = strict_object(json!({"instructions": text, "tools": list(tool)}));
+        let form = AnswerForm::object(json!({"candidates": list(candidate)}));
+        let directed = Self { direction: DIRECTIONS[number].1.to_owned(), ..self.clone() };
+        Request::about(&directed, INSTRUCTIONS, model, form)
     }
 
     /// Reads the evidence back from `request`, if that is a request to a proposer.

@@ -1,10 +1,11 @@
-//! Writes an adopted wording beside the job's report, and finds the old one in the author's source.
+//! Writes a wording that is adopted, or worth another final, beside the job's report, and finds the old one in the author's source.
 
 use std::fs;
 use std::path::Path;
 
+use pickrate_core::experiment::adoption::Assessment;
 use pickrate_core::experiment::tune::Patch;
-use pickrate_core::results::Results;
+use pickrate_core::results::{Results, TuneReport};
 use pickrate_core::subject::SKILL_FILE;
 use walkdir::{DirEntry, WalkDir};
 
@@ -27,9 +28,9 @@ pub(crate) fn save_the_winner(
     reports: &Path,
 ) -> Result<()> {
     let winner = job.tune().and_then(|tune| tune.finalist(&job.suite, runs));
-    let Some((report, winner)) =
-        results.tune.as_mut().filter(|report| report.patch.is_some()).zip(winner)
-    else {
+    let is_worth_another_final = results.decisions.iter().any(Assessment::lacks_only_evidence);
+    let is_kept = |report: &&mut TuneReport| report.patch.is_some() || is_worth_another_final;
+    let Some((report, winner)) = results.tune.as_mut().filter(is_kept).zip(winner) else {
         return Ok(());
     };
     let Patch { variant, replaced, file, .. } =

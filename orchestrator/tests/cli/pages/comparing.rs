@@ -42,6 +42,10 @@ fn compare_offers_one_suites_latest_jobs_in_order_and_keeps_what_was_picked() {
     browser.click("#compare button").shows("Gate: regressed").shows(": after-the-edit");
     assert_eq!(browser.texts(".facts")[0].matches(" UTC.").count(), 2);
     assert_eq!(browser.back().shows("oldest first").value(picks), json!([first, bad]));
+    let in_order = browser.shows("oldest first").click("#compare button").shows("Gate: regressed");
+    assert!(!in_order.texts("main").concat().contains("older than its baseline"));
+    browser.open(&viewer.url(&format!("/compare?before={bad}&after={good}")));
+    browser.shows("This job is older than its baseline, so a gain here is a loss since then.");
 
     for (find, jobs) in
         [("complete+another", 1), ("%22complete+another%22", 0), ("%22after-the-edit%22", 1)]

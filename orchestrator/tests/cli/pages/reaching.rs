@@ -1,8 +1,13 @@
 //! What a page names can be reached from it, on a phone too.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use pickrate_core::wire::ToolName;
+use pickrate_stubs::Move;
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
-use super::job_url;
+use super::{file_url, job_url};
 use crate::support::browser::{Browser, Make};
 use crate::support::viewer::Viewer;
 use crate::support::{Mock, Project, prompts};
@@ -45,4 +50,29 @@ fn causes_runs_and_prompts_are_links_and_six_variants_fit_one_table_and_a_phone(
         browser.open(&address);
         assert_eq!(browser.shows(text).value(CLIPPED), json!([]), "{address}");
     }
+}
+
+#[test(Chromium)]
+fn a_run_whose_transcript_did_not_fit_in_the_file_still_shows_its_prompt_and_result() {
+    // A dozen runs of such noise fill the file, since it does not compress.
+    let mock = Mock::new(|seen| {
+        let noise = |part| {
+            let hash = |n| Sha256::digest(format!("{} {part} {n}", seen.number));
+            BASE64_STANDARD.encode(Vec::from_iter((0..185).flat_map(hash)))
+        };
+        let tool = ToolName::plain("mcp__acme__invoice_send");
+        let call = |part| Move::Call { tool: tool.clone(), arguments: json!({"id": noise(part)}) };
+        seen.play(&[&Vec::from_iter((0..100).map(call))])
+    });
+    let project = Project::on(&mock, &prompts([0, 1, 0]));
+    project.quick("run --repeats 14 -o r.html").ok();
+    let browser = Browser::start(&project, Make::Chromium);
+    browser.open(&format!("{}#view=runs", file_url(&project, "r.html")));
+    browser.shows("transcript left out").click("#runs tbody tr:last-child a");
+    let run =
+        browser.shows("It is not among the transcripts in this file").texts("article").concat();
+    assert!(run.contains("Succeeded") && run.contains("Prompt (indirect, i0)"), "{run}");
+    let choices = browser.value("[...document.getElementById('filter-beside').options].map(run => run.text)");
+    assert_eq!(choices[1], "default, repeat 1: succeeded");
+    assert_eq!(choices[13], "default, repeat 13: succeeded (transcript left out)");
 }

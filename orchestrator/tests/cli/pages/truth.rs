@@ -6,7 +6,7 @@ use super::{file_url, job_url};
 use crate::labels::{judged, sound};
 use crate::support::browser::{Browser, Make};
 use crate::support::viewer::Viewer;
-use crate::support::{BOTH, Latch, Mock, Project, prompts};
+use crate::support::{Answer, BOTH, Latch, Mock, Project, prompts};
 
 in_both_browsers!(
     a_run_succeeded_or_missed_and_next_follows_the_list,
@@ -223,4 +223,21 @@ fn a_page_of_tasks_draws_success_against_cost_and_its_grid_opens_each_diff() {
         [["-41"], ["+42"]]
     );
     browser.was_quiet("file://");
+}
+
+#[test(Chromium)]
+fn a_bound_that_rules_nothing_out_and_a_change_that_is_unknown_are_said_in_words() {
+    let mock = Mock::new(|seen| match seen.prompt() == "d0" && seen.mentions("New") {
+        true => Answer::error(400, "invalid_request_error", "Not this one"),
+        false => seen.uses_acme_if(false),
+    });
+    let variants = "variants: {old: {}, new: {instructions: New}}";
+    let project = Project::on(&mock, &format!("{variants}\n{}", prompts([1, 12, 1])));
+    project.quick("run -o r.html");
+    let browser = Browser::start(&project, Make::Chromium);
+    browser.open(&file_url(&project, "r.html"));
+    let page = browser.shows("an unknown change against old").value("document.body.textContent");
+    let page = page.as_str().unwrap();
+    assert!(page.contains("0/1 → 0/1: inconclusive; no rise is ruled out."));
+    assert!(!page.contains("? points") && !page.contains("over 100"));
 }
