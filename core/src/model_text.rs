@@ -2,16 +2,22 @@
 
 use crate::text::sentences;
 
-/// A reply without the thinking that local reasoning models write before it. Some templates open the tag
-/// themselves, and a model can end before it closes it.
+/// The tags between which reasoning models write their thinking, where nothing takes it out of the reply.
+const THINKING: [[&str; 2]; 5] = [
+    ["<think>", "</think>"],
+    ["<thinking>", "</thinking>"],
+    ["<reasoning>", "</reasoning>"],
+    ["<thought>", "</thought>"],
+    ["[THINK]", "[/THINK]"],
+];
+
+/// A reply without the thinking before it. Some templates open the tag themselves, and a model can end before it closes it.
 pub fn without_thinking(reply: &str) -> &str {
-    let answer = ["think", "thinking"].into_iter().find_map(|tag| {
-        let open = format!("<{tag}>");
-        let close = format!("</{tag}>");
-        let is_open = reply.trim_start().starts_with(&open);
-        match reply.split_once(&close) {
+    let answer = THINKING.into_iter().find_map(|[open, close]| {
+        let is_open = reply.trim_start().starts_with(open);
+        match reply.split_once(close) {
             Some((_, answer)) if is_open => Some(answer),
-            Some((before, answer)) if !before.contains(&open) && answer.starts_with('\n') => {
+            Some((before, answer)) if !before.contains(open) && answer.starts_with('\n') => {
                 Some(answer)
             }
             None if is_open => Some(""),
@@ -21,17 +27,19 @@ pub fn without_thinking(reply: &str) -> &str {
     answer.map_or(reply, str::trim_start)
 }
 
+/// What follows a reply's last thought, wherever that stands. It suits an answer that has no reason to mention such tags.
+pub fn after_all_thinking(reply: &str) -> &str {
+    let end_of = |[_, close]: [&str; 2]| Some(reply.rfind(close)? + close.len());
+    let answer = &reply[THINKING.into_iter().filter_map(end_of).max().unwrap_or(0)..];
+    if THINKING.iter().any(|[open, _]| answer.contains(open)) { "" } else { answer.trim_start() }
+}
+
 /// The part of a reply that [`without_thinking`] leaves out.
 pub fn thinking(reply: &str) -> &str {
     let thought = reply[..reply.len() - without_thinking(reply).len()].trim();
-    let opened = ["<think>", "<thinking>"]
-        .into_iter()
-        .find_map(|tag| thought.strip_prefix(tag))
-        .unwrap_or(thought);
-    ["</think>", "</thinking>"]
-        .into_iter()
-        .find_map(|tag| opened.strip_suffix(tag))
-        .unwrap_or(opened)
+    let opened =
+        THINKING.iter().find_map(|[open, _]| thought.strip_prefix(open)).unwrap_or(thought);
+    THINKING.iter().find_map(|[_, close]| opened.strip_suffix(close)).unwrap_or(opened)
 }
 
 /// The question or request with which a reply closes, perhaps before code, a list of choices or a line that awaits the answer.

@@ -41,8 +41,7 @@ pub(crate) fn differences(
         root,
         &["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from.trim(), to],
     )?;
-    let listed = String::from_utf8(listed)
-        .map_err(|_| GitError::Failed("a file's name is not UTF-8".into()))?;
+    let listed = String::from_utf8(listed).map_err(|_| GitError::Misnamed)?;
     let fields = Vec::from_iter(listed.split('\0'));
     let difference = |[about, path]: &[&str; 2]| {
         let [_, mode, _, id, _] = <[&str; 5]>::try_from(Vec::from_iter(about.split(' '))).ok()?;

@@ -13,7 +13,8 @@ use pickrate_core::input::Problem;
 use pickrate_core::limits;
 use pickrate_core::stored::BASELINE_START;
 use pickrate_core::suite::Selection;
-use pickrate_reports::html;
+use pickrate_reports::{html, is_a_trajectory};
+use walkdir::WalkDir;
 
 use crate::files::{read_past, unreadable};
 use crate::git::{self, GitError};
@@ -36,11 +37,13 @@ pub(crate) fn is_withheld(real: &Path, root: &Path, withheld: &BTreeSet<PathBuf>
     within.any(|part| is_never_taken(part) || withheld.contains(part))
 }
 
-/// Whether a file is a baseline or a report, which hold the suite's checks.
+/// Whether a file is a baseline, a report or an exported run. They hold the suite's checks, and what hidden tests printed.
 pub(crate) fn holds_the_checks(content: &Content) -> bool {
-    content
-        .bytes()
-        .is_some_and(|bytes| bytes.starts_with(BASELINE_START.as_bytes()) || html::is_a_page(bytes))
+    content.bytes().is_some_and(|bytes| {
+        bytes.starts_with(BASELINE_START.as_bytes())
+            || html::is_a_page(bytes)
+            || is_a_trajectory(bytes)
+    })
 }
 
 /// Whether a suite may read the file at this real path. `.git` is refused since CI leaves a token there.
@@ -117,6 +120,35 @@ impl FolderReader<'_> {
 
     /// Adds what is below `root` at `place` within the folder.
     fn add_folder(&self, root: &Path, place: &Path, taken: &mut Taken) -> Result<(), Problem> {
+        let found = match self.selection {
+            Selection::Whole => self.all_below(root)?,
+            _ => self.selected_below(root, place)?,
+        };
+        taken.roots.push(root.to_owned());
+        for real in found {
+            self.add(&real, &place.join(real.strip_prefix(root).unwrap_or(&real)), taken)?;
+        }
+        taken.roots.pop();
+        Ok(())
+    }
+
+    fn all_below(&self, root: &Path) -> Result<Vec<PathBuf>, Problem> {
+        let withheld = with_own_files(self.withheld);
+        let top = git::repository(root).or(self.project).unwrap_or(root);
+        let is_wanted = |entry: &walkdir::DirEntry| {
+            let could_hold_keys = entry.file_name().as_encoded_bytes().starts_with(b".env")
+                && is_ignored(entry.path(), top).unwrap_or(true);
+            !could_hold_keys && !withheld.contains(entry.path())
+        };
+        let walked = WalkDir::new(root).min_depth(1).into_iter().filter_entry(is_wanted);
+        let paths = walked.map(|entry| entry.map(walkdir::DirEntry::into_path));
+        paths
+            .collect::<Result<_, _>>()
+            .map_err(|error| self.problem(format!("cannot be read: {error}")))
+    }
+
+    /// What the selection takes below `root`, which stands at `place`, less what git ignores.
+    fn selected_below(&self, root: &Path, place: &Path) -> Result<Vec<PathBuf>, Problem> {
         let place_of = {
             let root = root.to_owned();
             let place = place.to_owned();
@@ -126,7 +158,7 @@ impl FolderReader<'_> {
             let withheld = with_own_files(self.withheld);
             let root = root.to_owned();
             let selection = self.selection.clone();
-            let place_of = place_of.clone();
+
             move |real: &Path| {
                 !is_withheld(real, &root, &withheld) && selection.takes(&place_of(real))
             }
@@ -155,12 +187,7 @@ impl FolderReader<'_> {
                 .into_iter()
                 .filter(|real| is_wanted(real) && real.symlink_metadata().is_ok()),
         );
-        taken.roots.push(root.to_owned());
-        for real in found {
-            self.add(&real, &place_of(&real), taken)?;
-        }
-        taken.roots.pop();
-        Ok(())
+        Ok(found)
     }
 
     fn add(&self, real: &Path, place: &Path, taken: &mut Taken) -> Result<(), Problem> {

@@ -18,6 +18,8 @@ pub(crate) enum GitError {
     NoCommit,
     #[error("git could not be run: {0}")]
     Start(#[from] io::Error),
+    #[error("a file's name is not UTF-8")]
+    Misnamed,
     #[error("git failed: {0}")]
     Failed(String),
 }

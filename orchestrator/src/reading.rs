@@ -84,6 +84,18 @@ pub(crate) fn with_even_runs(stored: &StoredJob) -> Result<&StoredJob> {
     )))
 }
 
+/// Like [`compare`], for two stored jobs.
+pub(crate) fn compare_jobs(before: &StoredJob, after: &StoredJob) -> Result<Results> {
+    let mut results = compare(after, &with_even_runs(before)?.baseline())?;
+    if before.job.gate().is_some_and(|gate| gate.stops_early) {
+        results.warnings.push(format!(
+            "Job {} ran with --stop-early, which ends a class while it looks good. A fall from it may be chance.",
+            before.state.id
+        ));
+    }
+    Ok(results)
+}
+
 /// The results of `stored`, with a gate that checks it against `baseline`.
 pub(crate) fn compare(stored: &StoredJob, baseline: &Baseline) -> Result<Results> {
     let mut job = with_even_runs(stored)?.job.clone();

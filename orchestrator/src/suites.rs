@@ -164,9 +164,10 @@ pub(crate) fn skill(folder: &str) -> Result<Folder, Problem> {
 
 pub(crate) fn decoy_skills(
     written: &str,
+    is_taken: &dyn Fn(&str) -> bool,
     bundle: &Bundle,
 ) -> Result<Option<BTreeMap<String, Folder>>, Problem> {
-    bundle.decoy_skills(written, &Disk::anywhere(false))
+    bundle.decoy_skills(written, is_taken, &Disk::anywhere(false))
 }
 
 /// A skill, a plugin or an instruction file, as a command names it.
@@ -196,7 +197,8 @@ impl SubjectPath {
             // A plugin needs no manifest.
             (
                 SubjectKind::Plugin,
-                ["skills", "commands", "agents"].iter().any(|part| path.join(part).is_dir()),
+                ["skills", "commands", "agents"].iter().any(|part| path.join(part).is_dir())
+                    || (path != Path::new(".") && path.join(".mcp.json").is_file()),
             ),
             (SubjectKind::InstructionFile, path.extension().is_some_and(|ending| ending == "md")),
         ];
@@ -359,6 +361,12 @@ impl Files for Disk {
             .into_owned()
     }
 
+    fn absolute(&self, written: &str) -> PathBuf {
+        let path = self.shown_folder.join(written);
+
+        std::path::absolute(&path).unwrap_or(path)
+    }
+
     fn may_use_the_host(&self) -> bool {
         self.allow_host
     }
@@ -373,17 +381,26 @@ impl Files for Disk {
         self.withheld.borrow_mut().extend(path.canonicalize().into_iter().chain(link));
     }
 
+    fn is_withheld(&self, written: &str) -> bool {
+        self.locate(written).is_ok_and(|(_, real)| self.withheld.borrow().contains(&real))
+    }
+
     fn warn(&self, warning: Problem) {
         crate::files::warn(warning);
     }
 
-    fn live_catalog(&self, address: &Address, timeout: Duration) -> Result<Catalog, Problem> {
+    fn live_catalog(
+        &self,
+        address: &Address,
+        folder: &str,
+        timeout: Duration,
+    ) -> Result<Catalog, Problem> {
         if !self.allow_host {
             return Err(Problem::new(
                 "a live server with no `catalog` is asked for one from this machine; pass --allow-host if you trust the suite, or `pickrate record` it",
             ));
         }
-        let folder = self.shown_folder.join(".").display().to_string();
+        let folder = self.absolute(folder).display().to_string();
         let connector = Connector::new(address, timeout, &folder).map_err(Problem::new)?;
         tokio::task::block_in_place(|| {
             tokio::runtime::Handle::current().block_on(connector.catalog())

@@ -17,7 +17,10 @@ pub(crate) fn apply(patch: &[u8]) -> io::Result<()> {
     let options = if is_gits { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
     let parts = PatchSet::parse_bytes(patch, options).collect::<Result<Vec<_>, _>>();
     let parts = parts.map_err(|error| io::Error::other(format!("this is not a patch: {error}")))?;
-    parts.iter().try_for_each(apply_to_a_file)
+    // Deletions come first, since a file may take the place of a folder.
+    let (deletions, others): (Vec<_>, Vec<_>) =
+        parts.iter().partition(|part| part.operation().is_delete());
+    deletions.into_iter().chain(others).try_for_each(apply_to_a_file)
 }
 
 fn apply_to_a_file(part: &FilePatch<'_, [u8]>) -> io::Result<()> {
@@ -44,7 +47,11 @@ fn apply_to_a_file(part: &FilePatch<'_, [u8]>) -> io::Result<()> {
         PatchKind::Text(hunks) => diffy::apply_bytes(&old, hunks).map_err(|error| failed(&error)),
         PatchKind::Binary(change) => change.apply(&old).map_err(|error| failed(&error)),
     }?;
-    from.filter(|_| !operation.is_copy()).into_iter().for_each(files::remove);
+    if let Some(from) = from.filter(|_| !operation.is_copy()) {
+        files::remove(from);
+        // As git does, it leaves no folder empty.
+        from.ancestors().skip(1).for_each(|folder| drop(fs::remove_dir(folder)));
+    }
     let entry = match part.new_mode().copied().unwrap_or(old_mode) {
         FileMode::Regular => Entry::file(new, Mode::USUAL),
         FileMode::Executable => Entry::file(new, Mode(0o755)),

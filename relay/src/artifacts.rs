@@ -4,12 +4,12 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use ignore::WalkBuilder;
-use pickrate_core::folder::{Entry, Folder, Mode};
+use pickrate_core::folder::{Entry, Folder, Mode, stays_inside};
 use pickrate_core::input::Globs;
 use pickrate_core::limits;
 use pickrate_core::task::harbor::Artifact;
 
-/// Their plain files and folders, by absolute path. As in Harbor, one that is missing is passed over.
+/// Their files, folders and the links that stay inside them, by absolute path. As in Harbor, one that is missing is passed over.
 pub(crate) fn gather(artifacts: &[Artifact]) -> Result<Folder, String> {
     let mut gathered = Folder::default();
     let mut bytes = 0;
@@ -31,6 +31,11 @@ pub(crate) fn gather(artifacts: &[Artifact]) -> Result<Folder, String> {
             }
             if about.is_dir() {
                 gathered.insert(path, Entry::EmptyFolder);
+            } else if let Some(target) = fs::read_link(path).ok().filter(|_| found.depth() > 0) {
+                let target = target.to_string_lossy().into_owned();
+                if stays_inside(path[source.len()..].trim_start_matches('/'), &target) {
+                    gathered.insert(path, Entry::Link(target));
+                }
             } else if about.is_file() {
                 let content = fs::read(path)
                     .map_err(|error| format!("the artifact `{path}` could not be read: {error}"))?;

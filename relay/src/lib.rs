@@ -14,6 +14,7 @@ mod child;
 mod diff;
 mod files;
 mod inside;
+mod installed;
 mod loopback;
 mod platform;
 mod processes;

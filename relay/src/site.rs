@@ -24,6 +24,7 @@ pub(crate) struct Site {
 struct User {
     id: u32,
     group: u32,
+    other_groups: Vec<u32>,
     home: Option<PathBuf>,
 }
 
@@ -44,7 +45,8 @@ impl Site {
         };
         let image: Origin = serde_json::from_slice(&fs::read(ORIGIN_FILE)?)?;
         let folder = Path::new("/").join(folder.as_ref().unwrap_or(&image.folder));
-        Self { folder, image: Some(image), ..usual }.with(user.as_deref(), &variables)
+        Self { folder, variables: image.variables.clone(), image: Some(image), ..usual }
+            .with(user.as_deref(), &variables)
     }
 
     pub(crate) fn is_of_a_harbor_task(&self) -> bool {
@@ -56,9 +58,11 @@ impl Site {
         let user = User::named(
             user.or(self.image.as_ref().map(|image| &*image.user)).unwrap_or_default(),
         )?;
-        let variables = self.variables.clone().into_iter().chain(variables.clone()).collect();
+        let variables =
+            Variables::from_iter(self.variables.clone().into_iter().chain(variables.clone()));
+        let named = variables.get("HOME").map(PathBuf::from).filter(|home| home.parent().is_some());
         Ok(Self {
-            home: user.home.clone().unwrap_or(self.home.clone()),
+            home: named.or(user.home.clone()).unwrap_or(self.home.clone()),
             user,
             variables,
             ..self.clone()
@@ -97,11 +101,13 @@ impl Site {
     }
 
     pub(crate) fn act_as_its_user(&self) -> io::Result<()> {
-        self.image.iter().try_for_each(|_| platform::act_as(self.user.id, self.user.group))
+        self.image.iter().try_for_each(|_| {
+            platform::act_as(self.user.id, self.user.group, &self.user.other_groups)
+        })
     }
 
     pub(crate) fn act_as_root(&self) -> io::Result<()> {
-        self.image.iter().try_for_each(|_| platform::act_as(0, 0))
+        self.image.iter().try_for_each(|_| platform::act_as(0, 0, &[]))
     }
 
     /// A path of a launch: below the home folder if it starts with `~/`, and else from the working folder.
@@ -132,12 +138,16 @@ impl User {
         let (name, group) =
             written.split_once(':').map_or((written, None), |(name, group)| (name, Some(group)));
         let name = if name.is_empty() { "0" } else { name };
-        let row = |file, name: &str| {
+        let rows = |file| {
             let table = fs::read_to_string(file).unwrap_or_default();
-            let mut rows =
-                table.lines().map(|line| Vec::from_iter(line.split(':').map(str::to_owned)));
-            rows.find(|row| row[0] == name || row.get(2).is_some_and(|id| id == name))
-                .unwrap_or_default()
+            Vec::from_iter(
+                table.lines().map(|line| Vec::from_iter(line.split(':').map(str::to_owned))),
+            )
+        };
+        let row = |file, name: &str| {
+            let is_it =
+                |row: &Vec<String>| row[0] == name || row.get(2).is_some_and(|id| id == name);
+            rows(file).into_iter().find(is_it).unwrap_or_default()
         };
         let id = |row: &[String], name: &str| {
             let id = row.get(2).map_or(name, String::as_str).parse();
@@ -147,6 +157,16 @@ impl User {
         let group = group.or(own.get(3).map(String::as_str)).unwrap_or("0");
         let home =
             own.get(5).map(PathBuf::from).filter(|home| home.is_dir() && home.parent().is_some());
-        Ok(Self { id: id(&own, name)?, group: id(&row("/etc/group", group), group)?, home })
+        let has_it = |row: &Vec<String>| {
+            let mut members = row.get(3).into_iter().flat_map(|members| members.split(','));
+            members.any(|member| own.first().is_some_and(|name| name == member))
+        };
+        let other_groups = rows("/etc/group").into_iter().filter(has_it);
+        Ok(Self {
+            id: id(&own, name)?,
+            group: id(&row("/etc/group", group), group)?,
+            other_groups: other_groups.filter_map(|row| row[2].parse().ok()).collect(),
+            home,
+        })
     }
 }

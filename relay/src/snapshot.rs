@@ -16,7 +16,7 @@ use crate::site::Site;
 /// Folders that are never compared, even where no `.gitignore` names them.
 const NEVER_COMPARED: [&str; 3] = [".git", "__pycache__", "node_modules"];
 /// The most that is kept in memory: of one file, and of all. Any other is known by its size and time alone.
-const FILE_BYTES: u64 = 8 << 20;
+pub(crate) const FILE_BYTES: u64 = 8 << 20;
 const ALL_BYTES: u64 = 512 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,7 +35,7 @@ pub(crate) enum State {
 
 impl State {
     /// `None` if nothing is there, or nothing that git would track.
-    fn at(path: &Path, most_bytes: u64) -> Option<Self> {
+    pub(crate) fn at(path: &Path, most_bytes: u64) -> Option<Self> {
         let about = path.symlink_metadata().ok()?;
         if about.is_symlink() {
             return Some(Self::Link(fs::read_link(path).ok()?.to_string_lossy().into_owned()));
@@ -68,6 +68,8 @@ pub(crate) struct Snapshot {
     files: BTreeMap<PathBuf, State>,
     /// The `.gitignore` files as they were, the innermost first, so that the agent can hide nothing by writing one.
     rules: Arc<[Gitignore]>,
+    /// The ignored files and folders that checks name.
+    watched: Vec<PathBuf>,
 }
 
 /// A file that is not as it was.
@@ -94,7 +96,11 @@ impl Snapshot {
         given.entries().map(|(path, _)| path.into()).collect()
     }
 
-    pub(crate) fn take(site: &Site, mut paths: BTreeSet<PathBuf>) -> Self {
+    pub(crate) fn take(
+        site: &Site,
+        mut paths: BTreeSet<PathBuf>,
+        named: &BTreeSet<String>,
+    ) -> Self {
         let root = &site.folder;
         let found = Vec::from_iter(paths_in(site, walk(site).git_ignore(true)));
         let folders = found
@@ -104,6 +110,12 @@ impl Snapshot {
         let mut rules = Vec::from_iter(folders.map(|file| Gitignore::new(file).0));
         rules.sort_by(|a, b| b.path().cmp(a.path()));
         paths.extend(found);
+        let is_hidden = |path: &PathBuf| {
+            let mut above = rules.iter().filter(|own| path.starts_with(own.path()));
+            above.any(|own| own.matched_path_or_any_parents(path, true).is_ignore())
+        };
+        let watched = Vec::from_iter(named.iter().map(|path| root.join(path)).filter(is_hidden));
+        paths.extend(all_within(site, &watched));
         let mut room = ALL_BYTES;
         let file = |path: PathBuf| {
             let state = State::at(&root.join(&path), FILE_BYTES.min(room))?;
@@ -114,6 +126,7 @@ impl Snapshot {
             site: site.clone(),
             files: paths.into_iter().filter_map(file).collect(),
             rules: rules.into(),
+            watched,
         }
     }
 
@@ -121,8 +134,8 @@ impl Snapshot {
         let rules = self.rules.clone();
         let mut walk = walk(&self.site);
         walk.filter_entry(move |entry| is_compared(entry) && !is_ignored(&rules, entry));
-        let paths =
-            BTreeSet::from_iter(self.files.keys().cloned().chain(paths_in(&self.site, &walk)));
+        let found = paths_in(&self.site, &walk).chain(all_within(&self.site, &self.watched));
+        let paths = BTreeSet::from_iter(self.files.keys().cloned().chain(found));
         let changed = |path: PathBuf| {
             let before = self.files.get(&path);
             let place = self.site.folder.join(&path);
@@ -147,6 +160,10 @@ fn paths_in<'a>(site: &'a Site, walk: &WalkBuilder) -> impl Iterator<Item = Path
     walk.build()
         .flatten()
         .filter_map(|entry| Some(entry.path().strip_prefix(&site.folder).ok()?.to_owned()))
+}
+
+fn all_within<'a>(site: &'a Site, places: &'a [PathBuf]) -> impl Iterator<Item = PathBuf> + 'a {
+    places.iter().flat_map(|place| paths_in(site, WalkBuilder::new(place).standard_filters(false)))
 }
 
 fn is_compared(entry: &DirEntry) -> bool {

@@ -13,6 +13,7 @@ use tokio::net::TcpListener;
 use tokio::net::unix::pipe;
 
 use crate::child::{self, Child};
+use crate::installed::Installed;
 use crate::site::Site;
 use crate::snapshot::Snapshot;
 use crate::tunnel::{self, Body, Exit, Orders, Ready, tell};
@@ -66,6 +67,7 @@ async fn run(worker: SendRequest<Body>) -> io::Result<()> {
     if let Err(cause) = workspace::prepare(&workspace, &site).await {
         return unready(cause).await;
     }
+    let installed = Installed::by(&launch, &site);
     if let Err(error) = child::install(&launch, &site).and_then(|()| site.act_as_its_user()) {
         return unready(format!("the run's files could not be written: {error}")).await;
     }
@@ -76,7 +78,7 @@ async fn run(worker: SendRequest<Body>) -> io::Result<()> {
     let is_compared = inspection.changes && site.folder.parent().is_some();
     let given = is_compared.then(|| Snapshot::paths_of(&workspace.files));
     drop(workspace);
-    let snapshot = given.map(|given| Snapshot::take(&site, given));
+    let snapshot = given.map(|given| Snapshot::take(&site, given, &inspection.watched));
     // What the set-up started, such as a database, is there for the verifier too. So is all that a Harbor task's agent did.
     let spared = (inspection.is_of_a_task && !site.is_of_a_harbor_task()).then(processes::children);
 
@@ -97,7 +99,7 @@ async fn run(worker: SendRequest<Body>) -> io::Result<()> {
     if inspection.is_empty() {
         return Ok(());
     }
-    let findings = inspect(&inspection, &site, snapshot, &worker).await?;
+    let findings = inspect(&inspection, &site, snapshot, &installed, &worker).await?;
     tell(&worker, tunnel::FINDINGS, &findings).await.map(drop)
 }
 
@@ -106,6 +108,7 @@ async fn inspect(
     inspection: &Inspection,
     site: &Site,
     snapshot: Option<Snapshot>,
+    installed: &[Installed],
     worker: &SendRequest<Body>,
 ) -> io::Result<Result<Findings, String>> {
     let changed = snapshot.as_ref().map(Snapshot::changed);
@@ -115,10 +118,15 @@ async fn inspect(
         failed => return Ok(failed),
     };
     site.act_as_root()?;
+    let changed = changed.unwrap_or_default();
+    // What the agent itself wrote there is its work.
+    let is_untouched =
+        |own: &&Installed| !changed.iter().any(|file| own.is_at(&site.folder.join(&file.path)));
+    installed.iter().filter(is_untouched).for_each(Installed::undo);
     if !inspection.artifacts.is_empty() {
         files::send(&artifacts::gather(&inspection.artifacts), tunnel::ARTIFACTS, worker).await?;
     } else if inspection.is_of_a_task {
-        findings.verification = verify::verify(site, &changed.unwrap_or_default(), worker).await?;
+        findings.verification = verify::verify(site, &changed, worker).await?;
     }
     Ok(Ok(findings))
 }

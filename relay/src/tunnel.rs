@@ -16,6 +16,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use pickrate_core::folder::{Content, Folder};
 use pickrate_core::harness::Launch;
 use pickrate_core::subject::Inside;
+use pickrate_core::task::harbor::Variables;
 use pickrate_core::task::workspace::{Inspection, Workspace};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
@@ -58,6 +59,8 @@ pub struct Origin {
     pub user: String,
     pub folder: String,
     pub entry_point: Vec<String>,
+    /// Those of its variables that pickrate's own would hide.
+    pub variables: Variables,
 }
 
 /// The loopback port that the relay listens on, and the sandbox's home folder.

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::time::Instant;
 use std::{fs, io};
 
 use hyper::client::conn::http2::SendRequest;
@@ -72,12 +73,13 @@ async fn for_a_reward(
     ));
     let site = site.with(rewarding.user.as_deref(), &rewarding.variables)?;
     site.act_as_its_user()?;
+    let began = Instant::now();
     let ran = shell::run_keeping(OUTPUT_BYTES, site.shell(&verifier.run), verifier.timeout).await?;
     let written = [json, text]
         .into_iter()
         .find(|path| path.is_file())
         .and_then(|path| fs::read_to_string(path).ok());
-    let reward = if ran.status.is_none() {
+    let reward = if ran.status.is_none() && began.elapsed() >= verifier.timeout {
         Some(0.0)
     } else {
         written.as_deref().and_then(harbor::reward_in)

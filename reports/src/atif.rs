@@ -8,6 +8,14 @@ use pickrate_core::transcript::{Action, Transcript, Turn};
 use pickrate_core::wire::model::Usage;
 use serde_json::{Map, Value, json};
 
+const NOTES: &str = "Exported by pickrate.";
+
+/// Whether `bytes` are a trajectory that pickrate wrote.
+pub fn is_a_trajectory(bytes: &[u8]) -> bool {
+    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(100)]);
+    head.contains("\"ATIF-") && head.contains(NOTES)
+}
+
 pub struct Trajectory<'a> {
     pub id: &'a str,
     pub agent: &'a Agent,
@@ -76,6 +84,7 @@ impl Trajectory<'_> {
         let version = harness.version.as_deref().unwrap_or(env!("CARGO_PKG_VERSION"));
         json!({
             "schema_version": "ATIF-v1.8",
+            "notes": NOTES,
             "session_id": self.id,
             "trajectory_id": id,
             "agent": {"name": harness.manifest.name, "version": version, "model_name": model.to_string()},
@@ -104,6 +113,7 @@ fn step(number: usize, turn: &Turn) -> Value {
         "tool_calls": Some(&calls).filter(|calls| !calls.is_empty()),
         "observation": (!calls.is_empty()).then(|| json!({"results": results})),
         "metrics": metrics("", turn.usage, turn.receipt.and_then(|own| own.cost_usd)),
+        "extra": turn.flaw.map(|flaw| json!({"flaw": flaw})),
     }))
 }
 

@@ -6,7 +6,7 @@ use pickrate_core::experiment::adoption::{
 };
 use pickrate_core::results::{Results, TuneReport, TuneVerdict};
 use pickrate_core::suite::LeftOut;
-use pickrate_core::tally::Status;
+use pickrate_core::tally::{Among, Status};
 use pickrate_core::task::prompt::Class;
 use pickrate_core::text::count;
 
@@ -78,7 +78,10 @@ fn of_the_reason(results: &Results, assessment: &Assessment) -> Wording {
         Some(gain) => format!("it {}, but also {}", does(gain), does(harm)),
         None => format!("it {}", does(harm)),
     };
-    let takes = |change: &AmountChange| describe_change(change.amount, change.ratio);
+    let takes = |change: &AmountChange| {
+        let scope = if change.among == Among::Successes { " in the runs that succeed" } else { "" };
+        describe_change(change.amount, change.ratio) + scope
+    };
     let overturned = |story| {
         Wording::new(
             format!("{story}, though capped or lost runs could overturn that"),

@@ -20,7 +20,7 @@ mod markdown;
 mod rows;
 mod sections;
 
-pub use atif::Trajectory;
+pub use atif::{Trajectory, is_a_trajectory};
 pub use conversation::Conversation;
 pub use decisions::{shortfall, too_much_left_out};
 pub use document::{Block, Document, Table, Tone};

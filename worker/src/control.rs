@@ -170,8 +170,7 @@ fn folder_in(body: &[u8]) -> Result<Folder, String> {
         Entry::File { content, mode } => {
             Some(Entry::file(rest.split_off(..content.size())?, *mode))
         }
-        Entry::EmptyFolder => Some(Entry::EmptyFolder),
-        Entry::Link(_) => None,
+        Entry::EmptyFolder | Entry::Link(_) => Some(entry.clone()),
     };
     listed
         .entries()

@@ -20,6 +20,8 @@ const OUTPUT_BYTES: usize = 400;
 pub struct Sound {
     /// See [`Task::makes_its_program`](pickrate_core::task::verifier::Task::makes_its_program).
     pub makes_its_program: bool,
+    /// What its solution earns, if that is not the whole reward.
+    pub part_of_the_reward: Option<f64>,
 }
 
 /// Why a task is not sound.
@@ -50,7 +52,8 @@ impl Preflight<'_> {
             Ok(untouched) => untouched,
             Err(why) => return Ok(Err(why.into())),
         };
-        let sound = Sound { makes_its_program: untouched.ran.did_not_start() };
+        let sound =
+            Sound { makes_its_program: untouched.ran.did_not_start(), part_of_the_reward: None };
         let flaw = |when: &str, found: &Verification, advice: &str| Flaw {
             why: format!("{when}its verifier {}{advice}", failure(found)),
             is_that_the_verifier_cannot_run: found.reward.is_none(),
@@ -64,10 +67,15 @@ impl Preflight<'_> {
             let advice = solved.put_back.first().map(|path| {
                 format!(". Its change to `{path}` was undone, as an agent's would be; if that is the work, name it under `verify.keep`")
             });
-            // A Harbor task's own solution may earn only a part of the reward.
-            match solved.reward > untouched.reward.or(Some(0.0)) {
-                true => Ok(sound),
-                false => Err(flaw("with its solution, ", &solved, &advice.unwrap_or_default())),
+            match solved.reward {
+                Some(reward) if reward > 1.0 => {
+                    Err(format!("its solution earns {reward}, and pickrate takes 1 for solved").into())
+                }
+                // A Harbor task's own solution may earn only a part of the reward.
+                Some(reward) if reward > untouched.reward.unwrap_or(0.0) => {
+                    Ok(Sound { part_of_the_reward: (reward < 1.0).then_some(reward), ..sound })
+                }
+                _ => Err(flaw("with its solution, ", &solved, &advice.unwrap_or_default())),
             }
         }))
     }

@@ -2,7 +2,7 @@
 
 use pickrate_core::limits;
 use pickrate_core::task::prompt::Prompt;
-use pickrate_core::task::user::UserView;
+use pickrate_core::task::user::{Message, UserView};
 
 use crate::provider::{Ledger, SendError, Upstream};
 
@@ -54,14 +54,15 @@ impl User {
         &mut self,
         words: &str,
         ledger: &dyn Ledger,
-    ) -> Result<Option<String>, SendError> {
+    ) -> Result<Option<Message>, SendError> {
         match self {
-            Self::Scripted(messages) => Ok((!messages.is_empty()).then(|| messages.remove(0))),
+            Self::Scripted(messages) => Ok((!messages.is_empty())
+                .then(|| Message { text: messages.remove(0), is_closing: false })),
             Self::Simulated { model, view, last_said } => {
                 view.add(last_said, words);
                 let reply = model.ask_for_json(|name| view.request(name), ledger).await?;
                 let message = view.read(&reply).map_err(SendError::GaveUp)?;
-                Ok(message.inspect(|message| message.clone_into(last_said)))
+                Ok(message.inspect(|message| message.text.clone_into(last_said)))
             }
         }
     }

@@ -31,7 +31,8 @@ pub fn prompt_in(message: &str, is_rewritten: bool) -> Result<String, &'static s
         Regex::new(r"(?im)^([\w-]+-by|change-id): .*$|^\(cherry picked from .*$")
             .expect("a valid pattern")
     });
-    let prompt = TRAILERS.replace_all(message, "").trim().to_owned();
+    let is_garbled = |c: char| c.is_control() && !"\n\t".contains(c);
+    let prompt = TRAILERS.replace_all(message, "").replace(is_garbled, "").trim().to_owned();
     if prompt.len() > limits::PROMPT_BYTES {
         Err("its message is too long for a prompt")
     } else if is_rewritten {

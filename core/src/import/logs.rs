@@ -16,7 +16,8 @@ static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
     let patterns = [
         format!(r"<{tag}(?: [^>]*)?>.*?</{tag}>"),
         format!(r"\A\s*(?:<{tag}>|\[Request interrupted).*"),
-        r"\A\s*# .*?\n## My request(?: for Codex)?:".to_owned(),
+        r"\A\s*# (?:Context from my|Files mentioned|Review findings|Selected text).*?\n## My request(?: for Codex)?:".to_owned(),
+        r"\A\s*# .*?\n## My request for Codex:".to_owned(),
     ];
     Regex::new(&format!("(?s){}", patterns.join("|"))).expect("a valid pattern")
 });
@@ -27,7 +28,7 @@ pub struct Log {
     /// Whether any line was in one of the two formats.
     pub is_recognised: bool,
     session: Option<String>,
-    /// In a sub-agent's log, the session that started it. Such a log has one exchange, with no prompt.
+    /// In a sub-agent's log, the session that started it. Such a log has an exchange for each call, with no prompt.
     parent: Option<String>,
     /// When the latest line was written, in RFC 3339.
     time: String,
@@ -126,16 +127,14 @@ impl Log {
                 .take(sub_agents.len())
                 .last()
                 .unwrap_or(log);
-            let work = &log.exchanges[0];
-            let prompts = own
-                .iter_mut()
-                .filter(|parent| parent.session == first.parent)
-                .flat_map(|parent| &mut parent.exchanges);
-            if let Some(exchange) =
-                prompts.filter(|own| own.time <= work.time).max_by(|a, b| a.time.cmp(&b.time))
-            {
-                exchange.used.extend(work.used.clone());
-                exchange.programs.extend(work.programs.clone());
+            for work in &log.exchanges {
+                let parents = own.iter_mut().filter(|parent| parent.session == first.parent);
+                let prompts = parents.flat_map(|parent| &mut parent.exchanges);
+                let earlier = prompts.filter(|own| own.time <= work.time);
+                if let Some(exchange) = earlier.max_by(|a, b| a.time.cmp(&b.time)) {
+                    exchange.used.extend(work.used.clone());
+                    exchange.programs.extend(work.programs.clone());
+                }
             }
         }
         own
@@ -144,8 +143,6 @@ impl Log {
     fn begin(&mut self, session: &Value, parent: Option<&Value>) {
         self.session = session.as_str().map(str::to_owned);
         self.parent = parent.map(|id| id.as_str().unwrap_or_default().to_owned());
-        self.exchanges
-            .extend(parent.map(|_| Exchange { time: self.time.clone(), ..Exchange::default() }));
     }
 
     fn claude_user(&mut self, line: &Value) {
@@ -162,7 +159,7 @@ impl Log {
         let text = texts(content);
         let tag =
             |name: &str| Some(text.split_once(&format!("<{name}>"))?.1.split_once("</")?.0.trim());
-        match tag("command-name") {
+        match tag("command-name").filter(|_| text.trim_start().starts_with("<command-")) {
             Some(command) => {
                 self.said(&format!("{command} {}", tag("command-args").unwrap_or_default()))
             }
@@ -182,6 +179,10 @@ impl Log {
     }
 
     fn called(&mut self, tool: &str, arguments: &Value) {
+        // A sub-agent can be resumed for a later prompt.
+        if self.parent.is_some() {
+            self.exchanges.push(Exchange { time: self.time.clone(), ..Exchange::default() });
+        }
         let Some(exchange) = self.exchanges.last_mut() else { return };
         // In code mode, a script names the tools.
         let scripted =

@@ -46,10 +46,12 @@ impl Sought {
     fn is_used_in(&self, exchange: &Exchange) -> bool {
         let plain = |name: &str| plain_words(name).to_lowercase();
         let is_it = |used: &str| {
-            let used = used.strip_prefix("plugin_").unwrap_or(used);
+            let of_a_plugin = used.strip_prefix("plugin_");
+            let marks: &[char] = if of_a_plugin.is_some() { &[':', '_'] } else { &[':'] };
+            let used = of_a_plugin.unwrap_or(used);
             let own = plain(&self.name);
             plain(used) == own
-                || used.split([':', '_']).any(|part| plain(part) == own)
+                || used.split(marks).any(|part| plain(part) == own)
                 || plain(&self.name).strip_prefix("plugin ") == Some(&plain(used))
         };
         exchange.used.iter().map(String::as_str).chain(exchange.typed()).any(is_it)

@@ -33,7 +33,7 @@ impl Run {
 /// Each round has every prompt once for each agent and variant, in seeded order. A prompt's runs stand
 /// together, so that drift hits all variants alike and a job that stops early is still balanced.
 pub fn rounds(suite: &Suite, repeats: RangeInclusive<u32>) -> Vec<Run> {
-    let arms: Vec<ArmIndex> = suite.arms().collect();
+    let [agents, variants] = [suite.agents.len(), suite.variants.len()];
     let mut runs = Vec::new();
     for repeat in repeats {
         let round = repeat.to_string();
@@ -44,14 +44,12 @@ pub fn rounds(suite: &Suite, repeats: RangeInclusive<u32>) -> Vec<Run> {
             .collect();
         prompts.sort_unstable();
         for (draw, prompt) in prompts {
-            let first = (draw % arms.len() as u64) as usize;
-            let rotated = arms[first..].iter().chain(&arms[..first]);
-            runs.extend(rotated.map(|&ArmIndex { agent, variant }| Run {
-                agent,
-                variant,
-                prompt,
-                repeat,
-            }));
+            // Of twins, the first to ask pays. So the variants take turns at that, whatever the agents' order.
+            let first = (draw % (agents * variants) as u64) as usize;
+            for agent in (0..agents).map(|next| (first / variants + next) % agents) {
+                let rotated = (0..variants).map(|next| (first + next) % variants);
+                runs.extend(rotated.map(|variant| Run { agent, variant, prompt, repeat }));
+            }
         }
     }
     runs

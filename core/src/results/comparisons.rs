@@ -67,7 +67,11 @@ fn to_settle(
     let size = seen.abs().max(SMALLEST_WORTH_SETTLING);
     let falls = if seen == 0.0 { rate > 0.5 } else { seen < 0.0 };
     let base = (if falls { 1.0 - rate } else { rate }).min(1.0 - size);
-    let noise = stats::noise(&[control.scored(), other.scored()].concat());
+    let strata = control.scored_with(other);
+    let noise = match strata.iter().any(|of_a_prompt| of_a_prompt.len() > 1) {
+        true => stats::noise_in_strata(&strata),
+        false => stats::noise(&[control.scored(), other.scored()].concat()),
+    };
     let design =
         Design { prompts: difference.prompts as u32, runs, base, noise, alpha: ALPHA, power: 0.8 };
     // Estimates the share of prompts that carry the difference, since a gain in a few says less about others.

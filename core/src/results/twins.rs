@@ -15,19 +15,22 @@ pub struct NeverRead {
 }
 
 pub(super) fn never_read(suite: &Suite, runs: &[RunRecord]) -> Vec<NeverRead> {
-    let mut arms: HashMap<ArmIndex, Vec<_>> = HashMap::new();
+    // A run that was tried again had no twin, and shows nothing.
+    let mut arms: HashMap<ArmIndex, HashMap<_, _>> = HashMap::new();
     for (record, score) in super::scored(runs) {
         let replies = Start::of(record.run, score).zip(score.sharing.map(|own| own.all_replies));
-        arms.entry(record.run.arm()).or_default().push(replies);
+        let place = (record.run.prompt, record.run.repeat);
+        arms.entry(record.run.arm()).or_default().extend(replies.map(|replies| (place, replies)));
     }
-    arms.values_mut().for_each(|runs| runs.sort());
     let row = |arm: ArmIndex| {
         let own = arms.get(&arm)?;
         let control = arms.get(&ArmIndex { variant: 0, ..arm })?;
-        (own == control && own.iter().all(Option::is_some)).then(|| NeverRead {
+        let pairs = own.iter().filter_map(|(place, replies)| Some(control.get(place)? == replies));
+        let are_equal = Vec::from_iter(pairs);
+        (!are_equal.is_empty() && !are_equal.contains(&false)).then(|| NeverRead {
             agent: suite.agents[arm.agent].name.clone(),
             variant: suite.variants[arm.variant].name.clone(),
-            pairs: own.len(),
+            pairs: are_equal.len(),
         })
     };
     suite.arms().filter(|arm| arm.variant > 0).filter_map(row).collect()

@@ -95,8 +95,8 @@ fn stopped(runs: &[RunRecord]) -> Option<String> {
     let metrics: BTreeSet<&str> = open.map(|(metric, _)| metric.as_str()).collect();
     (!metrics.is_empty()).then(|| {
         format!(
-            "`stop: first_call` ended runs before they had settled {}. An open answer counts as no, and “could be” shows \
-             how far that may have moved a rate. Remove `stop`, or check only the first call, with `first: true`.",
+            "`stop` ended runs before they had settled {}. An open answer counts as no, and “could be” in the full report \
+             shows how far that may have moved a rate. Run it with no `stop`, or check only the first call, with `first: true`.",
             brief(&Vec::from_iter(metrics.iter().map(|name| format!("`{name}`"))).join(", "), 300)
         )
     })

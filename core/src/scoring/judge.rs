@@ -195,7 +195,7 @@ pub enum Method {
 impl Method {
     /// The probability of yes, or `None` if the reply does not clearly give one.
     pub fn read(self, reply: &Reply, question: &Question) -> Option<f64> {
-        let answer = crate::model_text::without_thinking(&reply.text);
+        let answer = model_text::after_all_thinking(&reply.text);
         match self {
             // The alternatives are those of the first token, which is then a thought's.
             Self::LogProbabilities if answer.len() < reply.text.trim_start().len() => None,
@@ -255,6 +255,10 @@ mod tests {
             ("0.75\n", Some(0.75)),
             (r#"<think>Say {"probability": 1}?</think>{"probability": 0.1}"#, Some(0.1)),
             (r#"<think>Say {"probability": 1}?"#, None),
+            (r#"<reasoning>Say {"probability": 1}?</reasoning>No."#, None),
+            (r#"[THINK]Say {"probability": 1}?[/THINK]{"probability": 0.1}"#, Some(0.1)),
+            (r#"Say {"probability": 1}?</think>No."#, None),
+            (r#"<think>Hm.</think><thought>Say {"probability": 1}?"#, None),
             (r#"It says {"probability": 1}, but {"probability": 0}"#, None),
             (r#"{"probability": 0."#, None),
             (r#"{"probability": 85}"#, None),

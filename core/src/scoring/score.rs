@@ -11,6 +11,7 @@ use crate::scoring::funnel::Funnel;
 use crate::server::ToolRef;
 use crate::suite::{Suite, Variant};
 
+use crate::task::changes::Edit;
 use crate::task::check::{Check, Metric, Truth};
 use crate::task::prompt::Prompt;
 use crate::transcript::{Call, Cap, Ending, Fault, FaultKind, Sharing, Transcript};
@@ -197,9 +198,15 @@ impl<'a> Case<'a> {
 
     pub(crate) fn reward(&self) -> Option<f64> {
         let verification = self.transcript.workspace.verification.as_ref()?;
-        let lacks_its_program =
-            self.prompt.task.as_ref()?.makes_its_program && verification.ran.did_not_start();
-        verification.reward.or(lacks_its_program.then_some(0.0))
+        let task = self.prompt.task.as_ref()?;
+        // The try-out showed that the verifier runs, so a command that is not found is a slip in what the agent wrote.
+        let mut edits = self.transcript.workspace.changes.iter().flat_map(|own| own.files.values());
+        let has_written = edits.any(|edit| *edit != Edit::Deleted);
+        let is_harbors = task.verifier.as_ref().is_some_and(|own| own.rewarding.is_some());
+        let is_the_agents_doing = task.makes_its_program || (has_written && !is_harbors);
+        verification
+            .reward
+            .or((verification.ran.did_not_start() && is_the_agents_doing).then_some(0.0))
     }
 
     /// Whether `check`, which is unknown, would be known in a finished run had the verifier run.

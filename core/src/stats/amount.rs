@@ -144,11 +144,28 @@ pub fn ratio_in_strata(prompts: &[Vec<Stratum<Sample>>], alpha: f64) -> Option<R
         estimate: between_runs.b / between_runs.a,
         these_prompts,
         similar_prompts: hull(these_prompts, similar),
-        verdict: Verdict::of([
-            these_prompts[0] - 1.0 - ROUNDING,
-            these_prompts[1] - 1.0 + ROUNDING,
-        ]),
+        verdict: verdict_of(these_prompts),
     })
+}
+
+impl Ratio {
+    /// Rewards are often all the same, which shows no spread. This allows for one more run that earns nothing, as the
+    /// interval of a rate does. `total` is the reward of all the control's runs.
+    pub fn of_rewards(self, total: f64, alpha: f64) -> Self {
+        let half = normal_quantile(1.0 - alpha / 2.0) / total.max(1.0);
+        let least = [(self.estimate - half).max(0.0), self.estimate + half];
+        let these_prompts = hull(self.these_prompts, least);
+        Self {
+            these_prompts,
+            similar_prompts: hull(self.similar_prompts, least),
+            verdict: verdict_of(these_prompts),
+            ..self
+        }
+    }
+}
+
+fn verdict_of([low, high]: Interval) -> Verdict {
+    Verdict::of([low - 1.0 - ROUNDING, high - 1.0 + ROUNDING])
 }
 
 /// Two arms' sums. The variances are taken about the ratio under test and not about the estimate, so one huge run cannot

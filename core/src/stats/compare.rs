@@ -94,6 +94,14 @@ pub fn runs_for_half_width(
     })
 }
 
+/// The variance between runs of one prompt that would make a difference as uncertain as this one is. Twins leave less
+/// than [`noise`](super::noise) finds.
+pub fn noise_in_strata(prompts: &[Vec<Stratum<Count>>]) -> f64 {
+    let pairs = strata::weighted(prompts, Count::runs);
+    let runs: u32 = pairs.iter().flatten().map(|own| own.b.runs()).sum();
+    Spread::of(&pairs).variance * f64::from(runs) / 2.0
+}
+
 /// The exact test's tails: the chances that B gets at least, and at most, its observed successes if
 /// each stratum's successes are dealt between the arms at random.
 fn exact_tails(pairs: &[Vec<Weighted<Count>>]) -> (f64, f64) {

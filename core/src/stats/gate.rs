@@ -137,7 +137,8 @@ impl GateTest {
         FALSE_ALARMS / checks as f64
     }
 
-    fn is_blind(self, baseline: &[Count], night: &[Count]) -> bool {
+    /// Whether even the worst night of this size, and the worst rerun, would raise no alarm.
+    pub fn is_blind(self, baseline: &[Count], night: &[Count]) -> bool {
         let worst = self.worst(night);
         !(self.suspects(baseline, &worst) && self.confirms(baseline, &worst, &worst))
     }

@@ -17,7 +17,9 @@ mod tally;
 pub use agreement::{Agreement, judge};
 pub use amount::{Amount, Mean, Ratio, Sample, mean_amount, ratio, ratio_in_strata};
 pub use bounds::{Bounds, compare_bounds, rate_bounds};
-pub use compare::{Comparison, Verdict, compare, compare_in_strata, runs_for_half_width};
+pub use compare::{
+    Comparison, Verdict, compare, compare_in_strata, noise_in_strata, runs_for_half_width,
+};
 pub use decide::{Decision, Look, too_many_lost};
 pub use gate::{GateCheck, GateStatus, GateTest, Night, QuietLook, Rerun};
 pub use planning::{Design, noise, noise_at_most};

@@ -94,6 +94,7 @@ structs! {
         remove: Vec<String>,
         run: String,
         timeout: Duration,
+        tests: Globs,
         keep: Globs,
         rewarding: Option<Box<Rewarding>>,
     }

@@ -109,16 +109,29 @@ mod tests {
     use crate::server::catalog::Catalog;
 
     #[test]
-    fn an_option_is_a_switch_only_if_the_help_never_gives_it_a_value() {
+    fn an_option_takes_a_value_as_the_line_that_defines_it_says() {
         let helps = [
             "  --by   Hurry\n  --bye N",
             "  --by  Who  [string]",
             "  --by NAME\nIt needs --by",
             "  --other",
+            "  -b, --by...  More each time",
+            "      --by[=<WHO>]  Who",
+            "  --by      Hurry\n  --wait    Unless --by is given\n\nExample: acme --by send",
+            "usage: acme [--by WHO]",
         ];
         assert_eq!(
             helps.map(|help| takes_a_value("--by", help)),
-            [Some(false), Some(true), Some(true), None]
+            [
+                Some(false),
+                Some(true),
+                Some(true),
+                None,
+                Some(false),
+                Some(false),
+                Some(false),
+                Some(true)
+            ]
         );
     }
 

@@ -15,47 +15,59 @@ struct Section<'a> {
     lines: Vec<Line<'a>>,
 }
 
+/// Words in the headings of sections that list no commands.
+const OTHER_HEADINGS: [&str; 8] =
+    ["argument", "positional", "option", "flag", "example", "topic", "alias", "variable"];
+
+impl<'a> Section<'a> {
+    /// argparse's commands. It names them in braces, or lists them below a placeholder of the program's choosing. In the
+    /// usage, three dots follow either.
+    fn subparsers(&self, help: &str) -> Option<Vec<(&'a str, &'a str)>> {
+        let is_a_placeholder = |name: &&str| {
+            let mut rests = help.match_indices(*name).map(|(start, _)| &help[start + name.len()..]);
+            rests.any(|rest| {
+                rest.starts_with(char::is_whitespace) && rest.trim_start().starts_with("...")
+            })
+        };
+        let outer = self.lines.iter().filter(|line| line.indent == 2);
+        let placeholder =
+            outer.filter_map(|line| line.text.split("  ").next()).find(is_a_placeholder)?;
+        let inner = Vec::from_iter(self.lines.iter().copied().filter(|line| line.indent == 4));
+        match entries(&inner) {
+            none if none.is_empty() => {
+                let names = placeholder.strip_prefix('{')?.strip_suffix('}')?.split(',');
+                Some(names.map(|name| (name, "")).collect())
+            }
+            listed => Some(listed),
+        }
+    }
+}
+
 /// The commands that a help text lists, as they are typed, each with what the help says of it.
 pub fn commands_in(help: &str) -> Vec<(String, &str)> {
     let sections = sections(help);
     let is_headed = |own: &Section<'_>| own.heading.contains("commands");
     let has_a_heading = sections.iter().any(|own| is_headed(own) && !own.lines.is_empty());
-    let is_about_else = |own: &Section<'_>| {
-        ["argument", "positional", "option", "flag", "example"]
-            .iter()
-            .any(|word| own.heading.contains(word))
-    };
+    let program = program_in(help);
     let mut commands = IndexMap::new();
     for section in &sections {
-        let choices = section
-            .lines
-            .iter()
-            .find_map(|line| Some(line.text.strip_prefix('{')?.split_once('}')?.0));
-        let listed = match choices.filter(|_| {
-            !section.heading.starts_with("usage") && !section.heading.starts_with("option")
-        }) {
-            Some(choices) => {
-                let about = |name| {
-                    section
-                        .lines
-                        .iter()
-                        .find_map(|line| line.text.strip_prefix(name)?.strip_prefix(' '))
-                };
-                choices
-                    .split(',')
-                    .map(|name| (name, about(name).unwrap_or_default().trim()))
-                    .collect()
-            }
+        let is_about_else = OTHER_HEADINGS.iter().any(|word| section.heading.contains(word));
+        let in_columns = || section.lines.iter().filter_map(|line| line.text.split_once("  "));
+        let listed = match section.subparsers(help) {
+            Some(listed) => listed,
             None if is_headed(section) => entries(&section.lines),
-            // argparse lists them below a placeholder of the program's choosing.
-            None if section.heading.starts_with("positional") => entries(&Vec::from_iter(
-                section.lines.iter().copied().filter(|line| line.indent == 4),
-            )),
-            None if has_a_heading || is_about_else(section) => Vec::new(),
-            None => section.lines.iter().filter_map(|line| line.text.split_once("  ")).collect(),
+            None if is_about_else => Vec::new(),
+            // Typer and Commander can put some of the commands under headings of the program's choosing.
+            None if has_a_heading => {
+                let is_a_group = !section.heading.is_empty()
+                    && !section.heading.starts_with("usage")
+                    && in_columns().all(|(usage, _)| !command(usage, program).is_empty());
+                in_columns().filter(|_| is_a_group).collect()
+            }
+            None => in_columns().collect(),
         };
         for (usage, about) in listed {
-            commands.entry(command(usage, program_in(help))).or_insert(about.trim());
+            commands.entry(command(usage, program)).or_insert(about.trim());
         }
     }
     commands.into_iter().filter(|(command, _)| !["", "help"].contains(&&**command)).collect()
@@ -64,12 +76,18 @@ pub fn commands_in(help: &str) -> Vec<(String, &str)> {
 /// Whether `help` shows `option` with a value after it, as in `--queue NAME`. `None` if it does not show the option.
 pub(super) fn takes_a_value(option: &str, help: &str) -> Option<bool> {
     let is_in_a_name = |c: char| c.is_alphanumeric() || c == '-';
-    let rests = help
-        .lines()
-        .flat_map(|line| line.match_indices(option).map(move |(start, _)| line.split_at(start)));
-    let rests = rests
-        .filter(|(before, _)| !before.ends_with(is_in_a_name))
-        .map(|(_, rest)| &rest[option.len()..]);
+    let mentions = help.lines().flat_map(|line| {
+        let around = move |(start, _)| (&line[..start], &line[start + option.len()..]);
+        line.match_indices(option).map(around)
+    });
+    let mentions = mentions.filter(|(before, rest)| {
+        !before.ends_with(is_in_a_name) && !rest.starts_with(is_in_a_name)
+    });
+    // Only its other names stand before an option in the line that defines it.
+    let is_its_definition = |(before, _): &(&str, &str)| {
+        let mut columns = before.trim_start_matches(['│', '*', ' ']).split("  ").map(str::trim);
+        columns.all(|column| column.is_empty() || column.starts_with('-'))
+    };
     let has_a_value = |mut rest: &str| {
         // Its other names, as in `-q, --queue NAME`. Typer gives each a column.
         while let Some(name) = rest.trim_start_matches([',', ' ', '|', '/']).strip_prefix('-') {
@@ -82,9 +100,13 @@ pub(super) fn takes_a_value(option: &str, help: &str) -> Option<bool> {
                     .iter()
                     .any(|kind| rest.trim_start().starts_with(kind))
                     && !rest.contains("<bool>");
-        is_typed || !(rest.is_empty() || ["]", "  ", "\t"].iter().any(|end| rest.starts_with(end)))
+        is_typed
+            || !(rest.is_empty()
+                || ["]", "  ", "\t", "...", "[="].iter().any(|end| rest.starts_with(end)))
     };
-    rests.filter(|rest| !rest.starts_with(is_in_a_name)).map(has_a_value).max()
+    let defined =
+        mentions.clone().filter(is_its_definition).map(|(_, rest)| has_a_value(rest)).max();
+    defined.or_else(|| mentions.map(|(_, rest)| has_a_value(rest)).max())
 }
 
 fn sections(help: &str) -> Vec<Section<'_>> {
@@ -117,16 +139,17 @@ fn entries<'a>(lines: &[Line<'a>]) -> Vec<(&'a str, &'a str)> {
 
 /// The first word of the usage line, which yargs puts before each command.
 fn program_in(help: &str) -> &str {
-    help.split_whitespace().find(|word| !word.eq_ignore_ascii_case("usage:")).unwrap_or_default()
+    let mut words = help.split_whitespace();
+    let after_the_label =
+        words.clone().skip_while(|word| !word.eq_ignore_ascii_case("usage:")).nth(1);
+    after_the_label.or(words.next()).unwrap_or_default()
 }
 
 /// `invoice send|mail <id>` gives `invoice send`.
 fn command(usage: &str, program: &str) -> String {
     let is_a_word = |word: &&str| {
         word.starts_with(|c: char| c.is_ascii_lowercase())
-            && word
-                .chars()
-                .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_:".contains(c))
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c))
     };
     let own =
         usage.trim().strip_prefix(program).filter(|rest| rest.is_empty() || rest.starts_with(' '));

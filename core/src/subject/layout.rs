@@ -92,12 +92,16 @@ impl Placed {
 }
 
 /// The items of a list, or the one value that stands for a list.
-fn each(given: &Value) -> &[Value] {
+pub(crate) fn each(given: &Value) -> &[Value] {
     given.as_array().map_or(std::slice::from_ref(given), Vec::as_slice)
 }
 
+pub(crate) fn steps(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|step| !["", "."].contains(step))
+}
+
 fn plain(path: &str) -> String {
-    Vec::from_iter(path.split('/').filter(|part| !["", "."].contains(part))).join("/")
+    Vec::from_iter(steps(path)).join("/")
 }
 
 /// The folder of a skill's file, with its closing slash.

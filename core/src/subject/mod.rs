@@ -13,11 +13,13 @@
 
 pub mod cli;
 mod help;
+mod imports;
 mod layout;
 mod page;
 mod sections;
 
-pub(crate) use layout::{Layout, Placed};
+pub(crate) use imports::{Import, imports_in};
+pub(crate) use layout::{Layout, Placed, each, steps};
 pub use page::Page;
 pub use sections::{Section, sections};
 

@@ -79,13 +79,17 @@ impl Page {
         }
     }
 
+    /// Whether the skill is kept from the model, and runs only when a user types its command.
+    pub fn is_hidden(&self) -> bool {
+        self.fields.get("disable-model-invocation").is_some_and(|flag| *flag == true)
+    }
+
     /// What YAML takes for a comment at the end of an unquoted description.
     pub fn cut_from_the_description(&self) -> Option<&str> {
         let written = entries(&self.front)
             .into_iter()
-            .find_map(|entry| entry.strip_prefix("description:"))?
-            .trim();
-        let is_plain = !written.starts_with(['"', '\'', '|', '>'])
+            .find_map(|entry| entry.strip_prefix("description:"))?;
+        let is_plain = !written.trim().starts_with(['"', '\'', '|', '>'])
             && !self.field("description").contains(" #");
         written[written.find(" #").filter(|_| is_plain)?..].lines().next().map(str::trim)
     }

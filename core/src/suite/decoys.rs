@@ -11,7 +11,7 @@ use crate::folder::Folder;
 use crate::harness::Manifest;
 use crate::input::{At, Problem};
 use crate::server::catalog::Server;
-use crate::server::config::{self, ConfigLocation, Configured};
+use crate::server::config::{self, Configured};
 use crate::server::replies::Replies;
 use crate::subject::{SKILL_FILE, Subject};
 use crate::{limits, text};
@@ -82,10 +82,11 @@ impl Bundle {
     }
 
     /// The skills that an entry of `decoys` names: a bundled one, a skill's folder, or a folder of many. `None` if it names
-    /// something else. One of many that cannot be read is passed over with a warning.
+    /// something else. One of many is passed over if its name `is_taken`, and with a warning if it cannot be read.
     pub fn decoy_skills(
         &self,
         written: &str,
+        is_taken: &dyn Fn(&str) -> bool,
         files: &dyn Files,
     ) -> Result<Option<BTreeMap<String, Folder>>, Problem> {
         if let Some(skill) = self.skills.get(written) {
@@ -105,10 +106,29 @@ impl Bundle {
         if folders.is_empty() {
             return Ok(Some([read(written)?].into()));
         }
-        let readable = folders.iter().filter_map(|folder| {
-            read(folder).map_err(|cause| files.warn(left_out(folder, &cause))).ok()
-        });
-        Ok(Some(readable.collect()))
+        let mut skills = BTreeMap::new();
+        for folder in &folders {
+            match read(folder) {
+                Ok((name, _)) if is_taken(&name) => {}
+                Ok((name, _)) if skills.contains_key(&name) => files
+                    .warn(left_out(folder, &Problem::new(format!("another is called `{name}`")))),
+                Ok((name, skill)) => drop(skills.insert(name, skill)),
+                Err(cause) => files.warn(left_out(folder, &cause)),
+            }
+        }
+        Ok(Some(skills))
+    }
+
+    /// Every bundled rival, but for those whose name `is_taken`.
+    pub fn all_decoys(&self, is_taken: &dyn Fn(&str) -> bool) -> Decoys {
+        let mut all = Decoys {
+            servers: self.decoys.clone(),
+            skills: self.skills.clone(),
+            ..Decoys::default()
+        };
+        all.servers.retain(|server| !is_taken(&server.name));
+        all.skills.retain(|name, _| !is_taken(name));
+        all
     }
 }
 
@@ -125,11 +145,10 @@ pub(super) fn resolve(
         |name: &str| subjects.iter().any(|own| own.server.name == name || own.has_skill(name));
     for (index, entry) in listed.iter().enumerate() {
         let at = at.item(index);
-        let mut found = of_entry(entry, &at, files, bundle)?;
-        if found.len() > 1 {
-            found.servers.retain(|own| !is_a_subject(&own.name) && !decoys.has_server(&own.name));
-            found.skills.retain(|name, _| !is_a_subject(name) && !decoys.skills.contains_key(name));
-        }
+        let is_present = |name: &str| {
+            is_a_subject(name) || decoys.has_server(name) || decoys.skills.contains_key(name)
+        };
+        let found = of_entry(entry, &at, &is_present, files, bundle)?;
         if let Some(name) = found.skills.keys().find(|name| decoys.skills.contains_key(*name)) {
             return Err(at.problem(format!("the skill `{name}` stands twice")));
         }
@@ -155,27 +174,26 @@ pub(super) fn resolve(
 fn of_entry(
     entry: &TextOr<format::Server>,
     at: &At<'_>,
+    is_taken: &dyn Fn(&str) -> bool,
     files: &dyn Files,
     bundle: &Bundle,
 ) -> Result<Decoys, Problem> {
     let adopt = |problem| at.adopt(problem);
     let servers = match entry {
-        TextOr::Text(written) if written == ALL => {
-            return Ok(Decoys {
-                servers: bundle.decoys.clone(),
-                skills: bundle.skills.clone(),
-                ..Decoys::default()
-            });
-        }
+        TextOr::Text(written) if written == ALL => return Ok(bundle.all_decoys(is_taken)),
         TextOr::Text(written)
-            if let Some(skills) = bundle.decoy_skills(written, files).map_err(adopt)? =>
+            if let Some(skills) =
+                bundle.decoy_skills(written, is_taken, files).map_err(adopt)? =>
         {
             return Ok(Decoys { skills, ..Decoys::default() });
         }
         TextOr::Text(name) if !name.contains(['.', '/']) => {
             vec![bundle.decoy(name).map_err(|message| at.problem(message))?]
         }
-        TextOr::Text(path) if let Some(configured) = config_at(path, files) => {
+        TextOr::Text(path)
+            if let Some(mut configured) = config_at(path, files).map_err(adopt)? =>
+        {
+            configured.retain(|server| !is_taken(&server.name));
             of_config(&configured, files).map_err(adopt)?
         }
         TextOr::Other(raw) if raw.live.is_some() => {
@@ -195,11 +213,18 @@ fn of_entry(
     Ok(decoys)
 }
 
-/// `None` unless `path` is a client's config. It can hold keys, so no run gets it.
-fn config_at(path: &str, files: &dyn Files) -> Option<Vec<Configured>> {
-    let file = files.read(path).ok().filter(|file| file.listing().is_err())?;
-    let at = ConfigLocation { file: path.into(), here: ".".into() };
-    config::servers(&file, &at, &SuiteFiles(files)).ok()?.inspect(|_| files.withhold(path))
+/// `None` if `path` is a catalog. Any other file can hold keys, so no run gets it, and no error quotes it.
+fn config_at(path: &str, files: &dyn Files) -> Result<Option<Vec<Configured>>, Problem> {
+    let file = files.read(path)?;
+    let Err(as_a_catalog) = file.listing() else { return Ok(None) };
+    files.withhold(path);
+    let machine = SuiteFiles(files);
+    let servers = config::servers(&file, &machine.location_of(path), &machine)?;
+    let unquoted = match path.ends_with(".toml") {
+        true => file.problem(None, "it lists no server"),
+        false => Problem { excerpt: None, ..as_a_catalog },
+    };
+    servers.map(Some).ok_or(unquoted)
 }
 
 fn of_config(configured: &[Configured], files: &dyn Files) -> Result<Vec<Server>, Problem> {

@@ -1,6 +1,6 @@
 //! How a suite reaches the files that it names.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -9,7 +9,7 @@ use crate::folder::{Entry, Folder};
 use crate::input::{File, Problem};
 use crate::limits;
 use crate::server::catalog::Catalog;
-use crate::server::config::{Configured, Machine};
+use crate::server::config::{ConfigLocation, Configured, Machine};
 use crate::server::endpoint::Endpoint;
 use crate::server::live::Address;
 use crate::task::checkout::Checkout;
@@ -55,6 +55,10 @@ pub trait Files {
         path.rsplit('/').next().unwrap_or(path).to_owned()
     }
 
+    fn absolute(&self, path: &str) -> PathBuf {
+        path.into()
+    }
+
     /// Whether the user lets the suite start servers on this machine.
     fn may_use_the_host(&self) -> bool {
         false
@@ -63,8 +67,17 @@ pub trait Files {
     /// Keeps a file or folder, such as one that tells how runs are checked, out of every other folder that is read from now on.
     fn withhold(&self, _path: &str) {}
 
-    /// Asks a live server for its catalog.
-    fn live_catalog(&self, _: &Address, _timeout: Duration) -> Result<Catalog, Problem> {
+    fn is_withheld(&self, _path: &str) -> bool {
+        false
+    }
+
+    /// Asks a live server for its catalog. A program is started in `folder`.
+    fn live_catalog(
+        &self,
+        _: &Address,
+        _folder: &str,
+        _timeout: Duration,
+    ) -> Result<Catalog, Problem> {
         Err(Problem::new("this live server needs a `catalog`"))
     }
 
@@ -86,6 +99,8 @@ const NOT_INSTALLED: [&str; 6] =
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Selection {
     Workspace,
+    /// A part of a Harbor task, which Harbor takes whatever git says of it. Only an ignored `.env` is left out.
+    Whole,
     /// A skill, or a server's own files. Hidden files are left out, since they can hold keys.
     Installed,
     /// The same, but for the places that the plugin's manifest names.
@@ -105,7 +120,7 @@ impl Selection {
             Path::new(place).starts_with(path) || path.strip_prefix(place).is_ok_and(is_plain)
         };
         match self {
-            Self::Workspace => true,
+            Self::Workspace | Self::Whole => true,
             Self::Installed => is_plain(path),
             Self::Plugin { named } => is_plain(path) || named.iter().any(is_named),
         }
@@ -126,7 +141,11 @@ impl Selection {
     }
 
     pub fn most_bytes(&self) -> usize {
-        if *self == Self::Workspace { limits::WORKSPACE_BYTES } else { limits::SUBJECT_BYTES }
+        if matches!(self, Self::Workspace | Self::Whole) {
+            limits::WORKSPACE_BYTES
+        } else {
+            limits::SUBJECT_BYTES
+        }
     }
 }
 
@@ -148,12 +167,18 @@ impl Machine for SuiteFiles<'_> {
 }
 
 impl SuiteFiles<'_> {
+    pub(super) fn location_of(&self, config: &str) -> ConfigLocation {
+        ConfigLocation { file: self.0.absolute(config), here: self.0.absolute(".") }
+    }
+
     /// Starts a config's server, and asks it.
     pub(super) fn catalog_of(&self, server: &Configured) -> Result<Catalog, Problem> {
-        let address = match server.endpoint(self)? {
-            Endpoint::Stdio { command, env, .. } => Address::Stdio { command, env },
-            Endpoint::Http { url, headers } => Address::Http { url, headers },
+        let (address, folder) = match server.endpoint(self)? {
+            Endpoint::Stdio { command, env, folder, .. } => {
+                (Address::Stdio { command, env }, folder)
+            }
+            Endpoint::Http { url, headers } => (Address::Http { url, headers }, None),
         };
-        self.0.live_catalog(&address, LIVE_TIMEOUT)
+        self.0.live_catalog(&address, folder.as_deref().unwrap_or("."), LIVE_TIMEOUT)
     }
 }

@@ -14,6 +14,7 @@ use crate::harness::Manifest;
 use crate::input::{At, File, Problem, yaml};
 use crate::limits;
 use crate::server::catalog::Server;
+use crate::stats::Amount;
 use crate::subject::Subject;
 use crate::task::prompt::Prompt;
 use crate::wire::model::{Price, Provider};
@@ -91,6 +92,15 @@ pub fn load(
         &providers,
         overrides,
     )?;
+    if let Some(agent) = agents.kept.iter().find(|agent| agent.stop.is_some())
+        && let Some(own) = amount_thresholds.iter().find(|own| own.amount != Amount::Reward)
+    {
+        return Err(at.key("thresholds").problem(format!(
+            "the agent `{}` has `stop`, so its runs do not show their whole {}; remove one of the two",
+            agent.name,
+            own.amount.name()
+        )));
+    }
     let repeats = raw.repeats.unwrap_or(DEFAULT_REPEATS);
     let caps = settle_caps(&raw, &at, &mut prompts)?;
     let workspace = workspaces.resolve(raw.workspace.as_ref(), false, &at.key("workspace"))?;

@@ -6,7 +6,7 @@ use super::Files;
 use super::pages::folder_of;
 use crate::folder::Folder;
 use crate::input::{File, Problem};
-use crate::subject::{MARKETPLACE_FILE, PLUGIN_FILE};
+use crate::subject::{MARKETPLACE_FILE, PLUGIN_FILE, each, steps};
 use crate::text;
 
 /// The keys of a marketplace's entry that say what the plugin has.
@@ -116,12 +116,4 @@ fn object(file: &File) -> Result<Map<String, Value>, Problem> {
     serde_json::from_str(&file.text).map_err(|error| {
         file.problem(Some(error.line()), format!("this is not a JSON object: {error}"))
     })
-}
-
-fn steps(path: &str) -> impl Iterator<Item = &str> {
-    path.split('/').filter(|step| !["", "."].contains(step))
-}
-
-fn each(given: &Value) -> &[Value] {
-    given.as_array().map_or(std::slice::from_ref(given), Vec::as_slice)
 }

@@ -348,6 +348,10 @@ impl Suite {
             // A command could pass because the agent rewrote it.
             inspection.changes |= matches!(check, Check::Changed(_) | Check::Command(..));
             match check {
+                Check::Changed(paths) => {
+                    inspection.watched.extend(paths.starts());
+                    true
+                }
                 Check::File(path, _) => inspection.files.insert(path.clone()),
                 Check::Command(line, _) => inspection.commands.insert(line.clone()),
                 _ => false,

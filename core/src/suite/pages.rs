@@ -24,7 +24,7 @@ pub(super) fn page_as_a_tool(file: &File, unnamed: &str, prefix: &str) -> Result
         .filter(|name| check_name("skill", name, "-_.").is_ok())
         .unwrap_or(unnamed);
     check_name("skill", name, "-_.").map_err(|message| {
-        file.problem(Some(1), format!("{message}; give it a `name` in its front matter"))
+        file.problem(Some(1), format!("{message}; put such a `name` in its front matter"))
     })?;
     let description = if file.name.ends_with(SKILL_FILE) {
         page.description()

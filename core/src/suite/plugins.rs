@@ -1,7 +1,5 @@
 //! Reads a plugin as Claude Code loads it.
 
-use std::path::Path;
-
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -13,7 +11,7 @@ use super::{Files, Selection, Variant};
 use crate::folder::Entry;
 use crate::input::{File, Problem};
 use crate::server::catalog::Catalog;
-use crate::server::config::{self, ConfigLocation, Configured};
+use crate::server::config::{self, Configured};
 use crate::subject::{AGENT_PREFIX, Layout, PLUGIN_FILE, Part, Placed, Plugin, Subject};
 use crate::text;
 
@@ -49,10 +47,17 @@ pub fn plugin_subject(
         let prefix = if matches!(part, Part::Agent { .. }) { AGENT_PREFIX } else { "" };
         let unnamed = if stem.is_empty() { &name } else { &stem };
         let tool = page_as_a_tool(&file, unnamed, &format!("{prefix}{scope}"))?;
-        if let Some((_, other)) = parts.iter().find(|(other, _)| other["name"] == tool["name"]) {
-            let other = other.page().unwrap_or_default();
-            return Err(file
-                .problem(None, format!("it has the same name as `{other}`; rename one of them")));
+        if let Some(place) = parts.iter().position(|(other, _)| other["name"] == tool["name"]) {
+            // Claude Code lets a skill hide a command of its name.
+            match (&parts[place].1, &part) {
+                (Part::Skill { .. }, Part::Command { .. }) => continue,
+                (Part::Command { .. }, Part::Skill { .. }) => drop(parts.remove(place)),
+                (other, _) => {
+                    let other = other.page().unwrap_or_default();
+                    let message = format!("it has the same name as `{other}`; rename one of them");
+                    return Err(file.problem(None, message));
+                }
+            }
         }
         parts.push((tool, part));
     }
@@ -68,9 +73,13 @@ pub fn plugin_subject(
         servers.push((server, catalog.instructions));
     }
     if parts.is_empty() {
-        return Err(Problem::new(format!(
-            "the plugin in `{folder}` has no skill, command, agent or server"
-        )));
+        let lack = match catalogs.is_empty() {
+            true => "no skill, command, agent or server",
+            false => {
+                "only servers, and the tools of none are known; a server that needs a login gets it from `pickrate login URL`"
+            }
+        };
+        return Err(Problem::new(format!("the plugin in `{folder}` has {lack}")));
     }
     let instructions = servers.first_mut().and_then(|(_, instructions)| instructions.take());
     let wording =
@@ -90,8 +99,8 @@ fn plugin_catalogs(
     recorded: &IndexMap<String, String>,
     files: &dyn Files,
 ) -> Result<Vec<(String, Catalog)>, Problem> {
-    let at = ConfigLocation { file: Path::new(folder).join(PLUGIN_FILE), here: ".".into() };
     let machine = SuiteFiles(files);
+    let at = machine.location_of(&format!("{folder}/{PLUGIN_FILE}"));
     let servers = config::servers(manifest, &at, &machine)?.unwrap_or_default();
     let names = || servers.iter().map(|server| server.name.as_str());
     if let Some(unknown) = recorded.keys().find(|name| !names().any(|known| known == *name)) {

@@ -62,7 +62,7 @@ pub(super) fn server(
         Some(raw) => {
             let at = at.key("live");
             let ask = |address: &_, timeout| {
-                files.live_catalog(address, timeout).map_err(|problem| at.adopt(problem))
+                files.live_catalog(address, ".", timeout).map_err(|problem| at.adopt(problem))
             };
             let (live, catalog) = live::resolve(raw, &at, |address, timeout| {
                 recorded.map_or_else(|| ask(address, timeout), Ok)

@@ -10,7 +10,7 @@ use super::{Files, Selection, Variant};
 use crate::folder::{Entry, Folder};
 use crate::input::{At, Problem};
 use crate::server::catalog::{Catalog, Server};
-use crate::subject::{INSTRUCTION_FILES, SKILL_FILE, Subject, cli};
+use crate::subject::{INSTRUCTION_FILES, Import, SKILL_FILE, Subject, cli, imports_in};
 
 /// Reads the skill whose folder, or `SKILL.md`, is `written`.
 pub fn skill_subject(written: &str, files: &dyn Files) -> Result<Variant, Problem> {
@@ -30,6 +30,17 @@ pub fn agents_md_subject(written: &str, files: &dyn Files) -> Result<Variant, Pr
     let file = files.read(written)?;
     if file.text.trim().is_empty() {
         return Err(Problem::new(format!("`{written}` is empty")));
+    }
+    // Runs get no instruction file but the one under test.
+    let is_removed = |own: &Import| {
+        let path = own.path.trim_start_matches("./");
+        INSTRUCTION_FILES.contains(&path) && !written.ends_with(path)
+    };
+    if let Some(Import { path, offset }) = imports_in(&file.text).into_iter().find(is_removed) {
+        let message = format!(
+            "it imports `{path}`, which no run would have; test that file, and pickrate gives it to each harness under the name that it reads"
+        );
+        return Err(file.problem(Some(file.line_at(offset)), message));
     }
     let catalog = Catalog::of_instructions(Some(file.instructions()));
     Ok(Variant::of(Subject::AgentsMd, Server { name: INSTRUCTION_FILES[0].into(), catalog }))

@@ -127,18 +127,22 @@ impl Written {
         let mut ids = HashSet::<String>::from_iter(beside.iter().map(|prompt| prompt.id.clone()));
         for ((_, raw, at), keys) in entries.iter().zip(&self.others) {
             let mut tasks = Vec::new();
-            for path in keys.harbor_folders(raw, at, files)? {
-                let id =
-                    Path::new(&path).file_name().unwrap_or_default().to_string_lossy().into_owned();
-                match (TaskFolder { path: &path, at, files, workspaces }).read() {
-                    Ok(HarborTask { text, workspace, task }) => {
-                        let usual =
-                            prompts::prompt(Class::Task, raw, &text, at, workspaces, checks)?;
-                        tasks.push((Prompt { id, workspace, ..usual }, task));
+            let folders = keys.harbor_folders(raw, at, files)?;
+            for path in &folders {
+                let id = id_of(path, &folders);
+                let read = TaskFolder { path, at, files, workspaces }.read().and_then(|own| {
+                    let HarborTask { text, workspace, task } = own;
+                    let usual = prompts::prompt(Class::Task, raw, &text, at, workspaces, checks)?;
+                    Ok((Prompt { id: id.clone(), workspace, ..usual }, task))
+                });
+                let leave_out = |reason| resolved.left_out.push(LeftOutTask { id, reason });
+                match read {
+                    Ok(task) => tasks.push(task),
+                    Err(Unread::Lack(what)) => leave_out(format!("it needs {what}")),
+                    // One odd task does not stop a benchmark.
+                    Err(Unread::Problem(problem)) if folders.len() > 1 => {
+                        leave_out(problem.message)
                     }
-                    Err(Unread::Lack(what)) => resolved
-                        .left_out
-                        .push(LeftOutTask { id, reason: format!("it needs {what}") }),
                     Err(Unread::Problem(problem)) => return Err(problem),
                 }
             }
@@ -221,6 +225,16 @@ impl TaskKeys {
     }
 }
 
+/// A Harbor task's id is its folder's name, after that of the folder above if another of `all` has the same.
+fn id_of(folder: &str, all: &[String]) -> String {
+    let is_a_namesake =
+        |other: &&String| Path::new(other).file_name() == Path::new(folder).file_name();
+    let parts = if all.iter().filter(is_a_namesake).count() > 1 { 2 } else { 1 };
+    let mut names = Vec::from_iter(folder.rsplit('/').take(parts));
+    names.reverse();
+    names.join("-")
+}
+
 fn verifier(
     raw: &format::Verify,
     at: &At<'_>,
@@ -230,21 +244,29 @@ fn verifier(
         return Err(at.key("run").problem("the command is empty"));
     }
     for (index, path) in raw.remove.0.iter().enumerate() {
-        check_relative(path).map_err(|message| at.key("remove").item(index).problem(message))?;
+        let problem = |message: String| at.key("remove").item(index).problem(message);
+        check_relative(path).map_err(problem)?;
+        if path.contains('*') {
+            return Err(problem("`remove` takes paths, and no patterns".into()));
+        }
     }
     let files =
         raw.files.as_ref().map(|path| workspaces.folder(path, &at.key("files"))).transpose()?;
     if files.as_ref().is_some_and(Folder::is_empty) {
         return Err(at.key("files").problem("the folder of hidden tests is empty"));
     }
-    let keep = (!raw.keep.0.is_empty()).then(|| Globs::new(&raw.keep.0)).transpose();
+    let globs = |key: &str, lines: &[String]| match lines {
+        [] => Ok(Globs::default()),
+        lines => Globs::new(lines).map_err(|message| at.key(key).problem(message)),
+    };
     Ok(Verifier {
         files: files.unwrap_or_default(),
         remove: raw.remove.0.clone(),
         rewarding: None,
         run: raw.run.clone(),
         timeout: caps::timeout(raw.timeout.as_deref(), at)?.unwrap_or(caps::VERIFIER_TIME),
-        keep: keep.map_err(|message| at.key("keep").problem(message))?.unwrap_or_default(),
+        tests: globs("tests", &raw.tests.0)?,
+        keep: globs("keep", &raw.keep.0)?,
     })
 }
 

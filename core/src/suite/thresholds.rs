@@ -109,6 +109,8 @@ fn on_an_amount(
     {
         Err("a threshold on an amount has a `floor`, a `ceiling` or a `rise`, each zero or more"
             .into())
+    } else if amount == Amount::Reward && rise.is_some() {
+        Err("a rise in reward is a gain; give it a `floor`".into())
     } else if rise > Some(10.0) {
         Err("`rise` is a share of the baseline's amount: 25% is 0.25".into())
     } else if !prompts.iter().any(has_it) {

@@ -83,6 +83,10 @@ impl<'a> Reader<'a> {
                     .problem("`commit` needs its repository, as in `git: .`"));
             }
             (None, None) => {}
+            (Some(folder), None) if self.files.is_withheld(folder) => {
+                let message = "this folder is a task's hidden tests, which the agent would then read; put them in another";
+                return Err(at.key("folder").problem(message));
+            }
             (Some(folder), None) if is_a_tasks => {
                 workspace.checkout = Some(self.shared_folder(folder, &at.key("folder"))?)
             }
@@ -109,8 +113,16 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn folder(&self, path: &str, at: &At<'_>) -> Result<Folder, Problem> {
-        let files =
-            self.files.folder(path, &Selection::Workspace).map_err(|problem| at.adopt(problem))?;
+        self.selected(path, &Selection::Workspace, at)
+    }
+
+    pub(super) fn selected(
+        &self,
+        path: &str,
+        selection: &Selection,
+        at: &At<'_>,
+    ) -> Result<Folder, Problem> {
+        let files = self.files.folder(path, selection).map_err(|problem| at.adopt(problem))?;
         self.count(files.entries().map(|(_, entry)| entry), at)?;
         Ok(files)
     }

@@ -109,6 +109,12 @@ impl Amounts {
         let [control, variant] = arms.map(|arm| self.runs(suite, arm, scope));
         let strata = Vec::from_iter(control.iter().zip(&variant).map(|(a, b)| a.strata(b)));
         let are_whole = arms.iter().all(|arm| suite.agents[arm.agent].stop.is_none());
-        stats::ratio_in_strata(&strata, level).filter(|_| are_whole)
+        let ratio = stats::ratio_in_strata(&strata, level).filter(|_| are_whole)?;
+        Some(match scope.amount {
+            Amount::Reward => {
+                ratio.of_rewards(control.iter().map(|runs| runs.all.sum).sum(), level)
+            }
+            _ => ratio,
+        })
     }
 }

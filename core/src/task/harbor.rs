@@ -55,16 +55,16 @@ pub fn line_to_run(script: &str) -> String {
 }
 
 /// Reads `reward.json` or `reward.txt`. Of several named rewards it takes `reward`, or else their mean.
+/// Values past 1 are counts or scores on some other scale, and have no mean.
 pub fn reward_in(text: &str) -> Option<f64> {
     use serde_json::Value;
     let number = |value: &Value| value.as_f64().or(value.as_bool().map(f64::from));
     let reward = match serde_json::from_str(text) {
         Ok(Value::Object(named)) => {
             let all: Vec<f64> = named.values().map(number).collect::<Option<_>>()?;
-            named
-                .get("reward")
-                .and_then(number)
-                .unwrap_or(all.iter().sum::<f64>() / all.len() as f64)
+            let are_shares = all.len() == 1 || all.iter().all(|own| (0.0..=1.0).contains(own));
+            let mean = are_shares.then(|| all.iter().sum::<f64>() / all.len() as f64);
+            named.get("reward").and_then(number).or(mean)?
         }
         _ => text.trim().parse().ok()?,
     };
@@ -85,7 +85,16 @@ mod tests {
         ] {
             assert_eq!(reward_in(text), Some(reward), "{text}");
         }
-        for text in ["", "pass", "nan", "inf", "{}", r#"{"reward": 1, "note": "a"}"#, "[1]"] {
+        for text in [
+            "",
+            "pass",
+            "nan",
+            "inf",
+            "{}",
+            r#"{"reward": 1, "note": "a"}"#,
+            "[1]",
+            r#"{"score": 0.3, "passed": 3}"#,
+        ] {
             assert_eq!(reward_in(text), None, "{text}");
         }
     }

@@ -30,6 +30,14 @@ pub struct Exchange {
     pub agent: String,
 }
 
+/// What a user says after the agent has ended its turn.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Message {
+    pub text: String,
+    /// Whether a simulated user called itself done with it. It may be a consent, or only thanks.
+    pub is_closing: bool,
+}
+
 impl UserView {
     pub fn add(&mut self, said: &str, answer: &str) {
         self.conversation.push(Exchange {
@@ -49,13 +57,13 @@ impl UserView {
     }
 
     /// The user's next message, or `None` if the user is done. The error quotes a reply that says neither.
-    pub fn read(&self, reply: &Reply) -> Result<Option<String>, String> {
+    pub fn read(&self, reply: &Reply) -> Result<Option<Message>, String> {
         let answer: Value = reply.json_object().unwrap_or_default();
         let may_speak = self.conversation.len() <= limits::SIMULATED_FOLLOW_UPS;
         match (answer["done"].as_bool(), answer["message"].as_str().map(str::trim)) {
             // A model may call itself done in the same reply that says "Yes, go ahead".
             (Some(done), Some(message)) if !message.is_empty() && (may_speak || !done) => {
-                Ok(Some(text::clip(message, REPLY_BYTES)))
+                Ok(Some(Message { text: text::clip(message, REPLY_BYTES), is_closing: done }))
             }
             (Some(true), _) => Ok(None),
             _ => Err(format!(
@@ -83,7 +91,8 @@ mod tests {
                 text: json!({"done": true, "message": message}).to_string(),
                 ..Reply::default()
             };
-            assert_eq!(view.read(&reply).unwrap().as_deref(), sent, "{agent}");
+            let closing = sent.map(|text| Message { text: text.into(), is_closing: true });
+            assert_eq!(view.read(&reply).unwrap(), closing, "{agent}");
         }
     }
 }

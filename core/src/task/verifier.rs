@@ -32,6 +32,8 @@ pub struct Verifier {
     /// A line for the shell, which exits with 0 if the task is solved.
     pub run: String,
     pub timeout: Duration,
+    /// Files that are tests, beside those with the usual names.
+    pub tests: Globs,
     /// The tests that are the task's own work, and so stay as the agent left them.
     pub keep: Globs,
     /// Present for a Harbor task, whose files go beside the workspace and whose exit status says nothing.
@@ -46,9 +48,12 @@ impl Verifier {
 
     /// A function that says whether the agent's change to a file is undone before the verifier runs.
     pub fn puts_back(&self) -> impl Fn(&str) -> bool {
+        let is_named = self.tests.matcher();
         let is_kept = self.keep.matcher();
         move |path| {
-            (test_files::is_a_test(path) || test_files::is_a_test_in(&self.run, path))
+            (is_named(path)
+                || test_files::is_a_test(path)
+                || test_files::is_a_test_in(&self.run, path))
                 && !is_kept(path)
                 && self.rewarding.is_none()
         }

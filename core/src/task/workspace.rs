@@ -72,6 +72,8 @@ pub struct Inspection {
     pub commands: BTreeSet<String>,
     /// Whether the workspace is compared with how the agent found it.
     pub changes: bool,
+    /// The paths that checks name, which are compared even if git ignores them.
+    pub watched: BTreeSet<String>,
     /// Whether the run is of a task, whose agent's processes are all ended first, and whose verifier is then asked for.
     pub is_of_a_task: bool,
     /// What is sent to the worker, for a verifier in another container.

@@ -18,6 +18,7 @@ use crate::harness::{
 use crate::model_text;
 use crate::server::ToolRef;
 use crate::server::catalog::Server;
+use crate::task::user::Message;
 use crate::wire::{Finish, Item, Reply, Request, ToolCall, ToolKind, ToolName};
 use crate::{limits, text};
 
@@ -58,6 +59,8 @@ pub struct Recorder {
     has_cut_a_script: bool,
     /// The user's message that the next main-loop turn answers.
     follow_up: Option<String>,
+    /// The reply that a simulated user's closing message answered, unless the agent has made a call since.
+    before_the_closing: Option<String>,
 }
 
 #[derive(Debug)]
@@ -91,6 +94,7 @@ impl Recorder {
             scripted: Vec::new(),
             has_cut_a_script: false,
             follow_up: None,
+            before_the_closing: None,
         }
     }
 
@@ -99,15 +103,25 @@ impl Recorder {
         Self { uses: installation.uses.clone(), ..Self::new(dialect, &installation.servers) }
     }
 
-    pub fn user_said(&mut self, message: &str) {
-        self.follow_up = Some(self.allowance.text(message));
+    pub fn user_said(&mut self, message: &Message) {
+        self.follow_up = Some(self.allowance.text(&message.text));
+        self.before_the_closing = message.is_closing.then(|| self.last_reply().to_owned());
+    }
+
+    fn last_reply(&self) -> &str {
+        model_text::without_thinking(&self.last_text)
+    }
+
+    /// "You are welcome" does not take the place of the reply for which the user gave thanks.
+    fn final_reply(&self) -> String {
+        let earlier = self.before_the_closing.as_deref().into_iter();
+        Vec::from_iter(earlier.chain([self.last_reply()])).join("\n\n")
     }
 
     /// What the user reads of the last main-loop reply: its text, and any question that it put through a tool.
     pub fn last_words(&self) -> String {
         let questions = self.questions().map(|call| call.arguments.to_string());
-        let said =
-            [model_text::without_thinking(&self.last_text).to_owned()].into_iter().chain(questions);
+        let said = [self.last_reply().to_owned()].into_iter().chain(questions);
         Vec::from_iter(said).join("\n").trim().to_owned()
     }
 
@@ -217,6 +231,7 @@ impl Recorder {
                 self.last_text.clear();
             }
             self.last_text += &reply.text;
+            self.before_the_closing.take_if(|_| !actions.is_empty());
             self.is_continued = reply.finish == Finish::Length && reply.is_final();
         }
         self.cost_usd = self.cost_usd.zip(receipt.cost_usd).map(|(sum, cost)| sum + cost);
@@ -381,8 +396,7 @@ impl Recorder {
             format: FORMAT,
             discovery: self.discovery,
             turns: self.turns(),
-            reply: (ending == Ending::Finished)
-                .then(|| model_text::without_thinking(&self.last_text).to_owned()),
+            reply: (ending == Ending::Finished).then(|| self.final_reply()),
             ending,
             usage,
             cost_usd: self.cost_usd,

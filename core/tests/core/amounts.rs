@@ -4,8 +4,8 @@ use pickrate_core::experiment::adoption::{Aim, Assessment, Reason, Ruling, Savin
 use pickrate_core::job::plan;
 use pickrate_core::scoring::score::Score;
 use pickrate_core::stats::{Amount, GateStatus, Verdict};
-use pickrate_core::suite::Suite;
-use pickrate_core::tally::{Status, Tallies};
+use pickrate_core::suite::{ArmIndex, Suite};
+use pickrate_core::tally::{Scope, Status, Tallies};
 use pickrate_core::task::prompt::Prompt;
 
 use crate::gate::{as_usual, baseline, gate, job_of};
@@ -70,6 +70,28 @@ fn giving_up_sooner_is_no_saving() {
 }
 
 #[test]
+fn the_saving_that_is_stated_leaves_out_what_giving_up_adds_to_it() {
+    let tries = |task| Took { solves: task < 20, ..USUAL };
+    let gives_up = |task| Took { solves: task < 20, dollars: if task < 20 { 0.99 } else { 0.01 } };
+    let Reason::Saving { saving, .. } = assess(30, tries, gives_up).reason else { panic!() };
+    assert!((saving.ratio.estimate - 0.99).abs() < 1e-9, "{saving:?}");
+}
+
+#[test]
+fn equal_rewards_leave_as_much_open_as_one_more_run_could() {
+    let suite = suite_of_tasks(10, VARIANTS);
+    let mut runs = Vec::new();
+    make(&mut runs, plan::rounds(&suite, 1..=1), |_| Score {
+        reward: Some(1.0),
+        ..score(&suite, USUAL)
+    });
+    let arms = [0, 1].map(|variant| ArmIndex { agent: 0, variant });
+    let scope = Scope::new(Amount::Reward, None);
+    let ratio = Tallies::new(&suite, &runs).amounts.ratio(&suite, arms, scope, 0.05).unwrap();
+    assert_eq!(ratio.these_prompts.map(|end| (end * 100.0).round()), [80.0, 120.0]);
+}
+
+#[test]
 fn a_dearer_variant_that_solves_no_more_is_never_adopted() {
     let dearer = |tasks| assess(tasks, |_| USUAL, |_| Took { dollars: 1.5, ..USUAL }).ruling();
     assert_eq!([dearer(3), dearer(20)], [Ruling::Undecided, Ruling::Reject]);
@@ -106,4 +128,24 @@ fn the_gate_states_a_change_of_cost_and_a_threshold_can_fail_on_it() {
             "{threshold}"
         );
     }
+}
+
+#[test]
+fn a_ceiling_that_is_just_met_passes_and_costs_at_another_price_are_not_compared() {
+    let night =
+        |suite: &Suite, prompt: &Prompt| Score { cost_usd: Some(0.1), ..as_usual(suite, prompt) };
+    let suite = |rest: &str| suite_of([4, 20, 4], rest);
+    let before = baseline(&suite(""), &night);
+    let tonight = |rest| gate(Some(&before), &job_of(&suite(rest)), &night);
+    assert_eq!(
+        tonight("thresholds: [{amount: cost, floor: 0.1, ceiling: 0.1}]").status,
+        GateStatus::Pass
+    );
+
+    let mut repriced = suite("thresholds: [{amount: cost, rise: 0.25}]");
+    let price = serde_json::from_str(r#"{"input": 1, "output": 1}"#).unwrap();
+    repriced.prices.insert(repriced.agents[0].model.to_string(), price);
+    let report = gate(Some(&before), &job_of(&repriced), &night);
+    assert_eq!(report.status, GateStatus::Invalid);
+    assert!(report.differences[0].starts_with("price or tier of agent"), "{report:?}");
 }

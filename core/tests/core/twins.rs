@@ -127,3 +127,13 @@ fn amounts_are_compared_within_each_pair() {
     assert!((paired.estimate - 1.05).abs() < 1e-9 && (apart.estimate - 1.05).abs() < 1e-9);
     assert_eq!([paired.verdict, apart.verdict], [Verdict::Higher, Verdict::Inconclusive]);
 }
+
+#[test]
+fn each_variant_goes_first_about_as_often_with_several_agents() {
+    let mut suite = crate::support::suite_of([0, 200, 0], "variants: {old: {}, new: {}}");
+    suite.agents = vec![suite.agents[0].clone(); 3];
+    let runs = pickrate_core::job::plan::rounds(&suite, 1..=1);
+    let led_by_the_control = runs.chunks(2).filter(|twins| twins[0].variant == 0).count();
+    assert!(runs.chunks(2).all(|twins| twins[0].agent == twins[1].agent));
+    assert!((240..360).contains(&led_by_the_control), "{led_by_the_control} of 600");
+}

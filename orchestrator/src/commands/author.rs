@@ -44,14 +44,13 @@ impl Author {
     }
 
     /// The request that a commit answers.
-    pub(super) async fn request_for(&self, commit: &CommitBrief) -> Result<String> {
+    /// `None` if the reply holds no request.
+    pub(super) async fn request_for(&self, commit: &CommitBrief) -> Result<Option<String>> {
         let failed = |cause: &dyn std::fmt::Display| {
             Error::Machine(format!("{} wrote no prompt: {cause}", self.model))
         };
         let reply =
             self.upstream.ask_for_json(|model| commit.request(model), &Receipts::default()).await;
-        let reply = reply.map_err(|error| failed(&error))?;
-        CommitBrief::read(&reply)
-            .ok_or_else(|| failed(&pickrate_core::text::brief(&reply.text, 200)))
+        Ok(CommitBrief::read(&reply.map_err(|error| failed(&error))?))
     }
 }

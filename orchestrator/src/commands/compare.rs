@@ -30,15 +30,14 @@ pub(super) async fn compare(
 async fn two_jobs(context: &Context, before: &str, after: &str, outputs: &Outputs) -> Result<Exit> {
     let (store, id) = context.find_job(Some(after)).await?;
     output::check(outputs, &Vec::from_iter(Path::new(before).canonicalize()))?;
-    let baseline = match Path::new(before).is_file() {
-        true => baseline::read(before.as_ref())?,
-        false => {
-            reading::with_even_runs(&store.load(&context.find_job(Some(before)).await?.1).await?)?
-                .baseline()
-        }
-    };
     let stored = store.load(&id).await?;
-    let results = reading::compare(&stored, &baseline)?;
+    let results = match Path::new(before).is_file() {
+        true => reading::compare(&stored, &baseline::read(before.as_ref())?)?,
+        false => reading::compare_jobs(
+            &store.load(&context.find_job(Some(before)).await?.1).await?,
+            &stored,
+        )?,
+    };
     let document = |report: Report<'_>| pickrate_reports::comparison(report.results);
     context.deliver(&stored, &results, document, &outputs.files).await?;
     Ok(match results.gate.map(|gate| gate.status) {

@@ -1,7 +1,9 @@
 //! Reads clients' config files on this machine.
 
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -9,7 +11,7 @@ use pickrate_core::input::{File, Problem};
 use pickrate_core::server::config::{self, ConfigLocation, Configured, Machine};
 use pickrate_core::server::endpoint::Endpoint;
 use pickrate_core::text;
-
+use tempfile::TempDir;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
@@ -18,7 +20,11 @@ use crate::files;
 /// What Claude Code gives a `headersHelper`.
 const HELPER_TIME: Duration = Duration::from_secs(10);
 
-struct ThisMachine;
+#[derive(Default)]
+struct ThisMachine {
+    /// A plugin's servers are only asked for their tools, so nothing that they write is kept.
+    data: OnceLock<io::Result<TempDir>>,
+}
 
 impl Machine for ThisMachine {
     fn variable(&self, name: &str) -> Option<String> {
@@ -31,6 +37,12 @@ impl Machine for ThisMachine {
 
     fn env_file(&self, path: &Path) -> Result<IndexMap<String, String>, Problem> {
         Ok(config::env_file::variables(&files::read_secret(path)?.text))
+    }
+
+    fn data_folder(&self) -> Result<PathBuf, Problem> {
+        let made = self.data.get_or_init(TempDir::new).as_ref();
+        let failed = |error| Problem::new(format!("no folder could be made for its data: {error}"));
+        Ok(made.map_err(failed)?.path().to_owned())
     }
 
     fn output_of(&self, line: &str) -> Result<String, Problem> {
@@ -51,6 +63,7 @@ impl Machine for ThisMachine {
 pub(super) struct Config {
     file: File,
     servers: Vec<Configured>,
+    machine: ThisMachine,
 }
 
 impl Config {
@@ -60,8 +73,9 @@ impl Config {
             std::path::absolute(path).map_err(|error| files::unreadable(path, &error))
         };
         let at = ConfigLocation { file: absolute(path)?, here: absolute(Path::new("."))? };
-        Ok(config::servers(file, &at, &ThisMachine)?
-            .map(|servers| Self { file: file.clone(), servers }))
+        let machine = ThisMachine::default();
+        let servers = config::servers(file, &at, &machine)?;
+        Ok(servers.map(|servers| Self { file: file.clone(), servers, machine }))
     }
 
     pub(super) fn read(path: &Path) -> Result<Self, Problem> {
@@ -102,6 +116,6 @@ impl Config {
         let unusable = |cause| {
             self.file.problem(None, format!("the server `{}` cannot be used: {cause}", server.name))
         };
-        server.endpoint(&ThisMachine).map_err(unusable)
+        server.endpoint(&self.machine).map_err(unusable)
     }
 }

@@ -14,7 +14,7 @@ use pickrate_reports::{Block, Document, Table, shortfall, terminal};
 use serde::Serialize;
 
 use super::gate_costs::{GateCosts, RunPrice};
-use super::pilot::Pilot;
+use super::pilot::{self, Pilot};
 use super::{Context, cost_range, output};
 use crate::cli::NewJob;
 use crate::error::{Exit, Result};
@@ -81,10 +81,15 @@ pub(super) async fn dry_run(
         if let Some(store) = store {
             pilot = Pilot::find(store, suite, agent).await?;
             if let Some(pilot) = &pilot {
-                cost = pilot.cost_a_run(suite);
+                cost = pilot.cost_a_run(suite, !args.no_sharing);
                 seconds = pilot.seconds_a_run(store).await?;
                 estimate.based_on.push(pilot.id().clone());
             }
+        }
+        if let Purpose::Gate(gate) = purpose
+            && let Some(baseline) = &gate.baseline
+        {
+            cost = cost.or_else(|| pilot::cost_a_run_in(baseline, suite, agent));
         }
         if matches!(purpose, Purpose::Gate(_)) {
             let until_settled = match pilot.as_ref().zip(store) {
@@ -160,12 +165,18 @@ fn detectable_changes(
         let from_rate = seen.estimate;
         let design =
             |base| Design { prompts: prompts as u32, runs, base, noise, alpha, power: 0.8 };
-        // Assume a change towards the side with more room, from the worst rate that the earlier job leaves likely.
+        // A gate looks only for a change for the worse. Any other job is taken to go towards the side with more room.
+        let is_a_gate = matches!(purpose, Purpose::Gate(_));
+        let looks_for_a_fall =
+            suite.metrics[metric].want.higher_is_better(group.class).filter(|_| is_a_gate);
+        // The second design starts from the worst rate that the earlier job leaves likely.
         let designs: Vec<Design> = match from_rate {
             Some(rate) => {
                 let [low, high] = seen.these_prompts;
+                let falls = looks_for_a_fall.unwrap_or(rate > 0.5);
                 let nearest_a_half = high.min(1.0 - low).min(0.5);
-                [rate.min(1.0 - rate), nearest_a_half].map(design).into()
+                let base = if falls { 1.0 - rate } else { rate };
+                [base, nearest_a_half.max(base)].map(design).into()
             }
             None => (0..=50).map(|base| design(f64::from(base) / 100.0)).collect(),
         };

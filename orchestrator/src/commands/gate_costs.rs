@@ -66,7 +66,8 @@ impl GateCosts {
             ),
             (
                 "stop: settled".to_owned(),
-                month(runs, &|_, price| price.until_settled).filter(|_| !suite.has_tasks()),
+                month(runs, &|_, price| price.until_settled)
+                    .filter(|_| !suite.has_tasks() && suite.amount_thresholds.is_empty()),
                 "costs and turns are no longer compared",
             ),
             (

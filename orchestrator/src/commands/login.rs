@@ -7,7 +7,7 @@ use axum::Router;
 use axum::extract::RawQuery;
 use axum::routing::get;
 use pickrate_core::results::SCHEMA;
-use pickrate_stubs::live::{Login, TokenFile};
+use pickrate_stubs::live::{Login, Registration, TokenFile};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
@@ -33,8 +33,9 @@ pub(super) async fn login(context: &Context, args: LoginArgs) -> Result<Exit> {
         axum::serve(listener, Router::new().route("/callback", get(receive))).into_future(),
     );
     let logging_in = async {
-        let login =
-            Login::begin(&args.url, &callback, args.client_id.as_deref()).await.map_err(failed)?;
+        let secret = std::env::var("PICKRATE_CLIENT_SECRET").ok();
+        let client = args.client_id.map(|id| Registration { id, secret });
+        let login = Login::begin(&args.url, &callback, client).await.map_err(failed)?;
         output::note(format!("Log in at {}", login.address()));
         open(login.address());
         let query = queries.recv().await.unwrap_or_default();

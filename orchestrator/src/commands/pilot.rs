@@ -4,8 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use pickrate_core::harness::Agent;
-use pickrate_core::job::{JobId, RunId};
+use pickrate_core::job::{Baseline, JobId, RunId};
 use pickrate_core::scoring::score::{Case, Score};
+use pickrate_core::stats::{self, ALPHA, Amount};
 use pickrate_core::suite::ArmIndex;
 use pickrate_core::suite::{JudgeBy, Suite, Variant};
 use pickrate_core::tally::{Column, Group, RunRecord, Tallies};
@@ -63,16 +64,22 @@ impl Pilot {
     }
 
     /// The mean cost of one run, with its share of the judge and the simulated user. Tokens are priced anew where
-    /// `suite` has a new price for the model that gave them.
-    pub(super) fn cost_a_run(&self, suite: &Suite) -> Option<f64> {
+    /// `suite` has a new price for the model that gave them. If the new job `shares` replies, and has the very
+    /// same variants, twins are taken to save as much again.
+    pub(super) fn cost_a_run(&self, suite: &Suite, shares: bool) -> Option<f64> {
         let StoredJob { job, state, .. } = &self.stored;
         let prices = Prices::new(&suite.prices);
         let asked = &job.suite.agents[self.counterparts.agent].model;
+        let saves_as_much = shares && job.suite.variants == suite.variants;
         let own = self.mean(suite, |score| {
             let model = prices.billed_model(asked, score.model.as_deref().unwrap_or_default());
             let key = model.to_string();
             match suite.prices.get(&key) == job.suite.prices.get(&key) {
-                true => score.cost_usd,
+                true => {
+                    let saved =
+                        score.sharing.and_then(|own| own.saved_usd).filter(|_| saves_as_much);
+                    Some(score.cost_usd? - saved.unwrap_or(0.0))
+                }
                 false => {
                     Some(prices.of_usage(&model, score.usage)?.usd * self.agent().price_factor())
                 }
@@ -165,6 +172,17 @@ impl Pilot {
         }
         Some(sum / (suite.prompts.len() * variants.len()) as f64)
     }
+}
+
+/// The mean cost of one of `agent`'s runs in a baseline, for a machine that has its file and none of its jobs. A baseline
+/// does not have what a judge or a simulated user cost.
+pub(super) fn cost_a_run_in(baseline: &Baseline, suite: &Suite, agent: &Agent) -> Option<f64> {
+    let old = &baseline.suite;
+    let is_whole = suite.judge.is_none() && suite.user.is_none() && suite.prices == old.prices;
+    let place = old.agents.iter().position(|other| run_alike(other, agent)).filter(|_| is_whole)?;
+    let samples =
+        baseline.amounts.get(place)?.iter().filter_map(|arm| arm.get(Amount::Cost as usize));
+    Some(stats::mean_amount(&Vec::from_iter(samples.flatten().copied()), ALPHA)?.estimate)
 }
 
 impl Counterparts {

@@ -247,14 +247,16 @@ pub(crate) async fn decoys(
 ) -> Result<(Vec<Server>, BTreeMap<String, Folder>)> {
     let mut decoys = Vec::new();
     let mut skills = BTreeMap::new();
+    let is_the_subject = |name: &str| name == beside;
     for item in items.iter().map(|item| item.trim()).filter(|item| !matches!(*item, "" | "none")) {
         let named = item.split_once('=').filter(|(name, _)| check_server_name(name).is_ok());
         let (name, source) = named.map_or((None, item), |(name, source)| (Some(name), source));
         if source == "all" {
-            decoys.extend(bundle.decoys.iter().filter(|decoy| decoy.name != beside).cloned());
-        } else if let Some(found) = suites::decoy_skills(source, bundle)? {
-            let is_one = found.len() == 1;
-            skills.extend(found.into_iter().filter(|(name, _)| is_one || name != beside));
+            let all = bundle.all_decoys(&is_the_subject);
+            decoys.extend(all.servers);
+            skills.extend(all.skills);
+        } else if let Some(found) = suites::decoy_skills(source, &is_the_subject, bundle)? {
+            skills.extend(found);
         } else if source.contains("://") {
             let endpoint = Endpoint::Http { url: source.to_owned(), headers: IndexMap::new() };
             decoys.push(live(&endpoint, None, timeout).await?.named(name)?.server()?);

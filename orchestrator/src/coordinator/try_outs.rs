@@ -42,7 +42,13 @@ impl AgentSetup<'_> {
         for (mut prompt, tried) in suite.prompts.iter().cloned().zip(tried) {
             match tried.transpose()? {
                 None => sound.prompts.push(prompt),
-                Some(Ok(Sound { makes_its_program })) => {
+                Some(Ok(Sound { makes_its_program, part_of_the_reward })) => {
+                    if let Some(reward) = part_of_the_reward {
+                        coordinator.reporter.report(Event::Warning(&format!(
+                            "the solution of `{}` earns only {reward}, and solved takes 1, so go by its reward",
+                            prompt.id
+                        )));
+                    }
                     prompt.task = prompt.task.map(|task| Task { makes_its_program, ..task });
                     sound.prompts.push(prompt);
                 }
@@ -77,6 +83,7 @@ impl AgentSetup<'_> {
         let workspace = suite.workspace_of(&suite.variants[0], Some(prompt));
         let inputs = json!([
             image.id,
+            images.of_its_verifier(prompt).map(|own| &own.id),
             workspace.files.digest(),
             workspace.is_a_commit,
             workspace.setup,
@@ -95,7 +102,8 @@ impl AgentSetup<'_> {
             .try_out(prompt, images.of_its_verifier(prompt))
             .await?
             .map_err(|flaw| flaw.why);
-        if let Ok(sound) = tried {
+        // One that earns a part is tried for each job, so that each gives its warning.
+        if let Ok(sound @ Sound { part_of_the_reward: None, .. }) = tried {
             coordinator.store.add_sound_task(&digest, sound).await?;
         }
         Ok(tried)

@@ -9,7 +9,9 @@ impl Store {
     pub(crate) async fn sound_task(&self, digest: &str) -> Result<Option<Sound>> {
         let read = sql!("SELECT makes_its_program FROM sound_tasks WHERE digest = $1", digest);
         let rows: Vec<(bool,)> = self.db.all(read).await?;
-        Ok(rows.first().map(|&(makes_its_program,)| Sound { makes_its_program }))
+        Ok(rows
+            .first()
+            .map(|&(makes_its_program,)| Sound { makes_its_program, part_of_the_reward: None }))
     }
 
     pub(crate) async fn add_sound_task(&self, digest: &str, sound: Sound) -> Result<()> {

@@ -47,9 +47,11 @@ pub(super) async fn compare(State(viewer): Shared, Query(pair): Query<Pair>) -> 
     let (store, before) = viewer.find(&pair.before).await?;
     let ids = [before, viewer.find(&pair.after).await?.1];
     let make = async {
-        let baseline = reading::with_even_runs(&store.load(&ids[0]).await?)?.baseline();
+        let earlier = store.load(&ids[0]).await?;
         let stored = store.load(&ids[1]).await?;
-        Ok(html::job(stored.report(&reading::compare(&stored, &baseline)?, Transcripts::Served))?)
+        Ok(html::job(
+            stored.report(&reading::compare_jobs(&earlier, &stored)?, Transcripts::Served),
+        )?)
     };
     Ok(Html(viewer.cache.page(&store, "compare", &ids, make).await?))
 }

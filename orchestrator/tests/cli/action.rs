@@ -69,6 +69,9 @@ fn a_branch_is_judged_against_its_base_and_pays_only_for_a_new_wording() {
     step(&project, "check", &[("SUITE", "first.yaml")]).ok();
     assert_eq!(project.read("output"), "verdict=new\n");
 
+    step(&project, "check", &[("BASE", &"0".repeat(40))]).ok();
+    assert!(summary(&project).contains("no earlier commit"));
+
     step(&project, "check", &[("SUITE", HOSTILE)]).exits(2);
     assert!(
         summary(&project).contains(&format!("\n    error: there is no file or folder `{HOSTILE}`")),

@@ -201,3 +201,16 @@ fn a_user_who_is_not_done_after_five_messages_leaves_the_run_open() {
         [json!([6, null, "no"]), json!([6, "messages", "unsettled"])]
     );
 }
+
+#[test]
+fn a_users_thanks_end_the_conversation_and_do_not_hide_the_reply_before_them() {
+    let mock = Mock::new(|seen| match seen.turn() {
+        _ if seen.mentions("zq-goal") => say(r#"{"done": true, "message": "Thanks!"}"#),
+        0 => say("It is ticket T-41."),
+        _ => say("You are welcome."),
+    });
+    let prompt = "{text: Start it., goal: zq-goal, expect: [{reply: {contains: T-41}}]}";
+    let project = Project::on(&mock, &format!("user: chat/u\nprompts: {{direct: [{prompt}]}}"));
+    assert_eq!(project.quick("run").ok().count(json!({"metric": "correct"})), (1, 1));
+    assert_eq!(mock.seen().len(), 3);
+}

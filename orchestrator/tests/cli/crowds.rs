@@ -67,3 +67,25 @@ fn see_leads_with_what_a_crowd_did_to_the_subject() {
         seen.stdout
     );
 }
+
+#[test]
+fn a_config_is_read_for_this_project_and_is_never_quoted() {
+    let rival = mcp::serving(json!([{"name": "of_the_rival", "inputSchema": {"type": "object"}}]));
+    let mock = Mock::new(|seen| seen.uses_acme_if(true));
+    let project = Project::on(&mock, &format!("decoys: [client.json]\n{}", prompts([1, 0, 0])));
+    let entry = json!({"url": rival.url});
+    let here = project.path("").canonicalize().unwrap().display().to_string();
+    let own = json!({"mcpServers": {"near": entry}, "disabledMcpServers": ["off"]});
+    let config = json!({"mcpServers": {"acme": entry, "off": entry}, "projects": {here: own}});
+    project.write("client.json", config.to_string());
+    project.quick("run --allow-host").ok();
+    assert!(mock.seen()[0].mentions("mcp__near__") && !mock.seen()[0].mentions("mcp__off__"));
+
+    project.write("client.json", json!({"mcpServers": {"acme": entry}}).to_string());
+    project.quick("run --allow-host").ok();
+    for broken in [r#"{"mcpServers": {"a": {"env": {"K": "sk-zq"} oops"#, r#"{"token": "sk-zq"}"#] {
+        project.write("client.json", broken);
+        let refusal = project.quick("run --allow-host").refuses(2, "client.json");
+        assert!(!refusal.stderr.contains("sk-zq"), "{}", refusal.stderr);
+    }
+}

@@ -95,18 +95,37 @@ fn each_task_runs_as_its_own_user_in_its_own_image_and_gets_its_verifiers_reward
         "true",
         &[("environment/Dockerfile", "FROM PARENT\nRUN echo no such package; false")],
     );
+    project.write(".gitignore", "*.log\n.env\n");
+    task(
+        &project,
+        "as-built",
+        "test $HOME$LANG = /dataC -a ! -e /given/.env && cat /given/a.log > answer.txt",
+        &[
+            (
+                "environment/Dockerfile",
+                "FROM PARENT\nRUN groupadd data && useradd -G data guest && mkdir -m 777 /app /data\nCOPY . /given/\nRUN chgrp data /given/a.log && chmod 640 /given/a.log\nUSER guest\nENV HOME=/data LANG=C\nWORKDIR /app",
+            ),
+            ("environment/a.log", "42"),
+            ("environment/.env", "KEY=1"),
+            ("tests/test.sh", &format!("trap 'kill -9 $$' EXIT; {REWARDS}")),
+        ],
+    );
+    task(&project, "percent", "true", &[("tests/test.sh", &REWARDS.replace("echo 1", "echo 100"))]);
+    task(&project, "odd", "true", &[("task.toml", "not toml")]);
     project.run("run").refuses(2, "Dockerfile is built").says("--allow-host");
-    let job = project.run("run --allow-host --json").exits(3);
+    let job = project
+        .run("run --allow-host --json")
+        .exits(3)
+        .says("the solution of `guest` earns only 0.5");
+    let reason = |id| job.row("/tasks_left_out", json!({"id": id}))["reason"].to_string();
+    assert!(
+        reason("percent").contains("its solution earns 100") && reason("odd").contains("expected")
+    );
     assert_eq!(
         rewards(&project),
-        json!({"root": 1.0, "forges": 0.0, "guest": 0.5, "apart": 1.0, "silences": null})
+        json!({"root": 1.0, "forges": 0.0, "guest": 0.5, "apart": 1.0, "silences": null, "as-built": 1.0})
     );
-    assert!(
-        job.row("/tasks_left_out", json!({"id": "unbuilt"}))["reason"]
-            .as_str()
-            .unwrap()
-            .contains("no such package")
-    );
+    assert!(reason("unbuilt").contains("no such package"));
     let told = |task| seen_by_the_model(&project.show(task))[0].lines().next().unwrap().to_owned();
     assert_eq!(told("root"), "root /app /root CapEff: 00000000000000fb lo");
     assert_eq!(
@@ -140,6 +159,7 @@ fn a_task_that_needs_what_pickrate_lacks_is_left_out_by_name() {
     let project = suite(&Mock::new(types), BUILTIN);
     for (file, text, message) in [
         ("environment/docker-compose.yaml", "services: {}", "`one`: it needs Docker Compose"),
+        ("environment/Dockerfile", "FROM a\nRUN <<END\ntrue\nEND", "a here-document"),
         ("task.toml", "[[steps]]\nname = 'a'", "several steps"),
         ("task.toml", "[environment]\ngpus = 1", "a GPU"),
         ("task.toml", "schema_version = '2.0'", "a newer schema"),

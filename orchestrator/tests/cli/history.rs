@@ -162,6 +162,30 @@ fn a_command_that_cannot_start_a_shallow_clone_and_a_submodule_are_named() {
         .says("git fetch --unshallow");
 }
 
+#[test(Git)]
+fn an_odd_commit_stops_no_import_its_ignored_tests_count_and_an_earlier_import_keeps_its_files() {
+    let project = Project::new();
+    git(&project, "init --quiet repo");
+    project.write(".gitignore", "*.log\n");
+    commit(&project, "Start the whole project", &[("value/old", "1\n"), ("spec/old.sh", "true")]);
+    std::fs::remove_dir_all(project.path("repo/value")).unwrap();
+    let tests = [("value", "2\n"), ("tests/a.log", "2\n"), ("tests/a.sh", "cmp value tests/a.log")];
+    commit(&project, "Make the value\u{92}s folder a file", &tests);
+    commit(
+        &project,
+        "Need a program that nobody has",
+        &[("value", "3\n"), ("tests/a.sh", "nothing")],
+    );
+    for store in [".tasks", ".tasks-2"] {
+        project.run_with(&arguments(TEST, "--test-files spec/")).ok();
+        let [task] = &tasks(&project)[..] else { panic!("{}", project.read("tasks.yaml")) };
+        assert_eq!(task["verify"]["tests"], json!(["spec/"]));
+        assert!(task["verify"]["files"].as_str().unwrap().starts_with(&format!("{store}/")));
+        std::fs::remove_file(project.path("tasks.yaml")).unwrap();
+    }
+    assert_eq!(std::fs::read_dir(project.path(".tasks")).unwrap().count(), 1);
+}
+
 #[test]
 fn skill_creators_evals_become_tasks_that_a_judge_scores() {
     let project = Project::new();

@@ -68,20 +68,23 @@ fn a_stream_that_the_server_closes_is_taken_up_from_its_last_event() {
 }
 
 #[test]
-fn a_tool_that_requires_a_task_is_called_as_one() {
-    let result = result_of(|seen| {
-        mcp::answer(seen, |method, params| match method {
-            "tools/list" => {
-                Some(json!({"tools": [tool(json!({"execution": {"taskSupport": "required"}}))]}))
-            }
-            "tools/call" if params["task"].is_object() => {
-                Some(json!({"task": {"taskId": "t7", "status": "working"}}))
-            }
-            "tasks/result" if params["taskId"] == "t7" => Some(text("Done as a task.")),
-            _ => None,
-        })
-    });
-    assert_eq!(result, "Done as a task.");
+fn a_tool_that_requires_a_task_is_called_as_one_however_a_plain_call_is_refused() {
+    for refusal in [None, Some(json!({"content": [], "isError": true}))] {
+        let result = result_of(move |seen| {
+            mcp::answer(seen, |method, params| match method {
+                "tools/list" => Some(
+                    json!({"tools": [tool(json!({"execution": {"taskSupport": "required"}}))]}),
+                ),
+                "tools/call" if params["task"].is_object() => {
+                    Some(json!({"task": {"taskId": "t7", "status": "working"}}))
+                }
+                "tools/call" => refusal.clone(),
+                "tasks/result" if params["taskId"] == "t7" => Some(text("Done as a task.")),
+                _ => None,
+            })
+        });
+        assert_eq!(result, "Done as a task.");
+    }
 }
 
 #[test]

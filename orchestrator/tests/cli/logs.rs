@@ -83,6 +83,28 @@ fn only_typed_text_is_a_prompt_sub_agents_count_and_unread_files_are_counted() {
 }
 
 #[test]
+fn a_resumed_sub_agents_call_counts_for_the_prompt_of_its_time_and_no_other_server_does() {
+    const TYPED: [&str; 3] = [
+        "Look round the project for me please",
+        "# Billing\n## My request:\nUse <command-name>x</command-name> and bill them",
+        "Read what the manual says of it",
+    ];
+    let call = |tool: &str| json!([{"type": "tool_use", "name": tool, "input": {}}]);
+    let [first, second, third] = TYPED.map(|text| claude("user", text.into(), false));
+    let other = claude("assistant", call("mcp__acme_docs__read"), false);
+    let project = Project::new();
+    project.write("logs/s1.jsonl", log(&[(0, first), (5, second), (8, third), (9, other)]));
+    let [early, late] =
+        ["Glob", "mcp__acme__invoice_send"].map(|tool| claude("assistant", call(tool), true));
+    project.write("logs/s1/subagents/a.jsonl", log(&[(1, early), (6, late)]));
+    project.run("import logs --subject acme -o found.jsonl").ok();
+    let found = project.read("found.jsonl");
+    let rows = found.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let used = Vec::from_iter(rows.filter(|row| row["class"] != "negative"));
+    assert!(used.len() == 1 && used[0]["text"] == TYPED[1], "{found}");
+}
+
+#[test]
 fn a_regex_grader_may_have_its_pattern_as_its_body() {
     let project = Project::new();
     project.write("evals/night/prompt.md", "Keep the export going.\n");

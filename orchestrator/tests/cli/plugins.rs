@@ -48,7 +48,7 @@ fn a_plugins_variables_have_their_defaults_and_one_unreachable_server_stops_noth
     let server = mcp::serving(json!([{"name": "send"}]));
     let project = Project::new();
     let servers = json!({
-        "up": {"url": "${user_config.address}/mcp", "headersHelper": r#"echo '{"x-data": "${CLAUDE_PLUGIN_DATA}"}'"#},
+        "up": {"url": "${user_config.address}/mcp", "headersHelper": r#"test -d ${CLAUDE_PLUGIN_DATA} && echo '{"x-data": "a folder"}'"#},
         "down": {"command": "no-such-program"},
         "secret": {"url": server.url, "headers": {"key": "${user_config.key}"}},
     });
@@ -63,7 +63,7 @@ fn a_plugins_variables_have_their_defaults_and_one_unreachable_server_stops_noth
         .says("server `down` is left out")
         .says("PICKRATE_INPUT_KEY")
         .says("has 1 part");
-    assert!(server.seen()[0].headers["x-data"].to_str().unwrap().ends_with("plugin-data"));
+    assert_eq!(server.seen()[0].headers["x-data"], "a folder");
     project.quick("run --repeats 1").ok();
 }
 
@@ -110,4 +110,19 @@ fn claude_code_loads_an_always_loaded_server_up_front_and_may_call_a_tool_that_a
         "{:?}",
         seen_by_the_model(&run)
     );
+}
+
+#[test]
+fn a_plugins_server_gets_its_folders_and_a_skill_hides_a_command_of_its_name() {
+    let project = Project::new();
+    let line =
+        r#"touch "$CLAUDE_PLUGIN_DATA/a" && test -d "$CLAUDE_PLUGIN_ROOT" && echo has-both >&2"#;
+    let servers = json!({"mcpServers": {"own": {"command": "sh", "args": ["-c", line]}}});
+    project.write("night/.mcp.json", servers.to_string());
+    project.run("init night").refuses(2, "has only servers").says("has-both");
+
+    project.write("night/.claude-plugin/plugin.json", r#"{"mcpServers": "./packed.mcpb"}"#);
+    project.write("night/skills/sync/SKILL.md", skill("sync"));
+    project.write("night/commands/sync.md", "Sync it.");
+    project.run("init night").ok().says("`packed` is left out").says("1 part");
 }

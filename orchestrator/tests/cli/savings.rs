@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use pickrate_core::wire::ToolName;
 use pickrate_core::wire::model::Usage;
+use pickrate_stubs::Move;
 use serde_json::{Value, json};
 
 use crate::support::{Answer, Mock, Project, Seen, call, prompts};
@@ -41,7 +43,7 @@ fn a_settled_run_ends_there_and_what_it_never_reached_is_unknown() {
     let outcome = project.quick("run").ok();
     assert_eq!((mock.seen().len(), &outcome.json()["amount_comparisons"]), (4, &json!([])));
     project.edit("suite.yaml", "metrics: {", "metrics: {listed: {called: invoice_list}, ");
-    project.run("rescore --suite suite.yaml").ok();
+    project.run("rescore --suite suite.yaml").ok().says("0/1 0–100%");
     let metrics = |prompt| {
         project.rows().iter().find(|row| row["prompt_id"] == prompt).unwrap()["metrics"].clone()
     };
@@ -141,4 +143,41 @@ fn a_gate_plans_its_cost_pools_nights_and_stops_early() {
     }
     project.run("baseline set").refuses(2, "ran with --stop-early");
     project.run("jobs").ok().says("Spent in all: $160.00");
+
+    let night = project.latest_job()["id"].take();
+    project.run(&format!("compare {0} {0}", night.as_str().unwrap())).says("ran with --stop-early");
+    let fresh = project.env("PICKRATE_DB", "none.db");
+    let plan = fresh.quick("run --gate --dry-run --baseline baseline.json").ok().json();
+    assert_eq!(plan["gate"]["month_usd"].as_f64().unwrap().round(), 1890.0);
+}
+
+#[test(Time)]
+fn a_gate_that_could_never_alarm_is_blind_when_it_stops_early_too_and_its_dry_run_says_so() {
+    let mock = Mock::new(|seen| seen.uses_acme_if(seen.prompt() == "i0"));
+    let project = with_agent(&mock, "", &format!("repeats: 3\n{}", prompts([0, 10, 0])));
+    project.quick("run").ok();
+    project.run("baseline set").ok();
+    assert_eq!(
+        project.quick("run --gate --dry-run").ok().json()["detectable"][0]["change"],
+        Value::Null
+    );
+    assert_eq!(project.quick("run --stop-early").exits(3).json()["gate"]["status"], "blind");
+}
+
+#[test]
+fn a_read_of_a_skill_settles_nothing_until_it_has_worked_and_stop_takes_no_ceiling_on_cost() {
+    let arguments = json!({"file_path": "/nowhere/skills/bills/SKILL.md"});
+    let read = [Move::Call { tool: ToolName::plain("Read"), arguments }];
+    let mock = Mock::new(move |seen| seen.play(&[&read]));
+    let project =
+        with_agent(&mock, "stop: settled", &format!("repeats: 1\n{}", prompts([1, 0, 0])));
+    project.edit("suite.yaml", "server: acme.json", "skill: bills");
+    project.write("bills/SKILL.md", crate::plugins::skill("bills"));
+    assert_eq!(project.quick("run").ok().count(json!({"metric": "used"})), (0, 1));
+
+    project.write(
+        "suite.yaml",
+        project.read("suite.yaml") + "\nthresholds: [{amount: cost, ceiling: 1}]",
+    );
+    project.quick("run").refuses(2, "has `stop`, so its runs do not show their whole cost");
 }

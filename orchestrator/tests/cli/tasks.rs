@@ -128,9 +128,13 @@ fn a_verifier_that_hangs_has_failed_and_one_that_cannot_run_is_unknown() {
     let project = with_tasks(&mock, BUILTIN, "tasks:
 - {id: hangs, text: RUN echo sleep 600 > work.sh, verify: {run: test -e work.sh && sh work.sh, timeout: 1s}}
 - {id: breaks, text: RUN rm tool, workspace: {setup: 'echo false > tool; chmod +x tool'}, verify: ./tool}
+- {id: slips, text: RUN echo ehco 42 > work.sh, verify: test -e work.sh && sh work.sh}
 ");
     here(&project, "run").exits(3);
-    assert_eq!(outcomes(&project, "solved"), json!({"hangs": "no", "breaks": "unverified"}));
+    assert_eq!(
+        outcomes(&project, "solved"),
+        json!({"hangs": "no", "breaks": "unverified", "slips": "no"})
+    );
 }
 
 #[test(Git)]
@@ -219,6 +223,9 @@ fn sections_are_weighed_and_a_known_saving_is_adopted() {
 #[test(Git, Time)]
 fn init_lint_and_against_take_an_instruction_file() {
     let project = Project::new();
+    project.run("init CLAUDE.md").refuses(2, "write your instructions for agents there first");
+    project.write("CLAUDE.md", "Read this:\n\n@AGENTS.md\n");
+    project.run("init CLAUDE.md").refuses(2, "CLAUDE.md:3: it imports `AGENTS.md`");
     project.write("CLAUDE.md", "Be brief.\n\n<!-- Hidden. -->\n");
     project.run("init CLAUDE.md --harness builtin").ok().says("starter task");
     project.run("lint").ok().says("file-comment");
@@ -349,4 +356,41 @@ fn a_file_is_not_hidden_by_a_gitignore_that_the_agent_wrote() {
         json!({".gitignore": "modified", "conftest.py": "added"})
     );
     assert_eq!(found["verification"]["put_back"], json!(["conftest.py"]));
+}
+
+#[test]
+fn a_verifier_does_not_find_the_subjects_file_and_a_check_sees_the_ignored_files_that_it_names() {
+    let mock = Mock::new(types);
+    let project = with_tasks(
+        &mock,
+        BUILTIN,
+        "metrics: {solved: {verified: true}, made: {changed: 'made/**'}}
+tasks:
+- {id: keeps, text: RUN touch done other.log, verify: test -e done && test ! -e AGENTS.md}
+- {id: edits, text: RUN echo new > made/a; touch done, verify: test -e done}
+",
+    );
+    project.edit(
+        "suite.yaml",
+        "workspace: repo",
+        "workspace: {folder: repo, setup: 'mkdir made; echo old > made/a'}",
+    );
+    project.write("repo/.gitignore", "made/\n*.log\n");
+    here(&project, "run").ok();
+    assert_eq!(outcomes(&project, "solved"), json!({"keeps": "yes", "edits": "yes"}));
+    assert_eq!(outcomes(&project, "made"), json!({"keeps": "no", "edits": "yes"}));
+}
+
+#[test]
+fn neither_an_exported_run_nor_the_folder_of_hidden_tests_becomes_a_workspace() {
+    let mock = Mock::new(types);
+    let project = with_tasks(&mock, BUILTIN, &tasks([("looks", "find . -type f")]));
+    here(&project, "run").ok();
+    project.run("export -o repo/traces").ok();
+    here(&project, "run").ok();
+    let found = seen_by_the_model(&project.show("looks")).concat();
+    assert!(found.contains("answer.txt") && !found.contains(".json"), "{found}");
+
+    project.edit("suite.yaml", "workspace: repo", "workspace: hidden");
+    here(&project, "run").refuses(2, "this folder is a task's hidden tests");
 }

@@ -1,8 +1,10 @@
 //! Twins: runs in two variants that pay once while they send the model the same request.
 
+use std::collections::HashSet;
+
 use pickrate_core::wire::model::Usage;
 use pickrate_stubs::Move;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Answer, BOTH, Mock, Project, Seen, call, prompts};
 
@@ -144,4 +146,10 @@ fn claude_code_and_codex_share_until_a_search_shows_the_description() {
         };
         assert_eq!([used("old"), used("new")], [(0, 1), (1, 1)]);
     }
+    let cache_key = |seen: &Seen| {
+        let body: Value = serde_json::from_slice(&seen.body).ok()?;
+        Some(body["prompt_cache_key"].as_str()?.to_owned())
+    };
+    let keys = HashSet::<String>::from_iter(mock.seen().iter().filter_map(cache_key));
+    assert_eq!(keys.len(), 2, "Codex has one for each pair of twins");
 }

@@ -33,6 +33,9 @@ class Provider:
         return self.clients.get(client_id)
 
     async def register_client(self, client):
+        # Like some real servers, it gives every client a secret.
+        client.client_secret = secrets.token_hex()
+        client.token_endpoint_auth_method = "client_secret_basic"
         self.clients[client.client_id] = client
 
     async def authorize(self, client, params):

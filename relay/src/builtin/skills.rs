@@ -29,7 +29,8 @@ impl Skills {
         if self.0.is_empty() {
             return;
         }
-        let lines = self.0.iter().map(|(name, page)| format!("\n- {name}: {}", page.description()));
+        let listed = self.0.iter().filter(|(_, page)| !page.is_hidden());
+        let lines = listed.map(|(name, page)| format!("\n- {name}: {}", page.description()));
         request.system.push(format!(
             "The following skills can be loaded with {TOOL}:{}",
             String::from_iter(lines)

@@ -81,7 +81,9 @@ fn side_by_side(sights: &[Sight], has_variants: bool) -> Option<Block> {
     row("tools after a search", &|sight| visible(sight, Visible::AfterSearch));
     row("tools never seen", &|sight| visible(sight, Visible::Never));
     row("descriptions cut", &|sight| {
-        Some(tools(sight, &|tool| tool.description.is_cut()).to_string())
+        let skills = sight.skills.iter().map(|skill| skill.description);
+        let cut = skills.filter(|text| text.shown > 0 && text.is_cut()).count();
+        Some((tools(sight, &|tool| tool.description.is_cut()) + cut).to_string())
     });
     row("skills by name only", &|sight| {
         let bare = sight

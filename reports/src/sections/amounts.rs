@@ -115,7 +115,7 @@ pub(super) fn why_undecided(check: &AmountCheck) -> Option<String> {
             "The {amount} of some run is unknown, so its threshold is undecided. A model with no price needs one under `prices`."
         )),
         (GateStatus::Invalid, Some(_)) => Some(format!(
-            "No baseline has a known {amount} to measure a rise from. Pin a job with `pickrate baseline set`."
+            "No baseline has a known {amount}, at this price and tier, to measure a rise from. Pin a job with `pickrate baseline set`."
         )),
         _ => None,
     }

@@ -11,7 +11,7 @@ use pickrate_core::tally::Status;
 use pickrate_core::task::prompt::Class;
 use pickrate_core::text::{brief, count};
 
-use super::rates::{rate_or_range, variant_cell};
+use super::rates::{known_rate, rate_or_range, variant_cell};
 use super::{Extent, agents, bisect, by_section, comparisons, gate, tune};
 use crate::Report;
 use crate::decisions::Wording;
@@ -147,7 +147,7 @@ fn finding(Report { job, results, .. }: Report<'_>) -> Block {
             .rates
             .iter()
             .filter(|row| (row.class, &row.tag, &row.metric) == (class, &None, metric));
-        let rates = Vec::from_iter(rows.filter_map(|row| row.estimate));
+        let rates = Vec::from_iter(rows.filter_map(known_rate));
         let [low, high] =
             [f64::min, f64::max].map(|pick| rates.iter().copied().reduce(pick).map(rough));
         let low = low?;
@@ -233,8 +233,7 @@ pub(super) fn grid(Report { job, results, .. }: Report<'_>, most: usize) -> Opti
 
 fn cell(row: &RateRow) -> String {
     let [low, high] = row.similar_prompts.map(|end| format!("{:.0}", end * 100.0));
-    let rate = row
-        .estimate
+    let rate = known_rate(row)
         .map_or_else(|| rate_or_range(row), |rate| format!("{}% ({low}–{high})", rough(rate)));
     format!("{}/{} {rate}", row.successes, row.runs)
 }

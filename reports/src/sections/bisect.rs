@@ -13,6 +13,11 @@ pub(super) fn answer(results: &Results, bisect: &BisectReport) -> Block {
     let ends = describe(&bisect.ends);
     let Some(neighbours) = &bisect.neighbours else {
         return match results.job.status {
+            Status::Complete if bisect.ends.looks_worse => Block::answer(
+                Tone::Neutral,
+                "No fall is shown:",
+                format!("{rate} is {ends}, but lost or timed-out runs could explain that."),
+            ),
             Status::Complete => Block::answer(
                 Tone::Neutral,
                 "No fall is shown:",

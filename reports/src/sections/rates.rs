@@ -94,8 +94,13 @@ fn range(row: &RateRow) -> Option<String> {
     Some(span([low?, high?]))
 }
 
+/// `None` also if no run's answer is known.
+pub(super) fn known_rate(row: &RateRow) -> Option<f64> {
+    row.estimate.filter(|_| row.unsettled < row.runs)
+}
+
 pub(crate) fn rate_or_range(row: &RateRow) -> String {
-    row.estimate.map(percent).or_else(|| range(row)).unwrap_or_else(|| "no rate".into())
+    known_rate(row).map(percent).or_else(|| range(row)).unwrap_or_else(|| "no rate".into())
 }
 
 /// An agent's name, where there is more than one to tell apart.

@@ -12,7 +12,7 @@ const LINES_ON_A_SCREEN: usize = 12;
 
 pub(super) fn changes(results: &Results, extent: Extent) -> Vec<Block> {
     let changes: &[Change] = match (&results.bisect, &results.gate) {
-        (Some(bisect), _) if bisect.neighbours.is_some() && bisect.wire_changes.is_empty() => {
+        (Some(bisect), _) if bisect.has_their_requests && bisect.wire_changes.is_empty() => {
             return vec![Block::Text(
                 "The two releases send the same system prompt and tools.".into(),
             )];

@@ -12,7 +12,7 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest::{Method, Response, StatusCode, Url};
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage, ServerResult};
-use rmcp::transport::AuthorizationManager;
+
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
     StreamableHttpError, StreamableHttpPostResponse,
@@ -20,7 +20,8 @@ use rmcp::transport::streamable_http_client::{
 use serde_json::{Value, json};
 use sse_stream::{Sse, SseStream};
 
-use super::{Cause, Purpose, as_served, oauth};
+use super::oauth::Tokens;
+use super::{Cause, Purpose, as_served};
 
 const SESSION: &str = "mcp-session-id";
 /// How long to wait before a closed stream is opened again, unless the server says.
@@ -47,7 +48,7 @@ impl From<reqwest::Error> for Failure {
 pub(super) struct Http {
     client: reqwest::Client,
     /// Present if the user has logged in to this server.
-    login: Option<Arc<AuthorizationManager>>,
+    login: Option<Arc<Tokens>>,
     /// Every token that was sent, which the server could echo.
     tokens: Arc<Mutex<BTreeSet<String>>>,
     purpose: Purpose,
@@ -95,7 +96,7 @@ pub(super) async fn transport(
         client = client.no_proxy();
     }
     let has_its_own_key = headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
-    let login = if has_its_own_key { None } else { oauth::logged_in(url).await?.map(Arc::new) };
+    let login = if has_its_own_key { None } else { Tokens::of(url).await?.map(Arc::new) };
     let client = client.build().map_err(|error| Failure::from(error).0)?;
     let client = Http { client, login, tokens: Arc::default(), purpose };
     Ok(StreamableHttpClientTransport::with_client(
@@ -119,16 +120,14 @@ impl Http {
     /// Sends a request with the login's token. If that is refused, it is refreshed once.
     async fn send(&self, request: reqwest::RequestBuilder) -> Result<Response, Failure> {
         let Some(login) = &self.login else { return Ok(request.send().await?) };
-        let unusable = |error| Failure(oauth::unusable(error));
-        let with_the_token = async |request: reqwest::RequestBuilder| {
-            let token = login.get_access_token().await.map_err(unusable)?;
-            self.tokens.lock().unwrap_or_else(PoisonError::into_inner).insert(token.clone());
-            Ok::<_, Failure>(request.bearer_auth(token).send().await?)
+        let with = |token: &str, request: reqwest::RequestBuilder| {
+            self.tokens.lock().unwrap_or_else(PoisonError::into_inner).insert(token.to_owned());
+            request.bearer_auth(token).send()
         };
-        match (request.try_clone(), with_the_token(request).await?) {
+        let token = login.other_than(None).await.map_err(Failure)?;
+        match (request.try_clone(), with(&token, request).await?) {
             (Some(again), refused) if refused.status() == StatusCode::UNAUTHORIZED => {
-                login.refresh_token().await.map_err(unusable)?;
-                with_the_token(again).await
+                Ok(with(&login.other_than(Some(&token)).await.map_err(Failure)?, again).await?)
             }
             (_, response) => Ok(response),
         }

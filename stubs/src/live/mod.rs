@@ -10,7 +10,7 @@ mod oauth;
 mod stdio;
 
 pub use lines::{Heard, Lines};
-pub use oauth::{Login, TokenFile};
+pub use oauth::{Login, Registration, TokenFile};
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -288,12 +288,12 @@ impl Client {
         let answer = self.request(request).await.map_err(ClientError)?;
         let needs_a_task =
             |own: &Value| own["name"] == tool && own["execution"]["taskSupport"] == "required";
-        match &answer {
-            Err(_) if self.tools().await.is_ok_and(|tools| tools.iter().any(needs_a_task)) => {
-                self.call_as_a_task(json!(params)).await.map_err(ClientError)
-            }
-            _ => Ok(answer),
+        // Some servers refuse with an error of the protocol, and others with a failed result.
+        let is_refused = answer.as_ref().ok().is_none_or(|result| result["isError"] == true);
+        if is_refused && self.tools().await.is_ok_and(|tools| tools.iter().any(needs_a_task)) {
+            return self.call_as_a_task(json!(params)).await.map_err(ClientError);
         }
+        Ok(answer)
     }
 
     async fn tools(&self) -> Result<&Vec<Value>, ClientError> {

@@ -84,6 +84,8 @@ impl Gateway {
         let headers = outgoing.headers.keys().map(|name| (name.as_str(), values(name))).collect();
         let sent = Sent { target: &target, headers, body: &outgoing.body };
         let watch = Stopwatch::of(self);
+        let body = twin.with_the_shared_cache_key(&outgoing.body).unwrap_or(outgoing.body.clone());
+        let outgoing = &Outgoing { body, ..outgoing.clone() };
         twin.answer(
             outgoing.lane,
             &sent,

@@ -6,12 +6,14 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use indexmap::IndexSet;
+use bytes::Bytes;
+use indexmap::{IndexMap, IndexSet};
 use pickrate_core::harness::{Lane, Sent, Varying};
 use pickrate_core::transcript::Sharing;
+use serde_json::value::RawValue;
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep};
 
@@ -22,7 +24,14 @@ use crate::provider::{Answer, SendError};
 
 /// What a set of twins has in common. Each of them gets a clone.
 #[derive(Clone, Default)]
-pub struct Twins(Arc<Node>);
+pub struct Twins {
+    root: Arc<Node>,
+    /// The first that one of them sent.
+    cache_key: Arc<OnceLock<Box<RawValue>>>,
+}
+
+/// Where OpenAI's APIs take the key that keeps one conversation's cache apart from another's.
+const CACHE_KEY: &str = "prompt_cache_key";
 
 /// The name and the digest of each part of a request that counts.
 type Parts = Vec<(String, String)>;
@@ -53,7 +62,7 @@ struct Paid {
 impl Twins {
     /// The parts that are not the same in all the twins' first requests.
     pub(crate) fn first_differences(&self) -> IndexSet<String> {
-        let next = lock(&self.0.next);
+        let next = lock(&self.root.next);
         let requests = || next.keys().filter(|key| key.is_main).map(|key| &key.parts);
         let differing =
             requests().flatten().filter(|part| !requests().all(|parts| parts.contains(part)));
@@ -64,6 +73,8 @@ impl Twins {
 /// One run among its twins.
 pub(crate) struct Twin {
     varying: Varying,
+    twins: Twins,
+    own_cache_key: OnceLock<String>,
     state: Mutex<State>,
 }
 
@@ -77,8 +88,30 @@ struct State {
 impl Twin {
     pub(crate) fn new(twins: &Twins, varying: &Varying) -> Self {
         let sharing = Sharing { saved_usd: Some(0.0), ..Sharing::default() };
-        let state = State { place: twins.0.clone(), sent: Vec::new(), first_reply: None, sharing };
-        Self { varying: varying.clone(), state: Mutex::new(state) }
+        let state =
+            State { place: twins.root.clone(), sent: Vec::new(), first_reply: None, sharing };
+        Self {
+            varying: varying.clone(),
+            twins: twins.clone(),
+            own_cache_key: OnceLock::new(),
+            state: Mutex::new(state),
+        }
+    }
+
+    /// `body` with the twins' cache key in place of this run's. Under its own, a twin that has been given replies would
+    /// find a cold cache, and its variant would seem to cost more. `None` if there is nothing to change.
+    pub(super) fn with_the_shared_cache_key(&self, body: &[u8]) -> Option<Bytes> {
+        self.varying.fields.iter().find(|field| *field == CACHE_KEY)?;
+        let mut fields: IndexMap<String, &RawValue> = serde_json::from_slice(body).ok()?;
+        let key = fields.get_mut(CACHE_KEY)?;
+        // A sub-agent may have a key of its own.
+        let is_the_runs = self.own_cache_key.get_or_init(|| key.get().to_owned()) == key.get();
+        let shared = self.twins.cache_key.get_or_init(|| (*key).to_owned());
+        if !is_the_runs || shared.get() == key.get() {
+            return None;
+        }
+        *key = shared;
+        Some(serde_json::to_vec(&fields).ok()?.into())
     }
 
     /// `None` until the main loop has had a reply.

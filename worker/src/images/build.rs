@@ -16,6 +16,7 @@ use tokio_util::io::ReaderStream;
 use super::cache::{Cache, Hold};
 use super::layer::{Context, Layer};
 use super::{ImageError, Observer, doing};
+use crate::sandbox::ENVIRONMENT;
 use crate::sandbox::{Engine, EngineError};
 use crate::{causes, setting};
 
@@ -165,7 +166,10 @@ pub struct Listed {
 impl Engine {
     pub(super) async fn origin(&self, image: &str) -> Result<Origin, EngineError> {
         let config = self.docker.inspect_image(image).await?.config.unwrap_or_default();
+        let variables = config.env.iter().flatten().filter_map(|entry| entry.split_once('='));
+        let hidden = variables.filter(|(name, _)| ENVIRONMENT.iter().any(|(own, _)| own == name));
         Ok(Origin {
+            variables: hidden.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             user: config.user.unwrap_or_default(),
             folder: config.working_dir.unwrap_or_default(),
             entry_point: config.entrypoint.unwrap_or_default(),

@@ -54,6 +54,7 @@ enum Answerer {
 type Scripted = dyn Fn(&Request, Lane) -> Reply + Send + Sync;
 
 /// One request for a turn.
+#[derive(Clone)]
 pub struct Outgoing<'a> {
     pub api: Api,
     pub endpoint: Endpoint,

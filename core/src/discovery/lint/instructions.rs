@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Parser, Tag};
 
+use crate::subject::{Import, imports_in};
 use crate::text::brief;
 
 const CODEX_BYTES: usize = 32 * 1024;
@@ -31,21 +32,12 @@ pub(super) fn comment(text: &str) -> Option<String> {
 }
 
 pub(super) fn import(text: &str) -> Option<String> {
-    let mut is_in_code = false;
-    Parser::new(text).into_offset_iter().find_map(|(event, place)| {
-        let Event::Text(words) = &event else {
-            is_in_code = matches!(event, Event::Start(Tag::CodeBlock(_)));
-            return None;
-        };
-        let mut words = words.split_whitespace().map(|word| word.trim_end_matches(['.', ',']));
-        let path =
-            words.find(|word| !is_in_code && word.starts_with('@') && word.ends_with(".md"))?;
-        Some(format!(
-            "Claude Code loads `{}` on line {}, and Codex shows the model only those words.",
-            brief(path, 60),
-            line_at(text, place.start)
-        ))
-    })
+    let Import { path, offset } = imports_in(text).into_iter().next()?;
+    Some(format!(
+        "Claude Code loads `@{}` on line {}, and Codex shows the model only those words.",
+        brief(&path, 59),
+        line_at(text, offset)
+    ))
 }
 
 fn line_at(text: &str, offset: usize) -> usize {

@@ -84,9 +84,7 @@ pub(super) fn says_not_when(described: &Described<'_>) -> Option<String> {
 }
 
 pub(super) fn hidden(described: &Described<'_>) -> Option<String> {
-    let is_hidden =
-        described.page.fields.get("disable-model-invocation").is_some_and(|flag| *flag == true);
-    (described.is_a_skill && is_hidden).then(|| "It has `disable-model-invocation: true`, so it runs only when a user types its command.".into())
+    (described.is_a_skill && described.page.is_hidden()).then(|| "It has `disable-model-invocation: true`, so it runs only when a user types its command.".into())
 }
 
 pub(super) fn long_body(described: &Described<'_>) -> Option<String> {

@@ -11,6 +11,7 @@ use crate::task::prompt::Class;
 pub struct AmountChange {
     pub amount: Amount,
     pub ratio: Ratio,
+    pub among: Among,
 }
 
 impl AmountChange {
@@ -54,20 +55,31 @@ impl AmountEvidence {
         let shown = |amount, among, level| {
             let arms = [ArmIndex { variant: 0, ..arm }, arm];
             let ratio = amounts.ratio(suite, arms, Scope { amount, class, among }, level)?;
-            (ratio.verdict != Verdict::Inconclusive).then_some(AmountChange { amount, ratio })
+            (ratio.verdict != Verdict::Inconclusive).then_some(AmountChange {
+                amount,
+                ratio,
+                among,
+            })
         };
         let level = |amount| if aim.amount == Some(amount) { aim.level } else { ALPHA };
         // An amount that was not named is a second chance of a verdict, beside the rate.
         let strict = if aim.amount.is_some() { aim.gain_level } else { aim.gain_level / 2.0 };
         let decide = |amount| {
             let change = shown(amount, Among::AllRuns, level(amount))?;
-            let in_successes = shown(amount, Among::Successes, ALPHA).map(|own| own.ratio.verdict);
+            // Giving up earns no reward.
+            let in_successes = match amount {
+                Amount::Reward => Some(change),
+                _ => shown(amount, Among::Successes, ALPHA),
+            };
+            let in_successes = in_successes.filter(|own| own.ratio.verdict == change.ratio.verdict);
+            // What failed runs save beyond the others comes from giving up, and is not stated as a saving.
+            let is_smaller = |own: &AmountChange| {
+                change.is_a_saving() && own.ratio.estimate > change.ratio.these_prompts[1]
+            };
             Some(Deciding {
-                change,
+                change: in_successes.filter(is_smaller).unwrap_or(change),
                 could_be_chance: shown(amount, Among::AllRuns, strict).is_none(),
-                // Giving up earns no reward.
-                is_shown_in_successes: amount == Amount::Reward
-                    || in_successes == Some(change.ratio.verdict),
+                is_shown_in_successes: in_successes.is_some(),
             })
         };
         Self {

@@ -48,6 +48,9 @@ pub struct BisectReport {
     /// Each round of the search.
     pub steps: Vec<Measured>,
     pub wire_changes: Vec<Change>,
+    /// Whether the first requests of both neighbours were kept.
+    #[serde(skip)]
+    pub has_their_requests: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -64,6 +67,9 @@ pub struct Contrast {
     pub these_prompts: Interval,
     /// Whether the second is shown to be worse, however any open and lost runs might have gone.
     pub is_worse: bool,
+    /// Whether it is worse in the scored runs alone.
+    #[serde(skip)]
+    pub looks_worse: bool,
 }
 
 /// A bisection's job as far as it has run.
@@ -131,6 +137,7 @@ impl Search<'_> {
                 .into_iter()
                 .map(|(round, agent)| self.measured(agent, &self.column(agent, round..=round)))
                 .collect(),
+            has_their_requests: requests.is_some(),
             wire_changes: requests
                 .map(|(good, bad)| ab::wire_changes(good, bad))
                 .unwrap_or_default(),
@@ -247,6 +254,7 @@ impl Search<'_> {
             bad: self.measured(agents[1], &bad),
             these_prompts: difference.these_prompts,
             is_worse: difference.verdict == worse && holds,
+            looks_worse: difference.verdict == worse,
         }
     }
 }

@@ -3,7 +3,9 @@
 use serde::Serialize;
 
 use super::Pairing;
+use super::differences::is_billed_alike;
 use super::pairing::Pair;
+use super::threshold::TOLERANCE;
 use crate::job::Baseline;
 use crate::stats::{self, ALPHA, Amount, GateStatus, Ratio, Sample};
 use crate::suite::{AmountThreshold, ArmIndex, Suite};
@@ -82,7 +84,10 @@ impl GatedAmounts<'_> {
         let against_baseline = rise.and_then(|_| self.ratio(arm, scope));
         let of_the_mean = floor.or(ceiling).map(|_| match mean {
             None => GateStatus::Invalid,
-            Some(mean) if mean < floor.unwrap_or(mean) || mean > ceiling.unwrap_or(mean) => {
+            Some(mean)
+                if mean + TOLERANCE < floor.unwrap_or(mean)
+                    || mean - TOLERANCE > ceiling.unwrap_or(mean) =>
+            {
                 GateStatus::Regressed
             }
             Some(_) => GateStatus::Pass,
@@ -118,12 +123,21 @@ impl GatedAmounts<'_> {
         };
         let prompts =
             || pairing.prompts.iter().filter(|pair| scope.has(&self.suite.prompts[pair.tonight]));
-        let before: Option<Vec<Sample>> =
-            prompts().map(|pair| baseline.sample(old, pair.baseline, scope.amount)).collect();
+        let before: Vec<Sample> = prompts()
+            .map(|pair| baseline.sample(old, pair.baseline, scope.amount))
+            .collect::<Option<_>>()?;
         let now = Vec::from_iter(prompts().map(|pair| self.tonight.get(arm, pair.tonight, scope)));
-        let arms = pairing.agents.len() * pairing.variants.len();
-        let agents = [&self.suite.agents[arm.agent], &baseline.suite.agents[old.agent]];
-        let are_whole = agents.iter().all(|agent| agent.stop.is_none());
-        stats::ratio(&before?, &now, ALPHA / arms as f64).filter(|_| are_whole)
+        let level = ALPHA / (pairing.agents.len() * pairing.variants.len()) as f64;
+        let [agent, old_agent] = [&self.suite.agents[arm.agent], &baseline.suite.agents[old.agent]];
+        let are_whole = agent.stop.is_none() && old_agent.stop.is_none();
+        let ratio = stats::ratio(&before, &now, level).filter(|_| are_whole)?;
+        match scope.amount {
+            Amount::Cost => {
+                is_billed_alike(agent, self.suite, old_agent, &baseline.suite).then_some(ratio)
+            }
+            Amount::Seconds => (agent.tier == old_agent.tier).then_some(ratio),
+            Amount::Reward => Some(ratio.of_rewards(before.iter().map(|own| own.sum).sum(), level)),
+            Amount::Tokens | Amount::Turns => Some(ratio),
+        }
     }
 }

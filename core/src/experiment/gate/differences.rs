@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::Pairing;
 use super::pairing::Pair;
 use crate::experiment::ab;
+use crate::harness::Agent;
 use crate::job::{Baseline, Job};
 use crate::server::live::Live;
 use crate::subject::Inside;
@@ -64,9 +65,18 @@ fn of_agent(pair: Pair, job: &Job, runs: &[RunRecord], baseline: &Baseline) -> V
             .filter(|_| both_named),
         change(&of("image base"), &baseline.bases[was], &job.recipes[place].base),
         ((new.shuffle, new.stop) != (old.shuffle, old.stop)).then(|| of("`shuffle` or `stop`")),
+        (!is_billed_alike(new, &job.suite, old, &baseline.suite)).then(|| of("price or tier")),
         (new.setup != old.setup).then(|| of("set-up")),
     ];
     found.into_iter().flatten().collect()
+}
+
+/// A change of model is a reason for a change of cost. A new price for the same model, or another tier, would hide one or fake it.
+pub(super) fn is_billed_alike(new: &Agent, tonight: &Suite, old: &Agent, before: &Suite) -> bool {
+    let model = new.model.to_string();
+    let is_repriced =
+        model == old.model.to_string() && tonight.prices.get(&model) != before.prices.get(&model);
+    new.tier == old.tier && !is_repriced
 }
 
 fn of_suite(tonight: &Suite, before: &Suite) -> impl Iterator<Item = String> {

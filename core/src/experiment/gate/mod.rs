@@ -165,7 +165,7 @@ impl GatedJob<'_> {
             tonight: cell.tonight(tonight),
             rerun: None,
             planned: cell.prompts.len() as u32 * rounds,
-            is_cut_short: rounds < self.job.suite.repeats,
+            cut_short_of: Some(self.job.suite.repeats).filter(|whole| rounds < *whole),
             test,
         }
     }

@@ -10,8 +10,8 @@ pub(super) struct Nights {
     pub rerun: Option<Column>,
     /// The runs that were planned for tonight, and for a rerun.
     pub planned: u32,
-    /// Whether the class was ended at an early look.
-    pub is_cut_short: bool,
+    /// The rounds of a whole night, if the class was ended at an early look.
+    pub cut_short_of: Option<u32>,
     pub test: GateTest,
 }
 
@@ -54,8 +54,8 @@ impl Nights {
             GateStatus::Unconfirmed if self.could_hide_a_regression(self.rerun.as_ref()) => {
                 GateStatus::Invalid
             }
-            // The look that ended it could have seen a fall.
-            GateStatus::Blind if self.is_cut_short => GateStatus::Pass,
+            // Had it looked worse, it would have gone on to a whole night.
+            GateStatus::Blind if self.a_whole_night_could_alarm() => GateStatus::Pass,
             status => status,
         };
         GateCheck {
@@ -79,6 +79,14 @@ impl Nights {
     /// How many planned runs have no outcome. A run that never ended counts as lost, like one that failed.
     pub(super) fn lost(&self, night: &Column) -> u32 {
         self.planned.saturating_sub(night.total().runs())
+    }
+
+    fn a_whole_night_could_alarm(&self) -> bool {
+        self.cut_short_of.is_some_and(|rounds| {
+            let whole = |own: &Count| Count::new(0, rounds.max(own.runs()));
+            let night = Vec::from_iter(self.tonight.scored().iter().map(whole));
+            !self.test.is_blind(&self.baseline.scored(), &night)
+        })
     }
 
     fn has_unjudged_runs(&self) -> bool {

@@ -9,7 +9,7 @@ use crate::tally::{Column, Group, Tallies};
 use crate::task::prompt::Class;
 
 /// Slack for rounding, so that 9 of 10 meets a floor of 0.9 however the mean was computed.
-const TOLERANCE: f64 = 1e-9;
+pub(super) const TOLERANCE: f64 = 1e-9;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ThresholdCheck {

@@ -234,9 +234,8 @@ fn unsolved(case: &Case<'_>) -> Miss {
         Some(own) if own.ran.status.is_none() => {
             Cause::TestsFailed.by(format!("{id}, which never ended"))
         }
-        Some(own) if !own.put_back.is_empty() => {
-            Cause::TestsFailed.by(format!("{id}, with the agent's changes to tests undone"))
-        }
+        Some(own) if !own.put_back.is_empty() => Cause::TestsFailed
+            .by(format!("{id}, after its edits to tests were undone (see `verify.keep`)")),
         _ => Cause::TestsFailed.by(id),
     }
 }

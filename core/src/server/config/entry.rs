@@ -116,6 +116,9 @@ impl Configured {
                 "it uses the old SSE transport; pickrate speaks stdio and streamable HTTP, so start it through a bridge \
                  such as `npx mcp-remote URL`",
             )),
+            _ if self.entry["type"] == "bundle" => {
+                Err(Problem::new("it is packed as a bundle, which pickrate does not unpack"))
+            }
             (Some(program), None) => self.stdio(program, &variables),
             (None, Some(url)) => {
                 Ok(Endpoint::Http { url: variables.fill(url)?, headers: self.headers(&variables)? })
@@ -142,6 +145,19 @@ impl Configured {
             .map(|file| variables.machine.env_file(&file))
             .transpose()?
             .unwrap_or_default();
+        // Claude Code gives these to a plugin's servers.
+        if self.at.above(&[super::PLUGIN_FOLDER]).is_some() {
+            env.extend(
+                ["CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR"]
+                    .into_iter()
+                    .filter_map(|name| {
+                        Some((
+                            name.to_owned(),
+                            variables.fill(&format!("${{{name}}}").into()).ok()?,
+                        ))
+                    }),
+            );
+        }
         env.extend(self.map(&["env", "environment"], variables)?);
         let folder = path("cwd")?.or(self.at.project(variables.machine).map(Into::into));
         Ok(Endpoint::Stdio {

@@ -9,7 +9,7 @@ pub use entry::{Configured, ToolFilter};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::input::{File, Problem};
 
@@ -41,6 +41,11 @@ pub trait Machine {
     /// What a shell's command line prints.
     fn output_of(&self, _line: &str) -> Result<String, Problem> {
         Err(Problem::new("it runs a `headersHelper`"))
+    }
+
+    /// A folder that a plugin's server may write to.
+    fn data_folder(&self) -> Result<PathBuf, Problem> {
+        Err(Problem::new("it keeps files in CLAUDE_PLUGIN_DATA"))
     }
 }
 
@@ -165,9 +170,18 @@ fn of_a_plugin(
     let given = &manifest["mcpServers"];
     for given in given.as_array().map_or(std::slice::from_ref(given), Vec::as_slice) {
         match given {
+            Value::String(path) if let Some(name) = bundle_at(path) => {
+                drop(entries.insert(name.to_owned(), json!({"type": "bundle"})))
+            }
             Value::String(path) => entries.extend(within(machine.read(&plugin.join(path))?)?),
             inline => entries.extend(inline.as_object().cloned().unwrap_or_default()),
         }
     }
     Ok(entries)
+}
+
+/// The name of a server that is packed as an MCP bundle.
+fn bundle_at(path: &str) -> Option<&str> {
+    let file = path.rsplit('/').next()?;
+    file.strip_suffix(".mcpb").or(file.strip_suffix(".dxt"))
 }

@@ -105,7 +105,7 @@ impl Variables<'_> {
                 shown(self.workspace().file_name().unwrap_or_default().as_ref())
             }
             ("CLAUDE_PLUGIN_ROOT" | "extensionPath", "") => shown(self.at.plugin()),
-            ("CLAUDE_PLUGIN_DATA", "") => shown(&self.at.here.join(".pickrate/plugin-data")),
+            ("CLAUDE_PLUGIN_DATA", "") => shown(&self.machine.data_folder()?),
             ("userHome", "") => self.required("HOME"),
             ("pathSeparator" | "/", "") => Ok("/".into()),
             (name, "") => self.required(name),

@@ -86,6 +86,9 @@ pub(in crate::suite) struct Verify {
     pub remove: List<String>,
     pub run: String,
     pub timeout: Option<String>,
+    /// Files that are tests beside those with the usual names, written as in a `.gitignore`.
+    #[serde(default)]
+    pub tests: List<String>,
     /// Tests that stay as the agent left them, written as in a `.gitignore`. Its changes to any others are undone.
     #[serde(default)]
     pub keep: List<String>,

@@ -9,13 +9,14 @@ use crate::input::{File, Problem};
 use crate::suite::caps::LONGEST_TIMEOUT;
 use crate::task::harbor::Variables;
 
-const SCHEMAS: [&str; 5] = ["1.0", "1.1", "1.2", "1.3", "1.4"];
+const NEWEST_SCHEMA: [u32; 2] = [1, 4];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Config {
-    #[serde(alias = "version")]
     schema_version: Option<String>,
+    /// The former name of that.
+    version: Option<String>,
     steps: Vec<Value>,
     pub artifacts: Vec<Value>,
     pub agent: Phase,
@@ -62,7 +63,7 @@ pub(super) struct Container {
     pub healthcheck: Option<Healthcheck>,
     network_mode: Option<Network>,
     allow_internet: Option<bool>,
-    memory_mb: Option<u64>,
+    memory_mb: Option<f64>,
     /// As in `4G`.
     memory: Option<String>,
     os: Option<String>,
@@ -92,11 +93,16 @@ impl Config {
         let any = |needs: fn(&Container) -> bool| {
             needs(&self.environment) || self.verifier.environment.as_ref().is_some_and(needs)
         };
+        let schema = self.schema_version.as_ref().or(self.version.as_ref());
+        let is_newer = |written: &String| {
+            written
+                .split('.')
+                .take(2)
+                .map(|part| part.parse().unwrap_or(u32::MAX))
+                .gt(NEWEST_SCHEMA)
+        };
         [
-            (
-                self.schema_version.as_deref().is_some_and(|own| !SCHEMAS.contains(&own)),
-                "a newer schema than 1.4",
-            ),
+            (schema.is_some_and(is_newer), "a newer schema than 1.4"),
             (!self.steps.is_empty(), "several steps"),
             (any(|own| own.gpus > 0), "a GPU"),
             (any(|own| own.tpu.is_some()), "a TPU"),
@@ -140,12 +146,9 @@ impl Container {
         let written = || {
             let size = self.memory.as_ref()?.trim().to_uppercase();
             let in_units = |unit| size.strip_suffix(unit)?.parse::<f64>().ok();
-            in_units('G')
-                .map(|gigabytes| gigabytes * 1024.0)
-                .or(in_units('M'))
-                .map(|size| size as u64)
+            in_units('G').map(|gigabytes| gigabytes * 1024.0).or(in_units('M'))
         };
-        self.memory_mb.or_else(written)
+        self.memory_mb.or_else(written).map(|size| size as u64)
     }
 }
 

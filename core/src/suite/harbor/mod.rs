@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Files, caps, workspace};
+use super::{Files, Selection, caps, workspace};
 use crate::folder::{Entry, Folder, Mode, check_relative};
 use crate::input::{At, Globs, Problem};
 use crate::task::harbor::{self, Apart, Artifact, Environment, Rewarding, Variables};
@@ -128,6 +128,7 @@ impl TaskFolder<'_> {
             remove: Vec::new(),
             run: harbor::line_to_run(&format!("{}/test.sh", harbor::TESTS)),
             timeout: phase.timeout().unwrap_or(caps::VERIFIER_TIME),
+            tests: Globs::default(),
             keep: Globs::default(),
             rewarding: Some(rewarding.into()),
         })
@@ -151,7 +152,13 @@ impl TaskFolder<'_> {
                 }
                 image.clone()
             }
-            None if is_built => self.workspaces.build(without_the_ignored(self.folder(name)?)),
+            None if is_built => {
+                let dockerfile = self.files.read(&self.within(&format!("{name}/{DOCKERFILE}")))?;
+                if has_a_here_document(&dockerfile.text) {
+                    return lack("BuildKit, for a here-document in its Dockerfile");
+                }
+                self.workspaces.build(without_the_ignored(self.folder(name)?))
+            }
             None => {
                 return Err(self
                     .problem(&format!("there is no {name}/{DOCKERFILE}, and no `docker_image`"))
@@ -185,7 +192,7 @@ impl TaskFolder<'_> {
     }
 
     fn folder(&self, name: &str) -> Result<Folder, Problem> {
-        self.workspaces.folder(&self.within(name), self.at)
+        self.workspaces.selected(&self.within(name), &Selection::Whole, self.at)
     }
 
     fn has(&self, name: &str) -> bool {
@@ -235,6 +242,14 @@ fn resolved(variables: &Variables) -> Result<Variables, Unread> {
         Ok((name.clone(), value.to_owned()))
     };
     variables.iter().map(resolve).collect()
+}
+
+/// The engine's own builder may pass over the body of one, and build another image than was meant.
+fn has_a_here_document(dockerfile: &str) -> bool {
+    static OPENING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"<<-?["']?(\w+)"#).expect("a valid pattern"));
+    let mut ends = OPENING.captures_iter(dockerfile);
+    ends.any(|end| dockerfile.lines().any(|line| line.trim() == &end[1]))
 }
 
 /// The engine leaves `.dockerignore` to its client. Its patterns are git's, but for starting at the top.

@@ -27,6 +27,10 @@ use crate::paths::{folder_of, relative};
 use crate::signals::Signals;
 use crate::{redact, suites};
 
+const PROGRESS_FILE: &str = "progress.json";
+/// If the tests cannot start for this many commits, the first that are tried, the fault is taken to be the command's.
+const UNSTARTED: usize = 3;
+
 /// What became of each commit so far, keyed by its task's id. It is kept in a file, for an import that is stopped.
 #[derive(Default, Serialize, Deserialize)]
 struct Progress {
@@ -41,6 +45,12 @@ enum Outcome {
     Kept(String),
     /// With the reason.
     Dropped(String),
+}
+
+impl Progress {
+    fn has_kept_any(&self) -> bool {
+        self.outcomes.values().any(|outcome| matches!(outcome, Outcome::Kept(_)))
+    }
 }
 
 struct Candidate {
@@ -67,6 +77,7 @@ pub(super) async fn import(
     let import = Import::new(repository, args, file)?;
     let commits = import.commits()?;
     let mut progress = import.progress();
+    import.save(&progress)?;
     let mut candidates = IndexMap::new();
     for (id, commit) in &commits {
         match import.candidate(id, commit, progress.outcomes.get(id))? {
@@ -84,10 +95,7 @@ pub(super) async fn import(
             output::note("Stopped. The same command goes on from here.");
             return Ok(Exit::Interrupted);
         }
-        Err(error)
-            if error.exit() == Exit::BadInput
-                && progress.outcomes.keys().all(|id| !candidates.contains_key(id)) =>
-        {
+        Err(error) if error.exit() == Exit::BadInput && !progress.has_kept_any() => {
             import.tidy(candidates.keys());
             return Err(error);
         }
@@ -127,8 +135,16 @@ impl<'a> Import<'a> {
             .map_err(|cause| Error::Usage(format!("--test-files: {cause}")))?
             .unwrap_or_default();
         // Test runners pass over a hidden folder, where they would take its copies for the project's own tests.
-        let store = format!(".{}", file.file_stem().unwrap_or_default().display());
+        let usual = format!(".{}", file.file_stem().unwrap_or_default().display());
         let beside = folder_of(file);
+        // A folder that holds no stopped import is another's, such as that of an earlier file of tasks.
+        let is_free = |name: &String| {
+            let folder = beside.join(name);
+            ![".git", ".pickrate"].contains(&&**name)
+                && (!folder.exists() || folder.join(PROGRESS_FILE).exists())
+        };
+        let mut names = [usual.clone()].into_iter().chain((2..).map(|n| format!("{usual}-{n}")));
+        let store = names.find(is_free).expect("the names never end");
         Ok(Self {
             args,
             repository: relative(&root, beside)?,
@@ -161,7 +177,11 @@ impl<'a> Import<'a> {
     }
 
     fn progress_file(&self) -> PathBuf {
-        self.beside.join(&self.store).join("progress.json")
+        self.beside.join(&self.store).join(PROGRESS_FILE)
+    }
+
+    fn save(&self, progress: &Progress) -> Result<()> {
+        output::write(&self.progress_file(), json!(progress).to_string().as_bytes())
     }
 
     fn progress(&self) -> Progress {
@@ -190,7 +210,10 @@ impl<'a> Import<'a> {
         let unread = |error: GitError| {
             Error::Usage(format!("the commit {} cannot be read: {error}", &commit.id[..7]))
         };
-        let split = self.history.split(commit).map_err(unread)?;
+        let split = match self.history.split(commit) {
+            Err(GitError::Misnamed) => Err("it changes a file whose name is not UTF-8".into()),
+            split => split.map_err(unread)?,
+        };
         let text =
             import::prompt_in(&commit.message, self.args.model.is_some()).map_err(str::to_owned);
         let (Split { tests, removed_tests, changes_to_tests, solution }, text) =
@@ -201,6 +224,8 @@ impl<'a> Import<'a> {
         let [files, patch] =
             ["tests", "solution.patch"].map(|name| format!("{}/{id}/{name}", self.store));
         output::write(&self.beside.join(&patch), &solution)?;
+        // The project may ignore such files as the commit's tests have, like `*.log`, and runs get none that git ignores.
+        output::write(&self.beside.join(&self.store).join(id).join(".gitignore"), b"!*\n")?;
         for (path, entry) in tests.entries() {
             let Entry::File { content, mode } = entry else { continue };
             let path = self.beside.join(&files).join(path);
@@ -216,6 +241,9 @@ impl<'a> Import<'a> {
         });
         if let Some(image) = &self.args.image {
             task["workspace"]["image"] = json!(image);
+        }
+        if !self.args.test_files.is_empty() {
+            task["verify"]["tests"] = json!(self.args.test_files);
         }
         if !removed_tests.is_empty() {
             task["verify"]["remove"] = json!(removed_tests);
@@ -240,6 +268,7 @@ impl<'a> Import<'a> {
             return Ok(());
         }
         let mut done = candidates.len() - tasks.len();
+        let mut unstarted = 0;
         let mut suite = json!({"agents": [{"harness": "builtin", "model": "sim"}], "tasks": tasks, "repeats": 1});
         if let Some(image) = &self.args.image {
             suite["workspace"] = json!({"image": image});
@@ -249,8 +278,12 @@ impl<'a> Import<'a> {
         let suite = suites::of_text(&suite.to_string(), file)?;
         let observer = launcher.observer.clone();
         let tried = launcher.try_out(suite, async move |task, flaw| {
+            unstarted +=
+                usize::from(flaw.as_ref().is_some_and(|own| own.is_that_the_verifier_cannot_run));
             let outcome = match (flaw, author) {
-                (Some(flaw), _) if flaw.is_that_the_verifier_cannot_run && done == 0 => {
+                (Some(flaw), _)
+                    if unstarted == done + 1 && unstarted == UNSTARTED.min(candidates.len()) =>
+                {
                     let advice = "name an --image that has what it needs";
                     return Err(Error::Usage(format!(
                         "--test cannot start in the sandbox; {advice}. For {}, {}",
@@ -258,18 +291,18 @@ impl<'a> Import<'a> {
                     )));
                 }
                 (Some(flaw), _) => Outcome::Dropped(flaw.why),
-                (None, Some(author)) => Outcome::Kept(
-                    signals
-                        .unless_interrupted(author.request_for(&candidates[&task.id].brief))
-                        .await?,
-                ),
+                (None, Some(author)) => {
+                    let asked = author.request_for(&candidates[&task.id].brief);
+                    let unworded = Outcome::Dropped("the model's reply held no prompt".into());
+                    signals.unless_interrupted(asked).await?.map_or(unworded, Outcome::Kept)
+                }
                 (None, None) => Outcome::Kept(task.text.clone()),
             };
             done += 1;
             let word = if matches!(outcome, Outcome::Kept(_)) { "Kept" } else { "Dropped" };
             observer(&format!("{done}/{} tried. {word} {}", candidates.len(), task.id), None);
             progress.outcomes.insert(task.id.clone(), outcome);
-            output::write(&self.progress_file(), json!(progress).to_string().as_bytes())
+            self.save(progress)
         });
         tried.await
     }
@@ -293,9 +326,9 @@ impl<'a> Import<'a> {
         dropped
             .iter()
             .for_each(|(id, why)| by_reason.entry(why).or_default().push(id[..7].to_owned()));
-        let reasons = by_reason
-            .into_iter()
-            .map(|(why, ids)| format!("- {}: {}\n", first_few(ids, 4, ", "), brief(why, 300)));
+        let reasons = by_reason.into_iter().map(|(why, ids)| {
+            format!("- {} ({}): {}\n", ids.len(), first_few(ids, 4, ", "), brief(why, 300))
+        });
         let reasons = format!(
             "Dropped {}{}\n{}",
             count(dropped.len(), "commit"),

@@ -78,8 +78,9 @@ fn of_skill_evals(context: &Context, evals: &Path, output: &Path) -> Result<Exit
     // Its paths start at the skill's folder, which holds its own.
     let folders = [folder_of(evals).join(".."), folder_of(evals).to_owned()];
     let locate = |path: &str| {
-        let found: PathBuf =
-            folders.iter().find_map(|folder| folder.join(path).canonicalize().ok())?;
+        let found: PathBuf = folders
+            .iter()
+            .find_map(|folder| folder.join(path).canonicalize().ok().filter(|own| own.is_file()))?;
         relative(&found, folder_of(output)).ok()
     };
     let tasks = import::tasks_in(&files::read(evals)?, locate)?;

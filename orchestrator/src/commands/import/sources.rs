@@ -64,6 +64,9 @@ pub(super) fn find(paths: &[PathBuf]) -> Result<Sources> {
                 }
             }
         }
+        if !found_a_case && logs.is_empty() && !unread.is_empty() {
+            return Err(Error::Usage(describe_the_unread(unread)));
+        }
         if !found_a_case && logs.len() == before {
             return Err(Error::Usage(format!(
                 "`{}` has no eval case (a prompt.md, case.yaml or evals.json) and no log of Claude Code or Codex; a trigger file needs no import, only `prompts: FILE`",
@@ -72,13 +75,13 @@ pub(super) fn find(paths: &[PathBuf]) -> Result<Sources> {
         }
     }
     if !unread.is_empty() && !logs.is_empty() {
-        output::warn(format!(
-            "{} could not be read: {}",
-            count(unread.len(), "file"),
-            first_few(unread, 3, "; ")
-        ));
+        output::warn(describe_the_unread(unread));
     }
     Ok(Sources { cases, logs: Log::with_sub_agents_credited(logs), skill_evals })
+}
+
+fn describe_the_unread(causes: Vec<String>) -> String {
+    format!("{} could not be read: {}", count(causes.len(), "file"), first_few(causes, 3, "; "))
 }
 
 fn read_log(path: &Path) -> Result<Log, Problem> {

@@ -92,6 +92,12 @@ fn of_an_instruction_file(
             "--model drafts prompts for a tool, and an instruction file is tried on tasks".into(),
         ));
     }
+    if !file.path.exists() {
+        return Err(Error::Usage(format!(
+            "there is no file `{}`; write your instructions for agents there first, or try `pickrate demo`",
+            file.path.display()
+        )));
+    }
     let size = file.read(&Default::default(), false)?.size();
     // `.claude/CLAUDE.md` and `.github/copilot-instructions.md` are for the folder above theirs.
     let mut folders = file.path.ancestors().skip(1);

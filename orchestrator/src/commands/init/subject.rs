@@ -121,9 +121,8 @@ impl Start {
         let ran = ran
             .map_err(|_| failed(&"took too long"))?
             .map_err(|error| failed(&format!("could not be started: {error}")))?;
-        let help =
-            File::decode("--help", if ran.stdout.is_empty() { &ran.stderr } else { &ran.stdout })?
-                .text;
+        let printed = if ran.stdout.is_empty() { &ran.stderr } else { &ran.stdout };
+        let help = console::strip_ansi_codes(&File::decode("--help", printed)?.text).into_owned();
         if help.trim().is_empty() {
             return Err(failed(&"printed nothing"));
         }

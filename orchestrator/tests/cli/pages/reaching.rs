@@ -72,7 +72,8 @@ fn a_run_whose_transcript_did_not_fit_in_the_file_still_shows_its_prompt_and_res
     let run =
         browser.shows("It is not among the transcripts in this file").texts("article").concat();
     assert!(run.contains("Succeeded") && run.contains("Prompt (indirect, i0)"), "{run}");
-    let choices = browser.value("[...document.getElementById('filter-beside').options].map(run => run.text)");
+    let choices =
+        browser.value("[...document.getElementById('filter-beside').options].map(run => run.text)");
     assert_eq!(choices[1], "default, repeat 1: succeeded");
     assert_eq!(choices[13], "default, repeat 13: succeeded (transcript left out)");
 }

@@ -4,6 +4,7 @@
 //! from the conversation that it saved. The run's clock stands still meanwhile.
 
 use pickrate_core::harness::Lane;
+use pickrate_core::task::user::Message;
 use pickrate_core::transcript::{Cap, Ending, FaultKind};
 use tokio::time::Instant;
 
@@ -49,18 +50,18 @@ impl Progress {
     /// Takes the user's answer, and returns the message to start the harness with if the run goes on.
     pub(crate) fn user_answered(
         &mut self,
-        answer: Result<Option<String>, SendError>,
+        answer: Result<Option<Message>, SendError>,
     ) -> Option<String> {
         match answer {
             Ok(Some(_)) if self.turns >= self.rules.max_turns => self.cap(Cap::Turns),
             Ok(Some(_)) if self.rules.follow_ups == 0 => self.cap(Cap::Messages),
             Ok(Some(message)) if self.end.is_none() => {
                 self.recorder.user_said(&message);
-                self.rules.answers -= 1;
+                self.rules.answers = if message.is_closing { 0 } else { self.rules.answers - 1 };
                 self.rules.follow_ups -= 1;
                 self.speaker = Speaker::Nobody;
                 self.activity.began = Instant::now();
-                return Some(message);
+                return Some(message.text);
             }
             Ok(_) => self.finish(Ok(Ending::Finished)),
             Err(SendError::Halt(halt)) => self.finish(Err(halt)),

@@ -123,7 +123,8 @@ impl Progress {
             };
         }
         self.stop_if_called();
-        if !reply.is_final() {
+        // Whether a harness's own tool reaches the subject is known only from its result, and waiting for that is free.
+        if !reply.is_final() && !self.recorder.awaits_builtin_tool() {
             self.stop_if_settled();
         }
         self.cap_if_full();
