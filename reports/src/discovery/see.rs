@@ -24,7 +24,7 @@ pub fn sights(sights: &Sights, detail: Detail) -> Document {
             if has_variants { format!(", variant {}", sight.variant) } else { String::new() };
         let title = format!("{} with {}{variant}", sight.harness, sight.model);
         let items = remarks(sight);
-        blocks.push(Block::Titled { title, items });
+        blocks.extend((!items.is_empty()).then_some(Block::Titled { title, items }));
     }
     Document { title: format!("pickrate see: {}", sights.server), blocks }
 }
@@ -67,14 +67,16 @@ fn side_by_side(sights: &[Sight], has_variants: bool) -> Option<Block> {
         sight.tools.iter().filter(|tool| wanted(tool)).count()
     };
     let visible = |sight: &Sight, how| {
-        Some(format!("{} of {}", tools(sight, &|tool| tool.visible == how), sight.tools.len()))
+        let share =
+            format!("{} of {}", tools(sight, &|tool| tool.visible == how), sight.tools.len());
+        (!sight.tools.is_empty()).then_some(share)
     };
     let yes = |holds: bool| if holds { "yes" } else { "no" }.to_owned();
 
     row("model", &|sight| Some(brief(&sight.model, 22)));
     row("variant", &|sight| has_variants.then(|| brief(&sight.variant, 22)));
     row("discovery", &|sight| Some(sight.discovery.clone()));
-    row("server is named", &|sight| Some(yes(sight.server_named)));
+    row("server is named", &|sight| (!sight.tools.is_empty()).then(|| yes(sight.server_named)));
     row("instructions", &|sight| Some(amount(sight.instructions)));
     row("tools shown whole", &|sight| visible(sight, Visible::Whole));
     row("tools by name only", &|sight| visible(sight, Visible::NameOnly));
@@ -95,7 +97,9 @@ fn side_by_side(sights: &[Sight], has_variants: bool) -> Option<Block> {
     });
     row("harness's own tools", &|sight| Some(sight.builtin_tools.len().to_string()));
     row("tokens, about", &|sight| Some(sight.tokens.to_string()));
-    row("  from the server", &|sight| Some(sight.server_tokens.to_string()));
+    row("  from the server", &|sight| {
+        (!sight.tools.is_empty()).then(|| sight.server_tokens.to_string())
+    });
     row("a result's text", &|sight| Some(yes(sight.results.as_ref()?.text)));
     row("its structured content", &|sight| Some(yes(sight.results.as_ref()?.structured)));
     row("largest whole result", &|sight| {
