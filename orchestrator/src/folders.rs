@@ -136,9 +136,10 @@ impl FolderReader<'_> {
         let withheld = with_own_files(self.withheld);
         let top = git::repository(root).or(self.project).unwrap_or(root);
         let is_wanted = |entry: &walkdir::DirEntry| {
-            let could_hold_keys = entry.file_name().as_encoded_bytes().starts_with(b".env")
+            let name = entry.file_name().to_string_lossy();
+            let could_hold_keys = (name.starts_with(".env") || name.ends_with(".env"))
                 && is_ignored(entry.path(), top).unwrap_or(true);
-            !could_hold_keys && !withheld.contains(entry.path())
+            !could_hold_keys && name != ".pickrate" && !withheld.contains(entry.path())
         };
         let walked = WalkDir::new(root).min_depth(1).into_iter().filter_entry(is_wanted);
         let paths = walked.map(|entry| entry.map(walkdir::DirEntry::into_path));

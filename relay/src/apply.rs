@@ -47,18 +47,19 @@ fn apply_to_a_file(part: &FilePatch<'_, [u8]>) -> io::Result<()> {
         PatchKind::Text(hunks) => diffy::apply_bytes(&old, hunks).map_err(|error| failed(&error)),
         PatchKind::Binary(change) => change.apply(&old).map_err(|error| failed(&error)),
     }?;
-    if let Some(from) = from.filter(|_| !operation.is_copy()) {
-        files::remove(from);
-        // As git does, it leaves no folder empty.
-        from.ancestors().skip(1).for_each(|folder| drop(fs::remove_dir(folder)));
-    }
+    let removed = from.filter(|_| !operation.is_copy());
+    removed.into_iter().for_each(files::remove);
     let entry = match part.new_mode().copied().unwrap_or(old_mode) {
         FileMode::Regular => Entry::file(new, Mode::USUAL),
         FileMode::Executable => Entry::file(new, Mode(0o755)),
         FileMode::Symlink => Entry::Link(String::from_utf8_lossy(&new).into_owned()),
         FileMode::Gitlink => return Err(failed(&"it is a submodule")),
     };
-    to.map_or(Ok(()), |to| files::write(to, &entry))
+    to.map_or(Ok(()), |to| files::write(to, &entry))?;
+    // As git does, it leaves no folder empty.
+    let folders = removed.into_iter().flat_map(|path| path.ancestors().skip(1));
+    folders.for_each(|folder| drop(fs::remove_dir(folder)));
+    Ok(())
 }
 
 fn read(path: &Path) -> io::Result<(Vec<u8>, FileMode)> {

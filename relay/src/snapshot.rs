@@ -70,12 +70,16 @@ pub(crate) struct Snapshot {
     rules: Arc<[Gitignore]>,
     /// The ignored files and folders that checks name.
     watched: Vec<PathBuf>,
+    /// The files within those that would be compared anyway.
+    given_and_watched: BTreeSet<PathBuf>,
 }
 
 /// A file that is not as it was.
 pub(crate) struct Changed<'a> {
     pub path: String,
     pub before: Option<&'a State>,
+    /// Whether git ignores it, and it is compared only because a check names it.
+    pub is_only_watched: bool,
     place: PathBuf,
 }
 
@@ -115,6 +119,9 @@ impl Snapshot {
             above.any(|own| own.matched_path_or_any_parents(path, true).is_ignore())
         };
         let watched = Vec::from_iter(named.iter().map(|path| root.join(path)).filter(is_hidden));
+        let is_watched =
+            |path: &&PathBuf| watched.iter().any(|own| root.join(path).starts_with(own));
+        let given_and_watched = paths.iter().filter(is_watched).cloned().collect();
         paths.extend(all_within(site, &watched));
         let mut room = ALL_BYTES;
         let file = |path: PathBuf| {
@@ -127,6 +134,7 @@ impl Snapshot {
             files: paths.into_iter().filter_map(file).collect(),
             rules: rules.into(),
             watched,
+            given_and_watched,
         }
     }
 
@@ -142,7 +150,10 @@ impl Snapshot {
             let most_bytes =
                 if matches!(before, Some(State::File { .. })) { FILE_BYTES } else { 0 };
             let is_changed = State::at(&place, most_bytes).as_ref() != before;
-            is_changed.then(|| Changed { path: path.to_string_lossy().into_owned(), before, place })
+            let is_only_watched = self.watched.iter().any(|own| place.starts_with(own))
+                && !self.given_and_watched.contains(&path);
+            let path = path.to_string_lossy().into_owned();
+            is_changed.then_some(Changed { path, before, is_only_watched, place })
         };
         paths.into_iter().filter_map(changed).collect()
     }

@@ -13,7 +13,7 @@ use tokio::net::TcpListener;
 use tokio::net::unix::pipe;
 
 use crate::child::{self, Child};
-use crate::installed::Installed;
+use crate::installed::{Installed, InstructionFiles};
 use crate::site::Site;
 use crate::snapshot::Snapshot;
 use crate::tunnel::{self, Body, Exit, Orders, Ready, tell};
@@ -67,10 +67,13 @@ async fn run(worker: SendRequest<Body>) -> io::Result<()> {
     if let Err(cause) = workspace::prepare(&workspace, &site).await {
         return unready(cause).await;
     }
-    let installed = Installed::by(&launch, &site);
+    let before = InstructionFiles::at(&site);
     if let Err(error) = child::install(&launch, &site).and_then(|()| site.act_as_its_user()) {
         return unready(format!("the run's files could not be written: {error}")).await;
     }
+    // In a repository they are part of its one commit, and the verifier would see them as deleted.
+    let installed = (inspection.is_of_a_task && !workspace.is_a_commit)
+        .then(|| Installed { before, after: InstructionFiles::at(&site) });
     if workspace.is_a_commit {
         workspace::commit(&site).await;
     }
@@ -99,7 +102,7 @@ async fn run(worker: SendRequest<Body>) -> io::Result<()> {
     if inspection.is_empty() {
         return Ok(());
     }
-    let findings = inspect(&inspection, &site, snapshot, &installed, &worker).await?;
+    let findings = inspect(&inspection, &site, snapshot, installed, &worker).await?;
     tell(&worker, tunnel::FINDINGS, &findings).await.map(drop)
 }
 
@@ -108,7 +111,7 @@ async fn inspect(
     inspection: &Inspection,
     site: &Site,
     snapshot: Option<Snapshot>,
-    installed: &[Installed],
+    installed: Option<Installed>,
     worker: &SendRequest<Body>,
 ) -> io::Result<Result<Findings, String>> {
     let changed = snapshot.as_ref().map(Snapshot::changed);
@@ -118,15 +121,11 @@ async fn inspect(
         failed => return Ok(failed),
     };
     site.act_as_root()?;
-    let changed = changed.unwrap_or_default();
-    // What the agent itself wrote there is its work.
-    let is_untouched =
-        |own: &&Installed| !changed.iter().any(|file| own.is_at(&site.folder.join(&file.path)));
-    installed.iter().filter(is_untouched).for_each(Installed::undo);
+    installed.inspect(|installed| installed.undo(site));
     if !inspection.artifacts.is_empty() {
         files::send(&artifacts::gather(&inspection.artifacts), tunnel::ARTIFACTS, worker).await?;
     } else if inspection.is_of_a_task {
-        findings.verification = verify::verify(site, &changed, worker).await?;
+        findings.verification = verify::verify(site, &changed.unwrap_or_default(), worker).await?;
     }
     Ok(Ok(findings))
 }

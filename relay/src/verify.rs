@@ -38,7 +38,9 @@ pub(crate) async fn verify(
         return Ok(Some(for_a_reward(site, &verifier, rewarding).await.unwrap_or_else(unstarted)));
     }
     let puts_back = verifier.puts_back();
-    let undone = Vec::from_iter(changed.iter().filter(|file| puts_back(&file.path)));
+    let undone = Vec::from_iter(
+        changed.iter().filter(|file| !file.is_only_watched && puts_back(&file.path)),
+    );
     let ran = async {
         lay_out_the_tests(&site.folder, &undone, &verifier)?;
         let ran =

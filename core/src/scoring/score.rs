@@ -204,9 +204,9 @@ impl<'a> Case<'a> {
         let has_written = edits.any(|edit| *edit != Edit::Deleted);
         let is_harbors = task.verifier.as_ref().is_some_and(|own| own.rewarding.is_some());
         let is_the_agents_doing = task.makes_its_program || (has_written && !is_harbors);
-        verification
-            .reward
-            .or((verification.ran.did_not_start() && is_the_agents_doing).then_some(0.0))
+        let has_failed = verification.ran.did_not_start() && is_the_agents_doing;
+        // A reward past 1 is on some other scale, on which nothing says what is solved.
+        verification.reward.or(has_failed.then_some(0.0)).filter(|reward| *reward <= 1.0)
     }
 
     /// Whether `check`, which is unknown, would be known in a finished run had the verifier run.

@@ -94,6 +94,7 @@ structs! {
         remove: Vec<String>,
         run: String,
         timeout: Duration,
+        #[serde(default)]
         tests: Globs,
         keep: Globs,
         rewarding: Option<Box<Rewarding>>,

@@ -33,7 +33,7 @@ pub fn agents_md_subject(written: &str, files: &dyn Files) -> Result<Variant, Pr
     }
     // Runs get no instruction file but the one under test.
     let is_removed = |own: &Import| {
-        let path = own.path.trim_start_matches("./");
+        let path = own.path.trim_start_matches("./").trim_start_matches("../");
         INSTRUCTION_FILES.contains(&path) && !written.ends_with(path)
     };
     if let Some(Import { path, offset }) = imports_in(&file.text).into_iter().find(is_removed) {

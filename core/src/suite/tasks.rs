@@ -140,7 +140,9 @@ impl Written {
                     Ok(task) => tasks.push(task),
                     Err(Unread::Lack(what)) => leave_out(format!("it needs {what}")),
                     // One odd task does not stop a benchmark.
-                    Err(Unread::Problem(problem)) if folders.len() > 1 => {
+                    Err(Unread::Problem(problem))
+                        if folders.len() > 1 && !workspaces.are_too_large() =>
+                    {
                         leave_out(problem.message)
                     }
                     Err(Unread::Problem(problem)) => return Err(problem),

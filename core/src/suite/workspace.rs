@@ -45,6 +45,10 @@ impl<'a> Reader<'a> {
         name
     }
 
+    pub(super) fn are_too_large(&self) -> bool {
+        Selection::Workspace.check_size(self.taken.borrow().bytes).is_err()
+    }
+
     pub(super) fn checkouts(self) -> Checkouts {
         self.taken.into_inner().checkouts
     }

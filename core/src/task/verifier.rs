@@ -82,7 +82,7 @@ impl Solution {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verification {
     pub ran: Ran,
-    /// 1 or more is solved. `None` if the verifier could not run.
+    /// 1 is solved. `None` if the verifier could not run.
     pub reward: Option<f64>,
     /// The tests whose changes by the agent were undone first.
     pub put_back: Vec<String>,

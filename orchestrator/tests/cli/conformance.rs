@@ -55,6 +55,19 @@ run_in_ci! {
     copilot_cli_conforms(Npm): "copilot-cli@1.0.102", ["eager"], ALL;
 }
 
+/// `.ci/run` has them all on Debian.
+#[test(Release, Docker, Pip, Npm, Micromamba)]
+fn every_harness_makes_a_run_on_the_base_from_the_host() {
+    let project = Project::new().env("PICKRATE_BASE", "host");
+    let older = ["claude-code@2.1.301", "claude-code@2.1.296", "codex@0.161.0"];
+    for harness in RUN_HERE.iter().filter(|harness| !older.contains(harness)) {
+        let agents = json!([{"harness": harness, "model": "sim"}]);
+        let suite = json!({"server": "acme.json", "agents": agents, "repeats": 1, "prompts": {"negative": ["Hello"]}});
+        project.write("suite.yaml", suite.to_string());
+        assert_eq!(project.run("run --json").ok().count(json!({})), (0, 1), "{harness}");
+    }
+}
+
 const DOCS: &str = include_str!("../../../docs/harnesses.md");
 
 #[test]

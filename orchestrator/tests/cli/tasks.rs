@@ -367,7 +367,7 @@ fn a_verifier_does_not_find_the_subjects_file_and_a_check_sees_the_ignored_files
         "metrics: {solved: {verified: true}, made: {changed: 'made/**'}}
 tasks:
 - {id: keeps, text: RUN touch done other.log, verify: test -e done && test ! -e AGENTS.md}
-- {id: edits, text: RUN echo new > made/a; touch done, verify: test -e done}
+- {id: edits, text: RUN touch made/a.test.js; echo mine >> AGENTS.md, verify: test -e made/a.test.js && grep mine AGENTS.md}
 ",
     );
     project.edit(
@@ -375,7 +375,7 @@ tasks:
         "workspace: repo",
         "workspace: {folder: repo, setup: 'mkdir made; echo old > made/a'}",
     );
-    project.write("repo/.gitignore", "made/\n*.log\n");
+    project.write("repo/.gitignore", "made/\n*.log\nAGENTS.md\n");
     here(&project, "run").ok();
     assert_eq!(outcomes(&project, "solved"), json!({"keeps": "yes", "edits": "yes"}));
     assert_eq!(outcomes(&project, "made"), json!({"keeps": "no", "edits": "yes"}));

@@ -124,7 +124,9 @@ pub(super) struct Tokens {
 impl Tokens {
     /// `None` if the user has not logged in to the server at `url`.
     pub(super) async fn of(url: &str) -> Result<Option<Self>, Cause> {
-        let Ok(file) = TokenFile::of(url) else { return Ok(None) };
+        let Some(file) = TokenFile::of(url).ok().filter(|file| file.path().exists()) else {
+            return Ok(None);
+        };
         let Some(saved) = file.read().map_err(unusable)? else { return Ok(None) };
         let mut manager = AuthorizationManager::new(url).await.map_err(unusable)?;
         manager.set_credential_store(file.clone());

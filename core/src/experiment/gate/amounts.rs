@@ -133,7 +133,8 @@ impl GatedAmounts<'_> {
         let ratio = stats::ratio(&before, &now, level).filter(|_| are_whole)?;
         match scope.amount {
             Amount::Cost => {
-                is_billed_alike(agent, self.suite, old_agent, &baseline.suite).then_some(ratio)
+                let agent = Pair { tonight: arm.agent, baseline: old.agent };
+                is_billed_alike(agent, self.suite, baseline).then_some(ratio)
             }
             Amount::Seconds => (agent.tier == old_agent.tier).then_some(ratio),
             Amount::Reward => Some(ratio.of_rewards(before.iter().map(|own| own.sum).sum(), level)),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Pairing;
 use super::pairing::Pair;
 use crate::experiment::ab;
-use crate::harness::Agent;
+
 use crate::job::{Baseline, Job};
 use crate::server::live::Live;
 use crate::subject::Inside;
@@ -65,17 +65,29 @@ fn of_agent(pair: Pair, job: &Job, runs: &[RunRecord], baseline: &Baseline) -> V
             .filter(|_| both_named),
         change(&of("image base"), &baseline.bases[was], &job.recipes[place].base),
         ((new.shuffle, new.stop) != (old.shuffle, old.stop)).then(|| of("`shuffle` or `stop`")),
-        (!is_billed_alike(new, &job.suite, old, &baseline.suite)).then(|| of("price or tier")),
+        (!is_billed_alike(pair, &job.suite, baseline)).then(|| of("price or tier")),
         (new.setup != old.setup).then(|| of("set-up")),
     ];
     found.into_iter().flatten().collect()
 }
 
 /// A change of model is a reason for a change of cost. A new price for the same model, or another tier, would hide one or fake it.
-pub(super) fn is_billed_alike(new: &Agent, tonight: &Suite, old: &Agent, before: &Suite) -> bool {
-    let model = new.model.to_string();
-    let is_repriced =
-        model == old.model.to_string() && tonight.prices.get(&model) != before.prices.get(&model);
+pub(super) fn is_billed_alike(agent: Pair, tonight: &Suite, baseline: &Baseline) -> bool {
+    let new = &tonight.agents[agent.tonight];
+    let old = &baseline.suite.agents[agent.baseline];
+    let asked = new.model.to_string();
+    // A reply is priced by the name that it carries.
+    let is_its_price = |key: &&String| {
+        let served = &baseline.served_models[agent.baseline];
+        **key == asked || key.split_once('/').is_some_and(|(_, name)| served.contains(name))
+    };
+    let [now, then] = [&tonight.prices, &baseline.suite.prices];
+    let is_repriced = asked == old.model.to_string()
+        && now
+            .keys()
+            .chain(then.keys())
+            .filter(is_its_price)
+            .any(|key| now.get(key) != then.get(key));
     new.tier == old.tier && !is_repriced
 }
 
