@@ -7,9 +7,12 @@ const RUNS_A_CORE: u64 = 8;
 /// More runs than this would hit most accounts' rate limits at once. Below it, a provider that pushes back sets the pace.
 const MOST: u64 = 32;
 
+pub(crate) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get())
+}
+
 pub(crate) fn slots() -> u16 {
-    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
-    within(&std::fs::read_to_string("/proc/meminfo").unwrap_or_default(), cores)
+    within(&std::fs::read_to_string("/proc/meminfo").unwrap_or_default(), cores() as u64)
 }
 
 fn within(memory: &str, cores: u64) -> u16 {

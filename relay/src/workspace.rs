@@ -30,9 +30,10 @@ pub(crate) async fn prepare(workspace: &Workspace, site: &Site) -> Result<(), St
 }
 
 /// Makes the workspace a repository with one commit, which holds all that is there. An image with no git gets none.
+/// The first files go into one pack, since a file for each would double those that the engine must write and remove.
 pub(crate) async fn commit(site: &Site) {
     const LINE: &str = "git='git -c user.name=agent -c user.email=agent@localhost -c core.looseCompression=0 -c gc.auto=0'
-        if [ -e .git ]; then again=--amend; else $git init -q && $git add -Af || exit; fi
+        if [ -e .git ]; then again=--amend; else $git init -q && $git -c core.bigFileThreshold=1 -c pack.compression=0 add -Af || exit; fi
         $git add -A && $git commit -qn --allow-empty $again -m Start";
     drop(run(LINE, site, COMMAND_TIME).await);
 }

@@ -1,6 +1,7 @@
 //! Leaves out of a job the tasks whose verifiers cannot tell solved from unsolved.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures_util::{StreamExt, stream};
 use pickrate_core::digest;
@@ -16,15 +17,31 @@ use super::{AgentSetup, Event};
 use crate::error::{Error, Result};
 use crate::setup::AgentImages;
 
+/// Progress is told each time that this many more tasks have been tried.
+const PROGRESS_STEP: usize = 5;
+
 impl AgentSetup<'_> {
     /// The suite with only its sound tasks. `images` are each agent's.
     pub(super) async fn try_the_tasks(&self, images: &[AgentImages]) -> Result<Suite> {
         let Self { coordinator, suite, .. } = *self;
         let tasks = suite.prompts.iter().filter(|prompt| prompt.verifier().is_some()).count();
         let observer = coordinator.reporter.preparation();
+        // Try-outs wait on no model. With many to a core, sound tests would pass their time limits.
+        let at_once = coordinator.slots.min(2 * crate::capacity::cores());
+        let started = AtomicUsize::new(0);
         let try_one = async |prompt: &Prompt| {
             prompt.verifier()?;
-            observer(&format!("Trying {} untouched and solved", count(tasks, "task")), None);
+            // Past the first few, which start together, each start means that one has ended.
+            let ended = (started.fetch_add(1, Ordering::Relaxed) + 1).saturating_sub(at_once);
+            let so_far = if ended >= PROGRESS_STEP {
+                format!(": {} done", ended - ended % PROGRESS_STEP)
+            } else {
+                String::new()
+            };
+            observer(
+                &format!("Trying {} untouched and solved{so_far}", count(tasks, "task")),
+                None,
+            );
             let mut named = prompt.workspaces().filter_map(|own| own.image.as_ref());
             Some(
                 match named.find_map(|name| images.iter().find_map(|own| own.unusable.get(name))) {
@@ -36,7 +53,7 @@ impl AgentSetup<'_> {
         };
         // Every try-out runs to its end, so that its container is removed.
         let tried: Vec<_> =
-            stream::iter(&suite.prompts).map(try_one).buffered(coordinator.slots).collect().await;
+            stream::iter(&suite.prompts).map(try_one).buffered(at_once).collect().await;
         drop(observer);
         let mut sound = Suite { prompts: Vec::new(), ..suite.clone() };
         for (mut prompt, tried) in suite.prompts.iter().cloned().zip(tried) {
