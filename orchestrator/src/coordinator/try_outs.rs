@@ -28,28 +28,25 @@ impl AgentSetup<'_> {
         let observer = coordinator.reporter.preparation();
         // Try-outs wait on no model. With many to a core, sound tests would pass their time limits.
         let at_once = coordinator.slots.min(2 * crate::capacity::cores());
-        let started = AtomicUsize::new(0);
+        let activity = format!("Trying {} untouched and solved", count(tasks, "task"));
+        if tasks > 0 {
+            observer(&activity, None);
+        }
+        let done = AtomicUsize::new(0);
         let try_one = async |prompt: &Prompt| {
             prompt.verifier()?;
-            // Past the first few, which start together, each start means that one has ended.
-            let ended = (started.fetch_add(1, Ordering::Relaxed) + 1).saturating_sub(at_once);
-            let so_far = if ended >= PROGRESS_STEP {
-                format!(": {} done", ended - ended % PROGRESS_STEP)
-            } else {
-                String::new()
-            };
-            observer(
-                &format!("Trying {} untouched and solved{so_far}", count(tasks, "task")),
-                None,
-            );
             let mut named = prompt.workspaces().filter_map(|own| own.image.as_ref());
-            Some(
+            let tried =
                 match named.find_map(|name| images.iter().find_map(|own| own.unusable.get(name))) {
                     Some(why) => Ok(Err(why.clone())),
                     // A try-out starts no harness, so any agent's images serve.
                     None => self.try_out(prompt, &images[0]).await,
-                },
-            )
+                };
+            let done = done.fetch_add(1, Ordering::Relaxed) + 1;
+            if done.is_multiple_of(PROGRESS_STEP) {
+                observer(&format!("{activity}: {done} done"), None);
+            }
+            Some(tried)
         };
         // Every try-out runs to its end, so that its container is removed.
         let tried: Vec<_> =
