@@ -15,6 +15,8 @@ sources:
 # The first request waits for every server.
 command:
   - ${harness}/bin/node
+  # Starts Node's pool of threads, and then hides its size from the agent's commands.
+  - --import=data:text/javascript,import{stat}from'node:fs/promises';await stat('/');delete process.env.UV_THREADPOOL_SIZE
   - ${harness}/node_modules/@google/gemini-cli/bundle/gemini.js
   - --approval-mode=yolo
   # Without it the program exits before any request.
@@ -31,6 +33,9 @@ env:
   GOOGLE_GEMINI_BASE_URL: ${gateway}
   # Saves a second process.
   GEMINI_CLI_NO_RELAUNCH: "true"
+  # It reads a file for each server, and lists their instructions in the order in which those reads end.
+  # With one thread that is the order that it was given, so twins send the same request.
+  UV_THREADPOOL_SIZE: "1"
 
 config:
   .gemini/settings.json:
