@@ -229,7 +229,10 @@ fn grok_build_finds_the_certificates_that_it_needs_in_the_base_from_the_host() {
 fn a_machine_with_uv_and_no_pip_can_fetch_a_harness() {
     let project = Project::new();
     project
-        .spawn("sh".as_ref(), &["-c", "python3 -m venv venv && venv/bin/pip install --quiet uv"])
+        .spawn(
+            "sh".as_ref(),
+            &["-c", "python3 -m venv venv && venv/bin/pip install --quiet uv==0.14.0"],
+        )
         .finish()
         .ok();
     std::fs::create_dir(project.path("bin")).unwrap();

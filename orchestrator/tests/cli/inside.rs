@@ -75,7 +75,7 @@ metrics: {committed: {command: git log | grep -q 'By the server'}}\nprompts: {di
     ])
     .unwrap();
     let install = format!(
-        "{}/pip install --quiet --target image/packages --only-binary :all: --python-version {} mcp-server-git==2026.10.19",
+        "{}/pip install --quiet --target image/packages --only-binary :all: --python-version {} mcp==2.4.1 mcp-server-git==2026.10.19",
         programs.display(),
         python.trim()
     );

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
-use sqlx::sqlite::{SqliteConnectOptions, SqlitePool};
 
 use crate::support::engine::{Line, docker};
 use crate::support::project::EXECUTABLE;
+use crate::support::sqlite::{freeze_between_writes, with_database};
 use crate::support::{Latch, Mock, Project, Running, prompts, wait_until};
 
 /// A job of ten one-turn runs, two at a time, of which three have ended and two are waiting on the model.
@@ -26,17 +25,6 @@ fn under_way(sandbox: &str) -> (Project, Mock, Latch, Running) {
     let running = project.start(&format!("run --json -j 2 --sandbox {sandbox}"));
     latch.wait_until_holding(2);
     (project, mock, latch, running)
-}
-
-fn with_database(project: &Project, work: impl AsyncFnOnce(&SqlitePool)) {
-    let options = SqliteConnectOptions::new()
-        .filename(project.path(".pickrate/pickrate.db"))
-        .busy_timeout(Duration::from_secs(60));
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let pool = SqlitePool::connect_with(options).await.unwrap();
-        work(&pool).await;
-        pool.close().await;
-    });
 }
 
 #[track_caller]
@@ -155,12 +143,7 @@ fn a_kill_at_any_moment_repeats_only_what_was_in_flight() {
 #[test(Time)]
 fn a_frozen_worker_loses_its_runs_and_cannot_overwrite_them() {
     let (project, mock, latch, frozen) = under_way("process");
-    // Frozen within a write it would keep SQLite's one lock, so the test holds that meanwhile.
-    with_database(&project, async |pool| {
-        let lock = pool.begin_with("BEGIN IMMEDIATE").await.unwrap();
-        frozen.freeze();
-        lock.rollback().await.unwrap();
-    });
+    freeze_between_writes(&project, &frozen);
     latch.open();
     resumes(&project, &mock, 12);
     let rows = project.rows();

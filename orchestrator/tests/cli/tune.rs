@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::support::cluster::REPOSITORY;
 use crate::support::postgres::Postgres;
+use crate::support::sqlite::freeze_between_writes;
 use crate::support::{Answer, Latch, Mock, Outcome, Project, Seen, call, prompts, say};
 
 const GOOD: &str = "Use it for any bill.";
@@ -189,7 +190,7 @@ fn a_tune_that_wakes_after_another_has_finished_it_changes_nothing() {
     let project = project(&mock).env("PICKRATE_LEASE", "2s");
     let suspended = project.start(&format!("{TUNE} --sandbox process"));
     first_reply.wait_until_holding(1);
-    suspended.freeze();
+    freeze_between_writes(&project, &suspended);
     first_reply.open();
     let finished = tune(&project.run("resume --json").ok());
     suspended.signal(Signal::CONT);

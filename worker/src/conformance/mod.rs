@@ -5,6 +5,7 @@ mod checks;
 pub use checks::Check;
 
 use std::sync::{Arc, Mutex};
+use std::time::UNIX_EPOCH;
 
 use pickrate_core::harness::{Discovery, Lane, Setup};
 use pickrate_core::server::catalog::{Catalog, Server};
@@ -61,6 +62,11 @@ pub struct Played {
     requests: Vec<Request>,
 }
 
+/// In days of Unix time.
+fn today() -> u64 {
+    UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / (24 * 60 * 60)
+}
+
 impl Preflight<'_> {
     /// Runs one check on a suite made by [`suite`]. An error is not the harness's fault.
     pub async fn conform(&self, check: Check, variant: usize) -> Result<Conformed, ProbeError> {
@@ -74,6 +80,20 @@ impl Preflight<'_> {
                 Err(other) => Err(self.probe_failed(&other.to_string())),
             };
         }
+        let day = today();
+        let found = self.play_each_prompt(check, variant).await?;
+        // Harnesses tell the model the date, so twins differ across midnight.
+        match check == Check::Twins && today() != day {
+            true => self.play_each_prompt(check, variant).await,
+            false => Ok(found),
+        }
+    }
+
+    async fn play_each_prompt(
+        &self,
+        check: Check,
+        variant: usize,
+    ) -> Result<Conformed, ProbeError> {
         let manifest = &self.suite.agents[self.agent].harness.manifest;
         let mut variant = self.suite.variants[variant].clone();
         check.adjust(&mut variant);

@@ -44,7 +44,7 @@ pub(crate) fn serving(tools: Value) -> Mock {
 pub(crate) fn installed(project: &super::Project) -> std::path::PathBuf {
     static INSTALLED: std::sync::Once = std::sync::Once::new();
     let venv = format!("{}/reference-servers", env!("CARGO_TARGET_TMPDIR"));
-    let packages = "mcp-server-git==2026.10.19 mcp-server-time==2026.10.19";
+    let packages = "mcp==2.4.1 mcp-server-git==2026.10.19 mcp-server-time==2026.10.19";
     let install = format!("python3 -m venv {venv} && {venv}/bin/pip install --quiet {packages}");
     INSTALLED.call_once(|| drop(project.spawn("sh".as_ref(), &["-c", &install]).finish().ok()));
     format!("{venv}/bin").into()

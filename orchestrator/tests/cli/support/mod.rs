@@ -8,6 +8,7 @@ pub(crate) mod mock;
 pub(crate) mod needs;
 pub(crate) mod postgres;
 pub(crate) mod project;
+pub(crate) mod sqlite;
 pub(crate) mod stand_in;
 pub(crate) mod viewer;
 
