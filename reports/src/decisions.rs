@@ -10,9 +10,12 @@ use pickrate_core::tally::{Among, Status};
 use pickrate_core::task::prompt::Class;
 use pickrate_core::text::count;
 
-use crate::figures::{describe_change, price_of_repeats, whole};
+use crate::figures::{describe_change, whole};
+use crate::repeats::Repeat;
 
 const KEEP: &str = "Keep the wording that you have.";
+const NEVER_READ: &str =
+    "Reword what the model reads first, or add prompts that lead to this text.";
 const SETTLE_RUNS: &str = "Raise `max_turns` or `timeout`, or `resume` the lost runs.";
 
 /// One assessment in words.
@@ -58,6 +61,9 @@ impl Wording {
             ) if results.decisions.iter().any(is_adopted) => {
                 wording.next_step = "That is no reason to hold it back.".into();
             }
+            _ if results.was_never_read(&assessment.agent, &assessment.variant) => {
+                wording.next_step = NEVER_READ.into();
+            }
             _ => {}
         }
         wording
@@ -73,6 +79,7 @@ impl Wording {
 }
 
 fn of_the_reason(results: &Results, assessment: &Assessment) -> Wording {
+    let repeat = Repeat::of(&results.job);
     let does = |finding: &Finding| what_it_does(results, finding);
     let story = |gain: Option<&Finding>, harm: &Finding| match gain {
         Some(gain) => format!("it {}, but also {}", does(gain), does(harm)),
@@ -115,7 +122,7 @@ fn of_the_reason(results: &Results, assessment: &Assessment) -> Wording {
                 ),
                 SavingDoubt::GivingUp => Wording::new(
                     "no saving is shown in the runs that succeeded, so it may only give up sooner",
-                    "Read its failed runs, or run it with more repeats.",
+                    repeat.priced("Read its failed runs, or run it with more repeats."),
                 ),
             };
             Wording::new(format!("it {}, but {finding}", takes(saving)), next_step)
@@ -128,9 +135,11 @@ fn of_the_reason(results: &Results, assessment: &Assessment) -> Wording {
                 range(success)
             ),
             match (is_useless, assessment.control_is_without) {
-                (true, true) => "Agents do as well without it.",
-                (true, false) => KEEP,
-                (false, _) => "Run it with more repeats, to learn whether it earns that.",
+                (true, true) => "Agents do as well without it.".into(),
+                (true, false) => KEEP.into(),
+                (false, _) => {
+                    repeat.priced("Run it with more repeats, to learn whether it earns that.")
+                }
             },
         ),
         Reason::NoChange(main) => no_change(results, assessment, main),
@@ -253,22 +262,29 @@ fn of_the_risk(results: &Results, risk: &Risk) -> Wording {
         }
         false => format!("a loss of {size} on {}", prompts(results, finding)),
     };
+    let repeat = Repeat::of(&results.job);
     match remedy {
-        Remedy::Runs(runs) => Wording::new(
-            format!("{harm} is not ruled out"),
-            format!(
-                "That takes about {runs} {0} runs of each wording, and there were {1}: add {2} or repeats.",
-                measure.class,
-                finding.runs,
-                measure.class.plural()
-            ),
-        ),
+        Remedy::Runs(runs) => {
+            let made = results.stopped.as_ref().map_or(results.job.repeats, |own| own.round);
+            let repeats = u64::from(made) * u64::from(*runs);
+            let repeats = repeats.div_ceil(finding.runs.max(1).into());
+            let needed = format!("That takes about {runs} {} runs of each wording", measure.class);
+            Wording::new(
+                format!("{harm} is not ruled out"),
+                format!(
+                    "{needed}, and there were {}: add {}, or run {}.",
+                    finding.runs,
+                    measure.class.plural(),
+                    repeat.times(repeats.try_into().unwrap_or(u32::MAX))
+                ),
+            )
+        }
         Remedy::SettleOpenRuns => {
             Wording::new(format!("capped or lost runs could hide {harm}"), SETTLE_RUNS)
         }
         Remedy::Reword => Wording::new(
             format!("{harm} is not ruled out, and the runs so far point that way"),
-            "Mend the wording, or run it again with more repeats.",
+            repeat.priced("Mend the wording, or run it again with more repeats."),
         ),
     }
 }
@@ -284,8 +300,8 @@ fn no_change(results: &Results, assessment: &Assessment, main: &Finding) -> Word
         let repeats = plan.repeats?.max(results.job.repeats + 1);
         let size = points(plan.difference);
         Some(format!(
-            "To settle a change of {size}, run it with about {repeats} repeats{}.",
-            price_of_repeats(&results.job, repeats)
+            "To settle a change of {size}, run it with about {}.",
+            Repeat::of(&results.job).times(repeats)
         ))
     });
     Wording::new(
@@ -389,14 +405,17 @@ impl TuneWording {
 }
 
 /// What a job with too few runs of a class could not adopt, and what to do about it.
-pub fn shortfall(Shortfall { class, runs, runs_needed, least_gain }: Shortfall) -> String {
+pub fn shortfall(shortfall: Shortfall, repeat: Repeat) -> String {
+    let Shortfall { class, runs, runs_needed, repeats_needed, least_gain } = shortfall;
     let limit = least_gain.map_or("no wording can ever be adopted".into(), |gain| {
         format!("no gain of {} or less can be adopted", points(gain))
     });
+    let or_repeats = repeats_needed.map(|repeats| format!(", or run {}", repeat.times(repeats)));
     format!(
         "With {} of each wording, too little harm can be ruled out, so {limit}. A gain of {} needs at least \
-         {runs_needed}: add {class} prompts or repeats.",
+         {runs_needed}: add {class} prompts{}.",
         count(runs, &format!("{class} run")),
-        points(Shortfall::WORTH_ADOPTING)
+        points(Shortfall::WORTH_ADOPTING),
+        or_repeats.unwrap_or_default()
     )
 }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use pickrate_core::results::JobSummary;
 use pickrate_core::stats::{Amount, Count, Interval, Ratio, Verdict};
 
 /// A rate as a percentage, such as `8.8%`. A rate that is not quite 0 or 1 is never rounded to either.
@@ -126,14 +125,6 @@ pub(crate) fn describe_change(amount: Amount, ratio: Ratio) -> String {
         Amount::Seconds => format!("takes {size}% {less} time ({range})"),
         Amount::Reward => format!("earns {size}% {less} reward ({range})"),
     }
-}
-
-/// Such as ", for about $12.40". Empty if the job's cost is nothing, or unknown.
-pub(crate) fn price_of_repeats(job: &JobSummary, repeats: u32) -> String {
-    let runs = job.planned as f64 * f64::from(repeats) / f64::from(job.repeats);
-    let price =
-        job.cost_usd.map(|cost| cost * runs / job.done as f64).filter(|usd| usd.is_normal());
-    price.map(|usd| format!(", for about {}", dollars(Some(usd)))).unwrap_or_default()
 }
 
 /// A change for a sentence, with its unit.

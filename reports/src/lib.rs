@@ -17,6 +17,7 @@ mod json;
 mod junit;
 mod listing;
 mod markdown;
+mod repeats;
 mod rows;
 mod sections;
 
@@ -26,6 +27,7 @@ pub use decisions::{shortfall, too_much_left_out};
 pub use document::{Block, Document, Table, Tone};
 pub use json::json;
 pub use listing::{JobLine, TotalSpend, WorkerLine, workers};
+pub use repeats::Repeat;
 pub use rows::row;
 pub use sections::judging::agreement;
 pub use sections::{agents, changes, comparison, describe_gap, in_full, summary};

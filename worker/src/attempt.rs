@@ -220,9 +220,10 @@ impl Attempt<'_> {
                     control.stop_the_harness();
                     let user = &user;
                     answering.get_or_insert_with(|| {
-                        Box::pin(
-                            async move { user.lock().await.answer(&words, &*self.ledger).await },
-                        )
+                        Box::pin(async move {
+                            let twin = gateway.twin.as_ref();
+                            user.lock().await.answer_a_twin(&words, &*self.ledger, twin).await
+                        })
                     });
                     PROVIDER_WAITS
                 }

@@ -4,6 +4,7 @@ use pickrate_core::limits;
 use pickrate_core::task::prompt::Prompt;
 use pickrate_core::task::user::{Message, UserView};
 
+use crate::gateway::Twin;
 use crate::provider::{Ledger, SendError, Upstream};
 
 #[derive(Clone)]
@@ -55,13 +56,27 @@ impl User {
         words: &str,
         ledger: &dyn Ledger,
     ) -> Result<Option<Message>, SendError> {
+        self.answer_a_twin(words, ledger, None).await
+    }
+
+    /// The same, in a run that may have twins.
+    pub(crate) async fn answer_a_twin(
+        &mut self,
+        words: &str,
+        ledger: &dyn Ledger,
+        twin: Option<&Twin>,
+    ) -> Result<Option<Message>, SendError> {
         match self {
             Self::Scripted(messages) => Ok((!messages.is_empty())
                 .then(|| Message { text: messages.remove(0), is_closing: false })),
             Self::Simulated { model, view, last_said } => {
                 view.add(last_said, words);
-                let reply = model.ask_for_json(|name| view.request(name), ledger).await?;
-                let message = view.read(&reply).map_err(SendError::GaveUp)?;
+                let ask = async || {
+                    let reply = model.ask_for_json(|name| view.request(name), ledger).await?;
+                    view.read(&reply).map_err(SendError::GaveUp)
+                };
+                let said = twin.map(|twin| twin.users_answer_to(view)).unwrap_or_default();
+                let message = said.get_or_try_init(ask).await?.clone();
                 Ok(message.inspect(|message| message.text.clone_into(last_said)))
             }
         }

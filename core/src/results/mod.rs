@@ -137,8 +137,11 @@ impl Results {
             ends.suite.agents.truncate(2);
             let runs = &all_runs[..all_runs.partition_point(|run| !run.is_rerun(&job.suite))];
             let mut results = Self::of_the_runs(&ends, state, runs);
-            results.job =
-                JobSummary { planned: all_runs.len(), ..summaries::job(job, state, all_runs) };
+            results.job = JobSummary {
+                planned: all_runs.len(),
+                runs_a_repeat: ends.suite.runs_a_repeat(),
+                ..summaries::job(job, state, all_runs)
+            };
             results.bisect = Some(Search { bisect, suite: &job.suite, runs: all_runs }.report(job));
             results.warn(&ends, runs);
             return results;
@@ -169,8 +172,12 @@ impl Results {
         let is_all_queued =
             state.status == Status::Complete || tune.finalist(&job.suite, all_runs).is_some();
         let planned = if is_all_queued { all_runs.len() } else { tune.outlook(&job.suite).runs() };
-        results.job =
-            JobSummary { planned, repeats: tune.repeats, ..summaries::job(job, state, all_runs) };
+        results.job = JobSummary {
+            planned,
+            repeats: tune.repeats,
+            runs_a_repeat: reduced.suite.runs_a_repeat(),
+            ..summaries::job(job, state, all_runs)
+        };
         results.tune = Some(TuneReport::new(job, tune, all_runs, &results));
         results.warn(&reduced, &the_final.runs);
         // The next candidates must not be written from what went wrong on the sealed prompts.
@@ -230,6 +237,10 @@ impl Results {
             bisect: None,
             never_read: twins::never_read(suite, runs),
         }
+    }
+
+    pub fn was_never_read(&self, agent: &str, variant: &str) -> bool {
+        self.never_read.iter().any(|row| row.agent == agent && row.variant == variant)
     }
 
     /// The row of `first_turn_rates` that goes with a row of `rates`.

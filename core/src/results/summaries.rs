@@ -37,6 +37,9 @@ pub struct JobSummary {
     pub seconds: f64,
     pub seed: u64,
     pub repeats: u32,
+    /// The runs that one more repeat would add: in a tune to its final, and in a bisection to its ends.
+    #[serde(skip)]
+    pub runs_a_repeat: usize,
     pub max_turns: u32,
     pub sandbox: SandboxKind,
     pub judge: Option<String>,
@@ -79,6 +82,7 @@ pub(super) fn job(job: &Job, state: &JobState, runs: &[RunRecord]) -> JobSummary
         status: state.status,
         reason: state.reason.clone(),
         planned: suite.planned_runs(),
+        runs_a_repeat: suite.runs_a_repeat(),
         done: scores().count(),
         errors: scores().filter(|score| matches!(score.ending, Ending::Error(_))).count(),
         unjudged: scores().filter(|score| score.is_unjudged()).count(),

@@ -54,6 +54,7 @@ fn important(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<String> {
         warnings.push("A run that failed after a write to the live server is tried again only with `resume --retry-writes`.".to_owned());
     }
     warnings.extend(cost(results));
+    warnings.extend(missed_flex(results));
     if results.gate.as_ref().is_some_and(|gate| gate.status == GateStatus::Suspect)
         && results.job.status != Status::Running
     {
@@ -120,6 +121,16 @@ fn cost(results: &Results) -> Vec<String> {
         )
     });
     estimate.into_iter().chain(bound).filter(|_| results.job.cost_usd.is_some()).collect()
+}
+
+fn missed_flex(results: &Results) -> Option<String> {
+    let missed = results.job.agent_spend.missed_flex;
+    (missed > 0).then(|| {
+        let requests = count(missed, "request");
+        format!(
+            "`tier: flex` saved nothing on {requests}, which the provider served in another tier."
+        )
+    })
 }
 
 fn simulated(job: &Job) -> Option<String> {

@@ -146,9 +146,11 @@ impl Suite {
     }
 
     pub fn planned_runs(&self) -> usize {
-        [self.agents.len(), self.variants.len(), self.prompts.len()]
-            .into_iter()
-            .fold(self.repeats as usize, usize::saturating_mul)
+        self.runs_a_repeat().saturating_mul(self.repeats as usize)
+    }
+
+    pub fn runs_a_repeat(&self) -> usize {
+        self.agents.len().saturating_mul(self.variants.len()).saturating_mul(self.prompts.len())
     }
 
     /// The server under test and then the decoys, as a run of `variant` has them.

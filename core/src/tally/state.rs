@@ -87,6 +87,8 @@ pub struct Spend {
     /// How many of those had no price to estimate them with.
     #[serde(skip)]
     pub undercounted: u64,
+    /// How many requests asked for the flex tier, and got a reply that did not name it.
+    pub missed_flex: u64,
     /// The tokens that providers reported. Estimates are not among them.
     pub tokens: Usage,
     /// `None` where a request had no price.

@@ -18,13 +18,13 @@ Answer with JSON alone: {\"done\": false, \"message\": \"…\"}";
 const REPLY_BYTES: usize = 20_000;
 
 /// All that the simulated user is shown.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct UserView {
     pub goal: String,
     pub conversation: Vec<Exchange>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Exchange {
     pub you: String,
     pub agent: String,

@@ -6,6 +6,7 @@ use pickrate_core::suite::{JudgeBy, Suite};
 use pickrate_core::task::prompt::Prompt;
 use pickrate_core::wire::estimated_tokens;
 use pickrate_core::wire::model::{Model, Usage};
+use pickrate_reports::Repeat;
 use pickrate_worker::provider::{LIST_DATE, Prices};
 
 /// One end of the range. Sizes are in tokens.
@@ -19,11 +20,27 @@ struct Assumed {
     results: u64,
     /// Whether each turn reads the one before it from the cache.
     is_cached: bool,
+    /// Whether a provider that is not known to have the flex tier serves it when asked.
+    gets_flex: bool,
 }
 
 const ENDS: [Assumed; 2] = [
-    Assumed { turns: 2, harness: 3_000, output: 100, results: 100, is_cached: true },
-    Assumed { turns: 6, harness: 25_000, output: 1_000, results: 1_500, is_cached: false },
+    Assumed {
+        turns: 2,
+        harness: 3_000,
+        output: 100,
+        results: 100,
+        is_cached: true,
+        gets_flex: true,
+    },
+    Assumed {
+        turns: 6,
+        harness: 25_000,
+        output: 1_000,
+        results: 1_500,
+        is_cached: false,
+        gets_flex: false,
+    },
 ];
 
 /// A task takes this many times the turns of a prompt.
@@ -44,20 +61,24 @@ pub(super) fn assumptions(suite: &Suite) -> String {
     )
 }
 
-/// The least and the most dollars for one run of `agent`, with its questions to the judge. `None` if a model has no price.
-pub(super) fn of_a_run(suite: &Suite, agent: &Agent) -> Option<[f64; 2]> {
+/// The least and the most dollars for `runs` that the suite's agents share equally, with their questions to the judge.
+/// `None` if a model has no price.
+pub(super) fn of_runs(suite: &Suite, runs: usize) -> Option<[f64; 2]> {
     let prices = Prices::new(&suite.prices);
     let [low, high] = ENDS.map(|end| {
-        Some(
-            end.agent(suite, agent, &prices)?
-                + end.judge(suite, &prices)?
-                + end.user(suite, &prices)?,
-        )
+        let agents = suite.agents.iter().map(|agent| end.agent(suite, agent, &prices));
+        let of_the_agent = agents.sum::<Option<f64>>()? / suite.agents.len() as f64;
+        Some(runs as f64 * (of_the_agent + end.judge(suite, &prices)? + end.user(suite, &prices)?))
     });
     Some([low?, high?])
 }
 
-/// The same for one request to a tune's proposer, which is shown the wording and some runs, and writes four wordings.
+/// A repeat of `runs`, priced by the same assumptions.
+pub(super) fn repeat(suite: &Suite, runs: usize) -> Repeat {
+    Repeat { runs, usd: of_runs(suite, runs) }
+}
+
+/// The least and the most for one request to a tune's proposer, which is shown the wording and some runs, and writes four wordings.
 pub(super) fn of_a_proposal(suite: &Suite, model: &Model) -> Option<[f64; 2]> {
     let prices = Prices::new(&suite.prices);
     let wording = wording_tokens(&suite.variants[0]);
@@ -99,7 +120,7 @@ impl Assumed {
             let added = self.output + self.results;
             (cached, new) = if self.is_cached { (whole, added) } else { (0, whole + added) };
         }
-        Some(dollars)
+        Some(dollars * if self.gets_flex || agent.has_flex() { agent.price_factor() } else { 1.0 })
     }
 
     /// The size of the first request. A harness that searches shows little more than the tools' names.

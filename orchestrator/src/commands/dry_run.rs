@@ -10,7 +10,7 @@ use pickrate_core::tally::Group;
 use pickrate_core::task::prompt::Class;
 use pickrate_core::text::count;
 use pickrate_reports::figures::{dollars, percent, tenths, time};
-use pickrate_reports::{Block, Document, Table, shortfall, terminal};
+use pickrate_reports::{Block, Document, Repeat, Table, shortfall, terminal};
 use serde::Serialize;
 
 use super::gate_costs::{GateCosts, RunPrice};
@@ -59,17 +59,16 @@ pub(super) async fn dry_run(
     let store = context.existing_store().await?;
     let runs_each = (suite.planned_runs() / suite.agents.len()) as f64;
     let planned = suite.planned_runs();
-    let detectable = Vec::new();
-    let based_on = Vec::new();
+
     let mut estimate = Estimate {
         schema: SCHEMA,
         dry_run: true,
         planned,
-        detectable,
+        detectable: Vec::new(),
         cost_usd: Some(0.0),
-        cost_range_usd: Some([0.0; 2]),
+        cost_range_usd: cost_range::of_runs(suite, planned),
         seconds: Some(0.0),
-        based_on,
+        based_on: Vec::new(),
         too_few_runs: Shortfall::of_a_job(suite, purpose),
         gate: None,
     };
@@ -100,10 +99,6 @@ pub(super) async fn dry_run(
         }
         let at_once = f64::from(args.execution.slots.jobs).min(planned as f64);
         estimate.cost_usd = estimate.cost_usd.zip(cost).map(|(sum, each)| sum + each * runs_each);
-        let range = estimate.cost_range_usd.zip(cost_range::of_a_run(suite, agent));
-        estimate.cost_range_usd = range.map(|(sum, each)| {
-            [0, 1].map(|end| sum[end] + each[end] * runs_each * agent.price_factor())
-        });
         estimate.seconds =
             estimate.seconds.zip(seconds).map(|(sum, each)| sum + each * runs_each / at_once);
         estimate.detectable.extend(detectable_changes(suite, purpose, agent, pilot.as_ref()));
@@ -218,6 +213,11 @@ fn document(suite: &Suite, purpose: &Purpose, estimate: &Estimate, args: &NewJob
         }
         _ => "",
     };
+    let in_all = estimate.cost_usd.map(|usd| [usd; 2]).or(estimate.cost_range_usd);
+    let repeat = Repeat {
+        runs: suite.runs_a_repeat(),
+        usd: in_all.map(|ends| ends.map(|usd| usd / f64::from(suite.repeats))),
+    };
     let mut table = Table::new(
         "The smallest change that a comparison would show, four times in five",
         &["agent", "class", "metric", ">prompts", ">from", ">points"],
@@ -226,7 +226,7 @@ fn document(suite: &Suite, purpose: &Purpose, estimate: &Estimate, args: &NewJob
         let from = row.from_rate.map_or("any rate".into(), percent);
         let change = match (row.change, row.repeats_needed) {
             (Some(change), _) => tenths(change),
-            (None, Some(repeats)) => format!("none below {repeats} repeats"),
+            (None, Some(repeats)) => format!("none below {}", repeat.times(repeats)),
             (None, None) => "none".into(),
         };
         table.push([
@@ -244,7 +244,7 @@ fn document(suite: &Suite, purpose: &Purpose, estimate: &Estimate, args: &NewJob
         .into_iter()
         .flatten()
         .chain(estimate.gate.iter().flat_map(GateCosts::blocks))
-        .chain(estimate.too_few_runs.iter().copied().map(shortfall).map(Block::Warning))
+        .chain(estimate.too_few_runs.iter().map(|own| Block::Warning(shortfall(*own, repeat))))
         .collect();
     Document { title: format!("pickrate: {}, a dry run", suite.name), blocks }
 }

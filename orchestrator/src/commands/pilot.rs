@@ -95,7 +95,10 @@ impl Pilot {
         // The user's requests are in the agents' spend, and in no run's own cost.
         let user = match suite.user {
             Some(_) => {
-                let runs = self.scored().map(|(_, score)| score.cost_usd).sum::<Option<f64>>()?;
+                let paid = |score: &Score| {
+                    Some(score.cost_usd? - score.sharing.map_or(Some(0.0), |own| own.saved_usd)?)
+                };
+                let runs = self.scored().map(|(_, score)| paid(score)).sum::<Option<f64>>()?;
                 (state.agents.cost_usd? - runs).max(0.0)
             }
             None => 0.0,

@@ -11,7 +11,7 @@ use pickrate_core::suite::{LeftOutTask, Overrides, Suite};
 use pickrate_worker::{Sandbox, Timing};
 use serde_json::json;
 
-use super::{Context, baseline, dry_run, output, recording};
+use super::{Context, baseline, cost_range, dry_run, output, recording};
 use crate::cli::{DemoArgs, Execution, JobArg, NewJob, ResumeArgs, RunArgs};
 use crate::coordinator::{Coordinator, Plan, Resumption};
 use crate::error::{Error, Exit, Result};
@@ -162,8 +162,14 @@ pub(super) async fn start(
         return dry_run::dry_run(context, &loaded.suite, &purpose, args).await;
     }
     if matches!(purpose, Purpose::Ab(_) | Purpose::Tune(_)) {
-        let shortfalls = Shortfall::of_a_job(&loaded.suite, &purpose);
-        shortfalls.into_iter().map(pickrate_reports::shortfall).for_each(output::warn);
+        let suite = &loaded.suite;
+        let runs = match &purpose {
+            Purpose::Tune(tune) => tune.runs_a_repeat(suite),
+            _ => suite.runs_a_repeat(),
+        };
+        for shortfall in Shortfall::of_a_job(suite, &purpose) {
+            output::warn(pickrate_reports::shortfall(shortfall, cost_range::repeat(suite, runs)));
+        }
     }
     output::check(&args.execution.outputs, &loaded.inputs)?;
     let filtered = args.overrides().is_filtered();

@@ -8,7 +8,7 @@ use pickrate_core::job::{Bisect, Job, PassedOver, Purpose};
 use pickrate_core::suite::Suite;
 use pickrate_core::tally::Status;
 use pickrate_worker::PreflightError;
-use pickrate_worker::images::ImageError;
+use pickrate_worker::images::{ImageError, all_versions};
 
 use super::Event;
 use super::rounds::{Rounds, Stop};
@@ -63,8 +63,11 @@ impl Rounds<'_> {
                 return Ok(Some((Status::Interrupted, None)));
             }
             Err(error) if is_the_releases(&error) => {
-                // An engine that has gone away would fail every release.
+                // An engine or a registry that has gone away would fail every release.
                 self.sandbox.wait_until_up(self.coordinator.timing.startup).await?;
+                if matches!(error, Error::Image(_)) {
+                    all_versions(&agent.harness).await?;
+                }
                 let cause = redact::safe(error).replace(", so nothing was run", "");
                 self.report(Event::Warning(&format!("{version} is passed over: {cause}")));
                 let mut bisect = bisect.clone();

@@ -53,6 +53,10 @@ impl Rounds<'_> {
                 .reruns_needed();
         if !reruns.is_empty() {
             self.report(Event::Confirming(reruns.len()));
+            if !runs.iter().any(|run| run.is_rerun(&job.suite)) {
+                // Else the list of jobs would count the rerun in place of the runs that an early stop spared.
+                self.leader.close_plan().await?;
+            }
             self.leader.enqueue(runs.len(), &reruns).await?;
             if let Some(stop) = self.await_all(store.runs(self.id).await?).await? {
                 return Ok(Some(stop));

@@ -77,10 +77,11 @@ impl JobLedger {
         let [input, output, cache_read, cache_write] =
             [input, output, cache_read, cache_write].map(|tokens| tokens.min(MOST_TOKENS) as i64);
         let row = sql!(
-            "INSERT INTO ledger (id, job, run, model, broken, cost_usd, input, output, cache_read, cache_write, estimated_usd, price_date)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT DO NOTHING",
+            "INSERT INTO ledger (id, job, run, model, broken, cost_usd, input, output, cache_read, cache_write, estimated_usd, price_date, missed_flex)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT DO NOTHING",
             rand::random::<i64>(), &self.job, self.run, &*charge.model, u32::from(charge.broken),
-            charge.cost_usd, input, output, cache_read, cache_write, charge.estimated_usd, charge.price_date
+            charge.cost_usd, input, output, cache_read, cache_write, charge.estimated_usd, charge.price_date,
+            u32::from(charge.missed_flex)
         );
         self.store.db.run(row).await
     }
@@ -115,6 +116,7 @@ impl Store {
         let sums: Vec<Sums> = self.db.all(sql!(
             "SELECT run IS NULL AS is_judge, count(*) AS requests, CAST(sum(broken) AS BIGINT) AS broken,
                 count(CASE WHEN broken = 1 AND estimated_usd IS NULL THEN 1 END) AS undercounted,
+                CAST(sum(missed_flex) AS BIGINT) AS missed_flex,
                 count(CASE WHEN estimated_usd > 0 THEN 1 END) AS estimated, sum(estimated_usd) AS estimated_usd,
                 CAST(sum(input) AS BIGINT) AS input, CAST(sum(output) AS BIGINT) AS output,
                 CAST(sum(cache_read) AS BIGINT) AS cache_read, CAST(sum(cache_write) AS BIGINT) AS cache_write,
@@ -137,6 +139,7 @@ row! {
         requests: i64,
         broken: i64,
         undercounted: i64,
+        missed_flex: i64,
         estimated: i64,
         estimated_usd: Option<f64>,
         input: i64,
@@ -156,6 +159,7 @@ impl Sums {
             requests: self.requests.unsigned_abs(),
             broken: self.broken.unsigned_abs(),
             undercounted: self.undercounted.unsigned_abs(),
+            missed_flex: self.missed_flex.unsigned_abs(),
             tokens: Usage { input, output, cache_read, cache_write },
             cost_usd: self.cost_usd,
             estimated: self.estimated.unsigned_abs(),

@@ -15,6 +15,7 @@ pub(super) fn sqlite() -> Migrator {
         include_str!("../../migrations/sqlite/0006_files.sql"),
         include_str!("../../migrations/sqlite/0007_tasks.sql"),
         include_str!("../../migrations/sqlite/0008_pools.sql"),
+        include_str!("../../migrations/sqlite/0009_flex.sql"),
     ])
 }
 
@@ -28,11 +29,12 @@ pub(super) fn postgres() -> Migrator {
         include_str!("../../migrations/postgres/0006_files.sql"),
         include_str!("../../migrations/postgres/0007_tasks.sql"),
         include_str!("../../migrations/postgres/0008_pools.sql"),
+        include_str!("../../migrations/postgres/0009_flex.sql"),
     ])
 }
 
-const NAMES: [&str; 8] =
-    ["store", "discarded", "estimates", "listing", "leaders", "files", "tasks", "pools"];
+const NAMES: [&str; 9] =
+    ["store", "discarded", "estimates", "listing", "leaders", "files", "tasks", "pools", "flex"];
 
 fn migrator(files: [&'static str; NAMES.len()]) -> Migrator {
     let migration = |((version, name), sql): ((i64, &'static str), &'static str)| {

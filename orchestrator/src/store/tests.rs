@@ -411,6 +411,7 @@ async fn spend_waits_labels_and_baselines_are_kept_through_a_restart(fixture: &m
         usage: Usage { input: 7, ..Usage::default() },
         cost_usd: Some(0.5),
         broken: false,
+        missed_flex: false,
         answered_by: String::new(),
         estimated_usd: Some(0.0),
         price_date: None,

@@ -1,9 +1,11 @@
 //! `bisect`, and what a release changed on the wire.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use pickrate_core::wire::model::Usage;
 use serde_json::json;
 
-use crate::support::{Mock, Project, Seen, prompts};
+use crate::support::{Answer, Mock, Project, Seen, prompts};
 
 const EAGER: &str = "[{harness: claude-code@2.1.358, model: local/claude-haiku-5-5, discovery: eager, stop: settled}]";
 
@@ -62,6 +64,36 @@ fn a_planted_fall_is_found_among_real_releases_on_one_budget() {
     assert_eq!(done.json()["job"]["cost_usd"], mock.seen().len() as f64);
     project.run("report").ok().says("The rate fell at 2.1.357");
     project.run("baseline set --force").refuses(2, "is a bisection");
+}
+
+#[test(Release, Docker, Npm, Pip)]
+fn a_registry_that_is_down_stops_the_job_and_a_release_that_it_lacks_is_passed_over() {
+    static IS_UP: AtomicBool = AtomicBool::new(true);
+    let registry = Mock::new(|seen| {
+        let release = |version| json!({"name": "a", "version": version});
+        let versions = json!({"2.1.300": release("2.1.300")});
+        match IS_UP.load(Ordering::Relaxed) && !seen.uri.ends_with(".tgz") {
+            true => Answer::json(
+                200,
+                json!({"name": "a", "dist-tags": {"latest": "2.1.300"}, "versions": versions}),
+            ),
+            false => Answer::error(404, "not_found", "Not found"),
+        }
+    });
+    let mock = falling_at(301);
+    let project = project(&mock);
+    let cache = project.path("npm").display().to_string();
+    let project = project.env("npm_config_cache", &cache).npm_registry(&registry.url);
+    project.run("bisect claude-code@2.1.299 claude-code@2.1.301 --budget 3 -j 1").exits(3);
+
+    IS_UP.store(false, Ordering::Relaxed);
+    project.run("resume --budget 100").exits(3).says("could not fetch the versions of");
+    IS_UP.store(true, Ordering::Relaxed);
+    project
+        .run("resume")
+        .ok()
+        .says("The rate fell after 2.1.299, and by 2.1.301")
+        .says("2.1.300 could not be run");
 }
 
 #[test(Release, Docker, Pip)]

@@ -75,6 +75,26 @@ fn each_variant_gets_the_decision_that_the_rule_gives() {
 }
 
 #[test(Time)]
+fn advice_to_run_more_repeats_has_their_cost_before_a_job_and_after_it() {
+    let mock = Mock::new(|seen| {
+        let usage = Usage { output: 1_000, ..Usage::default() };
+        seen.uses_acme_if(uses(seen)).but(|reply| reply.usage = Some(usage))
+    });
+    // A repeat makes 50 requests, of a cent each.
+    let variants = "variants: {old: {}, new: {instructions: ALL-INDIRECT}}";
+    let prices = "prices: {local/m: {input: 0, output: 10}}";
+    let rest = format!("repeats: 2\n{prices}\n{variants}\n{}", prompts([2, 12, 1]));
+    let project = Project::on(&mock, &rest);
+    let before = "needs at least 25: add negative prompts, or run 25 repeats";
+    project.run("run --dry-run").ok().says(&format!("{before} ($1.50 to $45.00)."));
+    project
+        .run("run --sandbox process")
+        .ok()
+        .says("there were 2: add negative prompts, or run 8 repeats (about $4.00).");
+    project.run("run --dry-run").ok().says(&format!("{before} (about $12.50)."));
+}
+
+#[test(Time)]
 fn no_next_step_ships_a_wording_that_another_agent_rejects() {
     let mock = Mock::new(|seen| {
         seen.uses_acme_if(

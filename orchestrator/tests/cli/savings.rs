@@ -82,7 +82,7 @@ fn flex_is_asked_for_and_half_the_price_where_it_was_served_and_no_room_is_no_fa
     });
     let project = with_agent(&mock, "tier: flex", &format!("repeats: 1\n{}", prompts([2, 0, 0])))
         .env("PICKRATE_BACKOFF", "1ms");
-    let outcome = project.quick("run").ok();
+    let outcome = project.quick("run").ok().says("`tier: flex` saved nothing on 1 request,");
     assert_eq!(
         (&outcome.json()["job"]["cost_usd"], &outcome.json()["arms"][0]["retries"]),
         (&json!(1.5), &json!(0))
@@ -162,6 +162,47 @@ fn a_gate_that_could_never_alarm_is_blind_when_it_stops_early_too_and_its_dry_ru
         Value::Null
     );
     assert_eq!(project.quick("run --stop-early").exits(3).json()["gate"]["status"], "blind");
+}
+
+#[test(Time)]
+fn the_list_of_jobs_counts_no_rerun_in_place_of_the_runs_that_were_spared() {
+    let mock = Mock::new(|seen| {
+        seen.uses_acme_if(!seen.prompt().starts_with('i') || !seen.mentions("Worse"))
+    });
+    let project = with_agent(
+        &mock,
+        "",
+        &format!("repeats: 3\nmetrics: {{used: {{called: '*'}}}}\n{}", prompts([5, 5, 0])),
+    );
+    project.quick("run").ok();
+    project.run("baseline set").ok();
+    project.edit("acme.json", "Invoices and payments.", "Worse.");
+    assert_eq!(project.quick("run --stop-early").exits(1).json()["job"]["done"], 20);
+    assert_eq!(project.latest_job()["done"], 20);
+}
+
+#[test]
+fn a_range_of_cost_is_halved_only_where_flex_is_sure_and_never_for_the_judge() {
+    let range = |keys: &str, rest: &str| {
+        let rest = format!("{rest}\n{}", prompts([1, 0, 0]));
+        let plan = with_agent(&Mock::new(thorough), keys, &rest).quick("run --dry-run").ok().json();
+        [0, 1].map(|end| plan["cost_range_usd"][end].as_f64().unwrap())
+    };
+    let [low, high] = range("", "");
+    assert_eq!(range("tier: flex", ""), [low / 2.0, high]);
+    let judged = "judge: {model: chat/m}\nmetrics: {ok: {judge: Fine?}}";
+    let saved = range("", judged)[0] - range("tier: flex", judged)[0];
+    assert!((saved - low / 2.0).abs() < 1e-9, "{saved} of {low}");
+}
+
+#[test(Time)]
+fn a_blind_gate_says_what_a_repeat_costs() {
+    let mock = Mock::new(thorough);
+    let project = with_agent(&mock, "", &prompts([1, 0, 0]));
+    project.quick("run").ok();
+    project.run("baseline set").ok();
+    let night = project.run("run --gate --sandbox process").exits(3);
+    night.says("Add prompts or repeats. Each repeat takes about $4.00.");
 }
 
 #[test]

@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
+use pickrate_core::task::user::UserView;
 use pickrate_core::wire::model::Usage;
 use pickrate_stubs::Move;
 use serde_json::{Value, json};
 
-use crate::support::{Answer, BOTH, Mock, Project, Seen, call, prompts};
+use crate::support::postgres::Postgres;
+use crate::support::{Answer, BOTH, Mock, Project, Seen, call, prompts, say};
 
 const SEARCHING: &str = "[{harness: builtin, model: chat/m, discovery: search}]";
 const PRICES: &str = "prices: {chat/m: {input: 1000, output: 0}, local/claude-haiku-5-5: {input: 1000, output: 0}, local/gpt-5.5: {input: 1000, output: 0}}";
@@ -70,6 +72,59 @@ fn a_change_that_never_reaches_the_model_is_said_so_even_in_a_conversation() {
         .says("The change never reached the model")
         .says("Twins shared 4 requests, which saved $4.00");
     assert_eq!(mock.seen().len(), 4);
+    let report = project.run("report --all").ok().says("Reword what the model reads first");
+    assert!(!report.stdout.contains("To settle"), "{}", report.stdout);
+}
+
+#[test]
+fn twins_hear_the_same_from_a_simulated_user() {
+    let mock = Mock::new(|seen| match UserView::within(&seen.request) {
+        Some(view) => {
+            let message = format!("Customer number {}.", seen.number);
+            let done = view.conversation.len() > 1;
+            let message = if done { "" } else { &message };
+            for_a_dollar(say(&json!({"done": done, "message": message}).to_string()))
+        }
+        None => for_a_dollar(seen.play(&[&[Move::Say("For whom?".into())]])),
+    });
+    let prompts = "prompts: {indirect: [{text: a, goal: Bill Oakmere.}]}";
+    let rest = format!("{PRICES}\nuser: {{model: chat/m}}\n{DESCRIBED}\n{prompts}");
+    let project = Project::with_agents(&mock, SEARCHING, &rest);
+    assert_eq!(project.quick("run").ok().json()["never_read"][0]["variant"], "new");
+    assert_eq!(mock.seen().len(), 4, "two turns of the agent's, and two of the user's");
+    assert_eq!(project.quick("run --dry-run").ok().json()["cost_usd"], 4.0);
+}
+
+#[test(Postgres)]
+fn twins_go_to_one_remote_worker_together() {
+    let mock = Mock::new(searches);
+    let server = Postgres::with(&[], |_| {});
+    let project = project(&mock, SEARCHING, [0, 0, 6], DESCRIBED)
+        .env("PICKRATE_DB", &server.url("127.0.0.1"));
+    let workers =
+        [1, 3].map(|slots| project.start(&format!("worker --sandbox process -j {slots}")));
+    for worker in &workers {
+        worker.wait_for("waiting for runs");
+    }
+    let job = project.quick("run --no-worker").ok().json()["job"].take();
+    assert_eq!([&job["done"], &job["shared_requests"]], [12, 6]);
+    assert_eq!(mock.seen().len(), 6);
+}
+
+#[test(Time)]
+fn a_tunes_race_and_final_have_twins() {
+    let mock = Mock::new(searches);
+    let project = project(&mock, SEARCHING, [0, 4, 4], "");
+    for name in ["one", "two"] {
+        project.write(&format!("{name}.json"), project.read("acme.json").replace("Email", name));
+    }
+    let paid = |flags: &str| {
+        let before = mock.seen().len();
+        let tune = format!("tune --candidate one.json --candidate two.json --repeats 1 {flags}");
+        let runs = project.quick(&tune).ok().json()["job"]["done"].as_u64().unwrap() as usize;
+        (mock.seen().len() - before) as f64 / runs as f64
+    };
+    assert_eq!([paid(""), paid("--no-sharing")], [0.5, 1.0]);
 }
 
 #[test]
@@ -152,4 +207,21 @@ fn claude_code_and_codex_share_until_a_search_shows_the_description() {
     };
     let keys = HashSet::<String>::from_iter(mock.seen().iter().filter_map(cache_key));
     assert_eq!(keys.len(), 2, "Codex has one for each pair of twins");
+}
+
+/// Left to itself, it lists this many servers in another order in about one pair of three.
+#[test(Release, Docker, Npm, Micromamba)]
+fn gemini_cli_keeps_its_servers_in_order_and_the_agents_shell_as_it_was() {
+    let mock =
+        Mock::new(|seen| seen.play(&[&[Move::Shell("echo threads=$UV_THREADPOOL_SIZE.".into())]]));
+    let agents = "[{harness: gemini-cli@0.72.0, model: generate/gemini-2.5-pro}]";
+    let decoys = Vec::from_iter((0..20).map(|number| format!("d{number}.json")));
+    let rest = format!("decoys: {}\nvariants: {{a: {{}}, b: {{}}}}", json!(decoys));
+    let project = project(&mock, agents, [0, 0, 10], &rest);
+    decoys.iter().for_each(|name| project.write(name, project.read("acme.json")));
+    project.run("run").ok();
+    let (first, later): (Vec<_>, Vec<_>) =
+        mock.seen().into_iter().partition(|seen| seen.turn() == 0);
+    assert_eq!(first.len(), 10);
+    assert!(later.len() >= 10 && later.iter().all(|seen| seen.mentions("threads=.")));
 }

@@ -7,6 +7,7 @@ use pickrate_core::stats::{Amount, GateStatus, Ratio, Verdict};
 use super::rates::{agent_cell, variant_cell};
 use crate::document::{Block, Table};
 use crate::figures::{change, change_span, describe_change, mean, whole};
+use crate::repeats::Repeat;
 
 /// The last four cells of a table's row.
 pub(super) fn cells(ratio: Ratio) -> [String; 4] {
@@ -105,12 +106,12 @@ pub(crate) fn describe_check(check: &AmountCheck) -> String {
 }
 
 /// Why a threshold is undecided, if it is.
-pub(super) fn why_undecided(check: &AmountCheck) -> Option<String> {
+pub(super) fn why_undecided(results: &Results, check: &AmountCheck) -> Option<String> {
     let amount = check.amount.name();
     match (check.status, check.mean) {
-        (GateStatus::Blind, _) => Some(format!(
+        (GateStatus::Blind, _) => Some(Repeat::of(&results.job).priced(&format!(
             "There are too few runs to show a rise in {amount}. Add prompts or repeats."
-        )),
+        ))),
         (GateStatus::Invalid, None) => Some(format!(
             "The {amount} of some run is unknown, so its threshold is undecided. A model with no price needs one under `prices`."
         )),

@@ -7,6 +7,7 @@ use pickrate_core::text::{brief, first_few};
 
 use crate::document::{Block, Table, Tone};
 use crate::figures::{fraction, points_span};
+use crate::repeats::Repeat;
 
 pub(super) fn answer(results: &Results, bisect: &BisectReport) -> Block {
     let rate = format!("`{}` on {}", bisect.metric, bisect.class.plural());
@@ -21,7 +22,8 @@ pub(super) fn answer(results: &Results, bisect: &BisectReport) -> Block {
             Status::Complete => Block::answer(
                 Tone::Neutral,
                 "No fall is shown:",
-                format!("{rate} is {ends}. More repeats would show a smaller one."),
+                Repeat::of(&results.job)
+                    .priced(&format!("{rate} is {ends}. More repeats would show a smaller one.")),
             ),
             _ => Block::answer(
                 Tone::Neutral,

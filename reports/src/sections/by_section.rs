@@ -8,6 +8,7 @@ use pickrate_core::tally::Status;
 use super::rates::agent_cell;
 use crate::document::{Block, Table, Tone};
 use crate::figures::{change, change_span, points, points_span};
+use crate::repeats::Repeat;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Worth {
@@ -97,7 +98,8 @@ fn answer(results: &Results) -> Block {
         true => Block::answer(
             Tone::Neutral,
             "Sections:",
-            "none is shown to be needed, or safe to cut. Run it with more repeats.",
+            Repeat::of(&results.job)
+                .priced("none is shown to be needed, or safe to cut. Run it with more repeats."),
         ),
         false => Block::answer(Tone::Neutral, "Sections:", format!("{advice}.")),
     }

@@ -1,6 +1,6 @@
 //! Each variant against the control: in tables, and in plain sentences.
 
-use pickrate_core::results::{ComparisonRow, JobSummary, Results};
+use pickrate_core::results::{ComparisonRow, Results};
 use pickrate_core::stats::{Decision, Verdict};
 use pickrate_core::suite::ArmIndex;
 use pickrate_core::task::prompt::Class;
@@ -10,7 +10,8 @@ use super::rates::agent_cell;
 use super::{Tags, is_a_part};
 use crate::Report;
 use crate::document::{Block, Plot, Row, Table};
-use crate::figures::{points, points_span, price_of_repeats, tenths};
+use crate::figures::{points, points_span, tenths};
+use crate::repeats::Repeat;
 
 const LEGEND: &str = "Changes are in points, paired by prompt, and the verdict is for these prompts. Tags and extra \
     variants are many comparisons: * marks a verdict that does not survive correcting for their number. \
@@ -133,7 +134,7 @@ pub(super) fn evidence(report: Report<'_>) -> Vec<Block> {
             finding(results, &main),
         ];
         let of_its_class = suite.prompts.iter().find(|prompt| prompt.class == main.class);
-        text.extend(caveats(&main, suite.caps(of_its_class).turns, &results.job));
+        text.extend(caveats(&main, suite.caps(of_its_class).turns, results));
         let is_about_picks = main.class != Class::Task
             && [0, variant].iter().all(|own| suite.variants[*own].can_be_used());
         // A metric such as `correct` may have no negative prompts, and the headline then stands in.
@@ -231,8 +232,8 @@ fn finding(results: &Results, row: &ComparisonRow) -> String {
     )
 }
 
-fn caveats(row: &ComparisonRow, max_turns: u32, job: &JobSummary) -> Vec<String> {
-    let repeats = job.repeats;
+fn caveats(row: &ComparisonRow, max_turns: u32, results: &Results) -> Vec<String> {
+    let repeats = results.job.repeats;
     let mut caveats = Vec::new();
     if row.verdict != row.verdict_corrected {
         caveats.push(format!(
@@ -250,15 +251,12 @@ fn caveats(row: &ComparisonRow, max_turns: u32, job: &JobSummary) -> Vec<String>
             points_span([low, high])
         ));
     }
-    if let Some(plan) = row.to_settle {
+    if let Some(plan) = row.to_settle.filter(|_| !results.was_never_read(&row.agent, &row.variant))
+    {
         let ways = [
             plan.repeats.map(|needed| {
                 let needed = needed.max(repeats + 1);
-                format!(
-                    "{} of these prompts{}",
-                    count(needed, "repeat"),
-                    price_of_repeats(job, needed)
-                )
+                format!("{} of these prompts", Repeat::of(&results.job).times(needed))
             }),
             plan.prompts.map(|needed| {
                 format!(

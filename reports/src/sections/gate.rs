@@ -11,12 +11,14 @@ use super::amounts;
 use super::rates::{agent_cell, variant_cell};
 use crate::document::{Block, Table, Tone};
 use crate::figures::{fraction, percent, points, points_span};
+use crate::repeats::Repeat;
 
 /// The most that a screen shows.
 const FAILURES: usize = 2;
 const MOVED: usize = 3;
 const DIFFERENCES: usize = 3;
 
+const BLIND: &str = "There are too few runs for any check to raise an alarm, whatever they did. Add prompts or repeats.";
 const NEW_BASELINE: &str = "Once a job's rates are right, pin it with `pickrate baseline set`.";
 
 pub(super) fn answer(results: &Results) -> Option<Block> {
@@ -181,9 +183,7 @@ fn meaning(results: &Results, gate: &GateReport) -> String {
             "No rate is shown to be worse."
         }
         GateStatus::Pass => "Nothing is shown to be worse.",
-        GateStatus::Blind => {
-            "There are too few runs for any check to raise an alarm, whatever they did. Add prompts or repeats."
-        }
+        GateStatus::Blind => &Repeat::of(&results.job).priced(BLIND),
         GateStatus::Unconfirmed => "A class looked worse, and its rerun did not confirm that.",
         GateStatus::Suspect => "A class looks worse, and has not been rerun yet.",
         GateStatus::Invalid => &why_invalid(results, gate),
@@ -231,7 +231,11 @@ fn why_invalid(results: &Results, gate: &GateReport) -> String {
     let mut causes = (gate.gaps.iter().map(describe_gap))
         .chain(checks.filter_map(of_check))
         .chain(thresholds.filter_map(of_threshold))
-        .chain(gate.amount_thresholds.iter().filter_map(amounts::why_undecided));
+        .chain(
+            gate.amount_thresholds
+                .iter()
+                .filter_map(|check| amounts::why_undecided(results, check)),
+        );
     causes.next().filter(|_| results.job.status == Status::Complete).unwrap_or_else(|| LOST.into())
 }
 

@@ -12,6 +12,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use indexmap::{IndexMap, IndexSet};
 use pickrate_core::harness::{Lane, Sent, Varying};
+use pickrate_core::task::user::{Message, UserView};
 use pickrate_core::transcript::Sharing;
 use serde_json::value::RawValue;
 use tokio::sync::OnceCell;
@@ -41,7 +42,11 @@ type Parts = Vec<(String, String)>;
 struct Node {
     reply: OnceCell<Paid>,
     next: Mutex<HashMap<Key, Arc<Node>>>,
+    users_answers: Mutex<HashMap<UserView, UsersAnswer>>,
 }
+
+/// What a simulated user says next. The first twin to ask fills it in.
+type UsersAnswer = Arc<OnceCell<Option<Message>>>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
@@ -164,6 +169,12 @@ impl Twin {
             sharing.saved_usd = sharing.saved_usd.zip(*cost_usd).map(|(sum, cost)| sum + cost);
         }
         Ok(paid.answer.clone())
+    }
+
+    /// Twins that have not parted hear the same from a simulated user, or its words alone would part them.
+    pub(crate) fn users_answer_to(&self, view: &UserView) -> UsersAnswer {
+        let place = lock(&self.state).place.clone();
+        lock(&place.users_answers).entry(view.clone()).or_default().clone()
     }
 
     fn node_of(&self, lane: Lane, parts: Parts) -> Arc<Node> {

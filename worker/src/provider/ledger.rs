@@ -68,6 +68,8 @@ pub struct Charge {
     pub usage: Usage,
     /// The reply broke off, failed or was abandoned, so the provider may bill more than it reported.
     pub broken: bool,
+    /// The flex tier was asked for, and the whole reply did not name it.
+    pub missed_flex: bool,
     /// `None` where the provider states no cost, and the model has no price.
     pub cost_usd: Option<f64>,
     /// The part of the cost that is an estimate. `None` where there is no price to estimate with.

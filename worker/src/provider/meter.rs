@@ -83,6 +83,7 @@ impl Meter<'_> {
             answered_by: text::brief(&reported.model, 200),
             usage,
             broken,
+            missed_flex: !broken && prices.misses_flex(&reported.billing.tier),
             // One broken reply with no price makes the job's cost a lower bound, and does not make it unknown.
             cost_usd: quote.map(|quote| quote.usd).or(broken.then_some(0.0)),
             estimated_usd: quote.map(|quote| quote.estimated_usd),

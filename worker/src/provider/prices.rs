@@ -64,6 +64,10 @@ impl Prices {
         Self { asks_for_flex, ..self }
     }
 
+    pub(super) fn misses_flex(&self, served: &Tier) -> bool {
+        self.asks_for_flex && served.service.as_deref() != Some(flex::NAME)
+    }
+
     /// The cost of one request to `model` with this usage. `None` if some of its tokens have no price.
     pub fn of_usage(&self, model: &Model, usage: Usage) -> Option<Quote> {
         self.of_reply(model, &Reply { usage: Some(usage), ..Reply::default() })

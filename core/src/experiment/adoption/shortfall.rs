@@ -15,6 +15,8 @@ pub struct Shortfall {
     /// The class's runs in each arm, and how many it would take.
     pub runs: u32,
     pub runs_needed: u32,
+    /// The repeats that make that many. `None` if the class has no prompt.
+    pub repeats_needed: Option<u32>,
     /// Only a larger gain than this could be adopted. `None` if no gain could.
     pub least_gain: Option<f64>,
 }
@@ -44,7 +46,8 @@ impl Shortfall {
         let of_class = |class: Class| {
             let prompts = || suite.prompts.iter().filter(move |prompt| prompt.class == class);
             let own = prompts().filter(|prompt| prompt.holdout == held_out).count();
-            let runs = repeats * if own > 0 { own } else { prompts().count() } as u32;
+            let size = if own > 0 { own } else { prompts().count() } as u32;
+            let runs = repeats * size;
             let harmless = [Count::new(0, runs)];
             let harm = stats::compare(&harmless, &harmless, ALPHA).these_prompts[1];
             let least_gain = weight_of(class) * harm;
@@ -56,7 +59,14 @@ impl Shortfall {
                 ALPHA,
             )?;
             let least_gain = (least_gain < 1.0).then_some(least_gain);
-            (runs < runs_needed).then_some(Self { class, runs, runs_needed, least_gain })
+            let repeats_needed = (size > 0).then(|| runs_needed.div_ceil(size));
+            (runs < runs_needed).then_some(Self {
+                class,
+                runs,
+                runs_needed,
+                repeats_needed,
+                least_gain,
+            })
         };
         REQUIRED.into_iter().filter_map(of_class).collect()
     }

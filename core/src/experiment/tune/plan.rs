@@ -234,10 +234,12 @@ impl Tune {
     }
 
     pub fn final_runs(&self, suite: &Suite) -> usize {
-        suite.prompts.iter().filter(|prompt| prompt.holdout).count()
-            * 2
-            * suite.agents.len()
-            * self.repeats as usize
+        self.runs_a_repeat(suite) * self.repeats as usize
+    }
+
+    /// The runs in one repeat of the final.
+    pub fn runs_a_repeat(&self, suite: &Suite) -> usize {
+        suite.prompts.iter().filter(|prompt| prompt.holdout).count() * 2 * suite.agents.len()
     }
 
     pub fn outlook(&self, suite: &Suite) -> Outlook {

@@ -116,16 +116,11 @@ fn read_candidate(suite: &Suite, path: &Path, name: String, may_rename: bool) ->
 
 fn dry_run(context: &Context, suite: &Suite, plan: &Tune) -> Result<Exit> {
     let outlook = plan.outlook(suite);
-    let of_agents = suite.agents.iter().map(|agent| {
-        Some(
-            cost_range::of_a_run(suite, agent)?
-                .map(|each| each * (outlook.runs() / suite.agents.len()) as f64),
-        )
-    });
     let of_proposer = plan.proposer.iter().map(|model| {
         Some(cost_range::of_a_proposal(suite, model)?.map(|each| each * DIRECTIONS.len() as f64))
     });
-    let range = of_agents
+    let range = [cost_range::of_runs(suite, outlook.runs())]
+        .into_iter()
         .chain(of_proposer)
         .try_fold([0.0; 2], |sum, part| part.map(|part| [sum[0] + part[0], sum[1] + part[1]]));
     let shortfalls = Shortfall::all(suite, plan.repeats, true);
@@ -151,11 +146,12 @@ fn dry_run(context: &Context, suite: &Suite, plan: &Tune) -> Result<Exit> {
             Some([_, 0.0]) => "It costs nothing.".to_owned(),
             Some([low, high]) => format!("From {} to {}. {}", dollars(Some(low)), dollars(Some(high)), cost_range::assumptions(suite)),
         };
+        let repeat = cost_range::repeat(suite, plan.runs_a_repeat(suite));
         let blocks = [runs, shows, cost]
             .map(Block::Text)
             .into_iter()
             .chain(outlook.shortfall().map(Block::Warning))
-            .chain(shortfalls.into_iter().map(shortfall).map(Block::Warning));
+            .chain(shortfalls.into_iter().map(|own| Block::Warning(shortfall(own, repeat))));
         terminal::render(&Document {
             title: format!("pickrate tune: {}, a dry run", suite.name),
             blocks: blocks.collect(),
