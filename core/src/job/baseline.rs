@@ -25,6 +25,8 @@ pub struct Baseline {
     pub counts: Vec<Vec<Vec<Vec<Tally>>>>,
     /// Indexed as `[agent][variant][amount][prompt]`. Empty in a file of format 1.
     pub amounts: Vec<Vec<Vec<Vec<Sample>>>>,
+    /// For each agent, what twins saved on an average run of the latest job. Empty in a file of format 1.
+    pub saved_usd: Vec<f64>,
     /// The whole suite is kept, so that changes can be named and the baseline's configuration can be run again.
     /// Its file has only the digests of the files that runs got.
     pub suite: Suite,

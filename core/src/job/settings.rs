@@ -57,7 +57,18 @@ pub struct Bisect {
     pub passed_over: Vec<PassedOver>,
 }
 
-/// A release that could not be fetched, or failed its set-up check.
+impl Bisect {
+    /// About how many rounds of both ends it takes to find a fall and confirm it, after the `repeats` that showed it.
+    /// A halving takes two rounds of one release.
+    pub fn repeats_after_the_ends(&self, repeats: u32) -> u32 {
+        match self.releases.len() - 1 {
+            ..=1 => 0,
+            gaps => gaps.next_power_of_two().ilog2() + repeats,
+        }
+    }
+}
+
+/// A release that could not be fetched, failed its set-up check, or lost every run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct PassedOver {
     pub version: String,

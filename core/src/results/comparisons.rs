@@ -38,7 +38,8 @@ pub struct ComparisonRow {
     pub bounds: Option<Bounds>,
     /// Whether unsettled, doubtful and lost runs could overturn the verdict.
     pub fragile: bool,
-    /// How large a job would settle the comparison. Present only for a whole class whose verdict is inconclusive.
+    /// How large a job would settle the comparison. Present only for a whole class whose verdict is inconclusive,
+    /// and whose interval leaves room for a change that is worth settling.
     pub to_settle: Option<ToSettle>,
 }
 
@@ -65,6 +66,9 @@ fn to_settle(
     let seen = difference.estimate.filter(|_| difference.verdict == Verdict::Inconclusive)?;
     let rate = stats::rate(&control.scored(), ALPHA).estimate?;
     let size = seen.abs().max(SMALLEST_WORTH_SETTLING);
+    if difference.these_prompts.iter().all(|end| end.abs() < size) {
+        return None;
+    }
     let falls = if seen == 0.0 { rate > 0.5 } else { seen < 0.0 };
     let base = (if falls { 1.0 - rate } else { rate }).min(1.0 - size);
     let strata = control.scored_with(other);

@@ -30,7 +30,7 @@ pub(super) fn warnings(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<
     }
     warnings.extend(doubtful(runs));
     warnings.extend(timed_out(job, runs));
-    warnings.extend(stopped(runs));
+    warnings.extend(stopped(&job.suite, runs));
     warnings.extend(offline_rivals(job, runs));
     warnings.extend(copies(&job.suite));
     warnings
@@ -88,18 +88,25 @@ fn timed_out(job: &Job, runs: &[RunRecord]) -> Option<String> {
 }
 
 /// A run that finished with an answer still open was ended by its agent's `stop`.
-fn stopped(runs: &[RunRecord]) -> Option<String> {
-    let finished = scored(runs).filter(|(_, score)| score.ending == Ending::Finished);
-    let outcomes = finished.flat_map(|(_, score)| &score.outcomes);
-    let open = outcomes.filter(|(_, outcome)| **outcome == Outcome::Unsettled);
-    let metrics: BTreeSet<&str> = open.map(|(metric, _)| metric.as_str()).collect();
-    (!metrics.is_empty()).then(|| {
-        format!(
-            "`stop` ended runs before they had settled {}. An open answer counts as no, and “could be” in the full report \
-             shows how far that may have moved a rate. Run it with no `stop`, or check only the first call, with `first: true`.",
-            brief(&Vec::from_iter(metrics.iter().map(|name| format!("`{name}`"))).join(", "), 300)
-        )
-    })
+fn stopped(suite: &Suite, runs: &[RunRecord]) -> Vec<String> {
+    const AT_THE_FIRST_CALL: &str = "An open answer counts as no, and “could be” in the full report shows how far that may \
+        have moved a rate. Run it with no `stop`, or check only the first call, with `first: true`.";
+    const WHEN_SETTLED: &str = "Such a rate is only a range. Run the suite again to measure it.";
+    let mut open: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
+    for (record, score) in scored(runs).filter(|(_, score)| score.ending == Ending::Finished) {
+        let advice = match score.stopped_for_other_metrics(&suite.agents[record.run.agent]) {
+            true => WHEN_SETTLED,
+            false => AT_THE_FIRST_CALL,
+        };
+        for (metric, _) in score.outcomes.iter().filter(|(_, own)| **own == Outcome::Unsettled) {
+            open.entry(advice).or_default().insert(format!("`{metric}`"));
+        }
+    }
+    let warn = |(advice, metrics)| {
+        let metrics = brief(&Vec::from_iter(metrics).join(", "), 300);
+        format!("`stop` ended runs before they had settled {metrics}. {advice}")
+    };
+    open.into_iter().map(warn).collect()
 }
 
 /// Warns that agents tried tools that need a network in a sandbox without one. A provider's own web

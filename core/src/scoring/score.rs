@@ -58,6 +58,12 @@ impl Score {
         self.outcomes.values().any(|outcome| *outcome == Outcome::Unverified)
     }
 
+    /// Whether `stop: settled` explains an open answer, whose metric was then added later. The runs that it ended are no
+    /// fair sample, so they count as those do that a judge did not answer.
+    pub(crate) fn stopped_for_other_metrics(&self, agent: &Agent) -> bool {
+        agent.stop == Some(Stop::Settled) && self.ending == Ending::Finished
+    }
+
     /// The score of a run that failed and left no transcript of its own.
     pub fn failed(fault: Fault) -> Self {
         Self {

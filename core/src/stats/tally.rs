@@ -10,6 +10,7 @@ pub struct Tally {
     pub yes: u32,
     pub no: u32,
     pub unsettled: u32,
+    /// The runs that a judge did not answer, or that `stop: settled` ended before the metric was added.
     pub unjudged: u32,
     pub errors: u32,
     /// How many of the scored runs were capped, whether or not their outcome was settled.

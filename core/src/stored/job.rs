@@ -120,6 +120,8 @@ structs! {
         counts: Vec<Vec<Vec<Vec<Tally>>>>,
         #[serde(default)]
         amounts: Vec<Vec<Vec<Vec<Sample>>>>,
+        #[serde(default)]
+        saved_usd: Vec<f64>,
         suite: Suite,
     }
 }

@@ -19,6 +19,11 @@ impl Baseline {
                 tallies.amounts.get(arm, prompt, Scope::new(amount, None))
             })
         };
+        let saved_usd = |agent| {
+            let own = runs.iter().filter(|record| record.run.agent == agent);
+            let saved = own.clone().filter_map(|record| record.score.as_ref()?.sharing?.saved_usd);
+            saved.fold(0.0, |sum, own| sum + own) / own.count().max(1) as f64
+        };
         Self {
             job: state.id.clone(),
             pooled: Vec::new(),
@@ -36,6 +41,7 @@ impl Baseline {
                     Amount::ALL.map(|amount| samples(ArmIndex { agent, variant }, amount)).into()
                 })
             }),
+            saved_usd: each(suite.agents.len(), saved_usd),
             suite: suite.clone(),
         }
     }

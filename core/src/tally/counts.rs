@@ -44,6 +44,11 @@ impl Tallies {
                 match outcome {
                     Some(Outcome::Yes) => tally.yes += 1,
                     Some(Outcome::No) => tally.no += 1,
+                    Some(Outcome::Unsettled)
+                        if score.stopped_for_other_metrics(&suite.agents[run.agent]) =>
+                    {
+                        tally.unjudged += 1
+                    }
                     Some(Outcome::Unsettled) => tally.unsettled += 1,
                     Some(Outcome::Unjudged) => tally.unjudged += 1,
                     Some(Outcome::Unverified) => tally.errors += 1,

@@ -13,4 +13,3 @@ pub use column::Column;
 pub use counts::{Group, Tallies};
 pub use record::RunRecord;
 pub use state::{JobState, Label, Spend, Status};
-pub(crate) use twins::Start;

@@ -9,7 +9,7 @@ use crate::stats::Stratum;
 
 /// The same for two runs exactly if they shared their first reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Start {
+pub(super) struct Start {
     // These two keep the order of sums the same in every job.
     prompt: usize,
     repeat: u32,
@@ -17,7 +17,7 @@ pub(crate) struct Start {
 }
 
 impl Start {
-    pub(crate) fn of(run: Run, score: &Score) -> Option<Self> {
+    pub(super) fn of(run: Run, score: &Score) -> Option<Self> {
         let first_reply = score.sharing?.first_reply;
         Some(Self { prompt: run.prompt, repeat: run.repeat, first_reply })
     }

@@ -7,13 +7,14 @@ use pickrate_core::suite::Suite;
 use pickrate_core::task::prompt::Class;
 
 use crate::gate::job_of;
-use crate::support::{answers, make, suite_of};
+use crate::support::{answers, lost, make, suite_of};
 
-/// Takes a bisection of 40 prompts to its end, as a coordinator would. `uses` is given a release and a prompt.
-pub(crate) fn bisect(
+/// Takes a bisection of 40 prompts to its end, as a coordinator would. `uses` is given a release and a prompt, and
+/// gives `None` for a run that is lost.
+pub(crate) fn bisect<Used: Into<Option<bool>>>(
     releases: usize,
     broken: &[usize],
-    mut uses: impl FnMut(usize, usize) -> bool,
+    mut uses: impl FnMut(usize, usize) -> Used,
 ) -> BisectReport {
     let mut suite = suite_of([0, 40, 0], "repeats: 6");
     let agent = suite.agents.remove(0);
@@ -37,7 +38,7 @@ pub(crate) fn bisect(
             Step::Search(next) | Step::Confirm(next) => make(&mut runs, next, |run| {
                 let release =
                     suite.agents[run.agent].harness.version.as_ref().unwrap().parse().unwrap();
-                answers(&suite, &[uses(release, run.prompt)])
+                uses(release, run.prompt).into().map_or_else(lost, |used| answers(&suite, &[used]))
             }),
             Step::Add(version) if broken.contains(&version.parse().unwrap()) => {
                 bisect.passed_over.push(PassedOver { version, cause: String::new() })
@@ -77,6 +78,29 @@ fn releases_that_cannot_be_run_widen_the_answer_to_a_range() {
     assert_eq!(answer(&found), (Some("6"), Some("10"), true));
     assert_eq!(found.untested, ["7", "8", "9"]);
     assert_eq!(answer(&bisect(4, &[1, 2], |release, _| release < 2)), (Some("0"), Some("3"), true));
+}
+
+#[test]
+fn a_release_that_loses_every_run_is_passed_over_after_one_round() {
+    let found = bisect(16, &[], |release, _| (release != 8).then_some(release < 8));
+    assert_eq!(answer(&found), (Some("7"), Some("9"), true));
+    assert!(found.passed_over[0].cause.starts_with("every run ended as error"), "{found:?}");
+    assert_eq!(found.steps.iter().filter(|step| step.version == "8").count(), 1);
+}
+
+#[test]
+fn the_size_of_a_whole_bisection_is_foreseen() {
+    for releases in [2, 9, 64] {
+        let rounds = bisect(releases, &[], |release, _| release < releases / 2).steps.len() as u32;
+        let made = if rounds == 0 { 0 } else { rounds.div_ceil(2) + 6 };
+        let plan = Bisect {
+            releases: vec![String::new(); releases],
+            class: Class::Indirect,
+            metric: String::new(),
+            passed_over: Vec::new(),
+        };
+        assert!(plan.repeats_after_the_ends(6).abs_diff(made) <= 1, "{releases}: {made}");
+    }
 }
 
 #[test]

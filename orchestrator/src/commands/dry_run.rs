@@ -88,7 +88,7 @@ pub(super) async fn dry_run(
         if let Purpose::Gate(gate) = purpose
             && let Some(baseline) = &gate.baseline
         {
-            cost = cost.or_else(|| pilot::cost_a_run_in(baseline, suite, agent));
+            cost = cost.or_else(|| pilot::cost_a_run_in(baseline, suite, agent, !args.no_sharing));
         }
         if matches!(purpose, Purpose::Gate(_)) {
             let until_settled = match pilot.as_ref().zip(store) {
@@ -205,18 +205,19 @@ fn document(suite: &Suite, purpose: &Purpose, estimate: &Estimate, args: &NewJob
         count(suite.agents.len(), "agent"),
         count(suite.repeats, "repeat"),
     ];
-    let more = match purpose {
-        Purpose::Ab(Some(_)) => " It stops sooner if it gets a verdict.",
-        Purpose::Gate(_) => " A class that looks worse is run once more.",
-        Purpose::Bisect(_) => {
-            " That is for the two ends. The search takes about two rounds for each halving, and the two neighbours as much as the ends."
-        }
-        _ => "",
-    };
     let in_all = estimate.cost_usd.map(|usd| [usd; 2]).or(estimate.cost_range_usd);
     let repeat = Repeat {
         runs: suite.runs_a_repeat(),
         usd: in_all.map(|ends| ends.map(|usd| usd / f64::from(suite.repeats))),
+    };
+    let more = match purpose {
+        Purpose::Ab(Some(_)) => " It stops sooner if it gets a verdict.",
+        Purpose::Gate(_) => " A class that looks worse is run once more.",
+        Purpose::Bisect(bisect) => &format!(
+            " That is for the two ends. If they show a fall, the whole job is about as large as {}.",
+            repeat.times(suite.repeats + bisect.repeats_after_the_ends(suite.repeats))
+        ),
+        _ => "",
     };
     let mut table = Table::new(
         "The smallest change that a comparison would show, four times in five",
@@ -258,6 +259,9 @@ fn outlook(suite: &Suite, estimate: &Estimate, args: &NewJob) -> String {
     let cost = match estimate.cost_range_usd {
         _ if let Some((cost, pace)) = estimate.cost_usd.zip(pace.as_ref()) => {
             return format!("About {} and {pace}.", dollars(Some(cost)));
+        }
+        _ if let Some(cost) = estimate.cost_usd.filter(|cost| *cost > 0.0 && jobs.is_empty()) => {
+            return format!("About {}, going by the baseline.", dollars(Some(cost)));
         }
         None => {
             "The cost is unknown: a model has no list price, and the suite has no `prices` for it."

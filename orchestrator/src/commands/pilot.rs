@@ -179,13 +179,20 @@ impl Pilot {
 
 /// The mean cost of one of `agent`'s runs in a baseline, for a machine that has its file and none of its jobs. A baseline
 /// does not have what a judge or a simulated user cost.
-pub(super) fn cost_a_run_in(baseline: &Baseline, suite: &Suite, agent: &Agent) -> Option<f64> {
+pub(super) fn cost_a_run_in(
+    baseline: &Baseline,
+    suite: &Suite,
+    agent: &Agent,
+    shares: bool,
+) -> Option<f64> {
     let old = &baseline.suite;
     let is_whole = suite.judge.is_none() && suite.user.is_none() && suite.prices == old.prices;
     let place = old.agents.iter().position(|other| run_alike(other, agent)).filter(|_| is_whole)?;
     let samples =
         baseline.amounts.get(place)?.iter().filter_map(|arm| arm.get(Amount::Cost as usize));
-    Some(stats::mean_amount(&Vec::from_iter(samples.flatten().copied()), ALPHA)?.estimate)
+    let own = stats::mean_amount(&Vec::from_iter(samples.flatten().copied()), ALPHA)?.estimate;
+    let saved = baseline.saved_usd.get(place).filter(|_| shares && old.variants == suite.variants);
+    Some(own - saved.unwrap_or(&0.0))
 }
 
 impl Counterparts {

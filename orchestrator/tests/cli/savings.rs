@@ -43,7 +43,11 @@ fn a_settled_run_ends_there_and_what_it_never_reached_is_unknown() {
     let outcome = project.quick("run").ok();
     assert_eq!((mock.seen().len(), &outcome.json()["amount_comparisons"]), (4, &json!([])));
     project.edit("suite.yaml", "metrics: {", "metrics: {listed: {called: invoice_list}, ");
-    project.run("rescore --suite suite.yaml").ok().says("0/1 0–100%");
+    project
+        .run("rescore --suite suite.yaml")
+        .ok()
+        .says("0/0 0–100%")
+        .says("Run the suite again to measure it");
     let metrics = |prompt| {
         project.rows().iter().find(|row| row["prompt_id"] == prompt).unwrap()["metrics"].clone()
     };
@@ -51,6 +55,51 @@ fn a_settled_run_ends_there_and_what_it_never_reached_is_unknown() {
         [&metrics("d0")["used"], &metrics("d0")["listed"], &metrics("n0")["listed"]],
         ["yes", "unsettled", "no"]
     );
+}
+
+#[test(Time)]
+fn a_metric_that_settled_runs_never_reached_has_no_rate_and_decides_no_gate() {
+    let mock = Mock::new(|seen| {
+        let [send, list] =
+            ["invoice_send", "invoice_list"].map(|tool| [call(seen.api, "acme", tool)]);
+        match (seen.prompt() < "i3", seen.mentions("Worse")) {
+            (true, _) => seen.play(&[]),
+            (false, true) => seen.play(&[&send]),
+            (false, false) => seen.play(&[&send, &list]),
+        }
+    });
+    // The first is no regression, and the second is one. The baseline can tell neither.
+    for (want, instructions) in [("lower", "Bills."), ("higher", "Worse.")] {
+        let rest =
+            format!("repeats: 2\nmetrics: {{used: {{called: '*'}}}}\n{}", prompts([0, 10, 0]));
+        let project = with_agent(&mock, "stop: settled", &rest);
+        project.quick("run").ok();
+        project.run("baseline set").ok();
+        project.edit(
+            "suite.yaml",
+            "'*'}}",
+            &format!("'*'}}, listed: {{called: invoice_list, want: {want}}}}}"),
+        );
+        let rescored = project.run("rescore --suite suite.yaml --json").ok();
+        let rate = rescored.row("/rates", json!({"metric": "listed"}));
+        assert_eq!(
+            [&rate["estimate"], &rate["bounds"]["range"]],
+            [&Value::Null, &json!([0.0, 0.7])]
+        );
+        project.edit("acme.json", "Invoices and payments.", instructions);
+        let night = project.run("run --gate --sandbox process").exits(3);
+        night.says(
+            "With 14 capped, doubtful or lost indirect runs in the baseline, `listed` is undecided",
+        );
+    }
+}
+
+#[test]
+fn a_settled_run_keeps_the_results_of_its_last_reply() {
+    let mock = Mock::new(|seen| seen.play(&[&[Move::Search("invoice".into())]]));
+    let rest = format!("metrics: {{looked: {{searched: true}}}}\n{}", prompts([1, 0, 0]));
+    let outcome = with_agent(&mock, "stop: settled, discovery: search", &rest).quick("run").ok();
+    assert_eq!((mock.seen().len(), &outcome.json()["funnels"][0]["surfaced"]), (1, &json!(1)));
 }
 
 #[test]

@@ -77,6 +77,44 @@ fn a_change_that_never_reaches_the_model_is_said_so_even_in_a_conversation() {
 }
 
 #[test]
+fn a_change_that_the_provider_refuses_has_reached_the_model() {
+    let mock = Mock::new(|seen| match seen.mentions("Shiny") {
+        true => Answer::error(400, "invalid_request_error", "No"),
+        false => searches(seen),
+    });
+    let outcome = project(&mock, SEARCHING, [1, 0, 5], DESCRIBED).quick("run").ok();
+    assert_eq!(
+        [&outcome.json()["job"]["errors"], &outcome.json()["never_read"]],
+        [&json!(1), &json!([])]
+    );
+}
+
+#[test(Time)]
+fn no_repeats_are_advised_for_a_change_that_twins_have_ruled_out() {
+    let mock = Mock::new(searches);
+    let outcome = project(&mock, SEARCHING, [0, 60, 0], DESCRIBED).quick("run").ok();
+    let row = &outcome.json()["comparisons"][0];
+    assert!(
+        row["these_prompts"][1].as_f64().unwrap() < 0.05 && row["to_settle"].is_null(),
+        "{row}"
+    );
+}
+
+#[test]
+fn a_baselines_file_prices_a_night_with_what_twins_save() {
+    let mock = Mock::new(searches);
+    let project = project(&mock, SEARCHING, [0, 0, 2], DESCRIBED);
+    project.quick("run").ok();
+    project.run("baseline set -o baseline.json").ok();
+    let fresh = project.env("PICKRATE_DB", "none.db");
+    for (flags, cost) in [("", "$2.00"), ("--no-sharing", "$4.00")] {
+        let plan =
+            fresh.run(&format!("run --gate --dry-run --baseline baseline.json {flags}")).ok();
+        plan.says(&format!("About {cost}, going by the baseline."));
+    }
+}
+
+#[test]
 fn twins_hear_the_same_from_a_simulated_user() {
     let mock = Mock::new(|seen| match UserView::within(&seen.request) {
         Some(view) => {

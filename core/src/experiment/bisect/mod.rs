@@ -17,6 +17,7 @@ use crate::stats::{ALPHA, Count, Interval, Verdict};
 use crate::suite::{ArmIndex, Suite};
 use crate::tally::{Column, Group, RunRecord, Tallies};
 use crate::task::prompt::Class;
+use crate::transcript::Ending;
 use belief::Belief;
 
 const MOST_STEPS: u32 = 60;
@@ -131,7 +132,7 @@ impl Search<'_> {
             ends,
             neighbours,
             untested: found.map(|[good, bad]| releases[good + 1..bad].to_vec()).unwrap_or_default(),
-            passed_over: self.bisect.passed_over.clone(),
+            passed_over: self.passed_over(),
             steps: self
                 .steps()
                 .into_iter()
@@ -175,9 +176,27 @@ impl Search<'_> {
         belief
     }
 
+    /// The releases that could not be set up, and those between the ends whose steps lost every run.
+    fn passed_over(&self) -> Vec<PassedOver> {
+        let failed = |agent: usize| {
+            let is_of_a_step = |own: &&RunRecord| {
+                own.run.agent == agent && !self.confirming().contains(&own.run.repeat)
+            };
+            let errors = self.runs.iter().filter(is_of_a_step).map(|own| {
+                Some(&own.score.as_ref()?.ending).filter(|end| matches!(end, Ending::Error(_)))
+            });
+            let cause =
+                format!("every run ended as {}", errors.collect::<Option<Vec<_>>>()?.first()?);
+            Some(PassedOver { version: self.version(agent).to_owned(), cause })
+        };
+        let failed = (2..self.suite.agents.len()).filter_map(failed);
+        self.bisect.passed_over.iter().cloned().chain(failed).collect()
+    }
+
     /// The places of the releases that have not been passed over. The ends never are.
     fn usable(&self) -> Vec<usize> {
-        let Bisect { releases, passed_over, .. } = self.bisect;
+        let releases = &self.bisect.releases;
+        let passed_over = self.passed_over();
         let is_usable =
             |place: &usize| passed_over.iter().all(|own| own.version != releases[*place]);
         (0..releases.len()).filter(is_usable).collect()

@@ -30,6 +30,7 @@ pub struct Check {
     pub tonight: Count,
     pub lost: u32,
     /// The runs that were capped with their answer open, or are doubtful: in this job, and in the baseline.
+    /// The baseline's unjudged runs are among its own.
     pub open: u32,
     pub open_in_baseline: u32,
     /// The count of the fresh runs that were made to confirm a worse result, if any were.
@@ -96,7 +97,7 @@ impl GatedJob<'_> {
             tonight: tonight.total(),
             lost: nights.lost(tonight),
             open: [tonight].into_iter().chain(rerun).map(|night| night.sum(Tally::open)).sum(),
-            open_in_baseline: before.sum(Tally::open),
+            open_in_baseline: before.sum(|tally| tally.open() + tally.unjudged),
             rerun: rerun.as_ref().map(Column::total),
             estimate: outcome.estimate,
             these_prompts: outcome.these_prompts,

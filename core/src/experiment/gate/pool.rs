@@ -11,7 +11,9 @@ const FALSE_REFUSALS: f64 = 0.01;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum PoolError {
-    #[error("jobs {0} and {1} differ in their {2}, so they cannot be one baseline")]
+    #[error(
+        "jobs {0} and {1} differ in their {2}, so they cannot be one baseline; pin jobs that agree, with `pickrate baseline set`"
+    )]
     Inputs(JobId, JobId, &'static str),
     #[error(
         "job {job} differs from the others by more than chance: `{metric}` on {} is {}/{} against {}/{}; leave it out",

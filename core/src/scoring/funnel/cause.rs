@@ -68,7 +68,7 @@ impl Cause {
             Self::NotInstalled => "the subject was left out",
             Self::AskedUser => "ended by asking the user",
             Self::Capped => "cut off by the cap",
-            Self::Stopped => "stopped at its first call",
+            Self::Stopped => "ended by the agent's `stop`",
             Self::DrawnBySearch => "drawn in by a search",
             Self::DrawnByListing => "drawn in by the listing",
             Self::DrawnInReply => "drawn in without a call",

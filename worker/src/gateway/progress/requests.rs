@@ -39,12 +39,15 @@ impl Progress {
             return false;
         }
         self.recorder.request(lane, request);
+        // A request brings the results of the reply before it, and waiting for those costs no tokens.
+        if lane != Lane::Side {
+            self.stop_if_settled();
+        }
         if lane == Lane::Main {
             self.clock.start();
             let open =
                 self.activity.in_flight.iter().filter(|lane| **lane == Lane::Main).count() as u32;
             self.stop_if_called();
-            self.stop_if_settled();
             if self.turns + open >= self.rules.max_turns {
                 self.cap(Cap::Turns);
             } else if let Some(fault) =
@@ -123,10 +126,6 @@ impl Progress {
             };
         }
         self.stop_if_called();
-        // Whether a harness's own tool reaches the subject is known only from its result, and waiting for that is free.
-        if !reply.is_final() && !self.recorder.awaits_builtin_tool() {
-            self.stop_if_settled();
-        }
         self.cap_if_full();
     }
 
