@@ -309,11 +309,10 @@ fn no_change(results: &Results, assessment: &Assessment, main: &Finding) -> Word
             "no change is shown on {}, where it could be anywhere between {low} and {high} points",
             prompts(results, main)
         ),
-        next.unwrap_or_else(|| {
-            format!(
-                "Add {}, or try a bolder wording.",
-                if measure.class == Class::Task { "tasks" } else { "prompts" }
-            )
+        next.unwrap_or_else(|| match (main.change, measure.class) {
+            (None, _) => "Some runs have no outcome, and the warnings say why.".into(),
+            (_, Class::Task) => "Add tasks, or try a bolder wording.".into(),
+            _ => "Add prompts, or try a bolder wording.".into(),
         }),
     )
 }
