@@ -84,9 +84,8 @@ impl Format {
             Some("json") => Ok(Self::Json),
             Some("csv") => Ok(Self::Csv),
             Some("jsonl") => Ok(Self::JsonLines),
-            _ => Err(
-                "the extension picks the format: .html, .md, .xml (JUnit), .json, .csv or .jsonl",
-            ),
+            _ => Err("the extension picks the format: .html, .md, .xml (JUnit), .json, .csv or \
+                     .jsonl"),
         }
     }
 

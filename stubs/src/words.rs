@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 const COMMON: &str = "about after again all also and any anything are back been before but can come could did does \
-    doing done each every few for from get give going got had has have her here him his how into its just keep know \
-    let like look make many may more most much need not now off once one only onto other our out over own please \
-    put really right same say see she should some something still such sure take tell than that the their them then \
-    there these they thing this those through too until use user very want was way well were what when where \
-    whether which while who whole why will with without would you your mcp";
+     doing done each every few for from get give going got had has have her here him his how into \
+     its just keep know let like look make many may more most much need not now off once one only \
+     onto other our out over own please put really right same say see she should some something \
+     still such sure take tell than that the their them then there these they thing this those \
+     through too until use user very want was way well were what when where whether which while \
+     who whole why will with without would you your mcp";
 
 /// The words of `text` that carry meaning, in lower case and in order, once each.
 pub(crate) fn keywords(text: &str) -> Vec<String> {

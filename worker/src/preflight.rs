@@ -294,9 +294,11 @@ fn check_the_file(variant: &Variant, first: &Request) -> Result<Option<String>, 
     let lines = Lines::of(text, first);
     match variant.subject {
         _ if lines.are_all_missing() && lines.are_all_shown() => Ok(None),
-        _ if variant.without && lines.are_all_shown() => Err(
-            "the variant is without the subject, and yet the model was shown its instructions; take them out of the workspace, and of the agent's `files`".into(),
-        ),
+        _ if variant.without && lines.are_all_shown() => {
+            Err("the variant is without the subject, and yet the model was shown its \
+                 instructions; take them out of the workspace, and of the agent's `files`"
+                .into())
+        }
         _ if variant.without => Ok(None),
         Subject::AgentsMd if lines.are_all_missing() => {
             Err("the harness did not show the model the instruction file".into())

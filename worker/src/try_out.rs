@@ -63,21 +63,27 @@ impl Preflight<'_> {
             let has_answered = untouched.reward.and(untouched.ran.status).is_some();
             return Ok(if has_answered { Ok(sound) } else { Err(flaw("", &untouched, "")) });
         };
-        Ok(self.verify(prompt, verifier_image, Some(solution)).await?.map_err(Flaw::from).and_then(|solved| {
-            let advice = solved.put_back.first().map(|path| {
-                format!(". Its change to `{path}` was undone, as an agent's would be; if that is the work, name it under `verify.keep`")
-            });
-            match solved.reward {
-                Some(reward) if reward > 1.0 => {
-                    Err(format!("its solution earns {reward}, and pickrate takes 1 for solved").into())
+        Ok(self.verify(prompt, verifier_image, Some(solution)).await?.map_err(Flaw::from).and_then(
+            |solved| {
+                let advice = solved.put_back.first().map(|path| {
+                    format!(
+                        ". Its change to `{path}` was undone, as an agent's would be; if that is \
+                         the work, name it under `verify.keep`"
+                    )
+                });
+                match solved.reward {
+                    Some(reward) if reward > 1.0 => {
+                        Err(format!("its solution earns {reward}, and pickrate takes 1 for solved")
+                            .into())
+                    }
+                    // A Harbor task's own solution may earn only a part of the reward.
+                    Some(reward) if reward > untouched.reward.unwrap_or(0.0) => {
+                        Ok(Sound { part_of_the_reward: (reward < 1.0).then_some(reward), ..sound })
+                    }
+                    _ => Err(flaw("with its solution, ", &solved, &advice.unwrap_or_default())),
                 }
-                // A Harbor task's own solution may earn only a part of the reward.
-                Some(reward) if reward > untouched.reward.unwrap_or(0.0) => {
-                    Ok(Sound { part_of_the_reward: (reward < 1.0).then_some(reward), ..sound })
-                }
-                _ => Err(flaw("with its solution, ", &solved, &advice.unwrap_or_default())),
-            }
-        }))
+            },
+        ))
     }
 
     async fn verify(

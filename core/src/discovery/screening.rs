@@ -82,14 +82,27 @@ impl Screen<'_> {
             .agents
             .iter()
             .filter_map(|agent| Ranker::named(&agent.harness.to_string()).ok());
-        rankers.filter(|_| candidate.subject == Subject::Server && !self.queries.is_empty()).find_map(|ranker| {
-            let [old, new] = [&self.suite.variants[0], candidate].map(|variant| {
-                let index = Index::new(&ranker, self.suite.servers(variant));
-                let finds = |query: &&&str| index.rank(query, None).hits.iter().any(|hit| index.entries[*hit].server.name == variant.server.name);
-                self.queries.iter().filter(finds).count()
-            });
-            (old >= LEAST_QUERIES && (new as f64) < FOUND * old as f64).then(|| format!("{ranker} finds it for {new} of the agents' queries, and the control for {old}"))
-        })
+        rankers
+            .filter(|_| candidate.subject == Subject::Server && !self.queries.is_empty())
+            .find_map(|ranker| {
+                let [old, new] = [&self.suite.variants[0], candidate].map(|variant| {
+                    let index = Index::new(&ranker, self.suite.servers(variant));
+                    let finds = |query: &&&str| {
+                        index
+                            .rank(query, None)
+                            .hits
+                            .iter()
+                            .any(|hit| index.entries[*hit].server.name == variant.server.name)
+                    };
+                    self.queries.iter().filter(finds).count()
+                });
+                (old >= LEAST_QUERIES && (new as f64) < FOUND * old as f64).then(|| {
+                    format!(
+                        "{ranker} finds it for {new} of the agents' queries, and the control for \
+                         {old}"
+                    )
+                })
+            })
     }
 }
 
@@ -103,7 +116,10 @@ fn changed_tools(control: &Variant, candidate: &Variant) -> Option<String> {
         };
         std::collections::HashMap::<_, _>::from_iter(variant.server.catalog.tools.iter().map(shape))
     };
-    (shapes(control) != shapes(candidate)).then(|| "it changes a schema, or adds, drops or renames a tool; only `--rename` allows new names".to_owned())
+    (shapes(control) != shapes(candidate)).then(|| {
+        "it changes a schema, or adds, drops or renames a tool; only `--rename` allows new names"
+            .to_owned()
+    })
 }
 
 fn changed_body(control: &Variant, candidate: &Variant) -> Option<String> {

@@ -70,7 +70,9 @@ impl CaseFiles {
                         Some(tool) if is_foreign(&tool) => left_out.push(format!(
                             "the tool of the grader `{name}`: the subject has no `{tool}`"
                         )),
-                        Some(tool) if prompt.tool.is_some() => prompt.expect.push(json!({"called": tool})),
+                        Some(tool) if prompt.tool.is_some() => {
+                            prompt.expect.push(json!({"called": tool}))
+                        }
                         Some(tool) => prompt.tool = Some(tool),
                         None if grader["input_match"].is_string() => left_out.push(format!(
                             "the `input_match` of the grader `{name}`: it names no one skill, so any will do"

@@ -53,10 +53,14 @@ fn tool_used(grader: &Value, tool: &str) -> Result<Carried, String> {
         (_, Some(0)) if is_served => Ok(Carried::Forbidden(Some(tool_name(tool)?))),
         (1, None) if is_a_skill => Ok(Carried::Wanted(input.and_then(only_skill))),
         (1, None) if is_served => Ok(Carried::Wanted(Some(tool_name(tool)?))),
-        _ if input.is_some() => Err("`input_match` is a regex over all the arguments; write `with` for the one that matters".into()),
+        _ if input.is_some() => Err("`input_match` is a regex over all the arguments; write \
+                                     `with` for the one that matters"
+            .into()),
         (_, Some(0)) => Ok(Carried::Check(json!({"not": {"called": tool_name(tool)?}}))),
         (_, None) => Ok(Carried::Check(json!({"called": tool_name(tool)?, "times": {"min": min}}))),
-        (_, Some(max)) => Ok(Carried::Check(json!({"called": tool_name(tool)?, "times": {"min": min, "max": max}}))),
+        (_, Some(max)) => Ok(Carried::Check(
+            json!({"called": tool_name(tool)?, "times": {"min": min, "max": max}}),
+        )),
     }
 }
 

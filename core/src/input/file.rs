@@ -51,7 +51,13 @@ impl File {
     pub fn encoding_warning(&self) -> Option<Problem> {
         let encoding = self.guessed_encoding?;
         let line = self.text.find(|c: char| !c.is_ascii()).map(|offset| self.line_at(offset));
-        Some(self.problem(line, format!("this is not Unicode, and was read as {encoding}, which is a guess; save it as UTF-8")))
+        Some(self.problem(
+            line,
+            format!(
+                "this is not Unicode, and was read as {encoding}, which is a guess; save it as \
+                 UTF-8"
+            ),
+        ))
     }
 
     pub fn problem(&self, line: Option<usize>, message: impl fmt::Display) -> Problem {

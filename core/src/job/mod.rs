@@ -206,9 +206,10 @@ impl FromStr for RunId {
 
     fn from_str(written: &str) -> Result<Self, Self::Err> {
         let (job, number) = written.rsplit_once('-').unwrap_or(("", written));
-        let number = number
-            .parse()
-            .map_err(|_| "expected a job and a run's number, as in 3f9a01c2-7, or only the number for the latest job")?;
+        let number = number.parse().map_err(|_| {
+            "expected a job and a run's number, as in 3f9a01c2-7, or only the number for the \
+             latest job"
+        })?;
         Ok(Self { job: JobId(job.to_owned()), number })
     }
 }

@@ -82,15 +82,17 @@ fn timed_out(job: &Job, runs: &[RunRecord]) -> Option<String> {
     limits.iter().min().map(|limit| {
         format!(
             "{} reached the time limit of {}. A slow provider can cause that, so they never fail a gate. Raise `timeout` to settle them.",
-            count(limits.len(), "run"), humantime::format_duration(*limit)
+            count(limits.len(), "run"),
+            humantime::format_duration(*limit)
         )
     })
 }
 
 /// A run that finished with an answer still open was ended by its agent's `stop`.
 fn stopped(suite: &Suite, runs: &[RunRecord]) -> Vec<String> {
-    const AT_THE_FIRST_CALL: &str = "An open answer counts as no, and “could be” in the full report shows how far that may \
-        have moved a rate. Run it with no `stop`, or check only the first call, with `first: true`.";
+    const AT_THE_FIRST_CALL: &str = "An open answer counts as no, and “could be” in the full \
+                                     report shows how far that may have moved a rate. Run it with \
+                                     no `stop`, or check only the first call, with `first: true`.";
     const WHEN_SETTLED: &str = "Such a rate is only a range. Run the suite again to measure it.";
     let mut open: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
     for (record, score) in scored(runs).filter(|(_, score)| score.ending == Ending::Finished) {

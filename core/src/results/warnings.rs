@@ -44,14 +44,20 @@ fn important(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<String> {
         });
     for row in direct.filter(|row| row.called == 0 && results.job.status != Status::Running) {
         warnings.push(format!(
-            "No direct prompt reached the {} for agent {} in variant {}. That usually means a broken set-up, not a \
-             bad wording: read one of those runs with `pickrate show`.",
-            job.suite.variants[0].subject.noun(), row.agent, row.variant
+            "No direct prompt reached the {} for agent {} in variant {}. That usually means a \
+             broken set-up, not a bad wording: read one of those runs with `pickrate show`.",
+            job.suite.variants[0].subject.noun(),
+            row.agent,
+            row.variant
         ));
     }
     if job.suite.live.as_ref().is_some_and(|live| !live.writes.is_empty()) && results.job.errors > 0
     {
-        warnings.push("A run that failed after a write to the live server is tried again only with `resume --retry-writes`.".to_owned());
+        warnings.push(
+            "A run that failed after a write to the live server is tried again only with `resume \
+             --retry-writes`."
+                .to_owned(),
+        );
     }
     warnings.extend(cost(results));
     warnings.extend(missed_flex(results));
@@ -172,26 +178,37 @@ fn guessed(job: &Job) -> Option<String> {
         .iter()
         .filter(|prompt| prompt.tags.iter().any(|tag| tag == GUESSED_TAG))
         .count();
-    (guessed > 0).then(|| format!("The class of {} is a guess by `pickrate import`. Check each, and remove its tag `{GUESSED_TAG}`.", count(guessed, "prompt")))
+    (guessed > 0).then(|| {
+        format!(
+            "The class of {} is a guess by `pickrate import`. Check each, and remove its tag \
+             `{GUESSED_TAG}`.",
+            count(guessed, "prompt")
+        )
+    })
 }
 
 fn reused_sealed_prompts(results: &Results) -> Option<String> {
     let sealed = &results.tune.as_ref().filter(|tune| tune.winner.is_some())?.sealed;
-    (sealed.number > 1).then(|| format!(
-        "This is final number {} on these sealed prompts, so its test is that many times as strict. New prompts would mend that.",
-        sealed.number
-    ))
+    (sealed.number > 1).then(|| {
+        format!(
+            "This is final number {} on these sealed prompts, so its test is that many times as \
+             strict. New prompts would mend that.",
+            sealed.number
+        )
+    })
 }
 
 fn starters(job: &Job) -> Option<String> {
     let prompts = &job.suite.prompts;
     let starters = prompts.iter().filter(|prompt| prompt.tags.iter().any(|tag| tag == STARTER_TAG));
     Some(starters.count()).filter(|starters| *starters > 0).map(|starters| {
-if prompts.iter().all(|prompt| prompt.task.is_some()) {
-    return "The starter task only shows that the suite runs: replace it with real work.".to_owned();
-}
-format!(
-            "Starter prompts are {starters} of the {}. They use the catalog's own words, so they flatter it: replace them with your users'.",
+        if prompts.iter().all(|prompt| prompt.task.is_some()) {
+            return "The starter task only shows that the suite runs: replace it with real work."
+                .to_owned();
+        }
+        format!(
+            "Starter prompts are {starters} of the {}. They use the catalog's own words, so they \
+             flatter it: replace them with your users'.",
             prompts.len()
         )
     })
@@ -253,7 +270,10 @@ fn lost(results: &Results, runs: &[RunRecord]) -> Vec<String> {
             "The judge left {} unjudged, so metrics that need it show a range; `pickrate rescore {}` asks again.{}",
             count(job.unjudged, "run"),
             job.id,
-            failures.next().map(|reason| format!(" The first cause: {}", text::brief(reason, 400))).unwrap_or_default()
+            failures
+                .next()
+                .map(|reason| format!(" The first cause: {}", text::brief(reason, 400)))
+                .unwrap_or_default()
         )
     });
     error.into_iter().chain(unjudged).collect()

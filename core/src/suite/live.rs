@@ -63,7 +63,10 @@ pub(super) fn resolve(
             return Err(at.key("concurrency").problem("`concurrency` is a number of runs, from 1"));
         }
         (Some(2..), true) => {
-            return Err(at.key("concurrency").problem("with `reset`, or a tool in `allow` that is not read-only, runs would see each other's changes; `concurrency` must be 1"));
+            return Err(at.key("concurrency").problem(
+                "with `reset`, or a tool in `allow` that is not read-only, runs would see each \
+                 other's changes; `concurrency` must be 1",
+            ));
         }
         (_, true) => Some(1),
         (given, false) => given,
@@ -85,10 +88,16 @@ pub(super) fn inside(
         at.problem("a server with `inside: true` has a `command`, and no `url` or `headers`")
     })?;
     if !raw.allow.0.is_empty() || raw.concurrency.is_some() || raw.reset.is_some() {
-        return Err(at.problem("with `inside: true` each run has a server of its own, so it takes no `allow`, `concurrency` or `reset`"));
+        return Err(at.problem(
+            "with `inside: true` each run has a server of its own, so it takes no `allow`, \
+             `concurrency` or `reset`",
+        ));
     }
     if command.iter().chain(raw.env.values()).any(|text| text.contains(VARIABLES)) {
-        return Err(at.problem(format!("a server with `inside: true` gets no credentials, so it cannot use a {VARIABLES} variable")));
+        return Err(at.problem(format!(
+            "a server with `inside: true` gets no credentials, so it cannot use a {VARIABLES} \
+             variable"
+        )));
     }
     let mut own = Folder::default();
     for word in command.iter().filter(|word| check_relative(word).is_ok()) {

@@ -39,7 +39,10 @@ pub fn load(
     let UnderTest { own: server, real, mut variants } = under_test::resolve(&raw, &at, files)?;
     match (&variants[0].subject, tasks.is_empty()) {
         (Subject::Nothing, true) => {
-            return Err(at.problem("the suite needs something to test: a `server`, `skill`, `plugin`, `cli` or `agents_md`, or `tasks`"));
+            return Err(at.problem(
+                "the suite needs something to test: a `server`, `skill`, `plugin`, `cli` or \
+                 `agents_md`, or `tasks`",
+            ));
         }
         (Subject::AgentsMd, _) | (_, false) => under_test::withhold(&raw, files),
         _ => {}

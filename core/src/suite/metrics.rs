@@ -82,7 +82,10 @@ impl<'a> Resolver<'a> {
         // The first is the headline: that of the prompts, or where there are only tasks, theirs.
         let headline = metrics.iter().position(|metric| metric.is_of_tasks() != has_prompts);
         let none = || {
-            self.root.key("prompts").problem("nothing is asked of these prompts' runs; add `metrics`, or give the prompts `expect`")
+            self.root.key("prompts").problem(
+                "nothing is asked of these prompts' runs; add `metrics`, or give the prompts \
+                 `expect`",
+            )
         };
         metrics[..=headline.ok_or_else(none)?].rotate_right(1);
         Ok(metrics)
@@ -189,9 +192,16 @@ impl<'a> Resolver<'a> {
             return Err(at.problem("`with`, `times` and `failed` stand beside `called`"));
         }
         match raw.first {
-            Some(false) => return Err(at.key("first").problem("`first: false` would change nothing; for a call that must not be the first, put `first: true` in a `not`")),
+            Some(false) => {
+                return Err(at.key("first").problem(
+                    "`first: false` would change nothing; for a call that must not be the first, \
+                     put `first: true` in a `not`",
+                ));
+            }
             Some(true) if called.is_none() || raw.times.is_some() => {
-                return Err(at.key("first").problem("`first` stands beside `called`, with no `times`"));
+                return Err(at
+                    .key("first")
+                    .problem("`first` stands beside `called`, with no `times`"));
             }
             _ => {}
         }
@@ -332,7 +342,9 @@ impl<'a> Resolver<'a> {
 
     fn own(&self, name: &str) -> Result<ToolPattern, String> {
         if !self.variants.iter().any(|variant| variant.subject.is_a_tool()) {
-            return Err("the suite has no tool under test; for one of the harness's own, write `builtin/NAME`".into());
+            return Err("the suite has no tool under test; for one of the harness's own, write \
+                        `builtin/NAME`"
+                .into());
         }
         if name == "*" {
             return Ok(ToolPattern::Own(None));

@@ -53,7 +53,10 @@ fn merge(
             let at = if written.0.len() > 1 { at.item(index) } else { at.clone() };
             let rule = Rule::from(rule.clone());
             if rules.last().is_some_and(Rule::always_applies) {
-                return Err(at.problem("the rule before this one always applies; give it a `when`, or put the answers in a `sequence`"));
+                return Err(at.problem(
+                    "the rule before this one always applies; give it a `when`, or put the \
+                     answers in a `sequence`",
+                ));
             }
             rule.validate(&replies.state, &arguments_of(&[known], variants))
                 .map_err(|(key, message)| at.key(key).problem(message))?;

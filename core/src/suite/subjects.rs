@@ -89,7 +89,10 @@ pub(super) fn resolve(
         raw.agents_md.is_some(),
     ];
     if given.into_iter().filter(|given| *given).count() > 1 {
-        return Err(at.problem("only one of `server`, `skill`, `plugin`, `cli` and `agents_md` can be under test; to compare two, make them `variants`"));
+        return Err(at.problem(
+            "only one of `server`, `skill`, `plugin`, `cli` and `agents_md` can be under test; to \
+             compare two, make them `variants`",
+        ));
     }
     let plugin = raw.plugin.map(|plugin| match plugin {
         TextOr::Text(folder) => plugin_subject(folder, &IndexMap::new(), files),

@@ -111,10 +111,9 @@ fn row(line: usize, mut cells: HashMap<Column, String>) -> Result<Row, String> {
         class => class.parse()?,
     };
     if class == Class::Task {
-        return Err(
-            "a task needs hidden tests, which a table cannot hold; write it in YAML, under `tasks`"
-                .into(),
-        );
+        return Err("a task needs hidden tests, which a table cannot hold; write it in YAML, \
+                    under `tasks`"
+            .into());
     }
     let id = Some(cell(Column::Id).to_owned()).filter(|id| !id.is_empty());
     let tags = list(Column::Tags);

@@ -197,7 +197,10 @@ impl TaskKeys {
             || self.verify.is_some()
             || self.solution.is_some();
         if has_its_own {
-            return Err(at.problem("beside `harbor`, a task takes only `tags`, `expect`, `holdout`, `max_turns` and `timeout`"));
+            return Err(at.problem(
+                "beside `harbor`, a task takes only `tags`, `expect`, `holdout`, `max_turns` and \
+                 `timeout`",
+            ));
         }
         match files.folders_with(path, harbor::CONFIG_FILE).map_err(|problem| at.adopt(problem))? {
             none if none.is_empty() => {
@@ -215,7 +218,10 @@ impl TaskKeys {
         workspaces: &workspace::Reader<'_>,
     ) -> Result<Task, Problem> {
         if self.verify.is_none() && (raw.expect.0.is_empty() || self.solution.is_some()) {
-            return Err(at.problem("nothing says when this task is solved; give it `verify: {files: FOLDER, run: LINE}`"));
+            return Err(at.problem(
+                "nothing says when this task is solved; give it `verify: {files: FOLDER, run: \
+                 LINE}`",
+            ));
         }
         let verifier = self.verify.as_ref().map(|raw| verifier(raw, &at.key("verify"), workspaces));
         let solution = self.solution.as_ref().map(|raw| solution(raw, &at.key("solution"), files));

@@ -22,8 +22,13 @@ pub(super) fn resolve(
     }
     let all_simulated = suite.agents.iter().all(|agent| agent.model.is_simulated());
     match named {
-        named if all_simulated && (named.is_none() || !overrides.models.is_empty()) => Ok(Some(Model::Sim { alias: None })),
-        None => Err(at.problem("a prompt has a `goal`, and no model plays its user; add `user: {model: PROVIDER/MODEL}`")),
+        named if all_simulated && (named.is_none() || !overrides.models.is_empty()) => {
+            Ok(Some(Model::Sim { alias: None }))
+        }
+        None => Err(at.problem(
+            "a prompt has a `goal`, and no model plays its user; add `user: {model: \
+             PROVIDER/MODEL}`",
+        )),
         named => Ok(named),
     }
 }

@@ -52,13 +52,19 @@ fn neither_an_options_value_nor_an_argument_is_the_command() {
 #[test]
 fn commands_are_found_below_placeholders_and_in_groups_and_choices_are_none() {
     let listed = "    track     Follow\n    listAll   List\n";
-    for help in [
-        format!("usage: p [-h] COMMAND ...\n\ncommands:\n  COMMAND\n{listed}"),
-        format!("usage: p <command> ...\n\nsubcommands:\n  valid ones\n\n  <command>\n{listed}"),
-        "usage: p {track,listAll}\n   ...\n\npositional arguments:\n  {track,listAll}\n".into(),
-        "Usage: p\n\nCommands:\n  track  Follow\n\nBilling:\n  listAll  List\n\nEnvironment:\n  P_KEY  A key\n".into(),
-        "Tracks parcels.\n\nUsage: p <command>\n\nCommands:\n  p track <id>  Follow\n  p listAll     List\n".into(),
-    ] {
+    for help in
+        [
+            format!("usage: p [-h] COMMAND ...\n\ncommands:\n  COMMAND\n{listed}"),
+            format!(
+                "usage: p <command> ...\n\nsubcommands:\n  valid ones\n\n  <command>\n{listed}"
+            ),
+            "usage: p {track,listAll}\n   ...\n\npositional arguments:\n  {track,listAll}\n".into(),
+            "Usage: p\n\nCommands:\n  track  Follow\n\nBilling:\n  listAll  List\n\nEnvironment:\n  P_KEY  A key\n"
+                .into(),
+            "Tracks parcels.\n\nUsage: p <command>\n\nCommands:\n  p track <id>  Follow\n  p listAll     List\n"
+                .into(),
+        ]
+    {
         let commands = Vec::from_iter(cli::commands_in(&help).into_iter().map(|(name, _)| name));
         assert_eq!(commands, ["track", "listAll"], "{help}");
     }

@@ -108,7 +108,14 @@ fn null_stands_where_it_means_something() {
 #[test]
 fn a_variant_is_a_merge_patch_that_keeps_what_it_does_not_mention() {
     let patch = "{send: {name: bill, title: null}, refund: null, void: {description: New.}}";
-    let suite = load(&format!("variants: {{old: , new: {{instructions: null, server_name: pay, order: [void, send], tools: {patch}}}}}"), "").unwrap();
+    let suite = load(
+        &format!(
+            "variants: {{old: , new: {{instructions: null, server_name: pay, order: [void, send], \
+             tools: {patch}}}}}"
+        ),
+        "",
+    )
+    .unwrap();
     let old = &suite.variants[0];
     let new = &suite.variants[1];
     assert_eq!(old.server.catalog, Catalog::parse(CATALOG).unwrap());

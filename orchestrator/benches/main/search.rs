@@ -33,7 +33,12 @@ pub(crate) fn measure() {
     );
     for harness in ["claude-code", "codex", "grok-build"] {
         let search = || {
-            project.run(&format!("search large.json --offline --decoys none --queries q.tsv --harness {harness} --json")).ok()
+            project
+                .run(&format!(
+                    "search large.json --offline --decoys none --queries q.tsv --harness \
+                     {harness} --json"
+                ))
+                .ok()
         };
         show(
             format!("10,000 queries over 500 tools, offline, as {harness}"),
@@ -43,7 +48,12 @@ pub(crate) fn measure() {
     let folder = suite("binary-analysis");
     for harness in ["claude-code@2.1.358", "codex@0.169.0"] {
         let search = || {
-            project.run(&format!("search {folder} --queries {folder}/queries.tsv --harness {harness} --variant plumbing --json")).ok()
+            project
+                .run(&format!(
+                    "search {folder} --queries {folder}/queries.tsv --harness {harness} --variant \
+                     plumbing --json"
+                ))
+                .ok()
         };
         show(
             format!("180 queries in {harness}, with its image built"),

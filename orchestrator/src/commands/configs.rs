@@ -81,7 +81,11 @@ impl Config {
     pub(super) fn read(path: &Path) -> Result<Self, Problem> {
         let file = files::read_secret(path)?;
         Self::of(&file, path)?.filter(|config| !config.servers.is_empty()).ok_or_else(|| {
-            file.problem(None, "there is no server under `mcpServers`, `servers`, `mcp`, `mcp_servers` or `context_servers`, nor for this folder under `projects`")
+            file.problem(
+                None,
+                "there is no server under `mcpServers`, `servers`, `mcp`, `mcp_servers` or \
+                 `context_servers`, nor for this folder under `projects`",
+            )
         })
     }
 

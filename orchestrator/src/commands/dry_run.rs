@@ -263,10 +263,9 @@ fn outlook(suite: &Suite, estimate: &Estimate, args: &NewJob) -> String {
         _ if let Some(cost) = estimate.cost_usd.filter(|cost| *cost > 0.0 && jobs.is_empty()) => {
             return format!("About {}, going by the baseline.", dollars(Some(cost)));
         }
-        None => {
-            "The cost is unknown: a model has no list price, and the suite has no `prices` for it."
-                .to_owned()
-        }
+        None => "The cost is unknown: a model has no list price, and the suite has no `prices` \
+                 for it."
+            .to_owned(),
         Some([_, 0.0]) => "It costs nothing.".to_owned(),
         Some([low, high]) => format!(
             "From {} to {}. {}",

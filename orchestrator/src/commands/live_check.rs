@@ -116,7 +116,11 @@ fn verdict(live: &Live, score: &Score, caution: Option<String>) -> Result<String
         _ if score.funnel.called => Ok(format!("{}; a tool call works, and {search}", live.bill())),
         (Ending::Error(fault), _) => Err(format!(
             "{fault}. {}",
-            caution.unwrap_or("Check the model's name, and that it takes tools on this API; an agent's `api` picks another.".into())
+            caution.unwrap_or(
+                "Check the model's name, and that it takes tools on this API; an agent's `api` \
+                 picks another."
+                    .into()
+            )
         )),
         (_, miss) => Err(format!(
             "{}, but called no tool of the server, and {search}. {}",

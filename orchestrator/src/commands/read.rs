@@ -80,9 +80,12 @@ pub(super) async fn show(context: &Context, wanted: RunId, only_the_diff: bool) 
             .map(|()| Exit::Done);
     }
     let changes = conversation.transcript.and_then(|transcript| transcript.workspace.changes);
-    let changes = changes.ok_or_else(|| Error::Usage(format!(
-    "run {id} has no diff; one is taken at the end of a task, and of a run with a `changed` or `command` check"
-)))?;
+    let changes = changes.ok_or_else(|| {
+        Error::Usage(format!(
+            "run {id} has no diff; one is taken at the end of a task, and of a run with a \
+             `changed` or `command` check"
+        ))
+    })?;
     changes.not_in_the_diff.iter().for_each(|path| {
         output::warn(format!("the diff lacks `{path}`, which is not text or too large"))
     });

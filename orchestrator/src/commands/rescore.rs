@@ -100,7 +100,11 @@ async fn settle_status(store: &Store, leader: &Leader, job: &Job) -> Result<()> 
 
 fn new_scoring(job: &Job, args: &RescoreArgs) -> Result<Job> {
     if job.tune().is_some() && (args.suite.is_some() || args.judge.is_some()) {
-        return Err(Error::Usage("a tune chose its winner by its own metric and judge, so it takes no others; start a new one".into()));
+        return Err(Error::Usage(
+            "a tune chose its winner by its own metric and judge, so it takes no others; start a \
+             new one"
+                .into(),
+        ));
     }
     // A job that was run with `--model sim` keeps its simulated judge.
     let simulated = job.suite.models().all(Model::is_simulated)

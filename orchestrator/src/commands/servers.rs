@@ -107,7 +107,11 @@ impl ServerArgs {
                 },
             ),
             (None, None) => {
-                return Err(Error::Usage("name a server: a catalog file, a URL, `-- COMMAND ARGS…` or `--from .mcp.json`".into()));
+                return Err(Error::Usage(
+                    "name a server: a catalog file, a URL, `-- COMMAND ARGS…` or `--from \
+                     .mcp.json`"
+                        .into(),
+                ));
             }
         };
         match &mut endpoint {

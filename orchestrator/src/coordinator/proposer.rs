@@ -119,7 +119,11 @@ fn failure(suite: &Suite, tune: &Tune) -> Option<String> {
     let has_none =
         suite.variants.len() == 1 && tune.dropped.iter().all(|(name, _)| name.starts_with(REPLY));
     (has_none && tune.proposals as usize == DIRECTIONS.len()).then(|| {
-        redact::safe(format!("the proposer wrote no candidate in {} replies, so try a stronger model. Of the last: {why}", tune.proposals))
+        redact::safe(format!(
+            "the proposer wrote no candidate in {} replies, so try a stronger model. Of the last: \
+             {why}",
+            tune.proposals
+        ))
     })
 }
 

@@ -148,9 +148,13 @@ impl Search<'_> {
                 .map(Ok),
         };
         let answers: Vec<Answer> = targets.iter().map(answer).collect::<Result<_, Problem>>()?;
-        warnings.extend((mode == Discovery::Code && answers.iter().any(Result::is_ok)).then(|| {
-            "Offline, a regular expression is not matched against the TypeScript that Codex adds to each description.".to_owned()
-        }));
+        warnings.extend((mode == Discovery::Code && answers.iter().any(Result::is_ok)).then(
+            || {
+                "Offline, a regular expression is not matched against the TypeScript that Codex \
+                 adds to each description."
+                    .to_owned()
+            },
+        ));
         Ok(answers)
     }
 

@@ -54,7 +54,10 @@ pub(crate) fn check_host(
             suite.builds.keys().map(|_| "a task's Dockerfile is built, with a network,".to_owned()),
         );
         let is_networked = suite.workspaces().any(|workspace| workspace.has_network());
-        needs.extend(is_networked.then(|| "a workspace with a network lets the agent reach whatever can be reached by a container".to_owned()));
+        needs.extend(is_networked.then(|| {
+            "a workspace with a network lets the agent reach whatever can be reached by a container"
+                .to_owned()
+        }));
     }
     if sandbox == Some(SandboxKind::Process) {
         if let Some(image) = suite.workspaces().find_map(|workspace| workspace.image.as_ref()) {
@@ -95,7 +98,12 @@ pub(crate) fn check_host(
             .map(|a| (&a.name, &a.setup))
             .chain(suite.variants.iter().map(|v| (&v.name, &v.setup)));
         let own = setups.filter(|(_, setup)| setup.reaches_the_host());
-        needs.extend(own.map(|(name, _)| format!("in the process sandbox, the env, args, settings or files of `{name}` could run a command")));
+        needs.extend(own.map(|(name, _)| {
+            format!(
+                "in the process sandbox, the env, args, settings or files of `{name}` could run a \
+                 command"
+            )
+        }));
     }
     match needs.first().filter(|_| !allow_host) {
         Some(need) => Err(Error::Usage(format!(

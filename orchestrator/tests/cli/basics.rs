@@ -222,7 +222,10 @@ prompts: {direct: [a], indirect: [{text: b, tags: [x]}, {id: c, text: c}], negat
 fn what_is_missing_is_said_once_and_no_job_is_made() {
     let project = Project::new().env("DOCKER_HOST", NO_ENGINE);
     project.run("run").refuses(2, "there is no suite.yaml");
-    project.write("suite.yaml", "server: acme.json\nagents: [{harness: claude-code@2.1.358, model: anthropic/m}]\nprompts: {direct: [a]}");
+    project.write(
+        "suite.yaml",
+        "server: acme.json\nagents: [{harness: claude-code@2.1.358, model: anthropic/m}]\nprompts: {direct: [a]}",
+    );
     project.run("run").refuses(2, "ANTHROPIC_API_KEY is not set");
     project
         .run("run --model sim")
@@ -289,7 +292,10 @@ fn the_doctor_gives_each_failure_its_remedy_and_no_keys_value() {
         .says("builtin reached the server in a simulated run")
         .says("OPENAI_API_KEY is set");
     assert!(!healthy.stdout.contains("dummy-doctor-key"));
-    project.write("suite.yaml", "server: acme.json\nagents: [{harness: builtin, model: anthropic/m}]\nprompts: {direct: [a]}");
+    project.write(
+        "suite.yaml",
+        "server: acme.json\nagents: [{harness: builtin, model: anthropic/m}]\nprompts: {direct: [a]}",
+    );
     let sick = project
         .env("DOCKER_HOST", NO_ENGINE)
         .run("doctor --json")

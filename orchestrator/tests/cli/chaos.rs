@@ -123,12 +123,19 @@ fn a_job_survives_lost_frozen_and_cut_off_workers_a_restart_and_its_coordinators
     let survived = project.run("resume --no-worker --json").ok().json();
 
     assert_eq!([&survived["job"]["done"], &survived["job"]["errors"]], [624, 0]);
-    let (results, lost): (Vec<i64>, i64) = tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let pool = sqlx::PgPool::connect(&postgres.url("127.0.0.1")).await.unwrap();
-        let results = sqlx::query_scalar("SELECT count(*) FROM attempts WHERE outcome NOT SIMILAR TO '(lost|halted|error)%' GROUP BY run");
-        let lost = sqlx::query_scalar("SELECT count(DISTINCT worker) FROM attempts WHERE outcome = 'lost with its worker'");
-        (results.fetch_all(&pool).await.unwrap(), lost.fetch_one(&pool).await.unwrap())
-    });
+    let (results, lost): (Vec<i64>, i64) =
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let pool = sqlx::PgPool::connect(&postgres.url("127.0.0.1")).await.unwrap();
+            let results = sqlx::query_scalar(
+                "SELECT count(*) FROM attempts WHERE outcome NOT SIMILAR TO \
+                 '(lost|halted|error)%' GROUP BY run",
+            );
+            let lost = sqlx::query_scalar(
+                "SELECT count(DISTINCT worker) FROM attempts WHERE outcome = 'lost with its \
+                 worker'",
+            );
+            (results.fetch_all(&pool).await.unwrap(), lost.fetch_one(&pool).await.unwrap())
+        });
     assert!(results == [1; 624] && lost >= 2, "{lost} workers lost runs: {results:?}");
     wait_until("no container is left", || project.containers().is_empty());
     for (_, worker) in [frozen, cut] {

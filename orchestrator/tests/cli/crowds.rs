@@ -45,7 +45,10 @@ fn a_variant_has_its_own_crowd_from_a_folder_a_config_and_all_and_a_faulty_rival
 fn over_a_thousand_rivals_are_refused() {
     let project = Project::new();
     (0..1001).for_each(|number| project.write(&format!("mine/s{number}/SKILL.md"), "A skill."));
-    project.write("suite.yaml", "server: acme.json\ndecoys: [mine]\nagents: [{harness: builtin, model: sim}]\nprompts: {direct: [a]}");
+    project.write(
+        "suite.yaml",
+        "server: acme.json\ndecoys: [mine]\nagents: [{harness: builtin, model: sim}]\nprompts: {direct: [a]}",
+    );
     project.run("run --dry-run").refuses(2, "1001 decoys, and the limit is 1000");
 }
 

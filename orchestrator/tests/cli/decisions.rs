@@ -139,7 +139,10 @@ fn a_gain_is_not_adopted_while_capped_negative_runs_could_outweigh_it() {
         "max_turns: 2\ndecoys: [chat]\nvariants: {{old: {{}}, new: {{instructions: New}}}}\n{}",
         prompts([3, 12, 5])
     );
-    Project::on(&mock, &rest).run("run --sandbox process").ok().says("Undecided on `new`: it wins 100 points on indirect prompts, but capped or lost runs could hide a rise");
+    Project::on(&mock, &rest).run("run --sandbox process").ok().says(
+        "Undecided on `new`: it wins 100 points on indirect prompts, but capped or lost runs \
+         could hide a rise",
+    );
 }
 
 #[test(Time)]

@@ -132,7 +132,12 @@ fn claude_code_gives_the_same_results_one_at_a_time_and_eight_at_once() {
     let project = Project::new();
     let suite = concat!(env!("CARGO_MANIFEST_DIR"), "/../suites/demo");
     let turns = |jobs: u32| {
-        project.run(&format!("run {suite} --harness claude-code@2.1.358 --repeats 1 --filter tag:billing -j {jobs}")).ok();
+        project
+            .run(&format!(
+                "run {suite} --harness claude-code@2.1.358 --repeats 1 --filter tag:billing -j \
+                 {jobs}"
+            ))
+            .ok();
         let run = |run: &Value| {
             let turns = run["transcript"]["turns"].as_array().unwrap();
             json!([
@@ -158,7 +163,12 @@ fn the_simulated_model_drives_codex_in_each_mode() {
     let project = Project::new();
     let variants =
         "variants: {a: {discovery: eager}, b: {discovery: search}, c: {discovery: code}}";
-    project.write("suite.yaml", format!("server: acme.json\nagents: [{{harness: codex@0.169.0, model: sim}}]\nrepeats: 1\n{variants}\nprompts: {{direct: [Have Acme email the invoice.]}}"));
+    project.write(
+        "suite.yaml",
+        format!(
+            "server: acme.json\nagents: [{{harness: codex@0.169.0, model: sim}}]\nrepeats: 1\n{variants}\nprompts: {{direct: [Have Acme email the invoice.]}}"
+        ),
+    );
     let job = project.run("run --json").ok();
     assert_eq!(["a", "b", "c"].map(|variant| job.count(json!({"variant": variant}))), [(1, 1); 3]);
     project
@@ -247,7 +257,10 @@ fn tool_search_that_claude_code_switches_off_after_a_refusal_is_an_error_and_not
 #[test]
 fn a_prompt_that_a_harness_would_take_for_a_command_is_pointed_out_before_any_run() {
     let project = Project::new();
-    project.write("suite.yaml", "server: acme.json\nagents: [{harness: claude-code@2.1.358, model: sim}]\nprompts: {direct: [{id: slash, text: /help me}, fine]}");
+    project.write(
+        "suite.yaml",
+        "server: acme.json\nagents: [{harness: claude-code@2.1.358, model: sim}]\nprompts: {direct: [{id: slash, text: /help me}, fine]}",
+    );
     project
         .run("run --dry-run")
         .ok()
@@ -263,7 +276,12 @@ fn the_simulated_model_drives_vibe_through_its_search_and_a_script() {
     // Vibe lets no call through that lacks a required argument.
     project.edit("acme.json", r#""type":"object""#, r#""type":"object","required":["id"]"#);
     let prompts = "{direct: [Have Acme email the invoice.], negative: [Write a haiku.]}";
-    project.write("suite.yaml", format!("server: acme.json\nagents: [{{harness: {VIBE}, model: sim}}]\nrepeats: 1\nprompts: {prompts}"));
+    project.write(
+        "suite.yaml",
+        format!(
+            "server: acme.json\nagents: [{{harness: {VIBE}, model: sim}}]\nrepeats: 1\nprompts: {prompts}"
+        ),
+    );
     let job = project.run("run --json").ok();
     assert_eq!(
         ["direct", "negative"].map(|class| job.count(json!({"class": class}))),

@@ -205,7 +205,10 @@ fn skill_creators_evals_become_tasks_that_a_judge_scores() {
         tasks(&project)[0]["expect"][1],
         json!({"judge": "Is this true of the run? It is brief"})
     );
-    project.write("suite.yaml", "skill: proofs\nagents: [{harness: builtin, model: sim}]\njudge: sim\nrepeats: 1\ntasks: tasks.yaml\n");
+    project.write(
+        "suite.yaml",
+        "skill: proofs\nagents: [{harness: builtin, model: sim}]\njudge: sim\nrepeats: 1\ntasks: tasks.yaml\n",
+    );
     assert_eq!(project.quick("run --allow-host").ok().count(json!({"metric": "solved"})).1, 2);
     assert!(crate::support::seen_by_the_model(&project.show("eval-1"))[0].contains("A draft."));
     project.edit("proofs/evals/evals.json", "evals/files/draft", "evals/files/gone");

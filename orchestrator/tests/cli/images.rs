@@ -61,7 +61,13 @@ fn with_registry(tarball: Vec<u8>, versions: &str) -> (Project, Mock, Arc<Mutex<
     let manifest = builtin
         .replace("name: builtin", "name: tiny")
         .replace("command: [", "version_args: [--version]\ncommand: ['${harness}/tiny', ");
-    project.write("tiny.yaml", format!("{manifest}sources: [{{registry: npm, package: tiny, folder: package, any_version: true, versions: {versions}}}]"));
+    project.write(
+        "tiny.yaml",
+        format!(
+            "{manifest}sources: [{{registry: npm, package: tiny, folder: package, any_version: \
+             true, versions: {versions}}}]"
+        ),
+    );
     let [cache, npm_cache] = ["cache", "npm"].map(|name| project.path(name).display().to_string());
     let project = project.npm_registry(&mock.url);
     (project.env("PICKRATE_CACHE", &cache).env("npm_config_cache", &npm_cache), mock, served)

@@ -11,7 +11,12 @@ fn lines(rows: &[Value]) -> String {
 
 /// The prompts of `file`, as a suite reads them.
 fn loaded(project: &Project, file: &str) -> Vec<Value> {
-    project.write("suite.yaml", format!("server: acme.json\nagents: [{{harness: builtin, model: sim}}]\nrepeats: 1\nprompts: {file}"));
+    project.write(
+        "suite.yaml",
+        format!(
+            "server: acme.json\nagents: [{{harness: builtin, model: sim}}]\nrepeats: 1\nprompts: {file}"
+        ),
+    );
     project.quick("run").ok();
     let mut prompts =
         Vec::from_iter(project.show_all(|_| true).into_iter().map(|mut run| run["prompt"].take()));

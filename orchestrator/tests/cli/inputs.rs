@@ -69,7 +69,12 @@ fn a_bad_suite_is_refused_with_its_file_line_and_remedy() {
 fn a_suite_reads_no_file_outside_its_project_unless_allowed() {
     let project = Project::new();
     let suite = |server: &str| {
-        project.write("sub/suite.yaml", format!("server: {server}\nagents: [{{harness: builtin, model: sim}}]\nprompts: {{direct: [a]}}"))
+        project.write(
+            "sub/suite.yaml",
+            format!(
+                "server: {server}\nagents: [{{harness: builtin, model: sim}}]\nprompts: {{direct: [a]}}"
+            ),
+        )
     };
     suite("../acme.json");
     project

@@ -25,7 +25,12 @@ fn a_server_inside_works_in_the_workspace_and_its_death_is_an_error() {
 prompts: {direct: [{id: fine, text: '[["invoice_send", {}]]'}, {id: fatal, text: '[["invoice_send", {"id": "fatal"}]]'}]}"#;
     let project = Project::on(&mock, rest);
     project.write("server.sh", SERVER);
-    project.edit("suite.yaml", "server: acme.json", "server: {catalog: acme.json, live: {command: [sh, server.sh], env: {MARK: stamped}, inside: true}}");
+    project.edit(
+        "suite.yaml",
+        "server: acme.json",
+        "server: {catalog: acme.json, live: {command: [sh, server.sh], env: {MARK: stamped}, \
+         inside: true}}",
+    );
     project.quick("run").refuses(2, "--allow-host");
     assert_eq!(project.quick("run --allow-host").exits(3).count(json!({})), (1, 1));
     assert!(seen_by_the_model(&project.show("fine"))[0].ends_with("/project"));

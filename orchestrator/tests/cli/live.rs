@@ -165,7 +165,14 @@ fn a_real_stateful_server_takes_one_run_at_a_time_and_no_provider_key() {
     );
     let reset = "env > env.txt; rm -rf repo; git init -q repo && git -C repo -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first";
     let program = crate::support::mcp::installed(&project).join("mcp-server-git");
-    project.edit("suite.yaml", "acme.json", &format!("{{name: acme, live: {{command: [{program:?}], allow: [git_create_branch, git_branch], reset: {reset:?}}}}}"));
+    project.edit(
+        "suite.yaml",
+        "acme.json",
+        &format!(
+            "{{name: acme, live: {{command: [{program:?}], allow: [git_create_branch, \
+             git_branch], reset: {reset:?}}}}}"
+        ),
+    );
     let project = project.env("PICKRATE_LOCAL_API_KEY", "dummy-key-0123456789");
     assert_eq!(project.quick("run --allow-host").ok().count(json!({"metric": "correct"})), (3, 3));
     assert!(

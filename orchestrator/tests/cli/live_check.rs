@@ -67,10 +67,10 @@ fn the_live_check_goes_through_the_real_harness() {
         searching_and_calling(seen).but(|reply| reply.model = "claude-haiku-5-5".into())
     });
     let project = Project::with_agents(&mock, CLAUDE_CODE, &prompts([1, 0, 0]));
-    project
-        .run("doctor --live")
-        .ok()
-        .says("claude-haiku-5-5 answered 2 requests for $0.0004; a tool call works, and tool search works");
+    project.run("doctor --live").ok().says(
+        "claude-haiku-5-5 answered 2 requests for $0.0004; a tool call works, and tool search \
+         works",
+    );
     assert!(
         mock.seen().iter().all(|seen| seen.headers.contains_key("x-claude-code-request-class"))
     );

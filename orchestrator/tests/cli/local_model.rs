@@ -56,7 +56,12 @@ fn a_tune_reaches_a_verdict_on_whatever_a_real_proposer_writes() {
     with_a_model(|project, address| {
         let prompts = "{indirect: [Chase the late payer., Who owes us money?, Bill Oakmere., Send the bill.], negative: [Write a haiku., Fix this bug.]}";
         let providers = format!("{{chat: {{api: openai-chat, base_url: '{address}'}}}}");
-        project.write("suite.yaml", format!("server: acme.json\ndecoys: []\nagents: [{{harness: builtin, model: sim}}]\nproviders: {providers}\nprompts: {prompts}"));
+        project.write(
+            "suite.yaml",
+            format!(
+                "server: acme.json\ndecoys: []\nagents: [{{harness: builtin, model: sim}}]\nproviders: {providers}\nprompts: {prompts}"
+            ),
+        );
         let job = project.quick("tune --proposer chat/granite --runs 60").ok().json();
         println!("{:#}", job["tune"]);
         assert!(

@@ -48,7 +48,10 @@ fn a_login_serves_record_and_live_calls_is_refreshed_and_stays_out_of_the_projec
     project.run(&format!("record {}/mcp -o other.json", other.url)).ok();
     assert!(other.seen().iter().all(|seen| !seen.headers.contains_key("authorization")));
 
-    project.write("browser", "#!/bin/sh\ncurl --silent \"$(echo \"$1\" | sed -E 's/.*redirect_uri=([^&]*).*/\\1/; s/%3A/:/g; s,%2F,/,g')?error=access_denied\"\n");
+    project.write(
+        "browser",
+        "#!/bin/sh\ncurl --silent \"$(echo \"$1\" | sed -E 's/.*redirect_uri=([^&]*).*/\\1/; s/%3A/:/g; s,%2F,/,g')?error=access_denied\"\n",
+    );
     project.run(&format!("login {url}")).refuses(2, "the server answered “access_denied”");
     project.run(&format!("logout {url}")).ok().says("forgotten");
     project.run(&format!("record {url} -o live.json")).refuses(2, "pickrate login URL");

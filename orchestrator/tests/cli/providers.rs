@@ -125,7 +125,12 @@ fn headers_and_a_key_from_a_file_go_with_every_request_and_a_header_cannot_hold_
         prompts([1, 0, 0])
     );
     let project = Project::with_agents(&mock, "[{harness: builtin, model: team/m}]", &rest);
-    project.write("keys.env", format!("\u{feff}# for evals\r\n\r\nexport PICKRATE_TEAM_API_KEY=\"{KEY}\"\r\nPICKRATE_DB=other.db\r\n"));
+    project.write(
+        "keys.env",
+        format!(
+            "\u{feff}# for evals\r\n\r\nexport PICKRATE_TEAM_API_KEY=\"{KEY}\"\r\nPICKRATE_DB=other.db\r\n"
+        ),
+    );
     project.quick("run --env-file keys.env").ok();
     assert!(project.path("other.db").exists() && !mock.questions().is_empty());
     for seen in mock.seen() {

@@ -53,8 +53,14 @@ fn variants_plugin_names_and_live_rivals_change_the_ranking() {
     let project = Project::new();
     let rival = serving(json!([{"name": "email", "description": "Send email."}]));
     project.write("q.tsv", QUERIES);
-    let variants = "variants: {old: {}, new: {tools: {invoice_list: {name: owed, description: What customers have yet to pay.}}}}";
-    project.write("suite.yaml", format!("server: acme.json\ndecoys: []\nagents: [{{harness: claude-code@2.1.301, model: sim}}]\n{variants}\nprompts: {{direct: [a]}}"));
+    let variants = "variants: {old: {}, new: {tools: {invoice_list: {name: owed, description: \
+                    What customers have yet to pay.}}}}";
+    project.write(
+        "suite.yaml",
+        format!(
+            "server: acme.json\ndecoys: []\nagents: [{{harness: claude-code@2.1.301, model: sim}}]\n{variants}\nprompts: {{direct: [a]}}"
+        ),
+    );
     let compared = project.run("search --offline --queries q.tsv --json").ok().json();
     let changes: Value = compared["changes"]
         .as_array()
@@ -64,7 +70,13 @@ fn variants_plugin_names_and_live_rivals_change_the_ranking() {
         .collect();
     assert_eq!(changes, json!([["owed", null, 1, true], ["unpaid leave", 3, null, true]]));
 
-    let searched = project.run(&format!("search --variant old --offline --queries q.tsv --json --name plugin:x:y --decoys mail={}", rival.url)).ok();
+    let searched = project
+        .run(&format!(
+            "search --variant old --offline --queries q.tsv --json --name plugin:x:y --decoys \
+             mail={}",
+            rival.url
+        ))
+        .ok();
     assert_eq!(column(&searched, "tools")[0], json!(["mail/email", "plugin:x:y/invoice_send"]));
     let live = project.run(&format!("search {} --offline --harness bm25 --json", rival.url)).ok();
     assert_eq!(column(&live, "tools")[0][0], "Acme-Billing/email");
@@ -222,7 +234,10 @@ fn filters_run_in_code_mode_where_keywords_are_refused() {
     let project = Project::new();
     let search = |queries: &str, more: &str| {
         project.write("q.tsv", queries);
-        project.run(&format!("search acme.json --decoys none --harness codex --no-builtins --queries q.tsv --json {more}"))
+        project.run(&format!(
+            "search acme.json --decoys none --harness codex --no-builtins --queries q.tsv --json \
+             {more}"
+        ))
     };
     let forms = [
         "re:UNPAID|\"'`/",

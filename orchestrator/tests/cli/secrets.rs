@@ -196,7 +196,12 @@ fn a_suite_cannot_send_a_key_anywhere_else() {
         ("{openai: {api: openai-chat, base_url: 'https://models.invalid'}}", "cannot be redefined"),
         ("{local: {api: openai-chat, key_env: OPENAI_API_KEY}}", "unknown key `key_env`"),
     ] {
-        project.write("suite.yaml", format!("server: acme.json\nagents: [{{harness: builtin, model: local/m}}]\nprompts: {{direct: [a]}}\nproviders: {providers}"));
+        project.write(
+            "suite.yaml",
+            format!(
+                "server: acme.json\nagents: [{{harness: builtin, model: local/m}}]\nprompts: {{direct: [a]}}\nproviders: {providers}"
+            ),
+        );
         project.quick("run").refuses(2, refusal);
     }
 

@@ -29,7 +29,9 @@ fn cuts_names_and_skills_are_read_from_the_first_request() {
         format!("---\nname: billing\ndescription: {}\n---\nBill.\n", numbered("step", 140)),
     );
     let see = |more: &str| {
-        project.run(&format!("see big.json --skill skills/billing --json {more}")).ok().json()["sights"].take()
+        project.run(&format!("see big.json --skill skills/billing --json {more}")).ok().json()
+            ["sights"]
+            .take()
     };
 
     let sights = see("-o see.html");
@@ -84,7 +86,13 @@ fn a_skill_that_does_not_fit_is_seen_to_be_listed_by_name_only() {
 
 #[test(Docker, Pip)]
 fn what_the_model_gets_of_a_result_is_probed() {
-    let seen = Project::new().run("see acme.json --results --harness claude-code --harness codex --harness builtin --json").ok().json();
+    let seen = Project::new()
+        .run(
+            "see acme.json --results --harness claude-code --harness codex --harness builtin \
+             --json",
+        )
+        .ok()
+        .json();
     let each = |pointer: &str| of_each(&seen["sights"], &format!("/results/{pointer}"));
     assert_eq!(
         (each("text"), each("structured")),

@@ -125,11 +125,15 @@ fn a_task_that_cannot_tell_solved_from_unsolved_is_left_out_before_any_request()
 #[test]
 fn a_verifier_that_hangs_has_failed_and_one_that_cannot_run_is_unknown() {
     let mock = Mock::new(types);
-    let project = with_tasks(&mock, BUILTIN, "tasks:
+    let project = with_tasks(
+        &mock,
+        BUILTIN,
+        "tasks:
 - {id: hangs, text: RUN echo sleep 600 > work.sh, verify: {run: test -e work.sh && sh work.sh, timeout: 1s}}
 - {id: breaks, text: RUN rm tool, workspace: {setup: 'echo false > tool; chmod +x tool'}, verify: ./tool}
 - {id: slips, text: RUN echo ehco 42 > work.sh, verify: test -e work.sh && sh work.sh}
-");
+",
+    );
     here(&project, "run").exits(3);
     assert_eq!(
         outcomes(&project, "solved"),
@@ -280,7 +284,12 @@ variants: {{full: {{}}, none: {{without: true}}, short: {{instructions: '{RULE}'
     );
     let project = with_tasks(&mock, BOTH, &rest);
     let long = "x".repeat(33_000);
-    project.write("repo/AGENTS.md", format!("{RULE}\n\nPolish it.\n\n<!-- In a comment. -->\n\nSee @more.md\n\n{long}\n\nPast the end.\n"));
+    project.write(
+        "repo/AGENTS.md",
+        format!(
+            "{RULE}\n\nPolish it.\n\n<!-- In a comment. -->\n\nSee @more.md\n\n{long}\n\nPast the end.\n"
+        ),
+    );
     project.write("repo/more.md", "From another file.");
     project.write("repo/CLAUDE.md", "The project's own file.");
     let job = project.run("run --json").ok().says("lines of the instruction file from the model");

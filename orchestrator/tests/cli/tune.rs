@@ -92,7 +92,10 @@ fn a_gain_that_is_bought_with_negative_prompts_is_not_adopted_and_a_second_final
         [&first["verdict"], &first["patch"], &first["files"], &first["sealed"]["level"]],
         [&json!("keep"), &Value::Null, &json!([]), &json!(0.05)]
     );
-    project.run("report").ok().says("Keep what you have: `greedy`, the best of 1 candidate, did not pass the final: it wins 100 points on sealed indirect prompts, but also takes 100% of the sealed negative prompts");
+    project.run("report").ok().says(
+        "Keep what you have: `greedy`, the best of 1 candidate, did not pass the final: it wins \
+         100 points on sealed indirect prompts, but also takes 100% of the sealed negative prompts",
+    );
     project.run(&format!("jobs delete {}", project.latest_job()["id"].as_str().unwrap())).ok();
     let second = project
         .quick("tune --candidate greedy.md")
@@ -149,7 +152,10 @@ fn a_wording_that_draws_the_wrong_tool_is_adopted_by_neither_a_tune_nor_an_ab() 
         .says("makes `correct` 100 points worse on sealed direct prompts");
     assert_eq!(tune(&outcome)["verdict"], "keep");
     project.quick("ab --instructions good.md --repeats 1").ok();
-    project.run("report").ok().says("Reject `new`: it wins 100 points on indirect prompts, but also makes `correct` 100 points worse on direct prompts.");
+    project.run("report").ok().says(
+        "Reject `new`: it wins 100 points on indirect prompts, but also makes `correct` 100 \
+         points worse on direct prompts.",
+    );
 }
 
 #[test(Time)]

@@ -48,7 +48,9 @@ fn twins_pay_once_until_they_part_and_each_is_charged_in_full_in_its_own_amounts
         assert_eq!([&job["cost_usd"], &job["saved_usd"]], [paid as f64, f64::from(shared)]);
         assert_eq!(job["shared_requests"], shared);
         let cost = |variant| {
-            outcome.row("/amounts", json!({"variant": variant, "class": null, "amount": "cost"}))["mean"].clone()
+            outcome.row("/amounts", json!({"variant": variant, "class": null, "amount": "cost"}))
+                ["mean"]
+                .clone()
         };
         assert_eq!([cost("old"), cost("new")], [1.5, 2.0]);
         let used = |variant| {

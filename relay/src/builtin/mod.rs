@@ -220,8 +220,9 @@ fn failure(message: &str) -> ToolResult {
 fn search_tool() -> ToolSpec {
     ToolSpec {
         name: ToolName::plain(SEARCH_TOOL),
-        description:
-            "Finds tools by keywords and loads the best matches, which can then be called.".into(),
+        description: "Finds tools by keywords and loads the best matches, which can then be \
+                      called."
+            .into(),
         schema: json!({"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}),
         ..ToolSpec::default()
     }

@@ -196,7 +196,9 @@ fn summary(
     }
     if results.results.iter().all(|row| row.group.as_deref() == Some(FLOOR)) {
         blocks.push(Block::Warning(
-            "These queries are the tools' own names, so this is a floor that any wording should clear, and agents' words will do worse. Pass --queries FILE, or --from-job.".into(),
+            "These queries are the tools' own names, so this is a floor that any wording should \
+             clear, and agents' words will do worse. Pass --queries FILE, or --from-job."
+                .into(),
         ));
     }
     blocks.extend(results.warnings.iter().cloned().map(Block::Warning));
@@ -248,11 +250,10 @@ fn miss(row: &QueryRow) -> String {
     }
     let lacks = first_few(why.lacks.iter().map(|word| format!("\"{word}\"")), 10, ", ");
     text += &match (&why.tool, lacks.is_empty()) {
-        (_, true) if why.unspaced => {
-            " The query has no spaces between its words, and searches are made for \
-            English. Add English keywords to the description, and try those."
-                .to_owned()
-        }
+        (_, true) if why.unspaced => " The query has no spaces between its words, and searches \
+                                      are made for English. Add English keywords to the \
+                                      description, and try those."
+            .to_owned(),
         (Some(tool), true) => {
             format!(" {tool} has every word that matters, and scores too little.")
         }

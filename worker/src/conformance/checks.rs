@@ -194,8 +194,8 @@ impl Check {
         };
         match self {
             // A run that is given its twin's replies asks the model nothing.
-Self::Twins => played.reached(SERVER, 1).map(drop),
-Self::Version => Ok(()),
+            Self::Twins => played.reached(SERVER, 1).map(drop),
+            Self::Version => Ok(()),
             Self::Call | Self::Stdio => played.found_and_called(),
             Self::Cap => counted(MAX_TURNS as usize)
                 .and(played.reached(SERVER, turns.saturating_sub(searches)).map(drop)),
@@ -203,25 +203,45 @@ Self::Version => Ok(()),
             Self::Decoy => played.reached(DECOY, 1).and(played.reached(SERVER, 0)).map(drop),
             Self::Shell => played.ran_the_command(),
             Self::Prompts => require(
-                played
-                    .opening()
-                    .any(|text| text == prompt || (untagged(text) != text && untagged(text) == prompt.trim())),
+                played.opening().any(|text| {
+                    text == prompt || (untagged(text) != text && untagged(text) == prompt.trim())
+                }),
                 format!(
-                    "the prompt {:?} reached the model as {:?}; if that is how it treats its users' prompts, say so under `special_prompts`",
+                    "the prompt {:?} reached the model as {:?}; if that is how it treats its \
+                     users' prompts, say so under `special_prompts`",
                     clip(prompt, 80),
                     clip(played.opening().last().unwrap_or_default(), 120)
                 ),
             ),
             Self::Skills => require(
-                played.opening().any(|text| text.contains(SKILL) || dialect.lists_skill(text, "billing")),
-                "the first request has neither the skill's description, nor its name in a `skill_listing`".to_owned(),
+                played
+                    .opening()
+                    .any(|text| text.contains(SKILL) || dialect.lists_skill(text, "billing")),
+                "the first request has neither the skill's description, nor its name in a \
+                 `skill_listing`"
+                    .to_owned(),
             ),
             Self::Project => {
-    let changed = Vec::from_iter(transcript.workspace.changes.iter().flat_map(|own| own.files.keys()).map(String::as_str));
-    let read = require(played.opening().any(|text| text.contains(RULE)), "the first request lacks the instruction file; if the harness reads another name, give that as `notes`".into());
-    read.and(require(changed == [MADE], format!("the model wrote `{MADE}`, and these changed: {}", changed.join(", "))))
-}
-Self::FollowUp => check_follow_up(requests, prompt).and(played.found_and_called()),
+                let changed = Vec::from_iter(
+                    transcript
+                        .workspace
+                        .changes
+                        .iter()
+                        .flat_map(|own| own.files.keys())
+                        .map(String::as_str),
+                );
+                let read = require(
+                    played.opening().any(|text| text.contains(RULE)),
+                    "the first request lacks the instruction file; if the harness reads another \
+                     name, give that as `notes`"
+                        .into(),
+                );
+                read.and(require(
+                    changed == [MADE],
+                    format!("the model wrote `{MADE}`, and these changed: {}", changed.join(", ")),
+                ))
+            }
+            Self::FollowUp => check_follow_up(requests, prompt).and(played.found_and_called()),
             Self::SubAgent => counted(2).and(played.ran_the_command()),
         }
     }

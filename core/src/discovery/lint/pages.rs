@@ -45,7 +45,11 @@ pub(super) fn front_matter(described: &Described<'_>) -> Option<String> {
         ));
     }
     if *is_a_skill && is_its_own && page.field("description").is_empty() && page.flaw.is_none() {
-        return Some("The front matter has no `description`. Claude Code then shows the body's first line, and others leave the skill out.".into());
+        return Some(
+            "The front matter has no `description`. Claude Code then shows the body's first line, \
+             and others leave the skill out."
+                .into(),
+        );
     }
     let flaw = page.flaw.as_ref()?;
     let line = flaw.line.map(|line| format!(" on line {line}")).unwrap_or_default();
@@ -59,8 +63,14 @@ pub(super) fn name(described: &Described<'_>) -> Option<String> {
     let is_plain = |word: &str| {
         !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
     };
-    (described.is_a_skill && (name.len() > NAME_CHARACTERS || !name.split('-').all(is_plain)))
-        .then(|| format!("Give it a `name` of up to {NAME_CHARACTERS} small letters and digits, with single hyphens between words."))
+    (described.is_a_skill && (name.len() > NAME_CHARACTERS || !name.split('-').all(is_plain))).then(
+        || {
+            format!(
+                "Give it a `name` of up to {NAME_CHARACTERS} small letters and digits, with \
+                 single hyphens between words."
+            )
+        },
+    )
 }
 
 pub(super) fn long_description(described: &Described<'_>) -> Option<String> {
@@ -80,16 +90,28 @@ pub(super) fn says_not_when(described: &Described<'_>) -> Option<String> {
     // The words are English ones, so a description in another script is not judged.
     let is_latin = description.chars().all(|c| !c.is_alphabetic() || c.is_ascii());
     (is_latin && !WHEN.is_match(description) && described.page.field("when_to_use").is_empty())
-        .then(|| "The description does not say when to use it. Add \"Use when…\", in the words that people type.".into())
+        .then(|| {
+            "The description does not say when to use it. Add \"Use when…\", in the words that \
+             people type."
+                .into()
+        })
 }
 
 pub(super) fn hidden(described: &Described<'_>) -> Option<String> {
-    (described.is_a_skill && described.page.is_hidden()).then(|| "It has `disable-model-invocation: true`, so it runs only when a user types its command.".into())
+    (described.is_a_skill && described.page.is_hidden()).then(|| {
+        "It has `disable-model-invocation: true`, so it runs only when a user types its command."
+            .into()
+    })
 }
 
 pub(super) fn long_body(described: &Described<'_>) -> Option<String> {
     let lines = described.page.body.lines().count();
-    (described.is_a_skill && lines > BODY_LINES).then(|| format!("The body has {lines} lines. Keep it under {BODY_LINES}, and move the rest to files beside it."))
+    (described.is_a_skill && lines > BODY_LINES).then(|| {
+        format!(
+            "The body has {lines} lines. Keep it under {BODY_LINES}, and move the rest to files \
+             beside it."
+        )
+    })
 }
 
 pub(super) fn no_note(program: &Server) -> Option<String> {

@@ -23,7 +23,11 @@ pub(super) fn conflicting_hints(_: &Linted<'_>, tool: Tool<'_>) -> Option<String
 
 pub(super) fn no_hints(_: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
     let unset = tool.hint("readOnlyHint").or(tool.hint("destructiveHint")).is_none();
-    unset.then(|| "With neither `readOnlyHint` nor `destructiveHint`, clients take the tool to be destructive.".into())
+    unset.then(|| {
+        "With neither `readOnlyHint` nor `destructiveHint`, clients take the tool to be \
+         destructive."
+            .into()
+    })
 }
 
 pub(super) fn invalid(_: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
@@ -45,7 +49,10 @@ pub(super) fn refused_parameter(_: &Linted<'_>, tool: Tool<'_>) -> Option<String
     let names =
         tool.parameters().map(|(name, _)| name.as_str()).filter(|name| is_refused_parameter(name));
     Some(listed(names)).filter(|names| !names.is_empty()).map(|names| {
-        format!("Claude Code drops the tool because of the name {names}. Use up to 64 letters, digits, `_`, `.` and `-`.")
+        format!(
+            "Claude Code drops the tool because of the name {names}. Use up to 64 letters, \
+             digits, `_`, `.` and `-`."
+        )
     })
 }
 
@@ -151,6 +158,10 @@ pub(super) fn unsearchable(_: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
     let documented: usize =
         tool.parameters().filter_map(|(_, schema)| schema["description"].as_str()).map(words).sum();
     let own = words(tool.description());
-    (documented >= SUBSTANTIAL.max(OUTWEIGH * own))
-        .then(|| format!("Search sees the description's {own} words, and not the parameters' {documented}. Move up what people would look for."))
+    (documented >= SUBSTANTIAL.max(OUTWEIGH * own)).then(|| {
+        format!(
+            "Search sees the description's {own} words, and not the parameters' {documented}. \
+             Move up what people would look for."
+        )
+    })
 }

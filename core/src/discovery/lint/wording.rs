@@ -46,8 +46,11 @@ pub(super) fn short(_: &Linted<'_>, tool: Tool<'_>) -> Option<String> {
         let name = vocabulary.all_tokens(&plain_words(tool.name()));
         vocabulary.all_tokens(description).iter().all(|token| name.contains(token))
     };
-    ((1..6).contains(&words) || ((6..10).contains(&words) && echoes_its_name()))
-        .then(|| "The description is only a few words. Say when to use the tool, in the words that people use.".into())
+    ((1..6).contains(&words) || ((6..10).contains(&words) && echoes_its_name())).then(|| {
+        "The description is only a few words. Say when to use the tool, in the words that people \
+         use."
+            .into()
+    })
 }
 
 pub(super) fn no_instructions<'a>(subject: &Linted<'a>) -> Found<'a> {
@@ -70,8 +73,15 @@ pub(super) fn cut<'a>(subject: &Linted<'a>) -> Found<'a> {
         Some((tool, format!("The {what} {length} characters, and {by} {does} the first {cut}.")))
     };
     let line = subject.instructions.trim().lines().next().unwrap_or_default().chars().count();
-    let first_line = (line > FIRST_LINE)
-        .then(|| (None, format!("The first line of the instructions has {line} characters, and Codex shows {FIRST_LINE}.")));
+    let first_line = (line > FIRST_LINE).then(|| {
+        (
+            None,
+            format!(
+                "The first line of the instructions has {line} characters, and Codex shows \
+                 {FIRST_LINE}."
+            ),
+        )
+    });
     first_line.into_iter().chain(texts(subject).filter_map(whole)).collect()
 }
 

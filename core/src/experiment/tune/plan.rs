@@ -143,10 +143,13 @@ impl Outlook {
     pub fn shortfall(&self) -> Option<String> {
         let sealed = count(self.sealed_indirect, "sealed indirect prompt");
         let more = 2 * self.more_sealed_needed;
-        (more > 0).then(|| format!(
-            "With {sealed}, the final would often miss a gain of 20 points. Add {more} more indirect prompts, or if you mark prompts \
-             `holdout`, half as many with that mark. `pickrate init --more {more} --model MODEL` drafts them."
-        ))
+        (more > 0).then(|| {
+            format!(
+                "With {sealed}, the final would often miss a gain of 20 points. Add {more} more \
+                 indirect prompts, or if you mark prompts `holdout`, half as many with that mark. \
+                 `pickrate init --more {more} --model MODEL` drafts them."
+            )
+        })
     }
 }
 

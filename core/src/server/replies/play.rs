@@ -291,8 +291,8 @@ mod tests {
         let totals = [json!({}), json!({"tag": null}), json!({"tag": "a"}), json!({"after": 3})]
             .map(|arguments| {
                 player.call("list", &arguments).unwrap().outcome.unwrap().unwrap()["content"][0]
-                        ["text"]
-                        .take()
+                    ["text"]
+                    .take()
             });
         assert_eq!(totals, [2, 2, 1, 0].map(|total| format!("{total} of [true,null]")));
     }

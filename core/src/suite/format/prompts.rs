@@ -123,10 +123,16 @@ impl<'de> Deserialize<'de> for PromptEntry {
             fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Prompt, A::Error> {
                 Prompt::deserialize(MapAccessDeserializer::new(entries)).map_err(|error| {
                     let message = yaml::explain(&error.to_string());
-                    match message.split_once("; expected one of").filter(|_| message.starts_with("unknown key")) {
-                        Some((unknown, choices)) if choices.contains("holdout") => de::Error::custom(format!(
-                            "a prompt with `: ` in it needs quotes; without them this is a map with the {unknown}"
-                        )),
+                    match message
+                        .split_once("; expected one of")
+                        .filter(|_| message.starts_with("unknown key"))
+                    {
+                        Some((unknown, choices)) if choices.contains("holdout") => {
+                            de::Error::custom(format!(
+                                "a prompt with `: ` in it needs quotes; without them this is a \
+                                 map with the {unknown}"
+                            ))
+                        }
                         _ => error,
                     }
                 })

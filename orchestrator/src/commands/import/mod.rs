@@ -124,7 +124,10 @@ fn of_the_sources(
         let mined = import::mine(&logs, &subject.map_or_else(|| only_subject(&logs), Ok)?);
         let read = count(mined.read, "prompt");
         let masked = count(mined.masked, "prompt");
-        notes.push(format!("The logs hold {read}. What looks like a secret was masked in {masked}; look for any that is left."));
+        notes.push(format!(
+            "The logs hold {read}. What looks like a secret was masked in {masked}; look for any \
+             that is left."
+        ));
         prompts.extend(mined.prompts);
     }
     if prompts.is_empty() {
@@ -147,7 +150,11 @@ fn write(context: &Context, found: Found, form: Form, output: &Path) -> Result<E
         )
     }));
     if form == Form::Csv && prompts.iter().any(|prompt| guarded(&prompt.text) != prompt.text) {
-        notes.push("A prompt that a spreadsheet would run as a formula starts with `'`, which the agent would see. A .yaml file needs no such mark.".into());
+        notes.push(
+            "A prompt that a spreadsheet would run as a formula starts with `'`, which the agent \
+             would see. A .yaml file needs no such mark."
+                .into(),
+        );
     }
     output::write(output, Secrets::from_env().scrub_text(&form.write(&prompts)).as_bytes())?;
 

@@ -142,9 +142,16 @@ fn dry_run(context: &Context, suite: &Suite, plan: &Tune) -> Result<Exit> {
             count(outlook.sealed_indirect, "sealed indirect prompt")
         );
         let cost = match range {
-            None => "The cost is unknown: a model has no list price, and the suite has no `prices` for it.".to_owned(),
+            None => "The cost is unknown: a model has no list price, and the suite has no \
+                     `prices` for it."
+                .to_owned(),
             Some([_, 0.0]) => "It costs nothing.".to_owned(),
-            Some([low, high]) => format!("From {} to {}. {}", dollars(Some(low)), dollars(Some(high)), cost_range::assumptions(suite)),
+            Some([low, high]) => format!(
+                "From {} to {}. {}",
+                dollars(Some(low)),
+                dollars(Some(high)),
+                cost_range::assumptions(suite)
+            ),
         };
         let repeat = cost_range::repeat(suite, plan.runs_a_repeat(suite));
         let blocks = [runs, shows, cost]

@@ -50,7 +50,10 @@ fn a_reader_goes_from_the_summary_to_a_cause_to_a_transcript(make: Make) {
         .shows("Missed: searched and was outranked");
     assert!(browser.texts(".step li")[0].starts_with("chat/"));
     assert_eq!(browser.texts(".checks li"), ["✗\ncalled any tool of the server"]);
-    let other = browser.value("[...document.querySelectorAll('#filter-beside option')].find(o => o.text.startsWith('new')).value");
+    let other = browser.value(
+        "[...document.querySelectorAll('#filter-beside option')].find(o => \
+         o.text.startsWith('new')).value",
+    );
     browser
         .click(&format!("#filter-beside option[value={other}]"))
         .shows("The server sent")
@@ -207,7 +210,13 @@ fn users_text_is_shown_as_it_was_written_and_pushes_nothing_away(make: Make) {
         browser
             .shows(text)
             .value("document.querySelectorAll('details').forEach(details => details.open = true)");
-        assert_eq!(browser.value("[...document.querySelectorAll('.current .scroll')].filter(table => table.scrollWidth > table.clientWidth + 1).map(table => table.innerText)"), json!([]));
+        assert_eq!(
+            browser.value(
+                "[...document.querySelectorAll('.current .scroll')].filter(table => \
+                 table.scrollWidth > table.clientWidth + 1).map(table => table.innerText)"
+            ),
+            json!([])
+        );
     }
     browser.as_a_phone();
     browser.open(&format!("{page}#view=prompts"));

@@ -46,7 +46,13 @@ fn jobs_are_found_by_name_and_kind_and_a_link_survives_signing_in(make: Make) {
     sign_in(&browser, "another-token-of-enough-length");
     browser.shows("production").open(&viewer.url("/"));
     assert_eq!(browser.texts("#jobs .badge"), ["A/B", "simulated"]);
-    assert_eq!(browser.value("[...document.querySelector('[name=before]').options].map(job => job.text.split('-').pop())"), json!(["choose a job", "production", "staging", "staging"]));
+    assert_eq!(
+        browser.value(
+            "[...document.querySelector('[name=before]').options].map(job => \
+             job.text.split('-').pop())"
+        ),
+        json!(["choose a job", "production", "staging", "staging"])
+    );
     browser
         .type_in("[name=find]", "STAGING")
         .click("[name=sort] [value=oldest]")
@@ -77,9 +83,14 @@ fn a_label_is_given_on_postgres_behind_nginx_with_tls_once_the_host_is_passed_on
     let ports = [(); 2]
         .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
         .map(|free| free.local_addr().unwrap().port());
-    let servers = ports.iter().zip(["", "proxy_set_header Host $http_host;"]).map(|(port, host)| {
-        format!("server {{ listen 127.0.0.1:{port} ssl; location / {{ proxy_pass {}; proxy_set_header X-Forwarded-Proto https; {host} }} }}", viewer.url(""))
-    });
+    let servers =
+        ports.iter().zip(["", "proxy_set_header Host $http_host;"]).map(|(port, host)| {
+            format!(
+                "server {{ listen 127.0.0.1:{port} ssl; location / {{ proxy_pass {}; \
+                 proxy_set_header X-Forwarded-Proto https; {host} }} }}",
+                viewer.url("")
+            )
+        });
     let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path temp;"))
         .concat();

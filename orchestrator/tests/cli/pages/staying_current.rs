@@ -42,8 +42,10 @@ fn the_viewer_follows_a_running_job_and_marks_what_changed_between_nights(make: 
 
     browser.click("header a[href$=trend]").shows("catalog text of variant default: instructions");
     assert_eq!(
-        browser
-            .value("['circle', '.mark', 'polygon'].map(s => document.querySelectorAll('.cards:not(.amounts) ' + s).length)"),
+        browser.value(
+            "['circle', '.mark', 'polygon'].map(s => \
+             document.querySelectorAll('.cards:not(.amounts) ' + s).length)"
+        ),
         json!([2, 1, 1])
     );
     browser
@@ -123,12 +125,24 @@ fn after_any_move_the_page_equals_a_fresh_load_and_the_json(make: Make) {
                 "(menu => menu && (menu.focus(), menu.selectedIndex = {step} % menu.length, menu.dispatchEvent(new Event('change', {{bubbles: true}}))))({})",
                 one_of(".current select")
             ))),
-            3 => drop(browser.value("document.getElementById('filter-text')?.focus()").is_null().then(|| browser.press(["i", "1", "\u{e003}"][pick % 3]))),
-            4 => drop(browser.click(["[data-tab=runs]", "[data-tab=prompts]", "[data-tab=summary]"][pick % 3])),
+            3 => drop(
+                browser
+                    .value("document.getElementById('filter-text')?.focus()")
+                    .is_null()
+                    .then(|| browser.press(["i", "1", "\u{e003}"][pick % 3])),
+            ),
+            4 => {
+                drop(browser.click(
+                    ["[data-tab=runs]", "[data-tab=prompts]", "[data-tab=summary]"][pick % 3],
+                ))
+            }
             5 => drop(browser.value(&format!("{}?.click()", one_of(".current a[href]")))),
             6 => drop(browser.press(["j", "k", ESCAPE][pick % 3])),
             7 if browser.value("location.hash") != "#view=runs" => drop(browser.back()),
-            7 | 8 => browser.open(&format!("{url}#view=runs&class={}", ["indirect", "negative", "unknown"][pick % 3])),
+            7 | 8 => browser.open(&format!(
+                "{url}#view=runs&class={}",
+                ["indirect", "negative", "unknown"][pick % 3]
+            )),
             9 | 10 => job.advance(30),
             _ => job.stop_or_resume(),
         }
@@ -187,11 +201,20 @@ fn the_reader_keeps_their_place_and_is_told_when_the_jobs_or_the_viewer_are_gone
     let table = "document.querySelector('#rates .scroll')";
     // No table is too wide for a phone by itself.
     browser.value("document.styleSheets[0].insertRule('#rates table { min-width: 60rem }')");
-    browser.until(DRAWN).value(&format!("({table}.scrollLeft = 25, {table}.focus(), document.querySelector('#summary details').open = true)"));
+    browser.until(DRAWN).value(&format!(
+        "({table}.scrollLeft = 25, {table}.focus(), document.querySelector('#summary \
+         details').open = true)"
+    ));
     job.advance(10_000);
     browser.shows("complete: 240 of 240");
     job.running.take().unwrap().finish().ok();
-    assert_eq!(browser.value(&format!("[Math.round({table}.scrollLeft), document.activeElement == {table}, document.querySelector('#summary details').open]")), json!([25, true, true]));
+    assert_eq!(
+        browser.value(&format!(
+            "[Math.round({table}.scrollLeft), document.activeElement == {table}, \
+             document.querySelector('#summary details').open]"
+        )),
+        json!([25, true, true])
+    );
 
     browser.click("[data-tab=runs]").shows("0 runs");
     assert_eq!(
@@ -207,7 +230,10 @@ fn the_reader_keeps_their_place_and_is_told_when_the_jobs_or_the_viewer_are_gone
         .shows("240 runs");
     assert_eq!(browser.value("document.getElementById('filter-text').value"), "");
     let place = "[Math.round(scrollY), document.activeElement.textContent]";
-    let before = browser.value(&format!("(document.querySelector('#run-80 a').scrollIntoView({{block: 'center'}}), document.querySelector('#run-80 a').focus(), {place})"));
+    let before = browser.value(&format!(
+        "(document.querySelector('#run-80 a').scrollIntoView({{block: 'center'}}), \
+         document.querySelector('#run-80 a').focus(), {place})"
+    ));
     for with_escape in [true, false] {
         browser.press("\u{e007}").shows("Checks");
         if with_escape {

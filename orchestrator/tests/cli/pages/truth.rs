@@ -91,7 +91,10 @@ fn a_trend_joins_only_what_the_gate_would_pair(make: Make) {
     let drawn = "[...document.querySelectorAll('.cards:not(.amounts) .chart')].map(chart => ['polyline', 'a circle', '.ring', '.regressed'].map(part => chart.querySelectorAll(part).length))";
     assert_eq!(browser.value(drawn), json!([[1, 3, 1, 1], [1, 1, 0, 0]]));
     browser.click(".changes summary").shows("-Invoices and payments.").shows("+Worse");
-    let links = browser.value("[...document.querySelectorAll('a[href^=\"/compare\"]')].map(link => link.getAttribute('href'))");
+    let links = browser.value(
+        "[...document.querySelectorAll('a[href^=\"/compare\"]')].map(link => \
+         link.getAttribute('href'))",
+    );
     assert!(matches!(&links.as_array().unwrap()[..], [same, worse]
         if viewer.get(same.as_str().unwrap()).contains("whose inputs were the same") && viewer.get(worse.as_str().unwrap()).contains("Gate: regressed")));
 
@@ -147,7 +150,13 @@ fn a_tunes_page_opens_on_its_verdict_and_draws_the_race() {
     let browser = Browser::start(&project, Make::Chromium);
     browser.open(&file_url(&project, "r.html"));
     assert!(browser.texts("#summary > *")[0].starts_with("Adopt c2"));
-    assert_eq!(browser.value("[...document.querySelectorAll('#race .series')].map(line => line.querySelectorAll('circle').length).sort()"), json!([1, 1, 2, 2]));
+    assert_eq!(
+        browser.value(
+            "[...document.querySelectorAll('#race .series')].map(line => \
+             line.querySelectorAll('circle').length).sort()"
+        ),
+        json!([1, 1, 2, 2])
+    );
     browser.shows("The runner-up in the race was c0").click("[data-copy]").shows("Copied");
     assert!(
         browser

@@ -174,7 +174,10 @@ impl Browser {
     #[track_caller]
     pub(crate) fn was_quiet(&self, own: &str) {
         if self.make == Make::Firefox {
-            let fetched = self.value("[location.href, ...performance.getEntriesByType('resource').map(entry => entry.name)]");
+            let fetched = self.value(
+                "[location.href, ...performance.getEntriesByType('resource').map(entry => \
+                 entry.name)]",
+            );
             return assert!(
                 fetched
                     .as_array()
