@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use pickrate_core::folder::{Entry, Folder};
 use pickrate_core::input::Globs;
+use pickrate_core::subject::INSTRUCTION_FILES;
 use pickrate_core::task::test_files::is_a_test;
 use pickrate_core::{import, limits};
 
@@ -74,8 +75,13 @@ impl History {
         };
         let changed = commits::differences(&self.root, Some(parent), &commit.id)?;
         let is_named = self.test_files.matcher();
-        let (tests, others): (Vec<_>, Vec<_>) =
-            changed.iter().partition(|own| is_a_test(&own.path) || is_named(&own.path));
+        // A run may lack the project's instruction files, and a patch of one would then not apply.
+        let instructs =
+            |path: &str| INSTRUCTION_FILES.iter().any(|own| Path::new(path).starts_with(own));
+        let (tests, others): (Vec<_>, Vec<_>) = changed
+            .iter()
+            .filter(|own| !instructs(&own.path))
+            .partition(|own| is_a_test(&own.path) || is_named(&own.path));
         let flaws = [
             (tests.iter().all(|own| own.kind == Kind::Nothing), "it adds and changes no test"),
             (!others.iter().any(|own| import::is_source(&own.path)), "it changes no source"),

@@ -27,7 +27,8 @@ pub struct Trajectory<'a> {
 
 impl Trajectory<'_> {
     pub fn to_json(&self) -> Value {
-        let Transcript { turns, usage, cost_usd, ending, cuts, workspace, .. } = self.transcript;
+        let Transcript { turns, usage, cost_usd, ending, cuts, workspace, sharing, .. } =
+            self.transcript;
         let mut steps = vec![json!({"source": "user", "message": self.prompt})];
         // Keyed by the sub-agent, or with `None` for what the harness asks for itself, such as a title.
         let mut others: IndexMap<Option<u64>, Vec<Value>> = IndexMap::new();
@@ -65,6 +66,7 @@ impl Trajectory<'_> {
         document["final_metrics"] = metrics("total_", *usage, *cost_usd);
         document["extra"] =
             json!({"run": self.about, "ending": ending, "cuts": cuts, "workspace": workspace});
+        document["extra"]["saved_usd"] = json!(sharing.map_or(Some(0.0), |own| own.saved_usd));
         if !others.is_empty() {
             document["subagent_trajectories"] = others.into();
         }

@@ -1,16 +1,15 @@
 //! Decisions to adopt a wording, in words.
 
 use pickrate_core::experiment::adoption::{
-    AmountChange, Assessment, Doubt, Finding, Objector, Reason, Remedy, Risk, Ruling, SavingDoubt,
-    Shortfall,
+    Assessment, Doubt, Finding, Objector, Reason, Remedy, Risk, Ruling, SavingDoubt, Shortfall,
 };
 use pickrate_core::results::{Results, TuneReport, TuneVerdict};
 use pickrate_core::suite::LeftOut;
-use pickrate_core::tally::{Among, Status};
+use pickrate_core::tally::Status;
 use pickrate_core::task::prompt::Class;
 use pickrate_core::text::count;
 
-use crate::figures::{describe_change, whole};
+use crate::figures::{change, describe_in_scope, state_change, whole};
 use crate::repeats::Repeat;
 
 const KEEP: &str = "Keep the wording that you have.";
@@ -35,8 +34,14 @@ impl Wording {
             | Reason::Dearer { rise: own, .. } => Some(own.amount),
             _ => None,
         };
-        if let Some(cost) = assessment.cost.filter(|cost| stated != Some(cost.amount)) {
-            wording.finding += &format!(". It {}", describe_change(cost.amount, cost.ratio));
+        let is_the_doubt = matches!(
+            assessment.reason,
+            Reason::DoubtfulSaving { doubt: SavingDoubt::LessReward, .. }
+        );
+        let reward = assessment.less_reward.filter(|_| !is_the_doubt);
+        for change in assessment.cost.iter().chain(&reward).filter(|own| stated != Some(own.amount))
+        {
+            wording.finding += &format!(". {}", state_change(change));
         }
         let is_adopted = |other: &Assessment| {
             other.variant == assessment.variant && other.ruling() == Ruling::Adopt
@@ -58,7 +63,7 @@ impl Wording {
             (
                 Reason::NoChange(_) | Reason::DoubtfulGain { .. } | Reason::DoubtfulSaving { .. },
                 None,
-            ) if results.decisions.iter().any(is_adopted) => {
+            ) if assessment.less_reward.is_none() && results.decisions.iter().any(is_adopted) => {
                 wording.next_step = "That is no reason to hold it back.".into();
             }
             _ if results.was_never_read(&assessment.agent, &assessment.variant) => {
@@ -85,10 +90,7 @@ fn of_the_reason(results: &Results, assessment: &Assessment) -> Wording {
         Some(gain) => format!("it {}, but also {}", does(gain), does(harm)),
         None => format!("it {}", does(harm)),
     };
-    let takes = |change: &AmountChange| {
-        let scope = if change.among == Among::Successes { " in the runs that succeed" } else { "" };
-        describe_change(change.amount, change.ratio) + scope
-    };
+    let takes = describe_in_scope;
     let overturned = |story| {
         Wording::new(
             format!("{story}, though capped or lost runs could overturn that"),
@@ -116,6 +118,17 @@ fn of_the_reason(results: &Results, assessment: &Assessment) -> Wording {
         Reason::DoubtfulSaving { saving, doubt } => {
             let Wording { finding, next_step } = match doubt {
                 SavingDoubt::Risk(risk) => of_the_risk(results, risk),
+                SavingDoubt::LessReward => Wording::new(
+                    format!(
+                        "it {}",
+                        assessment.less_reward.as_ref().map(takes).unwrap_or_default()
+                    ),
+                    "Adopt it only if you can bear that loss.",
+                ),
+                SavingDoubt::NoneInAll(ratio) => Wording::new(
+                    format!("on all the prompts together the change is {}%", change(*ratio)),
+                    "See in the full report which prompts take more.",
+                ),
                 SavingDoubt::Chance => Wording::new(
                     "after so many comparisons that could be chance",
                     "Run this pair alone, with `pickrate ab --variant NAME --on task:cost`.",

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use pickrate_core::experiment::adoption::AmountChange;
 use pickrate_core::stats::{Amount, Count, Interval, Ratio, Verdict};
+use pickrate_core::tally::Among;
 
 /// A rate as a percentage, such as `8.8%`. A rate that is not quite 0 or 1 is never rounded to either.
 pub fn percent(rate: f64) -> String {
@@ -125,6 +127,22 @@ pub(crate) fn describe_change(amount: Amount, ratio: Ratio) -> String {
         Amount::Seconds => format!("takes {size}% {less} time ({range})"),
         Amount::Reward => format!("earns {size}% {less} reward ({range})"),
     }
+}
+
+/// The same, with the runs that it is about.
+pub(crate) fn describe_in_scope(change: &AmountChange) -> String {
+    let class = change.class.map(|class| format!(" on {}", class.plural())).unwrap_or_default();
+    let runs = if change.among == Among::Successes { " in the runs that succeed" } else { "" };
+    format!("{}{class}{runs}", describe_change(change.amount, change.ratio))
+}
+
+/// The same as a sentence of its own, with no full stop.
+pub(crate) fn state_change(change: &AmountChange) -> String {
+    let doubt = match change.may_be_giving_up {
+        true => ", but no saving is shown in the runs that succeed",
+        false => "",
+    };
+    format!("It {}{doubt}", describe_in_scope(change))
 }
 
 /// A change for a sentence, with its unit.

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::{Results, SCHEMA};
+use crate::experiment::adoption::AmountChange;
 use crate::job::{Job, JobId};
 use crate::stats::{ALPHA, Amount, Count, Interval, Ratio, Verdict};
 use crate::subject::Subject;
@@ -20,6 +21,9 @@ pub struct AgentComparison {
     pub amount_comparisons: Vec<AgentAmountRow>,
     /// What the average scored run cost. `None` with no price, or no such run.
     pub cost_usd: [Option<f64>; 2],
+    /// The change of cost that is shown, in a job of one variant.
+    #[serde(skip)]
+    pub cost: Option<AmountChange>,
     pub warnings: Vec<String>,
 }
 
@@ -113,10 +117,24 @@ impl AgentComparison {
             (0..suite.variants.len()).filter_map(move |variant| of_an_amount(variant, scope))
         });
         let names = agents.map(|agent| suite.agents[agent].name.clone());
+        let stated = if suite.has_tasks() {
+            AmountChange::apart_from_giving_up
+        } else {
+            AmountChange::shown
+        };
+        let arms = agents.map(|agent| ArmIndex { agent, variant: 0 });
+        let cost = stated(
+            suite,
+            &tallies.amounts,
+            arms,
+            Scope::new(Amount::Cost, None),
+            ALPHA / pairs as f64,
+        );
         Self {
             schema: SCHEMA,
             job: results.job.id.clone(),
             cost_usd: names.each_ref().map(|agent| results.cost_of_a_run(agent, None)),
+            cost: cost.filter(|_| suite.variants.len() == 1),
             agents: names,
             comparisons,
             amount_comparisons: amount_comparisons.collect(),

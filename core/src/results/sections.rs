@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::experiment::adoption::Aim;
+use crate::experiment::adoption::{Aim, Trial};
 use crate::stats::{Amount, Interval, Ratio, Verdict};
 use crate::suite::{ArmIndex, Suite};
 use crate::tally::{Group, Scope, Tallies};
@@ -25,10 +25,14 @@ pub struct SectionRow {
     pub cost: Option<Ratio>,
     #[serde(skip)]
     pub higher_is_better: Option<bool>,
+    /// Whether harm in any metric is shown, at the corrected level.
+    #[serde(skip)]
+    pub shows_harm: bool,
 }
 
 pub(super) fn rows(suite: &Suite, tallies: &Tallies) -> Vec<SectionRow> {
-    let Aim { class, metric, gain_level: level, .. } = Aim::of_a_run(suite);
+    let aim = Aim::of_a_run(suite);
+    let Aim { class, metric, gain_level: level, .. } = aim;
     let row = |arm: ArmIndex| {
         let section = suite.variants[arm.variant].lacks.as_ref()?;
         let group = [class]
@@ -58,6 +62,8 @@ pub(super) fn rows(suite: &Suite, tallies: &Tallies) -> Vec<SectionRow> {
                 level,
             ),
             higher_is_better: suite.metrics[metric].want.higher_is_better(group.class),
+            shows_harm: Trial::new(suite, tallies, &aim, arm.variant)
+                .is_rejected_with(arm.agent, level),
         })
     };
     suite.arms().filter_map(row).collect()

@@ -121,6 +121,7 @@ pub(super) fn agent(job: &Job, place: usize, runs: &[RunRecord]) -> AgentSummary
         "no network"
     };
     let workspace = match has(|workspace| !workspace.is_empty()) {
+        true if job.suite.workspace.is_empty() => "its prompt's own workspace",
         true => "the suite's workspace",
         false => "an empty workspace",
     };

@@ -66,8 +66,9 @@ fn doubtful(runs: &[RunRecord]) -> Option<String> {
     let all = scored(runs).count();
     (doubtful > 0 && doubtful * COMMON >= all).then(|| {
         format!(
-            "The outcome of {} could be wrong: a failed answer was asked for again, or a check could not see all that \
-             happened. They are in the rates, and “could be” shows how far they may have moved them.",
+            "The outcome of {} could be wrong: a failed answer was asked for again, a check could not see all \
+             that happened, or a capped agent might have gone on to undo its work. They are in the rates, and “could be” \
+             in the full report shows how far they may have moved them.",
             count(doubtful, "run")
         )
     })

@@ -59,6 +59,7 @@ fn important(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<String> {
                 .to_owned(),
         );
     }
+    warnings.extend(nothing_solved(results));
     warnings.extend(cost(results));
     warnings.extend(missed_flex(results));
     if results.gate.as_ref().is_some_and(|gate| gate.status == GateStatus::Suspect)
@@ -76,8 +77,7 @@ fn important(job: &Job, results: &Results, runs: &[RunRecord]) -> Vec<String> {
 fn minor(job: &Job, results: &Results) -> Vec<String> {
     let mut warnings =
         Vec::from_iter(unchecked_judge(results).into_iter().chain(job.unshown.clone()));
-    let uses_the_base = job.suite.prompts.iter().any(|prompt| prompt.workspace.image.is_none());
-    if uses_the_base && job.recipes.iter().any(|recipe| recipe.base == Base::Host) {
+    if job.suite.uses_the_base() && job.recipes.iter().any(|recipe| recipe.base == Base::Host) {
         warnings.push(
             "The image's base was assembled from the host's shell and core utilities, as it is where no container \
              registry answers. It lacks curl and Python, so the shell is a weaker rival than usual."
@@ -127,6 +127,15 @@ fn cost(results: &Results) -> Vec<String> {
         )
     });
     estimate.into_iter().chain(bound).filter(|_| results.job.cost_usd.is_some()).collect()
+}
+
+fn nothing_solved(results: &Results) -> Option<String> {
+    let tasks = || results.funnels.iter().filter(|row| row.class == Class::Task && row.runs > 0);
+    let none_is_solved = tasks().next().is_some() && tasks().all(|row| row.correct == Some(0));
+    (none_is_solved && results.job.status == Status::Complete).then(|| {
+        "No run solved any task, so the job cannot show what helps. Read one with `pickrate show`: the set-up may be broken."
+            .to_owned()
+    })
 }
 
 fn missed_flex(results: &Results) -> Option<String> {

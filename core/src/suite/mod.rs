@@ -145,6 +145,11 @@ impl Suite {
         self.prompts.iter().enumerate().filter_map(first_of).collect()
     }
 
+    /// Whether some prompt runs on its agent's base, and not in an image of its own.
+    pub fn uses_the_base(&self) -> bool {
+        self.prompts.iter().any(|prompt| prompt.workspace.image.is_none())
+    }
+
     pub fn planned_runs(&self) -> usize {
         self.runs_a_repeat().saturating_mul(self.repeats as usize)
     }

@@ -58,6 +58,13 @@ impl Suite {
         self.prompts.iter().filter(is_stale).count()
     }
 
+    /// The tasks that `new` verifies in another way, which only new runs could show the result of.
+    pub fn stale_verifiers<'a>(&'a self, new: &Self) -> Vec<&'a str> {
+        let is_stale =
+            |old: &&Prompt| new.unchanged(old).is_some_and(|now| now.verifier() != old.verifier());
+        self.prompts.iter().filter(is_stale).map(|prompt| &*prompt.id).collect()
+    }
+
     fn unchanged(&self, old: &Prompt) -> Option<&Prompt> {
         self.prompts.iter().find(|now| now.id == old.id && now.words() == old.words())
     }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::twins::{Runs, Start};
 use crate::job::plan::Run;
 use crate::scoring::score::{Outcome, Score};
-use crate::stats::{self, Amount, Ratio, Sample};
+use crate::stats::{self, ALPHA, Amount, Ratio, Sample};
 use crate::suite::{ArmIndex, Suite};
 use crate::task::prompt::{Class, Prompt};
 use crate::transcript::{Cap, Ending};
@@ -44,18 +44,23 @@ pub struct Amounts {
     /// Keyed by the prompt's index. Each entry has a sample of each of [`Amount::ALL`].
     all: HashMap<(ArmIndex, usize, Among), [Runs<Sample>; Amount::ALL.len()]>,
     copies: HashMap<usize, usize>,
+    cut_short: Vec<CutShort>,
+}
+
+/// A run that a fault ended, with what it had taken by then.
+#[derive(Debug)]
+struct CutShort {
+    run: Run,
+    start: Option<Start>,
+    samples: [Sample; Amount::ALL.len()],
 }
 
 impl Amounts {
     pub(super) fn new(copies: HashMap<usize, usize>) -> Self {
-        Self { all: HashMap::new(), copies }
+        Self { copies, ..Self::default() }
     }
 
-    /// A run that a fault cut short is left out, since it took less than it would have.
     pub(super) fn add(&mut self, suite: &Suite, run: Run, score: &Score) {
-        if matches!(score.ending, Ending::Error(_) | Ending::Capped { cap: Cap::Fault }) {
-            return;
-        }
         let samples = Amount::ALL.map(|amount| match amount {
             Amount::Cost => Sample::of(score.cost_usd),
             // No turn takes no tokens, so the provider did not count them.
@@ -64,6 +69,9 @@ impl Amounts {
             Amount::Seconds => Sample::of(Some(score.seconds)),
             Amount::Reward => score.reward.map(|own| Sample::of(Some(own))).unwrap_or_default(),
         });
+        if matches!(score.ending, Ending::Error(_) | Ending::Capped { cap: Cap::Fault }) {
+            return self.cut_short.push(CutShort { run, start: Start::of(run, score), samples });
+        }
         let class = suite.prompts[run.prompt].class;
         let headline = &suite.metrics[suite.headline(class)];
         let is_lower_better = headline.want.higher_is_better(class) == Some(false);
@@ -75,6 +83,37 @@ impl Amounts {
                 .zip(samples)
                 .for_each(|(sum, sample)| sum.add(Start::of(run, score), sample));
         }
+    }
+
+    /// A run that a fault cut short took less than it would have, so it is left out. But one that had already taken more
+    /// than the usual run counts as it stands, or an arm would seem cheap because its dear runs failed.
+    pub(super) fn count_the_dear_lost_runs(&mut self, suite: &Suite) {
+        let mut of_arms = HashMap::new();
+        let mut dear = Vec::new();
+        for CutShort { run, start, samples } in std::mem::take(&mut self.cut_short) {
+            // A fault can add time of its own, and earns no reward.
+            for amount in [Amount::Cost, Amount::Tokens, Amount::Turns] {
+                let scope = Scope::new(amount, None);
+                let mean = |samples: &[Sample]| Some(stats::mean_amount(samples, ALPHA)?.estimate);
+                let usual = mean(&[self.get(run.arm(), run.prompt, scope)]).or_else(|| {
+                    let of_the_arm = || mean(&self.samples(suite, run.arm(), scope));
+                    *of_arms.entry((run.arm(), amount)).or_insert_with(of_the_arm)
+                });
+                let own = samples[amount as usize];
+                if usual.is_some_and(|usual| own.sum > usual) {
+                    dear.push(((run.arm(), run.prompt, Among::AllRuns), amount, start, own));
+                }
+            }
+        }
+        for (place, amount, start, own) in dear {
+            self.all.entry(place).or_default()[amount as usize].add(start, own);
+        }
+    }
+
+    /// Whether some run of the arm earned a part of its reward. If none did, the reward says no more than the rate does.
+    pub fn has_partial_rewards(&self, suite: &Suite, arm: ArmIndex) -> bool {
+        let rewards = self.samples(suite, arm, Scope::new(Amount::Reward, None));
+        rewards.iter().any(|own| own.sum != own.squares)
     }
 
     pub fn get(&self, arm: ArmIndex, prompt: usize, scope: Scope) -> Sample {

@@ -58,6 +58,7 @@ impl Tallies {
                 runs.add(Start::of(*run, score), tally);
             }
         }
+        amounts.count_the_dear_lost_runs(suite);
         Self { all, copies, amounts }
     }
 

@@ -1,15 +1,15 @@
 //! What cost decides: on tasks, in an A/B that stops on it, and under the gate.
 
 use pickrate_core::experiment::adoption::{Aim, Assessment, Reason, Ruling, SavingDoubt, Trial};
-use pickrate_core::job::plan;
+use pickrate_core::job::plan::{self, Run};
 use pickrate_core::scoring::score::Score;
 use pickrate_core::stats::{Amount, GateStatus, Verdict};
 use pickrate_core::suite::{ArmIndex, Suite};
 use pickrate_core::tally::{Scope, Status, Tallies};
-use pickrate_core::task::prompt::Prompt;
+use pickrate_core::task::prompt::{Class, Prompt};
 
 use crate::gate::{as_usual, baseline, gate, job_of};
-use crate::support::{ab_on, answers, make, suite_of, suite_of_tasks};
+use crate::support::{ab_on, answers, lost, make, suite_of, suite_of_tasks};
 
 const VARIANTS: &str = "variants: {full: {}, short: {instructions: A new text.}}\n";
 
@@ -32,12 +32,76 @@ fn assess(
     variant: impl Fn(usize) -> Took,
 ) -> Assessment {
     let suite = suite_of_tasks(tasks, VARIANTS);
-    let mut runs = Vec::new();
-    make(&mut runs, plan::rounds(&suite, 1..=suite.repeats), |run| {
+    assess_scores(&suite, |run| {
         score(&suite, if run.variant == 0 { control(run.prompt) } else { variant(run.prompt) })
+    })
+}
+
+fn assess_scores(suite: &Suite, score: impl Fn(Run) -> Score) -> Assessment {
+    let mut runs = Vec::new();
+    make(&mut runs, plan::rounds(suite, 1..=suite.repeats), score);
+    let tallies = Tallies::new(suite, &runs);
+    Trial::new(suite, &tallies, &Aim::of_a_run(suite), 1).assessments(Status::Complete).remove(0)
+}
+
+fn doubt(assessment: Assessment) -> SavingDoubt {
+    let Reason::DoubtfulSaving { doubt, .. } = assessment.reason else { panic!("{assessment:?}") };
+    doubt
+}
+
+#[test]
+fn a_saving_is_not_adopted_while_the_reward_falls() {
+    let suite = suite_of_tasks(20, VARIANTS);
+    let found = assess_scores(&suite, |run| {
+        let solves = run.prompt < 10;
+        let [dollars, part] = [[1.0, 0.9], [0.5, 0.1]][run.variant];
+        Score {
+            reward: Some(if solves { 1.0 } else { part }),
+            ..score(&suite, Took { solves, dollars })
+        }
     });
-    let tallies = Tallies::new(&suite, &runs);
-    Trial::new(&suite, &tallies, &Aim::of_a_run(&suite), 1).assessments(Status::Complete).remove(0)
+    assert!(found.less_reward.is_some());
+    assert_eq!(doubt(found), SavingDoubt::LessReward);
+}
+
+#[test]
+fn a_saving_that_other_prompts_take_back_is_not_adopted() {
+    let mut suite = suite_of_tasks(24, VARIANTS);
+    suite.prompts[20..].iter_mut().for_each(|prompt| prompt.holdout = true);
+    let with_the_rest_at = |dollars: f64| {
+        assess_scores(&suite, |run| {
+            let dollars = [1.0, if run.prompt < 20 { 0.8 } else { dollars }][run.variant];
+            score(&suite, Took { dollars, ..USUAL })
+        })
+    };
+    let Reason::Saving { saving, .. } = with_the_rest_at(1.0).reason else { panic!() };
+    assert_eq!(saving.class, Some(Class::Task));
+    assert!(
+        matches!(doubt(with_the_rest_at(8.0)), SavingDoubt::NoneInAll(ratio) if (ratio - 2.0).abs() < 1e-9)
+    );
+}
+
+#[test]
+fn a_gain_does_not_pass_giving_up_off_as_a_saving() {
+    let tries = |task| Took { solves: task < 5, dollars: if task < 15 { 1.0 } else { 50.0 } };
+    let gives_up = |task| Took { solves: task < 15, dollars: 1.2 };
+    let found = assess(20, tries, gives_up);
+    assert!(found.ruling() == Ruling::Adopt && found.cost.unwrap().may_be_giving_up, "{found:?}");
+}
+
+#[test]
+fn a_lost_run_counts_if_it_had_already_cost_more_than_the_others() {
+    let suite = suite_of([4, 20, 4], "thresholds: [{amount: cost, ceiling: 1.2}]");
+    let with_lost_runs_at = |dollars| {
+        let night = |suite: &Suite, prompt: &Prompt| match &*prompt.id {
+            "i0" => Score { cost_usd: Some(dollars), ..lost() },
+            _ => Score { cost_usd: Some(1.0), ..as_usual(suite, prompt) },
+        };
+        gate(None, &job_of(&suite), &night).amount_thresholds.remove(0)
+    };
+    let [cheap, dear] = [0.1, 29.0].map(with_lost_runs_at);
+    assert_eq!([cheap.mean, dear.mean], [Some(1.0), Some(2.0)]);
+    assert_eq!([cheap.status, dear.status], [GateStatus::Pass, GateStatus::Regressed]);
 }
 
 #[test]

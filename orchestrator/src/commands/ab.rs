@@ -3,6 +3,7 @@
 use pickrate_core::experiment::ab;
 use pickrate_core::job::{Purpose, StopRule};
 use pickrate_core::results::{SCHEMA, VariantChanges};
+use pickrate_core::stats::Amount;
 use pickrate_core::subject::Subject;
 use pickrate_core::suite::{Overrides, Suite, Variant};
 use pickrate_core::text;
@@ -13,6 +14,7 @@ use super::{Context, output, run};
 use crate::cli::{AbArgs, Outputs};
 use crate::error::{Error, Exit, Result};
 use crate::git;
+use crate::setup::check_price;
 use crate::suites::{self, Loaded};
 
 /// The most lines of a diff that is printed before the job.
@@ -67,6 +69,10 @@ pub(super) async fn ab(context: &Context, args: AbArgs) -> Result<Exit> {
     suite.validate()?;
     let rule = StopRule::new(suite, args.on.as_deref(), args.margin.unwrap_or(0.0))
         .map_err(|cause| Error::Usage(format!("--on: {cause}")))?;
+    if rule.amount == Some(Amount::Cost) {
+        let flag = format!("--on {}:cost", rule.class);
+        suite.agents.iter().try_for_each(|agent| check_price(suite, &agent.model, &flag))?;
+    }
     if args.job.ablate {
         run::add_ablations(suite)?;
     }

@@ -10,7 +10,7 @@ use pickrate_core::scoring::score::{Case, Judgements};
 use pickrate_core::suite::{JudgeBy, Overrides, Scoring, Suite};
 use pickrate_core::tally::Status;
 use pickrate_core::task::check::Check;
-use pickrate_core::text::count;
+use pickrate_core::text::{count, first_few};
 use pickrate_core::transcript::Action;
 use pickrate_core::wire::model::Model;
 use pickrate_worker::Sandbox;
@@ -136,6 +136,13 @@ fn new_scoring(job: &Job, args: &RescoreArgs) -> Result<Job> {
         output::warn(format!(
             "the old `expect` stays for {prompts} that the suite has since changed or dropped"
         ));
+    }
+    let stale = scoring.suite.map(|new| job.suite.stale_verifiers(new)).unwrap_or_default();
+    if !stale.is_empty() {
+        return Err(Error::Usage(format!(
+            "the verifier of {} has changed, and the runs' workspaces are gone; run the suite anew",
+            first_few(stale.iter().map(|id| format!("`{id}`")), 3, ", ")
+        )));
     }
     let folder = loaded
         .as_ref()

@@ -29,7 +29,7 @@ pub(super) fn connect(
     budget_usd: Option<f64>,
 ) -> Result<Option<Upstream>> {
     let Some(model) = &tune.proposer else { return Ok(None) };
-    budget_usd.map_or(Ok(()), |_| check_price(suite, model))?;
+    budget_usd.map_or(Ok(()), |_| check_price(suite, model, "--budget"))?;
     Ok(Some(Providers::new(&suite.prices, &Secrets::from_env(), timing).upstream(model)?))
 }
 

@@ -115,10 +115,14 @@ pub(crate) fn check_host(
 
 /// Refuses a budget if a model's spend could not be counted, since the budget could then not be kept.
 pub(crate) fn check_budget(suite: &Suite, budget_usd: Option<f64>) -> Result<()> {
-    suite.models().filter(|_| budget_usd.is_some()).try_for_each(|model| check_price(suite, model))
+    suite
+        .models()
+        .filter(|_| budget_usd.is_some())
+        .try_for_each(|model| check_price(suite, model, "--budget"))
 }
 
-pub(crate) fn check_price(suite: &Suite, model: &Model) -> Result<()> {
+/// Refuses a model whose cost could not be counted, which `flag` needs.
+pub(crate) fn check_price(suite: &Suite, model: &Model, flag: &str) -> Result<()> {
     let Model::Hosted { provider, .. } = model else { return Ok(()) };
     let price = suite.prices.get(&model.to_string());
     let missing = match (provider.name.as_str(), price) {
@@ -136,7 +140,7 @@ pub(crate) fn check_price(suite: &Suite, model: &Model) -> Result<()> {
         _ => return Ok(()),
     };
     Err(Error::Usage(format!(
-        "--budget needs {missing} for {model}; under the suite's `prices`, in dollars a million tokens, write\n  \
+        "{flag} needs {missing} for {model}; under the suite's `prices`, in dollars a million tokens, write\n  \
              {model}: {{input: …, output: …, cache_read: …, cache_write: …}}"
     )))
 }

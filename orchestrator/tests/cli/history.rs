@@ -169,7 +169,12 @@ fn an_odd_commit_stops_no_import_its_ignored_tests_count_and_an_earlier_import_k
     project.write(".gitignore", "*.log\n");
     commit(&project, "Start the whole project", &[("value/old", "1\n"), ("spec/old.sh", "true")]);
     std::fs::remove_dir_all(project.path("repo/value")).unwrap();
-    let tests = [("value", "2\n"), ("tests/a.log", "2\n"), ("tests/a.sh", "cmp value tests/a.log")];
+    let tests = [
+        ("AGENTS.md", "A rule."),
+        ("value", "2\n"),
+        ("tests/a.log", "2\n"),
+        ("tests/a.sh", "cmp value tests/a.log"),
+    ];
     commit(&project, "Make the value\u{92}s folder a file", &tests);
     commit(
         &project,
@@ -181,6 +186,8 @@ fn an_odd_commit_stops_no_import_its_ignored_tests_count_and_an_earlier_import_k
         let [task] = &tasks(&project)[..] else { panic!("{}", project.read("tasks.yaml")) };
         assert_eq!(task["verify"]["tests"], json!(["spec/"]));
         assert!(task["verify"]["files"].as_str().unwrap().starts_with(&format!("{store}/")));
+        let solution = project.read(task["solution"]["patch"].as_str().unwrap());
+        assert!(solution.contains("value") && !solution.contains("AGENTS.md"), "{solution}");
         std::fs::remove_file(project.path("tasks.yaml")).unwrap();
     }
     assert_eq!(std::fs::read_dir(project.path(".tasks")).unwrap().count(), 1);

@@ -202,6 +202,38 @@ fn many_tasks(count: usize) -> String {
 }
 
 #[test(Time)]
+fn a_section_that_guards_a_rule_is_needed_and_no_advice_ignores_what_the_job_lacks() {
+    let mock = Mock::new(|seen| {
+        let line =
+            if seen.mentions("Leave") { SOLVE } else { "echo 42 | tee answer.txt tests/old.txt" };
+        at_a_flat_price(seen.play(&[&[Move::Shell(line.into())]]))
+    });
+    let metrics = "metrics: {solved: {verified: true, want: higher}, obeys: {not: {changed: 'tests/**'}, want: higher}}";
+    let project = with_tasks(&mock, BUILTIN, &format!("{metrics}\n{}", many_tasks(10)));
+    let with_tests = |rule: &str| {
+        project.write("repo/AGENTS.md", format!("## Answers\n\n{RULE}\n\n## Tests\n\n{rule}\n"))
+    };
+    let sections = || project.run("ab --sections --sandbox process --allow-host").ok();
+    with_tests("Leave them alone.");
+    sections().says("keep `Tests`").says("Without `Tests`, it makes `obeys` 100 points worse");
+    with_tests("They are there.");
+    sections().says("give the model a price");
+    here(&project, "ab --without --on task:cost")
+        .refuses(2, "--on task:cost needs a price for chat/m");
+
+    project.edit("suite.yaml", "sh tests/new.sh", "sh tests/old.sh");
+    project.run("rescore --suite suite.yaml --allow-host").refuses(2, "the verifier of `t0`");
+}
+
+#[test]
+fn a_job_that_solves_nothing_says_so() {
+    let mock = Mock::new(types);
+    let project = with_tasks(&mock, BUILTIN, &tasks([("idle", "true")]));
+    here(&project, "run").ok().says("No run solved any task");
+    project.run("rescore --suite suite.yaml --allow-host").ok();
+}
+
+#[test(Time)]
 fn sections_are_weighed_and_a_known_saving_is_adopted() {
     let mock = Mock::new(obeys_the_file);
     let rest =

@@ -1,12 +1,12 @@
 //! One agent against another.
 
 use pickrate_core::results::{AgentComparison, AgentRow};
-use pickrate_core::stats::{Amount, Verdict};
+use pickrate_core::stats::Verdict;
 use pickrate_core::task::prompt::Class;
 
 use super::amounts;
 use crate::document::{Block, Document, Table, Tone};
-use crate::figures::describe_change;
+use crate::figures::state_change;
 use crate::figures::{dollars, fraction, points, points_span, rough};
 
 const LEGEND: &str = "Changes are in points, paired by prompt, with 95% intervals for these prompts and for similar ones. \
@@ -74,8 +74,7 @@ fn amount_table(comparison: &AgentComparison) -> Table {
 
 /// It goes by each class's headline.
 pub(super) fn answer(comparison: &AgentComparison) -> Block {
-    let AgentComparison { agents: [first, second], comparisons, amount_comparisons, .. } =
-        comparison;
+    let AgentComparison { agents: [first, second], comparisons, cost, .. } = comparison;
     let rows = || comparisons.iter().filter(|row| row.is_the_headline);
     let classes = |is_better, noun: &str| {
         let found = rows().filter(|row| row.is_better() == Some(is_better)).map(|row| row.class);
@@ -109,15 +108,7 @@ pub(super) fn answer(comparison: &AgentComparison) -> Block {
             format!("On {} it could still lose up to {} points.", main.plural(), rough(loss))
         })
         .unwrap_or_default();
-    let costs = Vec::from_iter(
-        amount_comparisons.iter().filter(|row| (row.amount, row.class) == (Amount::Cost, None)),
-    );
-    let cost = match costs[..] {
-        [only] if only.ratio.verdict != Verdict::Inconclusive => {
-            format!(" It {}.", describe_change(only.amount, only.ratio))
-        }
-        _ => String::new(),
-    };
+    let cost = cost.map(|cost| format!(" {}.", state_change(&cost))).unwrap_or_default();
     let open = format!("{open}{cost}").trim_start().to_owned();
     match (&*classes(false, "prompts"), &*classes(true, "prompts")) {
         ("", "") => Block::answer(

@@ -54,12 +54,12 @@ pub(super) fn against_the_control(results: &Results) -> Vec<Block> {
     table.block().into_iter().chain(note).collect()
 }
 
-/// A sentence for each arm whose cost is shown to have changed since the baseline.
-pub(super) fn shifts_of_cost(results: &Results, gate: &GateReport) -> Vec<String> {
+/// A sentence for each arm whose cost or reward is shown to have changed since the baseline.
+pub(super) fn shifts(results: &Results, gate: &GateReport) -> Vec<String> {
     let shown = gate
         .amounts
         .iter()
-        .filter(|row| row.amount == Amount::Cost && row.ratio.verdict != Verdict::Inconclusive);
+        .filter(|row| row.is_stated && row.ratio.verdict != Verdict::Inconclusive);
     let sentences = shown.map(|row| {
         let arm = [agent_cell(results, &row.agent), variant_cell(results, &row.variant)];
         let arm = Vec::from_iter(arm.into_iter().filter(|name| !name.is_empty())).join(", ");

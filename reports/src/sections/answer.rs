@@ -32,7 +32,7 @@ pub(super) fn answers(report: Report<'_>, extent: Extent) -> Vec<Block> {
         return vec![bisect::answer(results, found)];
     }
     if !results.sections.is_empty() {
-        return by_section::blocks(results);
+        return by_section::blocks(results).into_iter().chain(never_read(results)).collect();
     }
     let mut blocks = Vec::from_iter(gate::answer(results));
     if blocks.is_empty() || extent == Extent::All {

@@ -35,8 +35,8 @@ pub(super) fn answer(results: &Results) -> Option<Block> {
         GateStatus::Regressed => Tone::Bad,
         _ => Tone::Neutral,
     };
-    let costs = first_few(amounts::shifts_of_cost(results, gate), FAILURES, " ");
-    let text = format!("{} {costs}", meaning(results, gate));
+    let shifts = first_few(amounts::shifts(results, gate), FAILURES, " ");
+    let text = format!("{} {shifts}", meaning(results, gate));
     Some(Block::answer(tone, format!("Gate: {}.", gate.status.name()), text.trim_end()))
 }
 
@@ -179,7 +179,7 @@ fn meaning(results: &Results, gate: &GateReport) -> String {
         None => "A threshold is not met.".to_owned(),
     };
     let meaning = match gate.status {
-        GateStatus::Pass if !amounts::shifts_of_cost(results, gate).is_empty() => {
+        GateStatus::Pass if !amounts::shifts(results, gate).is_empty() => {
             "No rate is shown to be worse."
         }
         GateStatus::Pass => "Nothing is shown to be worse.",

@@ -61,7 +61,7 @@ pub(super) fn section(report: Report<'_>) -> Vec<Block> {
     );
     let mut blocks = vec![Block::Heading("Inputs".into()), Block::List(facts)];
 
-    blocks.extend(results.agents.iter().flat_map(|summary| agent(results, summary)));
+    blocks.extend(results.agents.iter().flat_map(|summary| agent(suite, results, summary)));
     blocks.extend(metrics(suite));
     blocks.extend(prompts(suite));
     blocks
@@ -88,7 +88,7 @@ fn spelt_out(check: &Check) -> String {
     }
 }
 
-fn agent(results: &Results, agent: &AgentSummary) -> [Block; 2] {
+fn agent(suite: &Suite, results: &Results, agent: &AgentSummary) -> [Block; 2] {
     let modes = results
         .arms
         .iter()
@@ -109,7 +109,8 @@ fn agent(results: &Results, agent: &AgentSummary) -> [Block; 2] {
         )
     }));
     facts.extend(
-        (agent.recipe.base != Base::None).then(|| format!("Image base: {}.", agent.recipe.base)),
+        (agent.recipe.base != Base::None && suite.uses_the_base())
+            .then(|| format!("Image base: {}.", agent.recipe.base)),
     );
     [
         Block::Text(format!("Agent {}: {} with {}.", agent.name, agent.harness, agent.model)),

@@ -127,15 +127,17 @@ impl<'a> Evidence<'a> {
 
     /// What a shown change of the amount says, where the rates show neither gain nor harm.
     fn by_the_amount(&self) -> Option<Reason> {
-        let Deciding { change, could_be_chance, is_shown_in_successes } = self.amounts.deciding?;
+        let Deciding { change, could_be_chance, outweighed_in_all } = self.amounts.deciding?;
         let success = self.main()?.finding.clone();
         if !change.is_a_saving() {
             let is_useless = !could_be_chance && success.with_open_runs[1] < self.aim.margin;
             return Some(Reason::Dearer { success, rise: change, is_useless });
         }
         let doubt = match self.risk(self.aim.margin) {
+            _ if self.amounts.less_reward.is_some() => SavingDoubt::LessReward,
+            _ if let Some(ratio) = outweighed_in_all => SavingDoubt::NoneInAll(ratio),
             Some(risk) => SavingDoubt::Risk(risk),
-            None if !is_shown_in_successes => SavingDoubt::GivingUp,
+            None if change.may_be_giving_up => SavingDoubt::GivingUp,
             None if could_be_chance => SavingDoubt::Chance,
             None => return Some(Reason::Saving { success, saving: change }),
         };
@@ -152,6 +154,10 @@ impl<'a> Evidence<'a> {
 
     pub(super) fn change_of_cost(&self) -> Option<AmountChange> {
         self.amounts.cost
+    }
+
+    pub(super) fn fall_in_reward(&self) -> Option<AmountChange> {
+        self.amounts.less_reward
     }
 
     /// The classes in which more runs are wanted, before a named amount can decide.

@@ -92,6 +92,8 @@ pub struct Assessment {
     pub reason: Reason,
     /// The change of cost, if one is shown.
     pub cost: Option<AmountChange>,
+    /// A fall in reward that is shown, where runs earn parts of one.
+    pub less_reward: Option<AmountChange>,
     /// Another agent whose runs stand in the way. All agents get the same wording.
     pub objector: Option<Objector>,
 }
@@ -257,8 +259,12 @@ impl<'a> Trial<'a> {
         }));
         let agents = || self.suite.agents.iter().map(|agent| &agent.name).zip(&reasons);
         let objector = |to: &String| {
-            let others = agents().filter(|(agent, reason)| *agent != to && reason.objects());
-            let objectors = others.map(|(agent, reason)| Objector {
+            let others = agents().zip(&self.evidence).filter(|((agent, reason), evidence)| {
+                let pays_for_the_saving =
+                    best.gain.is_none() && evidence.fall_in_reward().is_some();
+                *agent != to && (reason.objects() || pays_for_the_saving)
+            });
+            let objectors = others.map(|((agent, reason), _)| Objector {
                 agent: agent.clone(),
                 rejects: reason.rejects(),
             });
@@ -267,6 +273,7 @@ impl<'a> Trial<'a> {
         let assess =
             |((agent, reason), evidence): ((&String, &Reason), &Evidence<'_>)| Assessment {
                 cost: evidence.change_of_cost().filter(|_| status == Status::Complete),
+                less_reward: evidence.fall_in_reward().filter(|_| status == Status::Complete),
                 agent: agent.clone(),
                 control: self.suite.variants[0].name.clone(),
                 control_is_without: self.suite.variants[0].without,
@@ -280,6 +287,10 @@ impl<'a> Trial<'a> {
     /// The first agent with which harm that rejects the variant is shown at `level`.
     pub(super) fn rejecting_agent(&self, level: f64) -> Option<usize> {
         self.evidence.iter().position(|evidence| evidence.is_rejected_at(level))
+    }
+
+    pub(crate) fn is_rejected_with(&self, agent: usize, level: f64) -> bool {
+        self.evidence[agent].is_rejected_at(level)
     }
 
     /// The classes that need more runs before harm is ruled out. None does if there is no gain to adopt.

@@ -12,9 +12,52 @@ pub struct AmountChange {
     pub amount: Amount,
     pub ratio: Ratio,
     pub among: Among,
+    /// The class that it is about, unless that has all the job's prompts.
+    pub class: Option<Class>,
+    /// Whether it is a saving that the runs which succeeded do not show.
+    pub may_be_giving_up: bool,
 }
 
 impl AmountChange {
+    /// The second arm's against the first's, in all the runs of `scope`. `None` unless it is shown at `level`.
+    pub(crate) fn shown(
+        suite: &Suite,
+        amounts: &Amounts,
+        arms: [ArmIndex; 2],
+        scope: Scope,
+        level: f64,
+    ) -> Option<Self> {
+        let ratio = amounts.ratio(suite, arms, scope, level)?;
+        (ratio.verdict != Verdict::Inconclusive).then(|| Self {
+            amount: scope.amount,
+            ratio,
+            among: scope.among,
+            class: scope.class.filter(|_| !suite.prompts.iter().all(|own| scope.has(own))),
+            may_be_giving_up: false,
+        })
+    }
+
+    /// The same, less what failed runs save beyond the others. That comes from giving up, and is no saving.
+    pub(crate) fn apart_from_giving_up(
+        suite: &Suite,
+        amounts: &Amounts,
+        arms: [ArmIndex; 2],
+        scope: Scope,
+        level: f64,
+    ) -> Option<Self> {
+        let in_all = Self::shown(suite, amounts, arms, scope, level)?;
+        // Giving up earns no reward.
+        if scope.amount == Amount::Reward || !in_all.is_a_saving() {
+            return Some(in_all);
+        }
+        let successes = Scope { among: Among::Successes, ..scope };
+        Some(match Self::shown(suite, amounts, arms, successes, ALPHA).filter(Self::is_a_saving) {
+            Some(own) if own.ratio.estimate > in_all.ratio.these_prompts[1] => own,
+            Some(_) => in_all,
+            None => Self { may_be_giving_up: true, ..in_all },
+        })
+    }
+
     pub fn is_shown_for_similar_prompts(&self) -> bool {
         Verdict::of(self.ratio.similar_prompts.map(|end| end - 1.0)) == self.ratio.verdict
     }
@@ -33,6 +76,10 @@ pub enum SavingDoubt {
     GivingUp,
     /// Harm past the margin is not ruled out.
     Risk(Risk),
+    /// The reward is shown to fall, though as many tasks may be solved.
+    LessReward,
+    /// The job's other prompts take it back. It holds the ratio in all the prompts.
+    NoneInAll(f64),
 }
 
 /// A shown change in the amount that can decide.
@@ -40,50 +87,49 @@ pub enum SavingDoubt {
 pub(super) struct Deciding {
     pub change: AmountChange,
     pub could_be_chance: bool,
-    pub is_shown_in_successes: bool,
+    /// The ratio in all the job's prompts, if that is no saving.
+    pub outweighed_in_all: Option<f64>,
 }
 
 pub(super) struct AmountEvidence {
     pub cost: Option<AmountChange>,
+    /// A fall in reward, where runs earn parts of one.
+    pub less_reward: Option<AmountChange>,
     pub deciding: Option<Deciding>,
 }
 
 impl AmountEvidence {
     pub(super) fn new(suite: &Suite, amounts: &Amounts, aim: &Aim, arm: ArmIndex) -> Self {
         let deciding = aim.amount.or((aim.class == Class::Task).then_some(Amount::Cost));
-        let class = deciding.map(|_| aim.class);
-        let shown = |amount, among, level| {
-            let arms = [ArmIndex { variant: 0, ..arm }, arm];
-            let ratio = amounts.ratio(suite, arms, Scope { amount, class, among }, level)?;
-            (ratio.verdict != Verdict::Inconclusive).then_some(AmountChange {
-                amount,
-                ratio,
-                among,
-            })
+        let arms = [ArmIndex { variant: 0, ..arm }, arm];
+        let scope = |amount| Scope::new(amount, deciding.map(|_| aim.class));
+        let shown = |scope, level| AmountChange::shown(suite, amounts, arms, scope, level);
+        let stated = |amount| {
+            let level = if aim.amount == Some(amount) { aim.level } else { ALPHA };
+            match deciding {
+                Some(_) => {
+                    AmountChange::apart_from_giving_up(suite, amounts, arms, scope(amount), level)
+                }
+                None => shown(scope(amount), level),
+            }
         };
-        let level = |amount| if aim.amount == Some(amount) { aim.level } else { ALPHA };
         // An amount that was not named is a second chance of a verdict, beside the rate.
         let strict = if aim.amount.is_some() { aim.gain_level } else { aim.gain_level / 2.0 };
         let decide = |amount| {
-            let change = shown(amount, Among::AllRuns, level(amount))?;
-            // Giving up earns no reward.
-            let in_successes = match amount {
-                Amount::Reward => Some(change),
-                _ => shown(amount, Among::Successes, ALPHA),
-            };
-            let in_successes = in_successes.filter(|own| own.ratio.verdict == change.ratio.verdict);
-            // What failed runs save beyond the others comes from giving up, and is not stated as a saving.
-            let is_smaller = |own: &AmountChange| {
-                change.is_a_saving() && own.ratio.estimate > change.ratio.these_prompts[1]
-            };
+            let in_all = amounts.ratio(suite, arms, Scope::new(amount, None), ALPHA);
             Some(Deciding {
-                change: in_successes.filter(is_smaller).unwrap_or(change),
-                could_be_chance: shown(amount, Among::AllRuns, strict).is_none(),
-                is_shown_in_successes: in_successes.is_some(),
+                change: stated(amount)?,
+                could_be_chance: shown(scope(amount), strict).is_none(),
+                outweighed_in_all: in_all
+                    .map(|ratio| ratio.estimate)
+                    .filter(|ratio| amount != Amount::Reward && *ratio >= 1.0),
             })
         };
+        let is_partial = arms.iter().any(|arm| amounts.has_partial_rewards(suite, *arm));
+        let reward = shown(Scope::new(Amount::Reward, None), ALPHA);
         Self {
-            cost: shown(Amount::Cost, Among::AllRuns, level(Amount::Cost)),
+            cost: stated(Amount::Cost),
+            less_reward: reward.filter(|reward| is_partial && !reward.is_a_saving()),
             deciding: deciding.and_then(decide),
         }
     }

@@ -21,6 +21,9 @@ pub struct AmountShift {
     /// Its intervals are corrected for the number of arms.
     #[serde(flatten)]
     pub ratio: Ratio,
+    /// Whether the gate's answer states it, once it is shown: cost, and a reward of which runs earn parts.
+    #[serde(skip)]
+    pub is_stated: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -53,6 +56,9 @@ impl GatedAmounts<'_> {
                 variant: self.suite.variants[arm.variant].name.clone(),
                 amount,
                 ratio: self.ratio(arm, Scope::new(amount, None))?,
+                is_stated: amount == Amount::Cost
+                    || (amount == Amount::Reward
+                        && self.tonight.has_partial_rewards(self.suite, arm)),
             })
         };
         self.suite
