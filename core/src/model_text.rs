@@ -3,7 +3,8 @@
 use crate::text::sentences;
 
 /// The tags between which reasoning models write their thinking, where nothing takes it out of the reply.
-const THINKING: [[&str; 2]; 5] = [
+const THINKING: [[&str; 2]; 6] = [
+    ["<|channel>thought", "<channel|>"],
     ["<think>", "</think>"],
     ["<thinking>", "</thinking>"],
     ["<reasoning>", "</reasoning>"],

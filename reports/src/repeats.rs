@@ -22,8 +22,12 @@ impl Repeat {
 
     /// As in "9 repeats (about $12.40)".
     pub fn times(self, repeats: u32) -> String {
-        let price = self.price(repeats).map(|price| format!(" ({price})"));
-        count(repeats, "repeat") + &price.unwrap_or_default()
+        count(repeats, "repeat") + &self.in_brackets(repeats)
+    }
+
+    /// As in " (about $12.40)".
+    pub(crate) fn in_brackets(self, repeats: u32) -> String {
+        self.price(repeats).map(|price| format!(" ({price})")).unwrap_or_default()
     }
 
     /// `advice` names no number of repeats, so the price of one is added.

@@ -14,6 +14,8 @@ use crate::server::ToolRef;
 static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
     let tag = r"(?:local-command-[\w-]+|bash-[\w-]+|system-reminder|task-notification|teammate-message|ide_\w+|environment_context|user_instructions|turn_aborted)";
     let patterns = [
+        // Advice to the agent follows the tags of a notice.
+        r"\A\s*<task-notification>.*".to_owned(),
         format!(r"<{tag}(?: [^>]*)?>.*?</{tag}>"),
         format!(r"\A\s*(?:<{tag}>|\[Request interrupted).*"),
         r"\A\s*# (?:Context from my|Files mentioned|Review findings|Selected text).*?\n## My request(?: for Codex)?:".to_owned(),
@@ -49,7 +51,9 @@ impl Exchange {
     pub(super) fn typed(&self) -> impl Iterator<Item = &str> {
         let words = || self.prompt.split_whitespace();
         let command = words().next().and_then(|first| first.strip_prefix('/'));
-        command.into_iter().chain(words().filter_map(|word| word.strip_prefix('$')))
+        let skills = words().filter_map(|word| word.strip_prefix('$'));
+        // A name in capitals is a shell's variable.
+        command.into_iter().chain(skills.filter(|name| name.contains(char::is_lowercase)))
     }
 
     /// Whether it is a command with no request after it, such as `/clear`.
@@ -155,6 +159,10 @@ impl Log {
                 .any(|key| line[key] == true)
         {
             return;
+        }
+        // The client answers its own commands, such as `/model`. Of those, only `/clear` ends a conversation.
+        if content.as_str().is_some_and(|text| text.starts_with("<local-command-std")) {
+            self.exchanges.pop_if(|last| last.prompt.starts_with('/') && last.prompt != "/clear");
         }
         let text = texts(content);
         let tag =

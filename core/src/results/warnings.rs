@@ -142,9 +142,7 @@ fn missed_flex(results: &Results) -> Option<String> {
     let missed = results.job.agent_spend.missed_flex;
     (missed > 0).then(|| {
         let requests = count(missed, "request");
-        format!(
-            "`tier: flex` saved nothing on {requests}, which the provider served in another tier."
-        )
+        format!("`tier: flex` saved nothing on {requests}, whose replies did not name that tier.")
     })
 }
 

@@ -237,8 +237,9 @@ pub fn read_stated(reply: &str) -> Option<f64> {
     value["probability"].as_f64().or(value.as_f64()).filter(|stated| (0.0..=1.0).contains(stated))
 }
 
-/// Reads the one JSON object in a reply that also holds prose.
+/// Reads the one JSON object in a reply that also holds prose. A model's own markers may open thinking of a kind that is not known.
 fn within_prose(reply: &str) -> Option<f64> {
+    let reply = Some(reply).filter(|reply| !reply.contains("<|"))?;
     read_stated(reply.get(reply.find('{')?..=reply.rfind('}')?)?)
 }
 
@@ -255,6 +256,7 @@ mod tests {
             ("0.75\n", Some(0.75)),
             (r#"<think>Say {"probability": 1}?</think>{"probability": 0.1}"#, Some(0.1)),
             (r#"<think>Say {"probability": 1}?"#, None),
+            (r#"<|muse|>Say {"probability": 1}?"#, None),
             (r#"<reasoning>Say {"probability": 1}?</reasoning>No."#, None),
             (r#"[THINK]Say {"probability": 1}?[/THINK]{"probability": 0.1}"#, Some(0.1)),
             (r#"Say {"probability": 1}?</think>No."#, None),

@@ -60,7 +60,7 @@ impl Score {
 
     /// Whether `stop: settled` explains an open answer, whose metric was then added later. The runs that it ended are no
     /// fair sample, so they count as those do that a judge did not answer.
-    pub(crate) fn stopped_for_other_metrics(&self, agent: &Agent) -> bool {
+    pub fn stopped_for_other_metrics(&self, agent: &Agent) -> bool {
         agent.stop == Some(Stop::Settled) && self.ending == Ending::Finished
     }
 

@@ -119,6 +119,9 @@ mod tests {
             "      --by[=<WHO>]  Who",
             "  --by      Hurry\n  --wait    Unless --by is given\n\nExample: acme --by send",
             "usage: acme [--by WHO]",
+            "  --by  Who, in many\n        words  [string]",
+            "  --by  Hurry  [boolean]\n  --to  Who  [string]",
+            "│ --by    WHO_ELSE    Who │",
         ];
         assert_eq!(
             helps.map(|help| takes_a_value("--by", help)),
@@ -129,6 +132,9 @@ mod tests {
                 None,
                 Some(false),
                 Some(false),
+                Some(false),
+                Some(true),
+                Some(true),
                 Some(false),
                 Some(true)
             ]

@@ -33,13 +33,22 @@ impl<'a> Section<'a> {
         let placeholder =
             outer.filter_map(|line| line.text.split("  ").next()).find(is_a_placeholder)?;
         let inner = Vec::from_iter(self.lines.iter().copied().filter(|line| line.indent == 4));
-        match entries(&inner) {
-            none if none.is_empty() => {
-                let names = placeholder.strip_prefix('{')?.strip_suffix('}')?.split(',');
-                Some(names.map(|name| (name, "")).collect())
-            }
-            listed => Some(listed),
-        }
+        let mut listed = entries(&inner);
+        // A command with no help of its own stands only in the braces. An alias stands in brackets after its command.
+        let names = placeholder.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+        let words =
+            Vec::from_iter(listed.iter().flat_map(|(usage, _)| usage.split([' ', ',', '(', ')'])));
+        let unlisted = names
+            .into_iter()
+            .flat_map(|names| names.split(','))
+            .filter(|name| !words.contains(name));
+        listed.extend(unlisted.map(|name| (name, "")));
+        (!listed.is_empty()).then_some(listed)
+    }
+
+    /// Whether it is one of Typer's boxes, whose titles are the program's to choose.
+    fn is_a_panel(&self) -> bool {
+        self.heading.starts_with('╭') && !self.heading.contains("argument")
     }
 }
 
@@ -55,9 +64,9 @@ pub fn commands_in(help: &str) -> Vec<(String, &str)> {
         let in_columns = || section.lines.iter().filter_map(|line| line.text.split_once("  "));
         let listed = match section.subparsers(help) {
             Some(listed) => listed,
-            None if is_headed(section) => entries(&section.lines),
+            None if is_headed(section) || section.is_a_panel() => entries(&section.lines),
             None if is_about_else => Vec::new(),
-            // Typer and Commander can put some of the commands under headings of the program's choosing.
+            // Commander can put some of the commands under headings of the program's choosing.
             None if has_a_heading => {
                 let is_a_group = !section.heading.is_empty()
                     && !section.heading.starts_with("usage")
@@ -76,7 +85,8 @@ pub fn commands_in(help: &str) -> Vec<(String, &str)> {
 /// Whether `help` shows `option` with a value after it, as in `--queue NAME`. `None` if it does not show the option.
 pub(super) fn takes_a_value(option: &str, help: &str) -> Option<bool> {
     let is_in_a_name = |c: char| c.is_alphanumeric() || c == '-';
-    let mentions = help.lines().flat_map(|line| {
+    let lines = unwrapped(help);
+    let mentions = lines.iter().flat_map(|line| {
         let around = move |(start, _)| (&line[..start], &line[start + option.len()..]);
         line.match_indices(option).map(around)
     });
@@ -93,13 +103,13 @@ pub(super) fn takes_a_value(option: &str, help: &str) -> Option<bool> {
         while let Some(name) = rest.trim_start_matches([',', ' ', '|', '/']).strip_prefix('-') {
             rest = name.trim_start_matches(is_in_a_name);
         }
-        // yargs gives a value's type at the end of the line, and Typer in the next column.
+        // yargs gives a value's type at the end of the description, and Typer its type or name in the next column.
+        let column = rest.trim_start().split("  ").next().unwrap_or_default();
+        let is_a_name =
+            column.len() > 1 && column.chars().all(|c| c.is_ascii_uppercase() || c == '_');
         let is_typed =
             ["[string]", "[number]", "[array]", "[choices"].iter().any(|kind| rest.contains(kind))
-                || ["TEXT", "INTEGER", "FLOAT", "PATH", "FILE", "DIRECTORY", "<"]
-                    .iter()
-                    .any(|kind| rest.trim_start().starts_with(kind))
-                    && !rest.contains("<bool>");
+                || (is_a_name || column.starts_with('<')) && !rest.contains("<bool>");
         is_typed
             || !(rest.is_empty()
                 || ["]", "  ", "\t", "...", "[="].iter().any(|end| rest.starts_with(end)))
@@ -107,6 +117,23 @@ pub(super) fn takes_a_value(option: &str, help: &str) -> Option<bool> {
     let defined =
         mentions.clone().filter(is_its_definition).map(|(_, rest)| has_a_value(rest)).max();
     defined.or_else(|| mentions.map(|(_, rest)| has_a_value(rest)).max())
+}
+
+/// The lines of `help`, with an option's definition on one line however it was wrapped.
+fn unwrapped(help: &str) -> Vec<String> {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let is_an_option = |line: &str| line.trim_start().starts_with('-');
+    let mut lines: Vec<String> = Vec::new();
+    for line in help.lines() {
+        let goes_on = |last: &&mut String| {
+            is_an_option(last) && !is_an_option(line) && indent(line) > indent(last)
+        };
+        match lines.last_mut().filter(goes_on) {
+            Some(last) => *last += line,
+            None => lines.push(line.to_owned()),
+        }
+    }
+    lines
 }
 
 fn sections(help: &str) -> Vec<Section<'_>> {
@@ -139,16 +166,24 @@ fn entries<'a>(lines: &[Line<'a>]) -> Vec<(&'a str, &'a str)> {
 
 /// The first word of the usage line, which yargs puts before each command.
 fn program_in(help: &str) -> &str {
-    let mut words = help.split_whitespace();
-    let after_the_label =
-        words.clone().skip_while(|word| !word.eq_ignore_ascii_case("usage:")).nth(1);
-    after_the_label.or(words.next()).unwrap_or_default()
+    let mut after_the_label =
+        help.split_whitespace().skip_while(|word| !word.eq_ignore_ascii_case("usage:"));
+    let unlabelled = || {
+        let mut lines = help.lines().filter_map(|line| line.split_once(' '));
+        Some(lines.find(|(first, rest)| !first.is_empty() && rest.starts_with(['<', '[']))?.0)
+    };
+    after_the_label
+        .nth(1)
+        .or_else(unlabelled)
+        .or(help.split_whitespace().next())
+        .unwrap_or_default()
 }
 
 /// `invoice send|mail <id>` gives `invoice send`.
 fn command(usage: &str, program: &str) -> String {
     let is_a_word = |word: &&str| {
-        word.starts_with(|c: char| c.is_ascii_lowercase())
+        word.trim_start_matches(|c: char| c.is_ascii_digit())
+            .starts_with(|c: char| c.is_ascii_lowercase())
             && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c))
     };
     let own =

@@ -20,6 +20,8 @@ pub struct Page {
     pub body: String,
     /// Why the front matter is not valid YAML. Its values are then read as they stand, as lenient harnesses do.
     pub flaw: Option<Problem>,
+    /// Whether its file starts with a byte order mark. Only [`Page::of`] can tell.
+    pub has_a_mark: bool,
     /// The front matter as it was written, without its fences.
     front: String,
 }
@@ -46,12 +48,18 @@ impl Page {
             Some(Map::from_iter([(key.to_owned(), one_line(value).trim().into())]))
         };
         match parse(&front) {
-            Ok(fields) => Self { fields, body, flaw: None, front },
+            Ok(fields) => Self { fields, body, flaw: None, front, has_a_mark: false },
             Err(flaw) => {
                 let each = entries(&front)
                     .into_iter()
                     .filter_map(|entry| parse(entry).ok().or_else(|| as_it_stands(entry)));
-                Self { fields: each.flatten().collect(), body, flaw: Some(flaw), front }
+                Self {
+                    fields: each.flatten().collect(),
+                    body,
+                    flaw: Some(flaw),
+                    front,
+                    has_a_mark: false,
+                }
             }
         }
     }
@@ -59,7 +67,9 @@ impl Page {
     /// Reads a page that has been read before, and so is known to be text. Without its bytes, it is empty.
     pub fn of(content: &Content) -> Self {
         let file = content.bytes().and_then(|bytes| File::decode("", bytes).ok());
-        file.map(|file| Self::read(&file)).unwrap_or_default()
+        let has_a_mark =
+            content.bytes().is_some_and(|bytes| bytes.starts_with("\u{feff}".as_bytes()));
+        Self { has_a_mark, ..file.map(|file| Self::read(&file)).unwrap_or_default() }
     }
 
     pub fn field(&self, key: &str) -> &str {
@@ -81,7 +91,9 @@ impl Page {
 
     /// Whether the skill is kept from the model, and runs only when a user types its command.
     pub fn is_hidden(&self) -> bool {
-        self.fields.get("disable-model-invocation").is_some_and(|flag| *flag == true)
+        self.fields
+            .get("disable-model-invocation")
+            .is_some_and(|flag| *flag == true || flag == "true")
     }
 
     /// What YAML takes for a comment at the end of an unquoted description.
@@ -142,9 +154,19 @@ fn entries(front: &str) -> Vec<&str> {
     static START: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?m)^(#|["']?\w[\w.-]*["']? *:(\s|$))"#).expect("a valid pattern")
     });
+    // People write dialogue in a description's examples, with lines such as `user: …` that are no keys.
+    let is_in_an_example = |start: &usize| {
+        let (before, after) = front.split_at(*start);
+        before.rfind("<example>") > before.rfind("</example>") && after.contains("</example>")
+    };
     let starts = Vec::from_iter(
         [0].into_iter()
-            .chain(START.find_iter(front).map(|found| found.start()))
+            .chain(
+                START
+                    .find_iter(front)
+                    .map(|found| found.start())
+                    .filter(|start| !is_in_an_example(start)),
+            )
             .chain([front.len()]),
     );
     starts

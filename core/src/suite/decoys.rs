@@ -143,12 +143,16 @@ pub(super) fn resolve(
     let mut decoys = Decoys::default();
     let is_a_subject =
         |name: &str| subjects.iter().any(|own| own.server.name == name || own.has_skill(name));
-    for (index, entry) in listed.iter().enumerate() {
+    // The user's own rivals come before bundled ones of the same names.
+    let mut entries = Vec::from_iter(listed.iter().enumerate());
+    entries.sort_by_key(|(_, entry)| matches!(entry, TextOr::Text(written) if written == ALL));
+    for (index, entry) in entries {
         let at = at.item(index);
-        let is_present = |name: &str| {
-            is_a_subject(name) || decoys.has_server(name) || decoys.skills.contains_key(name)
+        let taken = Taken {
+            server: &|name| is_a_subject(name) || decoys.has_server(name),
+            skill: &|name| is_a_subject(name) || decoys.skills.contains_key(name),
         };
-        let found = of_entry(entry, &at, &is_present, files, bundle)?;
+        let found = of_entry(entry, &at, taken, files, bundle)?;
         if let Some(name) = found.skills.keys().find(|name| decoys.skills.contains_key(*name)) {
             return Err(at.problem(format!("the skill `{name}` stands twice")));
         }
@@ -171,19 +175,28 @@ pub(super) fn resolve(
     Ok(decoys)
 }
 
+/// The names that are in use already. A server and a skill may share one.
+#[derive(Clone, Copy)]
+struct Taken<'a> {
+    server: &'a dyn Fn(&str) -> bool,
+    skill: &'a dyn Fn(&str) -> bool,
+}
+
 fn of_entry(
     entry: &TextOr<format::Server>,
     at: &At<'_>,
-    is_taken: &dyn Fn(&str) -> bool,
+    taken: Taken<'_>,
     files: &dyn Files,
     bundle: &Bundle,
 ) -> Result<Decoys, Problem> {
     let adopt = |problem| at.adopt(problem);
     let servers = match entry {
-        TextOr::Text(written) if written == ALL => return Ok(bundle.all_decoys(is_taken)),
+        TextOr::Text(written) if written == ALL => {
+            return Ok(bundle.all_decoys(&|name| (taken.server)(name) || (taken.skill)(name)));
+        }
         TextOr::Text(written)
             if let Some(skills) =
-                bundle.decoy_skills(written, is_taken, files).map_err(adopt)? =>
+                bundle.decoy_skills(written, taken.skill, files).map_err(adopt)? =>
         {
             return Ok(Decoys { skills, ..Decoys::default() });
         }
@@ -193,7 +206,7 @@ fn of_entry(
         TextOr::Text(path)
             if let Some(mut configured) = config_at(path, files).map_err(adopt)? =>
         {
-            configured.retain(|server| !is_taken(&server.name));
+            configured.retain(|server| !(taken.server)(&server.name));
             of_config(&configured, files).map_err(adopt)?
         }
         TextOr::Other(raw) if raw.live.is_some() => {

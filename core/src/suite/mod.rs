@@ -174,6 +174,12 @@ impl Suite {
         }
     }
 
+    /// The names of a variant's rivals: servers, and then skills.
+    pub fn rival_names<'a>(&'a self, variant: &'a Variant) -> Vec<&'a str> {
+        let Rivals { servers, skills, .. } = self.rivals(variant);
+        servers.iter().map(|own| &own.name).chain(skills.keys()).map(String::as_str).collect()
+    }
+
     /// What a run of `agent` with `variant` has. It can fail only for a suite that has not been validated.
     pub fn installation(&self, agent: &Agent, variant: &Variant) -> Result<Installation, Problem> {
         let manifest = &agent.harness.manifest;

@@ -10,6 +10,7 @@ fn a_rewording_changes_the_description_and_no_other_line() {
         "description: Acme: hands jobs on.\n",
         "description: >\n  Hands jobs\n\n  on.\n",
         "'description': Old.\n",
+        "description: Use it. Examples: <example>\nContext: a job\nuser: go\n</example>\n",
     ] {
         let page =
             Page::read(&File::new("SKILL.md", format!("---\nname: a\n{old}{rest}---\nBody.\n")));

@@ -16,6 +16,10 @@ fn a_variant_has_its_own_crowd_from_a_folder_a_config_and_all_and_a_faulty_rival
         project.write(&format!("mine/s{number}/SKILL.md"), skill(&format!("s{number}")))
     });
     project.write("mine/not a name/SKILL.md", "No front matter.");
+    // One has the name of a bundled skill, and one that of a server.
+    for name in ["debugging", "rival"] {
+        project.write(&format!("mine/{name}/SKILL.md"), skill(name));
+    }
     let servers = json!({"rival": {"url": rival.url}, "down": {"command": "no-such-program"}, "acme": {"url": rival.url}});
     project.write("client.json", json!({"mcpServers": servers}).to_string());
     project.quick("run").refuses(2, "pass --allow-host");
@@ -30,13 +34,22 @@ fn a_variant_has_its_own_crowd_from_a_folder_a_config_and_all_and_a_faulty_rival
         [(1, 1), (0, 1)]
     );
     assert_eq!(job.json()["changes"][0]["changes"][0]["what"], "decoys");
+    project.run("report -o page.html").ok();
+    let page = project.read("page.html");
+    assert!(page.contains("against 0 to ") && page.contains("Decoys in alone: none."));
     let crowded =
         Vec::from_iter(mock.seen().into_iter().filter(|seen| seen.mentions("from_the_config")));
     assert!(
         crowded.len() == 1
-            && ["the s149 job", "mcp__calendar__", "web-research"]
-                .iter()
-                .all(|text| crowded[0].mentions(text))
+            && [
+                "the s149 job",
+                "the debugging job",
+                "the rival job",
+                "mcp__calendar__",
+                "web-research"
+            ]
+            .iter()
+            .all(|text| crowded[0].mentions(text))
     );
     assert!(mock.seen().iter().filter(|seen| seen.mentions("mcp__calendar__")).count() == 1);
 }

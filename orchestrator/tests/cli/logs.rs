@@ -115,3 +115,32 @@ fn a_regex_grader_may_have_its_pattern_as_its_body() {
     project.run("import evals -o found.yaml").ok();
     assert!(project.read("found.yaml").contains("(?i)ticket t-[0-9]+"));
 }
+
+#[test]
+fn no_notice_or_command_of_the_clients_comes_between_a_request_and_its_call() {
+    const REQUEST: &str = "Get last month billed before the weekend";
+    let command = |name: &str, args: &str| {
+        format!("<command-name>{name}</command-name><command-args>{args}</command-args>")
+    };
+    let output = || "<local-command-stdout>Done</local-command-stdout>".to_owned();
+    let notice =
+        "<task-notification>b1</task-notification>\nRead the output file at /tmp/b1.output";
+    let said = [
+        "Why is $ACME empty in this shell script".to_owned(),
+        REQUEST.to_owned(),
+        notice.to_owned(),
+        command("/model", "large"),
+        output(),
+        command("/compact", ""),
+        output(),
+        "continue".to_owned(),
+    ];
+    let call = json!([{"type": "tool_use", "name": "mcp__acme__invoice_send", "input": {}}]);
+    let lines = said.map(|text| claude("user", text.into(), false));
+    let lines = lines.into_iter().chain([claude("assistant", call, false)]);
+    let project = Project::new();
+    project.write("s1.jsonl", log(&Vec::from_iter((0..).zip(lines))));
+    project.run("import s1.jsonl --subject acme -o found.yaml").ok().says("Wrote 1 prompt");
+    let found = project.read("found.yaml");
+    assert!(found.contains(REQUEST) && found.contains(r#"then: ["continue"]"#), "{found}");
+}

@@ -68,7 +68,7 @@ fn a_plugins_variables_have_their_defaults_and_one_unreachable_server_stops_noth
 }
 
 #[test]
-fn lint_names_the_hash_that_cuts_a_description() {
+fn lint_and_see_name_what_silently_cuts_a_description() {
     let project = Project::new();
     project.write(
         "post/SKILL.md",
@@ -80,6 +80,25 @@ fn lint_names_the_hash_that_cuts_a_description() {
         "---\nname: post\ndescription: 'Use when posting in #night.'\n---\nPost.\n",
     );
     project.run("lint post").ok();
+    for (front, fault) in [
+        ("\u{feff}---\ndescription: Use when posting at night.", "byte order mark"),
+        ("---\ndescription: [Use when posting, at night]", "for a list or a map"),
+        (
+            "---\ndescription: Use when posting.\ndisable-model-invocation: 'true'",
+            "disable-model-invocation",
+        ),
+    ] {
+        project.write("post/SKILL.md", format!("{front}\nname: post\n---\nPost.\n"));
+        project.run("lint post").says(fault);
+    }
+    project.write(
+        "post/SKILL.md",
+        "---\nname: post\ndescription: Use when posting in #night.\n---\nPost.\n",
+    );
+    project
+        .run("see post --harness builtin --sandbox process")
+        .ok()
+        .says("took `#night.` in the description of post for a comment");
 }
 
 #[test(Docker, Pip)]

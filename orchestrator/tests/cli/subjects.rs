@@ -218,6 +218,13 @@ fn a_program_is_on_the_path_with_its_note_its_help_and_its_replies() {
 fn init_starts_a_suite_from_a_programs_help() {
     let project = Project::new();
     project.run("init --cli cargo-that-is-not-there").refuses(2, "could not be started");
+    project.write("crashes", "#!/bin/sh\necho No module named acme >&2; exit 1\n");
+    std::fs::set_permissions(
+        project.path("crashes"),
+        std::os::unix::fs::PermissionsExt::from_mode(0o755),
+    )
+    .unwrap();
+    project.run("init --cli ./crashes").refuses(2, "printed no usage: No module named acme");
     project
         .run(&format!("init --cli {}", crate::support::project::EXECUTABLE))
         .ok()

@@ -35,7 +35,11 @@ pub(super) fn json(report: Report<'_>) -> serde_json::Result<String> {
         let cause =
             miss.map_or(-1, |miss| causes.insert_full(miss.cause, miss.cause.title()).0 as isize);
         let detail = miss.map_or(-1, |miss| details.insert_full(&*miss.detail).0 as isize);
-        let outcomes = suite.metrics.iter().map(|metric| letter(score.outcomes.get(&metric.name)));
+        let was_stopped = score.stopped_for_other_metrics(&suite.agents[run.agent]);
+        let outcomes = suite
+            .metrics
+            .iter()
+            .map(|metric| letter(score.outcomes.get(&metric.name), was_stopped));
         let ending = match score.ending {
             Ending::Finished => 0,
             Ending::Capped { .. } => 1,
@@ -79,10 +83,11 @@ pub(super) fn json(report: Report<'_>) -> serde_json::Result<String> {
     Ok(serde_json::to_string(&Index { job, details, runs: rows })?.replace('<', "\\u003c"))
 }
 
-fn letter(outcome: Option<&Outcome>) -> char {
+fn letter(outcome: Option<&Outcome>, was_stopped: bool) -> char {
     match outcome {
         Some(Outcome::Yes) => 'y',
         Some(Outcome::No) => 'n',
+        Some(Outcome::Unsettled) if was_stopped => 's',
         Some(Outcome::Unsettled) => 'c',
         Some(Outcome::Unjudged) => 'j',
         Some(Outcome::Unverified) => 'u',

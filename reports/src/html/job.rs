@@ -154,9 +154,12 @@ fn tested(Report { job, results, .. }: Report<'_>) -> String {
             count(suite.variants.len(), "wording")
         ),
     };
-    let decoys = match first.subject.is_a_tool() {
-        true => format!(" against {}", count(suite.decoys.len(), "decoy")),
-        false => String::new(),
+    let sizes = suite.variants.iter().map(|variant| suite.rival_names(variant).len());
+    let most = sizes.clone().max().unwrap_or(0);
+    let decoys = match sizes.min().unwrap_or(0) {
+        _ if !first.subject.is_a_tool() => String::new(),
+        least if least == most => format!(" against {}", count(most, "decoy")),
+        least => format!(" against {least} to {most} decoys"),
     };
     let noun =
         if suite.prompts.iter().all(|prompt| prompt.task.is_some()) { "task" } else { "prompt" };

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
-use pickrate_core::experiment::adoption::Ruling;
+use pickrate_core::experiment::adoption::{Assessment, Finding, Reason, Ruling};
 use pickrate_core::results::{CauseRow, Detail, RateRow, Results};
 use pickrate_core::scoring::funnel::Cause;
 use pickrate_core::tally::Status;
@@ -17,11 +17,14 @@ use crate::Report;
 use crate::decisions::Wording;
 use crate::document::{Block, Table, Tone};
 use crate::figures::{dollars, rough};
+use crate::repeats::Repeat;
 use pickrate_core::results::NeverRead;
 use pickrate_core::text::first_few;
 
 /// The most that a screen shows.
 const DECISIONS: usize = 4;
+/// From this many on, variants that show no change have one line between them.
+const SHARE_A_LINE: usize = 3;
 
 pub(super) fn answers(report: Report<'_>, extent: Extent) -> Vec<Block> {
     let results = report.results;
@@ -79,7 +82,8 @@ fn decisions(report: Report<'_>, extent: Extent) -> Vec<Block> {
     let results = report.results;
     // Agents with the same answer share a line, and the firm answers come first.
     let mut alike: IndexMap<Answer<'_>, Vec<&str>> = IndexMap::new();
-    for row in &results.decisions {
+    let unchanged = unchanged(results);
+    for row in results.decisions.iter().filter(|row| !unchanged.contains(&*row.variant)) {
         let wording = Wording::of(results, row);
         let answer = Answer { ruling: row.ruling(), variant: &row.variant, wording };
         alike.entry(answer).or_default().push(&row.agent);
@@ -106,6 +110,7 @@ fn decisions(report: Report<'_>, extent: Extent) -> Vec<Block> {
     };
     let mut blocks = Vec::from_iter(alike.iter().take(extent.or_all(DECISIONS)).map(line));
     let more = alike.len() - blocks.len();
+    blocks.extend((!unchanged.is_empty()).then(|| no_change(results, &unchanged)));
     let notes = [
         (more > 0).then(|| format!("`--all` has {}.", count(more, "more decision"))),
         comparisons::stopped(results).filter(|_| extent == Extent::Screen),
@@ -114,6 +119,31 @@ fn decisions(report: Report<'_>, extent: Extent) -> Vec<Block> {
     let notes = Vec::from_iter(notes.into_iter().flatten());
     blocks.extend((!notes.is_empty()).then(|| Block::Note(notes.join(" "))));
     blocks
+}
+
+/// The variants of which nothing is shown with any agent, if they are enough to share a line.
+fn unchanged(results: &Results) -> IndexSet<&str> {
+    let shows_nothing = |row: &Assessment| {
+        matches!(row.reason, Reason::NoChange(Finding { change: Some(_), .. }))
+            && row.cost.or(row.less_reward).is_none()
+    };
+    let mut variants = IndexSet::from_iter(results.decisions.iter().map(|row| &*row.variant));
+    for row in results.decisions.iter().filter(|row| !shows_nothing(row)) {
+        variants.shift_remove(&*row.variant);
+    }
+    if variants.len() < SHARE_A_LINE { IndexSet::new() } else { variants }
+}
+
+fn no_change(results: &Results, variants: &IndexSet<&str>) -> Block {
+    const NONE: &str = "no change is shown for any of them.";
+    let mut own = results.decisions.iter().filter(|row| variants.contains(&*row.variant));
+    let text = match own.all(|row| results.was_never_read(&row.agent, &row.variant)) {
+        true => NONE.to_owned(),
+        false => Repeat::of(&results.job)
+            .priced(&format!("{NONE} More repeats would show a smaller one.")),
+    };
+    let names = Vec::from_iter(variants.iter().map(|name| format!("`{name}`"))).join(", ");
+    Block::answer(Tone::Neutral, format!("Undecided on {names}:"), text)
 }
 
 fn why_equal_counts_differ(Report { job, results, .. }: Report<'_>) -> Option<String> {

@@ -256,7 +256,12 @@ fn caveats(row: &ComparisonRow, max_turns: u32, results: &Results) -> Vec<String
         let ways = [
             plan.repeats.map(|needed| {
                 let needed = needed.max(repeats + 1);
-                format!("{} of these prompts", Repeat::of(&results.job).times(needed))
+                let repeat = Repeat::of(&results.job);
+                format!(
+                    "{} of these prompts{}",
+                    count(needed, "repeat"),
+                    repeat.in_brackets(needed)
+                )
             }),
             plan.prompts.map(|needed| {
                 format!(

@@ -16,13 +16,6 @@ const PROMPTS_SHOWN: usize = 2_000;
 pub(super) fn section(report: Report<'_>) -> Vec<Block> {
     let Report { job, results, runs, .. } = report;
     let suite = &job.suite;
-    let decoys: Vec<&str> = suite
-        .decoys
-        .iter()
-        .map(|decoy| &decoy.name)
-        .chain(suite.decoy_skills.keys())
-        .map(String::as_str)
-        .collect();
     let repeats = count(results.job.repeats, "repeat");
     let prompts_run = match results.tune.as_ref().map(|tune| tune.sealed.prompts.len()) {
         Some(sealed) => format!(
@@ -39,7 +32,7 @@ pub(super) fn section(report: Report<'_>) -> Vec<Block> {
             Subject::Nothing => "The suite has no subject.".to_owned(),
             _ => format!("The {} has {}.", suite.subject(), suite.variants[0].size()),
         },
-        format!("Decoys: {}.", if decoys.is_empty() { "none".into() } else { decoys.join(", ") }),
+        decoys(suite),
         format!(
             "{prompts_run}, capped at {} and {}.",
             count(suite.max_turns, "turn"),
@@ -65,6 +58,19 @@ pub(super) fn section(report: Report<'_>) -> Vec<Block> {
     blocks.extend(metrics(suite));
     blocks.extend(prompts(suite));
     blocks
+}
+
+fn decoys(suite: &Suite) -> String {
+    let of = |variant| match suite.rival_names(variant) {
+        none if none.is_empty() => "none".to_owned(),
+        names => names.join(", "),
+    };
+    let first = of(&suite.variants[0]);
+    if suite.variants.iter().all(|variant| of(variant) == first) {
+        return format!("Decoys: {first}.");
+    }
+    let each = suite.variants.iter().map(|own| format!("Decoys in {}: {}.", own.name, of(own)));
+    Vec::from_iter(each).join(" ")
 }
 
 fn metrics(suite: &Suite) -> Option<Block> {

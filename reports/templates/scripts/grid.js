@@ -28,7 +28,9 @@ function gridOf(job) {
   const lines = wantedPrompts(job).map((prompt) => {
     const [control, rate] = [0, variant].map((place) => rateOf(cells[prompt.place][place], metric));
     const was = before.get(prompt.place);
-    const change = rate - (before.size > 0 ? (was?.yes ?? 0) / (was?.runs ?? 0) : control);
+    const from = before.size > 0 ? (was?.yes ?? 0) / (was?.runs ?? 0) : control;
+    // The runs that chose a tune's winner flatter it.
+    const change = job.winner && !prompt.holdout ? Number.NaN : rate - from;
     return { prompt, runs: columns.map((place) => cells[prompt.place][place]), was, rate, change, sign: direction(job, metric, prompt) };
   });
   /** @type {Record<string, (line: (typeof lines)[0]) => number>} */
@@ -75,6 +77,7 @@ export function gridView(job) {
   key.unshift(el("span", {}, `${job.metrics[metric].name}:`));
   key.push(el("span", {}, "A frame marks a run that missed."));
   if (job.kept && job.kept.size < job.runs.length) key.push(el("span", {}, "A pale run's transcript is left out of this file."));
+  if (job.winner) key.push(el("span", {}, "Only sealed prompts have a change, since the others chose the winner."));
   const against = before.size > 0 ? "the baseline" : job.variants[0];
   return [
     el(
@@ -96,11 +99,13 @@ export function gridView(job) {
 }
 
 /**
- * Not a number where no run was scored.
+ * Not a number where no run was scored, or the scored ones are no fair sample.
  * @param {Run[]} runs
  * @param {number} metric
  */
 function rateOf(runs, metric) {
-  const scored = runs.map((run) => outcomeOf(run, metric)).filter((outcome) => "ync".includes(outcome));
+  const outcomes = runs.map((run) => outcomeOf(run, metric));
+  if (outcomes.some((outcome) => "sj".includes(outcome))) return Number.NaN;
+  const scored = outcomes.filter((outcome) => "ync".includes(outcome));
   return scored.filter((outcome) => outcome === "y").length / scored.length;
 }

@@ -24,6 +24,7 @@ export const OUTCOMES = {
   y: { mark: "●", meaning: "yes" },
   n: { mark: "○", meaning: "no" },
   c: { mark: "…", meaning: "open at the cap" },
+  s: { mark: "?", meaning: "stopped too soon" },
   j: { mark: "?", meaning: "unjudged" },
   u: { mark: "?", meaning: "not verified" },
   e: { mark: "!", meaning: "error" },
@@ -97,6 +98,7 @@ export function resultOf(job, run) {
   const sign = direction(job, metric, run.prompt);
   const isKnown = "yn".includes(outcome);
   const isWanted = isKnown && sign === (outcome === "y" ? 1 : -1);
+  if (!isKnown && outcome !== "-") return { name: "unknown", text: `unknown: ${meaning}`, tone: "" };
   // A run can use the subject, and still miss by using it wrongly.
   if (!picked && run.cause && (want === "use" || !isWanted)) return { name: "missed", text: `missed: ${run.cause.title}`, tone: "bad" };
   if (!isKnown) return { name: "unknown", text: `unknown: ${meaning}`, tone: "" };

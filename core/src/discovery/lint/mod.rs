@@ -7,6 +7,7 @@ mod rules;
 mod schemas;
 mod wording;
 
+pub(crate) use pages::lost_to_yaml;
 pub use rules::{RULES, Rule, Source};
 
 use serde::Serialize;

@@ -35,9 +35,34 @@ pub(super) fn of(variant: &Variant) -> Vec<Described<'_>> {
     variant.server.catalog.tools.iter().filter_map(described).collect()
 }
 
+/// For each description that YAML cuts at a comment, a phrase to follow a harness's name.
+pub(crate) fn lost_to_yaml(variant: &Variant) -> Vec<String> {
+    let lost = |Described { page, tool, .. }: Described<'_>| {
+        let lost =
+            page.cut_from_the_description().filter(|_| tool.description() == page.description())?;
+        Some(format!(
+            "took `{}` in the description of {} for a comment",
+            brief(lost, 80),
+            tool.name()
+        ))
+    };
+    of(variant).into_iter().filter(|_| !variant.without).filter_map(lost).collect()
+}
+
 pub(super) fn front_matter(described: &Described<'_>) -> Option<String> {
     let Described { page, tool, is_a_skill } = described;
     let is_its_own = tool.description() == page.description();
+    if *is_a_skill && page.has_a_mark {
+        return Some("The file starts with a byte order mark, so Codex leaves the skill out. Save it without one.".into());
+    }
+    if is_its_own
+        && page.fields.get("description").is_some_and(|own| own.is_array() || own.is_object())
+    {
+        return Some(
+            "YAML takes the description for a list or a map, so it is lost. Put quotes round it."
+                .into(),
+        );
+    }
     if let Some(lost) = page.cut_from_the_description().filter(|_| is_its_own) {
         return Some(format!(
             "YAML takes the `#` in the description for a comment, so `{}` is lost. Put quotes round it.",
@@ -54,7 +79,7 @@ pub(super) fn front_matter(described: &Described<'_>) -> Option<String> {
     let flaw = page.flaw.as_ref()?;
     let line = flaw.line.map(|line| format!(" on line {line}")).unwrap_or_default();
     Some(format!(
-        "The front matter is not valid YAML{line}. Put quotes round a value that holds `: `."
+        "The front matter is not valid YAML{line}, and a harness may then lose the description. Put quotes round a value that holds `: `."
     ))
 }
 

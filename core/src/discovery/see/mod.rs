@@ -173,6 +173,7 @@ impl Sight {
             sight.skills.iter().take(installation.uses.skills.len()).cloned().collect();
         sight.subject_unshown =
             Self { skills: own_skills, ..sight.clone() }.unshown(&variant.subject, usize::MAX);
+        sight.subject_unshown.extend(super::lint::lost_to_yaml(variant));
         sight
     }
 }

@@ -11,6 +11,7 @@ use pickrate_core::input::File;
 use pickrate_core::server::catalog::Listing;
 use pickrate_core::subject::{PLUGIN_FILE, cli};
 use pickrate_core::suite::NO_CATALOG;
+use pickrate_core::text::brief;
 
 use crate::cli::InitArgs;
 use crate::commands::configs::Config;
@@ -125,6 +126,11 @@ impl Start {
         let help = console::strip_ansi_codes(&File::decode("--help", printed)?.text).into_owned();
         if help.trim().is_empty() {
             return Err(failed(&"printed nothing"));
+        }
+        // Many programs print their usage and fail.
+        let is_a_usage = help.to_lowercase().contains("usage") || help.contains(" --");
+        if !ran.status.success() && !is_a_usage {
+            return Err(failed(&format!("failed, and printed no usage: {}", brief(&help, 300))));
         }
         let name = args.server.name.clone().unwrap_or_else(|| {
             program.file_name().unwrap_or_default().to_string_lossy().into_owned()

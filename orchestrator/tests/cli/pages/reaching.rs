@@ -29,6 +29,7 @@ fn causes_runs_and_prompts_are_links_and_six_variants_fit_one_table_and_a_phone(
     browser.open(&page);
     let summary = browser.shows("Against v1").texts("#summary").concat();
     assert!(!summary.contains("v2 against v1") && !summary.contains("pickrate show"), "{summary}");
+    assert_eq!(summary.matches("Undecided").count(), 1, "{summary}");
     assert_eq!(browser.texts("#summary > .scroll:not(.panel) tbody tr").len(), 5);
     browser.click("#causes a[href*='run=']").shows("Missed: ").back();
     browser.click("#causes a").shows("60 runs").type_in("#filter-number", "7").shows("1 run");

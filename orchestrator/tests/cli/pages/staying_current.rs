@@ -132,9 +132,7 @@ fn after_any_move_the_page_equals_a_fresh_load_and_the_json(make: Make) {
                     .then(|| browser.press(["i", "1", "\u{e003}"][pick % 3])),
             ),
             4 => {
-                drop(browser.click(
-                    ["[data-tab=runs]", "[data-tab=prompts]", "[data-tab=summary]"][pick % 3],
-                ))
+                browser.click(["[data-tab=runs]", "[data-tab=prompts]", "[data-tab=summary]"][pick % 3]);
             }
             5 => drop(browser.value(&format!("{}?.click()", one_of(".current a[href]")))),
             6 => drop(browser.press(["j", "k", ESCAPE][pick % 3])),

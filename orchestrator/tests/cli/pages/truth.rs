@@ -190,6 +190,9 @@ fn a_tunes_page_tells_of_a_tie_and_of_what_was_really_run() {
         .texts("#inputs")
         .concat();
     assert!(!inputs.contains("The judge is"), "{inputs}");
+    browser.click("[data-tab=prompts]").shows("Only sealed prompts have a change");
+    let changes = browser.texts("#prompts td[data-name=change]");
+    assert_eq!(changes.iter().filter(|change| !change.is_empty()).count(), 14, "{changes:?}");
 }
 
 #[test(Chromium)]
@@ -210,6 +213,26 @@ fn colour_and_word_follow_the_chosen_metric_and_an_open_run_is_unknown() {
         browser.shows(["used:", "eager:"][metric]);
         assert_eq!(browser.value(marks), json!([expected, "outcome unknown: open at the cap"]));
     }
+}
+
+#[test(Chromium)]
+fn a_prompt_whose_runs_were_stopped_too_soon_has_no_change_and_no_miss() {
+    let mock = Mock::new(|seen| seen.uses_acme_if(seen.mentions("New")));
+    let agents = "[{harness: builtin, model: chat/m, stop: settled}]";
+    let rest = "metrics: {used: {called: '*'}}\nvariants: {old: {}, new: {instructions: New}}";
+    let project = Project::with_agents(&mock, agents, &format!("{rest}\n{}", prompts([0, 1, 0])));
+    project.quick("run").ok();
+    project.edit(
+        "suite.yaml",
+        "{used:",
+        "{clean: {not: {called: invoice_list}, want: higher}, used:",
+    );
+    project.run("rescore --suite suite.yaml -o r.html").ok();
+    let browser = Browser::start(&project, Make::Chromium);
+    browser.open(&format!("{}#view=prompts", file_url(&project, "r.html")));
+    assert_eq!(browser.shows("clean:").texts("#prompts td[data-name=change]"), [""]);
+    let title = browser.value("[...document.querySelectorAll('#prompts .outcome')].pop().title");
+    assert!(title.as_str().unwrap().contains("unknown: stopped too soon"), "{title}");
 }
 
 #[test(Chromium)]
