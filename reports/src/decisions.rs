@@ -278,9 +278,6 @@ fn of_the_risk(results: &Results, risk: &Risk) -> Wording {
     let repeat = Repeat::of(&results.job);
     match remedy {
         Remedy::Runs(runs) => {
-            let made = results.stopped.as_ref().map_or(results.job.repeats, |own| own.round);
-            let repeats = u64::from(made) * u64::from(*runs);
-            let repeats = repeats.div_ceil(finding.runs.max(1).into());
             let needed = format!("That takes about {runs} {} runs of each wording", measure.class);
             Wording::new(
                 format!("{harm} is not ruled out"),
@@ -288,7 +285,7 @@ fn of_the_risk(results: &Results, risk: &Risk) -> Wording {
                     "{needed}, and there were {}: add {}, or run {}.",
                     finding.runs,
                     measure.class.plural(),
-                    repeat.times(repeats.try_into().unwrap_or(u32::MAX))
+                    repeat.times(runs.div_ceil(finding.prompts))
                 ),
             )
         }

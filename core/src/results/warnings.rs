@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Results;
 use crate::job::{Base, Job, RunId};
 use crate::scoring::score::Judgement;
-use crate::stats::{self, GateStatus};
+use crate::stats::{self, Amount, GateStatus};
 use crate::tally::{RunRecord, Status};
 use crate::task::prompt::{Class, GUESSED_TAG, STARTER_TAG};
 use crate::text::{self, count};
@@ -132,7 +132,9 @@ fn cost(results: &Results) -> Vec<String> {
 fn nothing_solved(results: &Results) -> Option<String> {
     let tasks = || results.funnels.iter().filter(|row| row.class == Class::Task && row.runs > 0);
     let none_is_solved = tasks().next().is_some() && tasks().all(|row| row.correct == Some(0));
-    (none_is_solved && results.job.status == Status::Complete).then(|| {
+    let mut rewards = results.amounts.iter().filter(|row| row.amount == Amount::Reward);
+    let none_earned = rewards.all(|row| row.mean == Some(0.0));
+    (none_is_solved && none_earned && results.job.status == Status::Complete).then(|| {
         "No run solved any task, so the job cannot show what helps. Read one with `pickrate show`: the set-up may be broken."
             .to_owned()
     })

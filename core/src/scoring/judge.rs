@@ -239,8 +239,8 @@ pub fn read_stated(reply: &str) -> Option<f64> {
 
 /// Reads the one JSON object in a reply that also holds prose. A model's own markers may open thinking of a kind that is not known.
 fn within_prose(reply: &str) -> Option<f64> {
-    let reply = Some(reply).filter(|reply| !reply.contains("<|"))?;
-    read_stated(reply.get(reply.find('{')?..=reply.rfind('}')?)?)
+    let start = reply.find('{').filter(|start| !reply[..*start].contains("<|"))?;
+    read_stated(reply.get(start..=reply.rfind('}')?)?)
 }
 
 #[cfg(test)]
@@ -257,6 +257,7 @@ mod tests {
             (r#"<think>Say {"probability": 1}?</think>{"probability": 0.1}"#, Some(0.1)),
             (r#"<think>Say {"probability": 1}?"#, None),
             (r#"<|muse|>Say {"probability": 1}?"#, None),
+            (r#"{"probability": 0.9}<|im_end|>"#, Some(0.9)),
             (r#"<reasoning>Say {"probability": 1}?</reasoning>No."#, None),
             (r#"[THINK]Say {"probability": 1}?[/THINK]{"probability": 0.1}"#, Some(0.1)),
             (r#"Say {"probability": 1}?</think>No."#, None),

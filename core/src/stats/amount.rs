@@ -61,6 +61,11 @@ impl Sample {
         }
     }
 
+    /// For amounts from 0 to 1: whether some run's lies between the two.
+    pub fn has_a_fraction(&self) -> bool {
+        self.sum != self.squares
+    }
+
     fn mean(&self) -> f64 {
         self.sum / f64::from(self.runs)
     }

@@ -122,6 +122,7 @@ mod tests {
             "  --by  Who, in many\n        words  [string]",
             "  --by  Hurry  [boolean]\n  --to  Who  [string]",
             "│ --by    WHO_ELSE    Who │",
+            "│ --by    INTEGER RANGE [0<=x<=5]    How many │",
         ];
         assert_eq!(
             helps.map(|help| takes_a_value("--by", help)),
@@ -136,6 +137,7 @@ mod tests {
                 Some(true),
                 Some(true),
                 Some(false),
+                Some(true),
                 Some(true)
             ]
         );

@@ -48,7 +48,8 @@ impl<'a> Section<'a> {
 
     /// Whether it is one of Typer's boxes, whose titles are the program's to choose.
     fn is_a_panel(&self) -> bool {
-        self.heading.starts_with('╭') && !self.heading.contains("argument")
+        self.heading.starts_with('╭')
+            && !["argument", "example"].iter().any(|word| self.heading.contains(word))
     }
 }
 
@@ -64,7 +65,12 @@ pub fn commands_in(help: &str) -> Vec<(String, &str)> {
         let in_columns = || section.lines.iter().filter_map(|line| line.text.split_once("  "));
         let listed = match section.subparsers(help) {
             Some(listed) => listed,
-            None if is_headed(section) || section.is_a_panel() => entries(&section.lines),
+            None if is_headed(section) => entries(&section.lines),
+            None if section.is_a_panel() => {
+                let mut listed = entries(&section.lines);
+                listed.retain(|(_, about)| !starts_with_a_value(about));
+                listed
+            }
             None if is_about_else => Vec::new(),
             // Commander can put some of the commands under headings of the program's choosing.
             None if has_a_heading => {
@@ -104,12 +110,10 @@ pub(super) fn takes_a_value(option: &str, help: &str) -> Option<bool> {
             rest = name.trim_start_matches(is_in_a_name);
         }
         // yargs gives a value's type at the end of the description, and Typer its type or name in the next column.
-        let column = rest.trim_start().split("  ").next().unwrap_or_default();
-        let is_a_name =
-            column.len() > 1 && column.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+
         let is_typed =
             ["[string]", "[number]", "[array]", "[choices"].iter().any(|kind| rest.contains(kind))
-                || (is_a_name || column.starts_with('<')) && !rest.contains("<bool>");
+                || starts_with_a_value(rest) && !rest.contains("<bool>");
         is_typed
             || !(rest.is_empty()
                 || ["]", "  ", "\t", "...", "[="].iter().any(|end| rest.starts_with(end)))
@@ -117,6 +121,14 @@ pub(super) fn takes_a_value(option: &str, help: &str) -> Option<bool> {
     let defined =
         mentions.clone().filter(is_its_definition).map(|(_, rest)| has_a_value(rest)).max();
     defined.or_else(|| mentions.map(|(_, rest)| has_a_value(rest)).max())
+}
+
+/// Whether the next column is what Typer shows of a value, as in `TEXT`, `[NAME]`, `<int>` or `FLOAT RANGE [x>=0]`.
+fn starts_with_a_value(columns: &str) -> bool {
+    let column = columns.trim_start().split("  ").next().unwrap_or_default();
+    let name = column.split(" RANGE").next().unwrap_or_default().trim_matches(['[', ']', '.']);
+    column.starts_with('<')
+        || (name.len() > 1 && name.chars().all(|c| c.is_ascii_uppercase() || c == '_'))
 }
 
 /// The lines of `help`, with an option's definition on one line however it was wrapped.

@@ -87,17 +87,29 @@ impl Amounts {
 
     /// A run that a fault cut short took less than it would have, so it is left out. But one that had already taken more
     /// than the usual run counts as it stands, or an arm would seem cheap because its dear runs failed.
+    ///
+    /// The usual run is the mean of its prompt's whole runs: in its arm, or else in the dearest arm. Where the prompt has
+    /// none, it is that of the arm's dearest prompt.
     pub(super) fn count_the_dear_lost_runs(&mut self, suite: &Suite) {
-        let mut of_arms = HashMap::new();
+        let mut dearest = HashMap::new();
         let mut dear = Vec::new();
         for CutShort { run, start, samples } in std::mem::take(&mut self.cut_short) {
             // A fault can add time of its own, and earns no reward.
             for amount in [Amount::Cost, Amount::Tokens, Amount::Turns] {
-                let scope = Scope::new(amount, None);
-                let mean = |samples: &[Sample]| Some(stats::mean_amount(samples, ALPHA)?.estimate);
-                let usual = mean(&[self.get(run.arm(), run.prompt, scope)]).or_else(|| {
-                    let of_the_arm = || mean(&self.samples(suite, run.arm(), scope));
-                    *of_arms.entry((run.arm(), amount)).or_insert_with(of_the_arm)
+                let mean = |arm, prompt| {
+                    let whole = self.get(arm, prompt, Scope::new(amount, None));
+                    Some(stats::mean_amount(&[whole], ALPHA)?.estimate)
+                };
+                let in_other_arms = || {
+                    let arms = suite.arms().filter(|arm| arm.agent == run.agent);
+                    arms.filter_map(|arm| mean(arm, run.prompt)).reduce(f64::max)
+                };
+                let of_other_prompts = || {
+                    let prompts = 0..suite.prompts.len();
+                    prompts.filter_map(|prompt| mean(run.arm(), prompt)).reduce(f64::max)
+                };
+                let usual = mean(run.arm(), run.prompt).or_else(in_other_arms).or_else(|| {
+                    *dearest.entry((run.arm(), amount)).or_insert_with(of_other_prompts)
                 });
                 let own = samples[amount as usize];
                 if usual.is_some_and(|usual| own.sum > usual) {
@@ -113,7 +125,7 @@ impl Amounts {
     /// Whether some run of the arm earned a part of its reward. If none did, the reward says no more than the rate does.
     pub fn has_partial_rewards(&self, suite: &Suite, arm: ArmIndex) -> bool {
         let rewards = self.samples(suite, arm, Scope::new(Amount::Reward, None));
-        rewards.iter().any(|own| own.sum != own.squares)
+        rewards.iter().any(Sample::has_a_fraction)
     }
 
     pub fn get(&self, arm: ArmIndex, prompt: usize, scope: Scope) -> Sample {

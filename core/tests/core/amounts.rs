@@ -90,6 +90,28 @@ fn a_gain_does_not_pass_giving_up_off_as_a_saving() {
 }
 
 #[test]
+fn half_a_run_of_a_dear_task_is_no_saving() {
+    let suite = suite_of_tasks(8, VARIANTS);
+    let found = assess_scores(&suite, |run| match (run.prompt, run.variant) {
+        (0, 0) => score(&suite, Took { dollars: 100.0, ..USUAL }),
+        (0, _) => Score { cost_usd: Some(10.0), ..lost() },
+        _ => score(&suite, USUAL),
+    });
+    assert_eq!(found.cost, None);
+}
+
+#[test]
+fn the_gate_states_that_a_partial_reward_is_gone() {
+    let suite = suite_of_tasks(20, "");
+    let night = |reward| {
+        move |suite: &Suite, _: &Prompt| Score { reward: Some(reward), ..answers(suite, &[false]) }
+    };
+    let report = gate(Some(&baseline(&suite, &night(0.6))), &job_of(&suite), &night(0.0));
+    let shift = report.amounts.iter().find(|row| row.amount == Amount::Reward).unwrap();
+    assert!(shift.is_stated && shift.ratio.verdict == Verdict::Lower, "{shift:?}");
+}
+
+#[test]
 fn a_lost_run_counts_if_it_had_already_cost_more_than_the_others() {
     let suite = suite_of([4, 20, 4], "thresholds: [{amount: cost, ceiling: 1.2}]");
     let with_lost_runs_at = |dollars| {

@@ -61,7 +61,7 @@ fn commands_are_found_below_placeholders_and_in_groups_and_choices_are_none() {
             "usage: p {track,listAll}\n   ...\n\npositional arguments:\n  {track,listAll}\n".into(),
             "usage: p {track,t,listAll} ...\n\npositional arguments:\n  {track,t,listAll}\n    track (t)  Follow\n".into(),
             "Tracks parcels.\n\np <command>\n\nCommands:\n  p track <id>  Follow\n  p listAll     List\n".into(),
-            "╭─ Commands ─╮\n│ track  Go  │\n╰─╯\n╭─ More options ─╮\n│ listAll │\n╰─╯\n".into(),
+            "╭─ Commands ─╮\n│ track  Go  │\n╰─╯\n╭─ More options ─╮\n│ listAll │\n╰─╯\n╭─ Target ─╮\n│ place  [PLACE]  Where │\n╰─╯\n".into(),
             "Usage: p\n\nCommands:\n  track  Follow\n\nBilling:\n  listAll  List\n\nEnvironment:\n  P_KEY  A key\n"
                 .into(),
             "Tracks parcels.\n\nUsage: p <command>\n\nCommands:\n  p track <id>  Follow\n  p listAll     List\n"

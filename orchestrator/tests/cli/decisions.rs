@@ -92,6 +92,11 @@ fn advice_to_run_more_repeats_has_their_cost_before_a_job_and_after_it() {
         .ok()
         .says("there were 2: add negative prompts, or run 8 repeats (about $4.00).");
     project.run("run --dry-run").ok().says(&format!("{before} (about $12.50)."));
+    // The other classes stop after a round or two, and the negative prompt goes on.
+    project
+        .run("ab --repeats 5 --sandbox process")
+        .ok()
+        .says("there were 5: add negative prompts, or run 8 repeats");
 }
 
 #[test(Time)]

@@ -5,21 +5,19 @@ use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 use pickrate_core::experiment::adoption::{Assessment, Finding, Reason, Ruling};
-use pickrate_core::results::{CauseRow, Detail, RateRow, Results};
+use pickrate_core::results::{CauseRow, ComparisonRow, Detail, NeverRead, RateRow, Results};
 use pickrate_core::scoring::funnel::Cause;
 use pickrate_core::tally::Status;
 use pickrate_core::task::prompt::Class;
-use pickrate_core::text::{brief, count};
+use pickrate_core::text::{brief, count, first_few};
 
 use super::rates::{known_rate, rate_or_range, variant_cell};
 use super::{Extent, agents, bisect, by_section, comparisons, gate, tune};
 use crate::Report;
 use crate::decisions::Wording;
 use crate::document::{Block, Table, Tone};
-use crate::figures::{dollars, rough};
+use crate::figures::{dollars, rough, whole};
 use crate::repeats::Repeat;
-use pickrate_core::results::NeverRead;
-use pickrate_core::text::first_few;
 
 /// The most that a screen shows.
 const DECISIONS: usize = 4;
@@ -135,12 +133,24 @@ fn unchanged(results: &Results) -> IndexSet<&str> {
 }
 
 fn no_change(results: &Results, variants: &IndexSet<&str>) -> Block {
-    const NONE: &str = "no change is shown for any of them.";
-    let mut own = results.decisions.iter().filter(|row| variants.contains(&*row.variant));
-    let text = match own.all(|row| results.was_never_read(&row.agent, &row.variant)) {
-        true => NONE.to_owned(),
-        false => Repeat::of(&results.job)
-            .priced(&format!("{NONE} More repeats would show a smaller one.")),
+    let own = || results.decisions.iter().filter(|row| variants.contains(&*row.variant));
+    let ends = own().flat_map(|row| match &row.reason {
+        Reason::NoChange(main) => main.these_prompts,
+        _ => [0.0; 2],
+    });
+    let widest = ends.map(f64::abs).fold(0.0, f64::max);
+    let none = format!(
+        "no change is shown for any of them, though one could be up to {} points.",
+        whole(widest)
+    );
+    let could_settle = |row: &ComparisonRow| {
+        variants.contains(&*row.variant)
+            && row.to_settle.is_some()
+            && !results.was_never_read(&row.agent, &row.variant)
+    };
+    let text = match results.comparisons.iter().any(could_settle) {
+        true => Repeat::of(&results.job).priced(&format!("{none} More repeats would narrow that.")),
+        false => none,
     };
     let names = Vec::from_iter(variants.iter().map(|name| format!("`{name}`"))).join(", ");
     Block::answer(Tone::Neutral, format!("Undecided on {names}:"), text)

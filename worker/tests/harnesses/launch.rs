@@ -95,7 +95,7 @@ fn gemini_cli_is_given_its_model_its_key_and_the_prompt_as_one_option() {
     assert_eq!(config["security"]["auth"]["selectedType"], "gemini-api-key");
     assert_eq!(config["mcpServers"]["acme"], json!({"httpUrl": STUB}));
     let version = Launch::version(&harness("gemini-cli@0.72.0").manifest, &places());
-    assert_eq!(version.command, [&launch.command[0], &launch.command[1], "--version"]);
+    assert_eq!(version.command, [&launch.command[0], &launch.command[2], "--version"]);
 }
 
 #[test]

@@ -30,6 +30,7 @@ pub struct Finding {
     /// The variant's own rate, and its number of scored runs.
     pub rate: Option<f64>,
     pub runs: u32,
+    pub prompts: u32,
 }
 
 impl Finding {
@@ -86,6 +87,7 @@ impl Arms {
             worst_change: worst.map_or(-1.0, |change| sign * change),
             rate: stats::mean_rate(&self.variant.scored()),
             runs: self.variant.total().runs(),
+            prompts: self.variant.tallies().count() as u32,
         }
     }
 

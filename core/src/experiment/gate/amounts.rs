@@ -57,8 +57,7 @@ impl GatedAmounts<'_> {
                 amount,
                 ratio: self.ratio(arm, Scope::new(amount, None))?,
                 is_stated: amount == Amount::Cost
-                    || (amount == Amount::Reward
-                        && self.tonight.has_partial_rewards(self.suite, arm)),
+                    || (amount == Amount::Reward && self.has_partial_rewards(arm)),
             })
         };
         self.suite
@@ -66,6 +65,12 @@ impl GatedAmounts<'_> {
             .flat_map(|arm| Amount::ALL.map(|amount| shift(arm, amount)))
             .flatten()
             .collect()
+    }
+
+    fn has_partial_rewards(&self, arm: ArmIndex) -> bool {
+        let arms = self.baseline.iter().flat_map(|(baseline, _)| baseline.amounts.iter().flatten());
+        let mut before = arms.filter_map(|amounts| amounts.get(Amount::Reward as usize)).flatten();
+        self.tonight.has_partial_rewards(self.suite, arm) || before.any(Sample::has_a_fraction)
     }
 
     /// One check for each threshold and arm. A threshold is skipped if the job's flags left out its class or variant.

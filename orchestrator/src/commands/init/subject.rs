@@ -128,7 +128,9 @@ impl Start {
             return Err(failed(&"printed nothing"));
         }
         // Many programs print their usage and fail.
-        let is_a_usage = help.to_lowercase().contains("usage") || help.contains(" --");
+        let is_a_usage = help.to_lowercase().contains("usage")
+            || help.contains(" --")
+            || !cli::commands_in(&help).is_empty();
         if !ran.status.success() && !is_a_usage {
             return Err(failed(&format!("failed, and printed no usage: {}", brief(&help, 300))));
         }
