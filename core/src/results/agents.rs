@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Results, SCHEMA};
-use crate::experiment::adoption::AmountChange;
+use crate::experiment::adoption::{AmountChange, PairedAmounts};
 use crate::job::{Job, JobId};
 use crate::stats::{ALPHA, Amount, Count, Interval, Ratio, Verdict};
 use crate::subject::Subject;
@@ -117,19 +117,14 @@ impl AgentComparison {
             (0..suite.variants.len()).filter_map(move |variant| of_an_amount(variant, scope))
         });
         let names = agents.map(|agent| suite.agents[agent].name.clone());
-        let stated = if suite.has_tasks() {
-            AmountChange::apart_from_giving_up
-        } else {
-            AmountChange::shown
-        };
         let arms = agents.map(|agent| ArmIndex { agent, variant: 0 });
-        let cost = stated(
-            suite,
-            &tallies.amounts,
-            arms,
-            Scope::new(Amount::Cost, None),
-            ALPHA / pairs as f64,
-        );
+        let paired = PairedAmounts { suite, amounts: &tallies.amounts, arms };
+        let scope = Scope::new(Amount::Cost, None);
+        let level = ALPHA / pairs as f64;
+        let cost = match suite.has_tasks() {
+            true => paired.apart_from_giving_up(scope, level),
+            false => paired.shown(scope, level),
+        };
         Self {
             schema: SCHEMA,
             job: results.job.id.clone(),

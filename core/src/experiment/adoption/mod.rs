@@ -9,6 +9,7 @@ mod saving;
 mod shortfall;
 
 pub use finding::{Finding, Measure};
+pub(crate) use saving::PairedAmounts;
 pub use saving::{AmountChange, SavingDoubt};
 pub use shortfall::Shortfall;
 

@@ -19,45 +19,6 @@ pub struct AmountChange {
 }
 
 impl AmountChange {
-    /// The second arm's against the first's, in all the runs of `scope`. `None` unless it is shown at `level`.
-    pub(crate) fn shown(
-        suite: &Suite,
-        amounts: &Amounts,
-        arms: [ArmIndex; 2],
-        scope: Scope,
-        level: f64,
-    ) -> Option<Self> {
-        let ratio = amounts.ratio(suite, arms, scope, level)?;
-        (ratio.verdict != Verdict::Inconclusive).then(|| Self {
-            amount: scope.amount,
-            ratio,
-            among: scope.among,
-            class: scope.class.filter(|_| !suite.prompts.iter().all(|own| scope.has(own))),
-            may_be_giving_up: false,
-        })
-    }
-
-    /// The same, less what failed runs save beyond the others. That comes from giving up, and is no saving.
-    pub(crate) fn apart_from_giving_up(
-        suite: &Suite,
-        amounts: &Amounts,
-        arms: [ArmIndex; 2],
-        scope: Scope,
-        level: f64,
-    ) -> Option<Self> {
-        let in_all = Self::shown(suite, amounts, arms, scope, level)?;
-        // Giving up earns no reward.
-        if scope.amount == Amount::Reward || !in_all.is_a_saving() {
-            return Some(in_all);
-        }
-        let successes = Scope { among: Among::Successes, ..scope };
-        Some(match Self::shown(suite, amounts, arms, successes, ALPHA).filter(Self::is_a_saving) {
-            Some(own) if own.ratio.estimate > in_all.ratio.these_prompts[1] => own,
-            Some(_) => in_all,
-            None => Self { may_be_giving_up: true, ..in_all },
-        })
-    }
-
     pub fn is_shown_for_similar_prompts(&self) -> bool {
         Verdict::of(self.ratio.similar_prompts.map(|end| end - 1.0)) == self.ratio.verdict
     }
@@ -65,6 +26,42 @@ impl AmountChange {
     pub fn is_a_saving(&self) -> bool {
         self.ratio.verdict
             == if self.amount == Amount::Reward { Verdict::Higher } else { Verdict::Lower }
+    }
+}
+
+/// Two arms' amounts, the second against the first.
+pub(crate) struct PairedAmounts<'a> {
+    pub suite: &'a Suite,
+    pub amounts: &'a Amounts,
+    pub arms: [ArmIndex; 2],
+}
+
+impl PairedAmounts<'_> {
+    /// The change in the runs of `scope`. `None` unless it is shown at `level`.
+    pub(crate) fn shown(&self, scope: Scope, level: f64) -> Option<AmountChange> {
+        let ratio = self.amounts.ratio(self.suite, self.arms, scope, level)?;
+        (ratio.verdict != Verdict::Inconclusive).then(|| AmountChange {
+            amount: scope.amount,
+            ratio,
+            among: scope.among,
+            class: scope.class.filter(|_| !self.suite.prompts.iter().all(|own| scope.has(own))),
+            may_be_giving_up: false,
+        })
+    }
+
+    /// The same, less what failed runs save beyond the others. That comes from giving up, and is no saving.
+    pub(crate) fn apart_from_giving_up(&self, scope: Scope, level: f64) -> Option<AmountChange> {
+        let in_all = self.shown(scope, level)?;
+        // Giving up earns no reward.
+        if scope.amount == Amount::Reward || !in_all.is_a_saving() {
+            return Some(in_all);
+        }
+        let successes = Scope { among: Among::Successes, ..scope };
+        Some(match self.shown(successes, ALPHA).filter(AmountChange::is_a_saving) {
+            Some(own) if own.ratio.estimate > in_all.ratio.these_prompts[1] => own,
+            Some(_) => in_all,
+            None => AmountChange { may_be_giving_up: true, ..in_all },
+        })
     }
 }
 
@@ -103,14 +100,12 @@ impl AmountEvidence {
         let deciding = aim.amount.or((aim.class == Class::Task).then_some(Amount::Cost));
         let arms = [ArmIndex { variant: 0, ..arm }, arm];
         let scope = |amount| Scope::new(amount, deciding.map(|_| aim.class));
-        let shown = |scope, level| AmountChange::shown(suite, amounts, arms, scope, level);
+        let paired = PairedAmounts { suite, amounts, arms };
         let stated = |amount| {
             let level = if aim.amount == Some(amount) { aim.level } else { ALPHA };
             match deciding {
-                Some(_) => {
-                    AmountChange::apart_from_giving_up(suite, amounts, arms, scope(amount), level)
-                }
-                None => shown(scope(amount), level),
+                Some(_) => paired.apart_from_giving_up(scope(amount), level),
+                None => paired.shown(scope(amount), level),
             }
         };
         // An amount that was not named is a second chance of a verdict, beside the rate.
@@ -119,14 +114,14 @@ impl AmountEvidence {
             let in_all = amounts.ratio(suite, arms, Scope::new(amount, None), ALPHA);
             Some(Deciding {
                 change: stated(amount)?,
-                could_be_chance: shown(scope(amount), strict).is_none(),
+                could_be_chance: paired.shown(scope(amount), strict).is_none(),
                 outweighed_in_all: in_all
                     .map(|ratio| ratio.estimate)
                     .filter(|ratio| amount != Amount::Reward && *ratio >= 1.0),
             })
         };
         let is_partial = arms.iter().any(|arm| amounts.has_partial_rewards(suite, *arm));
-        let reward = shown(Scope::new(Amount::Reward, None), ALPHA);
+        let reward = paired.shown(Scope::new(Amount::Reward, None), ALPHA);
         Self {
             cost: stated(Amount::Cost),
             less_reward: reward.filter(|reward| is_partial && !reward.is_a_saving()),
